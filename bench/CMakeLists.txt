@@ -1,0 +1,6 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+if(sources)
+  add_executable(maskattn_bench ${sources})
+  target_link_libraries(maskattn_bench PRIVATE maskattn::io benchmark::benchmark_main)
+  add_test(NAME bench/list COMMAND maskattn_bench --benchmark_list_tests=true)
+endif()

@@ -1,0 +1,30 @@
+# Installs the headers, the program and a relocatable CMake package.
+include(CMakePackageConfigHelpers)
+set(package_dir "${CMAKE_INSTALL_DATADIR}/cmake/maskattn")
+
+install(DIRECTORY include/maskattn TYPE INCLUDE)
+install(FILES LICENSE TYPE DOC)
+
+# One export per target, so that a consumer needs only the dependencies of the components it asks for.
+install(TARGETS maskattn EXPORT maskattn-core INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+install(EXPORT maskattn-core NAMESPACE maskattn:: DESTINATION "${package_dir}")
+if(MASKATTN_COMPONENTS)
+  foreach(component text io)
+    set_target_properties(maskattn_${component} PROPERTIES EXPORT_NAME ${component})
+    install(TARGETS maskattn_${component} EXPORT maskattn-${component})
+    install(EXPORT maskattn-${component} NAMESPACE maskattn:: DESTINATION "${package_dir}")
+  endforeach()
+endif()
+
+write_basic_package_version_file(maskattn-config-version.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+install(FILES cmake/maskattn-config.cmake cmake/FindSentencePiece.cmake
+              "${PROJECT_BINARY_DIR}/maskattn-config-version.cmake"
+        DESTINATION "${package_dir}")
+
+if(TARGET maskattn_program)
+  # A downloaded oneTBB is installed in the same prefix; other libraries stay where they were found.
+  set(origin "$<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>")
+  set_target_properties(maskattn_program PROPERTIES
+    INSTALL_RPATH "${origin}/../${CMAKE_INSTALL_LIBDIR}" INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS maskattn_program)
+endif()

@@ -1,0 +1,37 @@
+# A user's project. run.cmake builds it once for each way of getting maskattn.
+cmake_minimum_required(VERSION 3.22)
+project(consumer LANGUAGES CXX)
+
+set(checkout "${PROJECT_SOURCE_DIR}/../..")
+if(METHOD STREQUAL "find_package")
+  find_package(maskattn 0.1 REQUIRED)
+elseif(METHOD STREQUAL "add_subdirectory")
+  # A parent that has its own Eigen: maskattn must neither look for another nor download one.
+  find_package(Eigen3 REQUIRED NO_MODULE)
+  set(CMAKE_DISABLE_FIND_PACKAGE_Eigen3 ON)
+  set(FETCHCONTENT_SOURCE_DIR_EIGEN3 "${PROJECT_BINARY_DIR}/absent")
+  add_subdirectory("${checkout}" maskattn)
+else()
+  include(FetchContent)
+  FetchContent_Declare(maskattn SOURCE_DIR "${checkout}")
+  FetchContent_MakeAvailable(maskattn)
+endif()
+
+foreach(target maskattn::text maskattn::io maskattn_program maskattn_test_main maskattn_bench)
+  if(TARGET ${target})
+    message(FATAL_ERROR "${target} is defined, but only the core was asked for")
+  endif()
+endforeach()
+get_target_property(options maskattn::maskattn INTERFACE_COMPILE_OPTIONS)
+if(options)
+  message(FATAL_ERROR "maskattn::maskattn imposes ${options}")
+endif()
+
+add_executable(consumer core.cpp)
+target_link_libraries(consumer PRIVATE maskattn::maskattn)
+
+if(METHOD STREQUAL "find_package")
+  find_package(maskattn 0.1 REQUIRED COMPONENTS text io)
+  add_executable(components components.cpp)
+  target_link_libraries(components PRIVATE maskattn::io)
+endif()

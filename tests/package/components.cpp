@@ -1,0 +1,9 @@
+// Compiles and links only if maskattn::io brings nlohmann/json and both SentencePiece libraries with it.
+#include <sentencepiece_trainer.h>
+
+#include <nlohmann/json.hpp>
+
+int main() {
+  const sentencepiece::SentencePieceProcessor processor;
+  return processor.status().ok() || sentencepiece::SentencePieceTrainer::Train("").ok() ? 1 : 0;
+}
