@@ -1,0 +1,191 @@
+#include "maskattn/text/lines.hpp"
+
+#include <doctest/doctest.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "maskattn/text/parallel_text.hpp"
+#include "support/files.hpp"
+
+using namespace maskattn;
+using namespace std::string_view_literals;
+using doctest::Contains;
+
+namespace {
+
+using Lines = std::vector<std::string>;
+
+Lines lines_of(std::string_view bytes) {
+  const support::TempDir dir;
+  support::write_file(dir / "in.txt", bytes);
+  return read_lines(dir / "in.txt");
+}
+
+std::string utf16(std::u16string_view text, bool big_endian) {
+  std::string bytes;
+  for (const unsigned unit : text) {
+    bytes += static_cast<char>(big_endian ? unit >> 8U : unit);
+    bytes += static_cast<char>(big_endian ? unit : unit >> 8U);
+  }
+  return bytes;
+}
+
+/// Puts a pipe in the place of standard input for one scope.
+class PipedStdin {
+ public:
+  PipedStdin() {
+    REQUIRE(::pipe(ends_.data()) == 0);
+    REQUIRE(::dup2(ends_[0], STDIN_FILENO) == STDIN_FILENO);
+  }
+  PipedStdin(const PipedStdin&) = delete;
+  PipedStdin(PipedStdin&&) = delete;
+  PipedStdin& operator=(const PipedStdin&) = delete;
+  PipedStdin& operator=(PipedStdin&&) = delete;
+  ~PipedStdin() {
+    ::dup2(original_, STDIN_FILENO);
+    for (const int descriptor : {original_, ends_[0], ends_[1]}) ::close(descriptor);
+  }
+
+  void send(std::string_view bytes) const { REQUIRE(::write(ends_[1], bytes.data(), bytes.size()) > 0); }
+  void finish() { ::close(std::exchange(ends_[1], -1)); }
+
+ private:
+  int original_ = ::dup(STDIN_FILENO);
+  std::array<int, 2> ends_{};
+};
+
+}  // namespace
+
+TEST_CASE("blank lines are kept and the last line needs no ending") {
+  CHECK(lines_of("owls hunt\n\n \nrain\n") == Lines{"owls hunt", "", " ", "rain"});
+  CHECK(lines_of("a\nb") == Lines{"a", "b"});
+  CHECK(lines_of("\n") == Lines{""});
+  CHECK(lines_of("").empty());
+}
+
+TEST_CASE("every system's line ends are read and nothing else splits a line") {
+  CHECK(lines_of("a\r\n\r\nb\r\n") == Lines{"a", "", "b"});
+  CHECK(lines_of("a\r\r\nb\nc\r") == Lines{"a", "b", "c"});
+  CHECK(lines_of("a\r\rb\r") == Lines{"a", "", "b"});
+  CHECK(lines_of("a\rb\nc\u2028d\u0085e\ff\n") == Lines{"a\rb", "c\u2028d\u0085e\ff"});
+}
+
+TEST_CASE("byte-order marks are dropped") {
+  CHECK(lines_of("\uFEFFa\n\uFEFFb\n") == Lines{"a", "b"});
+  CHECK(lines_of("\uFEFF").empty());
+}
+
+TEST_CASE("UTF-16 with a mark is decoded") {
+  for (const bool big_endian : {false, true}) {
+    // U+010A holds the byte of a line feed.
+    CHECK(lines_of(utf16(u"\uFEFFGröße\r\n\u010A €🦉", big_endian)) == Lines{"Größe", "\u010A €🦉"});
+    const std::string owl = utf16(u"\uFEFFa\n🦉", big_endian);
+    for (const std::size_t cut : {1U, 2U, 3U}) {
+      CHECK_THROWS_WITH_AS(lines_of(owl.substr(0, owl.size() - cut)), Contains("in.txt:2: half a UTF-16"), Error);
+    }
+  }
+}
+
+TEST_CASE("lines may be longer than one read") {
+  const std::string line(200'001, 'x');
+  CHECK(lines_of(line + "\r\nb\n" + line) == Lines{line, "b", line});
+  CHECK(lines_of(line + "\r" + line + "\r") == Lines{line, line});
+}
+
+TEST_CASE("what is not text is refused with its line and a remedy") {
+  CHECK_THROWS_WITH_AS(lines_of("a\ngr\xFCn\n"), Contains("in.txt:2: not UTF-8 (byte 0xFC)"), Error);
+  CHECK_THROWS_WITH_AS(lines_of("a\rb\r\xE4\r"), Contains("in.txt:3: not UTF-8"), Error);
+  CHECK_THROWS_WITH_AS(lines_of("\xE4"), Contains("iconv"), Error);
+  CHECK_THROWS_WITH_AS(lines_of("a\nb\0c\n"sv), Contains("in.txt:2: a NUL byte"), Error);
+  CHECK_THROWS_WITH_AS(lines_of(utf16(u"no mark\n", false)), Contains("in.txt:1: a NUL byte"), Error);
+  CHECK_THROWS_WITH_AS(lines_of("\x1F\x8B\x08\0\0\0"sv), Contains("in.txt:1: gzip"), Error);
+  for (const char* bad : {"\x80", "\xFF", "\xC0\xAF", "\xE0\x9F\xBF", "\xED\xA0\x80", "\xF4\x90\x80\x80", "\xE2\x82"}) {
+    CHECK_THROWS_WITH_AS(lines_of(bad), Contains("in.txt:1: not UTF-8"), Error);
+  }
+  CHECK(lines_of("\u0800\uD7FF\uE000\U00010000\U0010FFFF").size() == 1);
+}
+
+TEST_CASE("a path that cannot be read is named") {
+  const support::TempDir dir;
+  CHECK_THROWS_WITH_AS(read_lines(dir / "absent"), Contains("absent: cannot open: No such file"), Error);
+  CHECK_THROWS_WITH_AS(read_lines(dir.path()), Contains(": is a directory"), Error);
+  CHECK_THROWS_WITH_AS(read_lines(""), Contains("path is empty"), Error);
+}
+
+TEST_CASE("a file is ready until its last line") {
+  const support::TempDir dir;
+  support::write_file(dir / "in", std::string(100'000, '\n') + "last");
+  LineReader reader(dir / "in");
+  while (reader.ready()) reader.next();
+  CHECK(reader.line_number() == 100'001);
+  CHECK_FALSE(reader.next());
+}
+
+TEST_CASE("a line on an open stdin is given at once") {
+  PipedStdin input;
+  LineReader reader("-");
+  CHECK(reader.name() == "stdin");
+  CHECK_FALSE(reader.ready());
+  input.send("\n");
+  CHECK(reader.next() == "");
+  input.send("one\ntwo\nthr");
+  CHECK(reader.next() == "one");
+  CHECK(reader.ready());
+  CHECK(reader.next() == "two");
+  CHECK_FALSE(reader.ready());
+  input.send("ee");
+  input.finish();
+  CHECK(reader.ready());
+  CHECK(reader.next() == "three");
+  CHECK_FALSE(reader.ready());
+  CHECK_FALSE(reader.next());
+}
+
+TEST_CASE("UTF-16 may arrive a byte at a time") {
+  const PipedStdin input;
+  LineReader reader("-");
+  for (const char byte : utf16(u"\uFEFFä🦉\r\n", false)) {
+    CHECK_FALSE(reader.ready());
+    input.send({&byte, 1});
+  }
+  CHECK(reader.next() == "ä🦉");
+}
+
+TEST_CASE("a named pipe is read once") {
+  const support::TempDir dir;
+  REQUIRE(::mkfifo((dir / "pipe").c_str(), S_IRUSR | S_IWUSR) == 0);
+  std::thread writer([&] { support::write_file(dir / "pipe", "\uFEFFa\nb\n"); });
+  CHECK(read_lines(dir / "pipe") == Lines{"a", "b"});
+  writer.join();
+}
+
+TEST_CASE("parallel text pairs lines and refuses unequal counts") {
+  const support::TempDir dir;
+  support::write_file(dir / "en", "a\rb\nc\u2028d\n");
+  support::write_file(dir / "de", "x\ny\n");
+  const ParallelText text = read_parallel_text(dir / "en", dir / "de");
+  CHECK(text.sources == Lines{"a\rb", "c\u2028d"});
+  CHECK(text.targets == Lines{"x", "y"});
+  CHECK(text.source_name == (dir / "en").string());
+  CHECK(text.target_name == (dir / "de").string());
+
+  support::write_file(dir / "de", "x\ny\n\n");
+  const std::string message = text.source_name + " has 2 lines but " + text.target_name +
+                              " has 3; each source line needs one target line. The longer file ends in blank lines";
+  CHECK_THROWS_WITH_AS(read_parallel_text(dir / "en", dir / "de"), message.c_str(), Error);
+  CHECK_THROWS_WITH_AS(read_parallel_text("-", "-"), Contains("stdin cannot hold both"), Error);
+}
+
+TEST_CASE("a blank line may hold any kind of space") {
+  CHECK(is_blank(""));
+  CHECK(is_blank(" \t\u00A0\u3000\u200B"));
+  CHECK_FALSE(is_blank(" . "));
+  CHECK_FALSE(is_blank("\xA0"));
+}
