@@ -134,7 +134,8 @@ TEST_CASE("safetensors accepts what the format allows") {
   const std::string header = R"({"a":{"dtype":"F32","shape":[],"data_offsets":[1,5],"unknown":{"a":1}},)" +
                              entry("b", "F4", "2", "0,1") + "," + entry("c", "BOOL", "0", "1,1") + "}";
   for (const char* padding : {"", " "}) {
-    CHECK(open_parts(header + padding, "?" + bytes_of<float>({3})).read<float>("a") == std::vector{3.0F});
+    CHECK(open_parts(header + padding, detail::concat('?', bytes_of<float>({3}))).read<float>("a") ==
+          std::vector{3.0F});
   }
 }
 
