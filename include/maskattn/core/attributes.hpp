@@ -1,0 +1,27 @@
+// Function attributes that differ between compilers.
+#pragma once
+
+#if defined(__CUDACC__)
+#define MASKATTN_HOST_DEVICE __host__ __device__
+#else
+#define MASKATTN_HOST_DEVICE
+#endif
+
+// For code in a kernel's inner loop. An expression is a deep tree of tiny calls, and one that stays a call spills
+// every vector register.
+#if defined(__GNUC__)
+#define MASKATTN_INLINE MASKATTN_HOST_DEVICE __attribute__((always_inline)) inline
+#elif defined(_MSC_VER)
+#define MASKATTN_INLINE MASKATTN_HOST_DEVICE __forceinline
+#else
+#define MASKATTN_INLINE MASKATTN_HOST_DEVICE inline
+#endif
+
+// Unrolls a loop of constant length, so that the array it walks lives in registers at -O2 too.
+#if defined(__clang__) || defined(__CUDACC__)
+#define MASKATTN_UNROLL _Pragma("unroll")
+#elif defined(__GNUC__)
+#define MASKATTN_UNROLL _Pragma("GCC unroll 16")
+#else
+#define MASKATTN_UNROLL
+#endif

@@ -1,0 +1,104 @@
+// The sizes of a tensor, and NumPy's rule for broadcasting two of them.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <initializer_list>
+#include <limits>
+#include <ostream>
+#include <span>
+
+#include "maskattn/core/error.hpp"
+
+namespace maskattn {
+
+using Index = std::ptrdiff_t;
+
+inline constexpr int max_rank = 4;
+
+/// One number per axis, aligned to the right: the last entry always belongs to the last axis.
+using Axes = std::array<Index, max_rank>;
+
+/// Up to four sizes. `Shape{}` is a single number.
+class Shape {
+ public:
+  constexpr Shape() = default;
+  Shape(std::initializer_list<Index> sizes) : Shape(std::span(sizes.begin(), sizes.size())) {}
+  explicit Shape(std::span<const Index> sizes) : rank_(static_cast<int>(sizes.size())) {
+    detail::require(rank_ <= max_rank, "Shape: ", rank_, " axes, but a tensor has at most ", max_rank);
+    std::copy(sizes.begin(), sizes.end(), sizes_.end() - rank_);
+    Index room = std::numeric_limits<Index>::max() / 16;  // so that a size in bytes cannot overflow either
+    for (const Index size : sizes) {
+      detail::require(size >= 0, "Shape: ", *this, " has a negative size");
+      if (size > 1) room /= size;
+    }
+    detail::require(room > 0, "Shape: ", *this, " has too many elements");
+  }
+
+  constexpr int rank() const { return rank_; }
+  constexpr Index size() const { return rows() * cols(); }
+
+  /// Seen as a matrix, the last axis gives the columns and all others the rows.
+  constexpr Index rows() const { return sizes_[0] * sizes_[1] * sizes_[2]; }
+  constexpr Index cols() const { return sizes_[3]; }
+
+  /// A negative axis counts from the end.
+  Index operator[](int axis) const { return sizes_[slot(axis)]; }
+
+  /// This shape with another size on one axis.
+  Shape with(int axis, Index size) const {
+    Axes sizes = sizes_;
+    sizes[slot(axis)] = size;
+    return Shape(std::span<const Index>(sizes).last(rank_));
+  }
+
+  std::span<const Index> sizes() const { return std::span(sizes_).last(rank_); }
+
+  /// All four sizes, with ones in front.
+  constexpr const Axes& padded() const { return sizes_; }
+
+  /// Where an axis sits in `padded()`.
+  int slot(int axis) const {
+    detail::require(-rank_ <= axis && axis < rank_, "Shape: ", *this, " has no axis ", axis);
+    return max_rank + (axis < 0 ? axis : axis - rank_);
+  }
+
+  friend constexpr bool operator==(const Shape&, const Shape&) = default;
+
+  friend std::ostream& operator<<(std::ostream& out, const Shape& shape) {
+    const char* separator = "";
+    out << '[';
+    for (const Index size : shape.sizes()) {
+      out << separator << size;
+      separator = ", ";
+    }
+    return out << ']';
+  }
+
+ private:
+  Axes sizes_{1, 1, 1, 1};
+  int rank_ = 0;
+};
+
+namespace detail {
+
+/// Axes pair up from the right, and a size of one stretches to meet the other.
+inline Shape broadcast(const Shape& a, const Shape& b) {
+  if (a == b) return a;
+  Axes sizes{};
+  for (int i = 0; i < max_rank; ++i) {
+    const Index left = a.padded()[i];
+    const Index right = b.padded()[i];
+    require(left == right || left == 1 || right == 1, "element-wise expression: shapes ", a, " and ", b,
+            " do not broadcast");
+    sizes[i] = left == 1 ? right : left;
+  }
+  return Shape(std::span<const Index>(sizes).last(std::max(a.rank(), b.rank())));
+}
+
+constexpr Index ceil_div(Index n, Index step) { return (n + step - 1) / step; }
+constexpr Index round_up(Index n, Index step) { return ceil_div(n, step) * step; }
+
+}  // namespace detail
+}  // namespace maskattn

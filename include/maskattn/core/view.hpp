@@ -1,0 +1,117 @@
+// Strided windows on memory that someone else owns: all that a kernel sees of a tensor.
+#pragma once
+
+#include <concepts>
+#include <type_traits>
+
+#include "maskattn/core/shape.hpp"
+
+namespace maskattn {
+
+/// A matrix with any strides, counted in elements.
+template <class T>
+struct MatrixView {
+  T* data = nullptr;
+  Index rows = 0;
+  Index cols = 0;
+  Index row_stride = 0;
+  Index col_stride = 1;
+
+  constexpr T* row(Index r) const { return data + r * row_stride; }
+  constexpr T& operator()(Index r, Index c) const { return data[r * row_stride + c * col_stride]; }
+
+  constexpr MatrixView transposed() const { return {data, cols, rows, col_stride, row_stride}; }
+  constexpr MatrixView block(Index r, Index c, Index height, Index width) const {
+    return {data + r * row_stride + c * col_stride, height, width, row_stride, col_stride};
+  }
+
+  constexpr operator MatrixView<const T>() const
+    requires(!std::is_const_v<T>)
+  {
+    return {data, rows, cols, row_stride, col_stride};
+  }
+};
+
+/// Up to four axes with any strides. An axis of size one has stride zero, so a view broadcasts as it is.
+template <class T>
+class View {
+ public:
+  constexpr View() = default;
+
+  /// Contiguous and row-major.
+  constexpr View(T* data, const Shape& shape) : View(data, shape, row_major(shape)) {}
+
+  /// With one stride per axis, counted in elements.
+  View(T* data, const Shape& shape, std::initializer_list<Index> strides) : View(data, shape, padded(shape, strides)) {}
+
+  constexpr View(T* data, const Shape& shape, const Axes& strides) : data_(data), shape_(shape), strides_(strides) {
+    for (int i = 0; i < max_rank; ++i) {
+      if (shape.padded()[i] == 1) strides_[i] = 0;
+    }
+  }
+
+  constexpr operator View<const T>() const
+    requires(!std::is_const_v<T>)
+  {
+    return {data_, shape_, strides_};
+  }
+
+  constexpr T* data() const { return data_; }
+  constexpr const Shape& shape() const { return shape_; }
+  constexpr const Axes& strides() const { return strides_; }
+
+  constexpr T& operator[](const Axes& at) const {
+    return data_[at[0] * strides_[0] + at[1] * strides_[1] + at[2] * strides_[2] + at[3] * strides_[3]];
+  }
+
+  constexpr bool contiguous() const { return shape_.size() == 0 || strides_ == View(data_, shape_).strides_; }
+
+  /// The last axis as columns and all others as rows. Those must be evenly spaced.
+  MatrixView<T> matrix() const {
+    detail::require(shape_.rank() <= 2 || contiguous(), "a strided view of shape ", shape_,
+                    " is not a matrix; clone() it first");
+    const Index row_stride = shape_.rank() == 2 && shape_.rows() > 1 ? strides_[2] : shape_.cols();
+    return {data_, shape_.rows(), shape_.cols(), row_stride, shape_.cols() > 1 ? strides_[3] : 1};
+  }
+
+ private:
+  static constexpr Axes row_major(const Shape& shape) {
+    const Axes& n = shape.padded();
+    return {n[1] * n[2] * n[3], n[2] * n[3], n[3], 1};
+  }
+
+  static Axes padded(const Shape& shape, std::initializer_list<Index> strides) {
+    detail::require(std::ssize(strides) == shape.rank(), "View: ", strides.size(), " strides for shape ", shape);
+    Axes all{};
+    std::copy(strides.begin(), strides.end(), all.end() - shape.rank());
+    return all;
+  }
+
+  T* data_ = nullptr;
+  Shape shape_{};
+  Axes strides_{};
+};
+
+/// An Eigen matrix, array, map or block, in either storage order. Naming no Eigen type keeps Eigen out of this room.
+template <class M>
+concept StridedMatrix = requires(M& m) {
+  requires std::is_pointer_v<decltype(m.data())>;
+  { m.rows() } -> std::convertible_to<Index>;
+  { m.cols() } -> std::convertible_to<Index>;
+  { m.rowStride() } -> std::convertible_to<Index>;
+  { m.colStride() } -> std::convertible_to<Index>;
+};
+
+/// Whether a kernel replaces what its destination holds, or adds to it.
+enum class Write : bool { assign, add };
+
+/// A kernel's destination. Without data, the result is not wanted.
+template <class T>
+struct Output {
+  View<T> view{};
+  Write write = Write::assign;
+
+  constexpr bool wanted() const { return view.data() != nullptr; }
+};
+
+}  // namespace maskattn

@@ -1,0 +1,113 @@
+// Arithmetic on expressions. Each operation states its value, its adjoints and its bounds, once, for every backend.
+#pragma once
+
+#include "maskattn/expr/node.hpp"
+
+namespace maskattn {
+namespace detail::op {
+
+// In every rule, a and b (or x) are the operands, y is the result and g is the gradient of y.
+
+struct Negate {
+  static MASKATTN_INLINE auto value(auto x) { return -x; }
+  static MASKATTN_INLINE auto adjoint(auto g, auto /*x*/, auto /*y*/) { return -g; }
+  static Interval bounds(Interval x) { return {-x.high, -x.low}; }
+};
+
+struct Add {
+  static MASKATTN_INLINE auto value(auto a, auto b) { return a + b; }
+  static MASKATTN_INLINE auto left(auto g, auto... /*a, b, y*/) { return g; }
+  static MASKATTN_INLINE auto right(auto g, auto... /*a, b, y*/) { return g; }
+  static Interval bounds(Interval a, Interval b) { return Interval::rounded(a.low + b.low, a.high + b.high); }
+};
+
+struct Subtract {
+  static MASKATTN_INLINE auto value(auto a, auto b) { return a - b; }
+  static MASKATTN_INLINE auto left(auto g, auto... /*a, b, y*/) { return g; }
+  static MASKATTN_INLINE auto right(auto g, auto... /*a, b, y*/) { return -g; }
+  static Interval bounds(Interval a, Interval b) { return Add::bounds(a, Negate::bounds(b)); }
+};
+
+struct Multiply {
+  static constexpr bool keeps_truth = true;
+  static MASKATTN_INLINE auto value(auto a, auto b) { return a * b; }
+  static MASKATTN_INLINE auto left(auto g, auto /*a*/, auto b, auto /*y*/) { return g * b; }
+  static MASKATTN_INLINE auto right(auto g, auto a, auto /*b*/, auto /*y*/) { return g * a; }
+  static Interval bounds(Interval a, Interval b) {
+    const auto [low, high] = std::minmax({a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high});
+    return Interval::rounded(low, high);
+  }
+};
+
+struct Divide {
+  static MASKATTN_INLINE auto value(auto a, auto b) { return a / b; }
+  static MASKATTN_INLINE auto left(auto g, auto /*a*/, auto b, auto /*y*/) { return g / b; }
+  static MASKATTN_INLINE auto right(auto g, auto /*a*/, auto b, auto y) { return -(g / b) * y; }
+  static Interval bounds(Interval a, Interval b) {
+    return b.contains(0) ? Interval{} : Multiply::bounds(a, {1 / b.high, 1 / b.low});
+  }
+};
+
+/// A tie goes to the left operand. If neither is larger, one is NaN, and so is their sum.
+struct Maximum {
+  static constexpr bool keeps_truth = true;
+  static MASKATTN_INLINE auto value(auto a, auto b) { return select(a < b, b, select(b <= a, a, a + b)); }
+  static MASKATTN_INLINE auto left(auto g, auto a, auto b, auto /*y*/) { return select(a < b, {0}, g); }
+  static MASKATTN_INLINE auto right(auto g, auto a, auto b, auto /*y*/) { return select(a < b, g, {0}); }
+  static Interval bounds(Interval a, Interval b) { return {std::max(a.low, b.low), std::max(a.high, b.high)}; }
+};
+
+struct Minimum {
+  static constexpr bool keeps_truth = true;
+  static MASKATTN_INLINE auto value(auto a, auto b) { return select(b < a, b, select(a <= b, a, a + b)); }
+  static MASKATTN_INLINE auto left(auto g, auto a, auto b, auto /*y*/) { return select(b < a, {0}, g); }
+  static MASKATTN_INLINE auto right(auto g, auto a, auto b, auto /*y*/) { return select(b < a, g, {0}); }
+  static Interval bounds(Interval a, Interval b) { return {std::min(a.low, b.low), std::min(a.high, b.high)}; }
+};
+
+}  // namespace detail::op
+
+template <Expression A>
+constexpr auto operator-(A a) {
+  return detail::node<detail::op::Negate>(std::move(a));
+}
+
+template <class A, class B>
+  requires detail::Operands<A, B>
+constexpr auto operator+(A a, B b) {
+  return detail::node<detail::op::Add>(std::move(a), std::move(b));
+}
+
+template <class A, class B>
+  requires detail::Operands<A, B>
+constexpr auto operator-(A a, B b) {
+  return detail::node<detail::op::Subtract>(std::move(a), std::move(b));
+}
+
+/// Element by element. The matrix product is `matmul`.
+template <class A, class B>
+  requires detail::Operands<A, B>
+constexpr auto operator*(A a, B b) {
+  return detail::node<detail::op::Multiply>(std::move(a), std::move(b));
+}
+
+template <class A, class B>
+  requires detail::Operands<A, B>
+constexpr auto operator/(A a, B b) {
+  return detail::node<detail::op::Divide>(std::move(a), std::move(b));
+}
+
+/// Named as in NumPy, so that it cannot clash with `std::max`.
+template <class A, class B>
+  requires detail::Operands<A, B>
+constexpr auto maximum(A a, B b) {
+  return detail::node<detail::op::Maximum>(std::move(a), std::move(b));
+}
+
+template <class A, class B>
+  requires detail::Operands<A, B>
+constexpr auto minimum(A a, B b) {
+  return detail::node<detail::op::Minimum>(std::move(a), std::move(b));
+}
+
+}  // namespace maskattn

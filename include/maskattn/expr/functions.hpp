@@ -1,0 +1,166 @@
+// Functions of one expression: powers, exponentials and the usual activations.
+#pragma once
+
+#include <cmath>
+#include <numbers>
+
+#include "maskattn/expr/arithmetic.hpp"
+
+namespace maskattn {
+namespace detail::op {
+
+// In every rule, x is the operand, y is the result and g is the gradient of y.
+
+/// The bounds of a function that never falls. `error` covers the absolute error of a vectorised approximation.
+template <class Op>
+Interval rising(Interval x, double error = 0) {
+  using L = ScalarLane<double>;
+  return Interval::rounded(Op::value(L(x.low)).number - error, Op::value(L(x.high)).number + error);
+}
+
+struct Abs {
+  static MASKATTN_INLINE auto value(auto x) { return abs(x); }
+  static MASKATTN_INLINE auto adjoint(auto g, auto x, auto y) { return select(x < y, -g, select(-x < y, g, {0})); }
+  static Interval bounds(Interval x) { return {std::max({x.low, -x.high, 0.0}), std::max(-x.low, x.high)}; }
+};
+
+struct Floor {
+  static constexpr bool flat = true;
+  static MASKATTN_INLINE auto value(auto x) { return floor(x); }
+  static Interval bounds(Interval x) { return {std::floor(x.low), std::floor(x.high)}; }
+};
+
+struct Square {
+  static MASKATTN_INLINE auto value(auto x) { return x * x; }
+  static MASKATTN_INLINE auto adjoint(auto g, auto x, auto /*y*/) { return g * (x + x); }
+  static Interval bounds(Interval x) { return rising<Square>(Abs::bounds(x)); }
+};
+
+struct Sqrt {
+  static MASKATTN_INLINE auto value(auto x) { return sqrt(x); }
+  static MASKATTN_INLINE auto adjoint(auto g, auto /*x*/, auto y) { return g / (y + y); }
+  static Interval bounds(Interval x) { return rising<Sqrt>(x); }
+};
+
+struct Exp {
+  static MASKATTN_INLINE auto value(auto x) { return exp(x); }
+  static MASKATTN_INLINE auto adjoint(auto g, auto /*x*/, auto y) { return g * y; }
+  static Interval bounds(Interval x) { return rising<Exp>(x); }
+};
+
+struct Log {
+  static MASKATTN_INLINE auto value(auto x) { return log(x); }
+  static MASKATTN_INLINE auto adjoint(auto g, auto x, auto /*y*/) { return g / x; }
+  static Interval bounds(Interval x) { return rising<Log>(x, 1e-6); }
+};
+
+struct Tanh {
+  static MASKATTN_INLINE auto value(auto x) { return tanh(x); }
+  static MASKATTN_INLINE auto adjoint(auto g, auto /*x*/, auto y) { return g - g * y * y; }
+  static Interval bounds(Interval x) { return rising<Tanh>(x); }
+};
+
+/// Written with exp(-|x|), which cannot overflow.
+struct Sigmoid {
+  static MASKATTN_INLINE auto value(auto x) {
+    using L = decltype(x);
+    const L small = exp(-abs(x));
+    return select(x < L{0}, small, {1}) / (L{1} + small);
+  }
+  static MASKATTN_INLINE auto adjoint(auto g, auto /*x*/, auto y) { return g * (y - y * y); }
+  static Interval bounds(Interval x) { return rising<Sigmoid>(x); }
+};
+
+struct Relu {
+  static MASKATTN_INLINE auto value(auto x) { return select(x < decltype(x){0}, {0}, x); }
+  static MASKATTN_INLINE auto adjoint(auto g, auto x, auto /*y*/) { return select(decltype(x){0} < x, g, {0}); }
+  static Interval bounds(Interval x) { return Maximum::bounds(x, {0, 0}); }
+};
+
+/// x times the standard normal distribution function: the exact form, not the one with tanh.
+struct Gelu {
+  template <class L>
+  static MASKATTN_INLINE L distribution(L x) {
+    return L{0.5} + L{0.5} * erf(x * splat<L>(std::numbers::sqrt2 / 2));
+  }
+  static MASKATTN_INLINE auto value(auto x) { return x * distribution(x); }
+  static MASKATTN_INLINE auto adjoint(auto g, auto x, auto /*y*/) {
+    using L = decltype(x);
+    const L density = exp(L{-0.5} * x * x) * splat<L>(std::numbers::inv_sqrtpi / std::numbers::sqrt2);
+    return g * (distribution(x) + x * density);
+  }
+  static Interval bounds(Interval x) { return Multiply::bounds(x, {0, 1}); }
+};
+
+struct Silu {
+  static MASKATTN_INLINE auto value(auto x) { return x * Sigmoid::value(x); }
+  static MASKATTN_INLINE auto adjoint(auto g, auto x, auto y) {
+    const auto gate = Sigmoid::value(x);
+    return g * (gate + y - y * gate);
+  }
+  static Interval bounds(Interval x) { return Multiply::bounds(x, {0, 1}); }
+};
+
+}  // namespace detail::op
+
+template <Expression A>
+constexpr auto abs(A a) {
+  return detail::node<detail::op::Abs>(std::move(a));
+}
+
+template <Expression A>
+constexpr auto floor(A a) {
+  return detail::node<detail::op::Floor>(std::move(a));
+}
+
+template <Expression A>
+constexpr auto square(A a) {
+  return detail::node<detail::op::Square>(std::move(a));
+}
+
+template <Expression A>
+constexpr auto sqrt(A a) {
+  return detail::node<detail::op::Sqrt>(std::move(a));
+}
+
+template <Expression A>
+constexpr auto exp(A a) {
+  return detail::node<detail::op::Exp>(std::move(a));
+}
+
+template <Expression A>
+constexpr auto log(A a) {
+  return detail::node<detail::op::Log>(std::move(a));
+}
+
+template <Expression A>
+constexpr auto tanh(A a) {
+  return detail::node<detail::op::Tanh>(std::move(a));
+}
+
+template <Expression A>
+constexpr auto sigmoid(A a) {
+  return detail::node<detail::op::Sigmoid>(std::move(a));
+}
+
+template <Expression A>
+constexpr auto relu(A a) {
+  return detail::node<detail::op::Relu>(std::move(a));
+}
+
+template <Expression A>
+constexpr auto gelu(A a) {
+  return detail::node<detail::op::Gelu>(std::move(a));
+}
+
+template <Expression A>
+constexpr auto silu(A a) {
+  return detail::node<detail::op::Silu>(std::move(a));
+}
+
+template <Expression A, detail::Operand Low, detail::Operand High>
+constexpr auto clip(A a, Low low, High high) {
+  return minimum(maximum(std::move(a), std::move(low)), std::move(high));
+}
+
+}  // namespace maskattn

@@ -1,0 +1,54 @@
+// The small interface that expressions are evaluated against, and its one-number form.
+#pragma once
+
+#include <cmath>
+#include <concepts>
+
+#include "maskattn/core/attributes.hpp"
+
+namespace maskattn::detail {
+
+/// Some numbers that are worked on together: a SIMD packet on a CPU, or one thread's number on a GPU.
+template <class L>
+concept LaneType = requires(L x, typename L::Scalar number) {
+  L(number);
+  { -x + x - x* x / x } -> std::same_as<L>;
+  { select(x < x, x, x), select(x <= x, x, x), select(x == x, x, x) } -> std::same_as<L>;
+  { abs(x), floor(x), sqrt(x), exp(x), log(x), tanh(x), erf(x) } -> std::same_as<L>;
+};
+
+template <class S>
+struct ScalarLane {
+  using Scalar = S;
+  using L = ScalarLane;
+
+  S number{};
+
+  ScalarLane() = default;
+  MASKATTN_INLINE ScalarLane(S value) : number(value) {}
+
+  friend MASKATTN_INLINE L operator-(L a) { return -a.number; }
+  friend MASKATTN_INLINE L operator+(L a, L b) { return a.number + b.number; }
+  friend MASKATTN_INLINE L operator-(L a, L b) { return a.number - b.number; }
+  friend MASKATTN_INLINE L operator*(L a, L b) { return a.number * b.number; }
+  friend MASKATTN_INLINE L operator/(L a, L b) { return a.number / b.number; }
+  friend MASKATTN_INLINE bool operator<(L a, L b) { return a.number < b.number; }
+  friend MASKATTN_INLINE bool operator<=(L a, L b) { return a.number <= b.number; }
+  friend MASKATTN_INLINE bool operator==(L a, L b) { return a.number == b.number; }
+  friend MASKATTN_INLINE L select(bool condition, L a, L b) { return condition ? a : b; }
+  friend MASKATTN_INLINE L abs(L a) { return std::abs(a.number); }
+  friend MASKATTN_INLINE L floor(L a) { return std::floor(a.number); }
+  friend MASKATTN_INLINE L sqrt(L a) { return std::sqrt(a.number); }
+  friend MASKATTN_INLINE L exp(L a) { return std::exp(a.number); }
+  friend MASKATTN_INLINE L log(L a) { return std::log(a.number); }
+  friend MASKATTN_INLINE L tanh(L a) { return std::tanh(a.number); }
+  friend MASKATTN_INLINE L erf(L a) { return std::erf(a.number); }
+};
+
+/// A constant in every lane, rounded to the lanes' precision.
+template <class L>
+MASKATTN_INLINE L splat(double value) {
+  return L(static_cast<typename L::Scalar>(value));
+}
+
+}  // namespace maskattn::detail

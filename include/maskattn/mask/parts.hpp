@@ -1,0 +1,123 @@
+// Splits a mask, by its type, into the three parts that a softmax can apply safely: M = [keep] exp(bias) factor.
+#pragma once
+
+#include "maskattn/mask/static.hpp"
+
+namespace maskattn::detail {
+
+/// The parts of M = 1. Each specialisation of `Parts` replaces those that it has.
+///
+/// `backward` receives the gradients of log M and of the whole factor. Neither is derived from the other, because that
+/// would divide by a factor that may be zero.
+struct NoParts {
+  static constexpr bool has_predicate = false;
+  static constexpr bool may_vanish = false;  ///< The factor can be zero.
+
+  static MASKATTN_INLINE auto keep(const auto& /*mask*/, const auto& at) { return constant(at, 1); }
+  static MASKATTN_INLINE auto bias(const auto& /*mask*/, const auto& at) { return constant(at, -0.0); }  // x + -0 folds
+  static MASKATTN_INLINE auto factor(const auto& /*mask*/, const auto& at) { return constant(at, 1); }
+  static MASKATTN_INLINE void backward(auto& /*mask*/, const auto& /*at*/, auto /*d_log*/, auto /*d_factor*/) {}
+
+  /// Whether `keep` holds always, never or sometimes in a region.
+  static Interval cover(const auto& /*mask*/, const Region& /*region*/) { return {1, 1}; }
+
+  template <class At>
+  static MASKATTN_INLINE auto constant(const At& /*at*/, double value) {
+    return splat<typename At::Lane>(value);
+  }
+};
+
+/// Any expression without a better form is a factor.
+template <class M>
+struct Parts : NoParts {
+  static constexpr bool may_vanish = true;
+  static MASKATTN_INLINE auto factor(const M& m, const auto& at) { return trace(m, at).value; }
+  static MASKATTN_INLINE void backward(M& m, const auto& at, auto /*d_log*/, auto d_factor) {
+    sweep(m, at, trace(m, at), d_factor);
+  }
+};
+
+template <Predicate M>
+struct Parts<M> : NoParts {
+  static constexpr bool has_predicate = true;
+  static MASKATTN_INLINE auto keep(const M& m, const auto& at) { return trace(m, at).value; }
+  static Interval cover(const M& m, const Region& region) { return bounds(m, region); }
+};
+
+/// exp(e) is the bias e.
+template <class E>
+struct Parts<Unary<op::Exp, E>> : NoParts {
+  static MASKATTN_INLINE auto bias(const auto& m, const auto& at) { return trace(m.a, at).value; }
+  static MASKATTN_INLINE void backward(auto& m, const auto& at, auto d_log, auto /*d_factor*/) {
+    sweep(m.a, at, trace(m.a, at), d_log);
+  }
+};
+
+/// sigmoid(z) is the bias min(z, 0) with the factor 1 / (1 + exp(-|z|)): no logarithm, and safe at any z.
+template <class Z>
+struct Parts<Unary<op::Sigmoid, Z>> : NoParts {
+  static MASKATTN_INLINE auto bias(const auto& m, const auto& at) {
+    const auto z = trace(m.a, at).value;
+    return select(constant(at, 0) < z, {0}, z);
+  }
+  static MASKATTN_INLINE auto factor(const auto& m, const auto& at) {
+    return constant(at, 1) / (constant(at, 1) + exp(-abs(trace(m.a, at).value)));
+  }
+  /// The derivative of log sigmoid(z) is sigmoid(-z).
+  static MASKATTN_INLINE void backward(auto& m, const auto& at, auto d_log, auto /*d_factor*/) {
+    const auto z = trace(m.a, at);
+    sweep(m.a, at, z, d_log * factor(m, at) * select(z.value < constant(at, 0), {1}, exp(-abs(z.value))));
+  }
+};
+
+/// Products multiply part by part.
+template <class A, class B>
+  requires(!Predicate<Binary<op::Multiply, A, B>>)
+struct Parts<Binary<op::Multiply, A, B>> {
+  using Left = Parts<A>;
+  using Right = Parts<B>;
+  static constexpr bool has_predicate = Left::has_predicate || Right::has_predicate;
+  static constexpr bool may_vanish = Left::may_vanish || Right::may_vanish;
+
+  static MASKATTN_INLINE auto keep(const auto& m, const auto& at) { return Left::keep(m.a, at) * Right::keep(m.b, at); }
+  static MASKATTN_INLINE auto bias(const auto& m, const auto& at) { return Left::bias(m.a, at) + Right::bias(m.b, at); }
+  static MASKATTN_INLINE auto factor(const auto& m, const auto& at) {
+    return Left::factor(m.a, at) * Right::factor(m.b, at);
+  }
+  static MASKATTN_INLINE void backward(auto& m, const auto& at, auto d_log, auto d_factor) {
+    const auto d_left = d_factor * Right::factor(m.b, at);
+    const auto d_right = d_factor * Left::factor(m.a, at);
+    Left::backward(m.a, at, d_log, d_left);
+    Right::backward(m.b, at, d_log, d_right);
+  }
+  static Interval cover(const auto& m, const Region& region) {
+    return op::Minimum::bounds(Left::cover(m.a, region), Right::cover(m.b, region));
+  }
+};
+
+/// How much of a region the mask's predicates and causality leave visible.
+template <class M>
+Interval visibility(const M& m, const Region& region) {
+  const Interval past = region.causal ? bounds(mask::causal, region) : Interval{1, 1};
+  return past.never() ? past : op::Minimum::bounds(past, Parts<M>::cover(m, region));
+}
+
+/// Calls `visit(tile, partial)` for each run of `width` keys that holds something visible. `partial` says that it may
+/// hide something too. Halving the range skips long empty stretches at once, so a band of width b costs O(T b).
+template <class M, class Visit>
+void for_each_visible_tile(const M& m, const Region& region, Index width, const Visit& visit) {
+  if (region.queries == 0 || region.keys == 0) return;
+  const Interval seen = visibility(m, region);
+  if (seen.never()) return;
+  if (seen.always() || region.keys <= width) {
+    for (Index j = 0; j < region.keys; j += width) {
+      visit(region.part(0, j, region.queries, std::min(width, region.keys - j)), !seen.always());
+    }
+    return;
+  }
+  const Index half = round_up(region.keys / 2, width);
+  for_each_visible_tile(m, region.part(0, 0, region.queries, half), width, visit);
+  for_each_visible_tile(m, region.part(0, half, region.queries, region.keys - half), width, visit);
+}
+
+}  // namespace maskattn::detail

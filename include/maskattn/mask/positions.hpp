@@ -1,0 +1,61 @@
+// Mask leaves that depend on position alone: `pos::query`, `pos::key`, `pos::offset` and `pos::length`.
+#pragma once
+
+#include "maskattn/expr/node.hpp"
+#include "maskattn/mask/site.hpp"
+
+namespace maskattn {
+
+/// A whole number computed from the site. Each `Rule` is monotonic, so a region's corners bound it.
+template <class Rule>
+struct Position {
+  static constexpr detail::Kind kind{.domain = detail::Domain::mask, .predicate = Rule::predicate};
+  static constexpr detail::Varies varies = Rule::varies;
+
+  MASKATTN_INLINE Index value(const detail::Site& site) const { return Rule::value(site); }
+
+  detail::Interval bounds(const detail::Region& region) const {
+    const auto a = static_cast<double>(value(region.at(0, region.keys - 1)));
+    const auto b = static_cast<double>(value(region.at(region.queries - 1, 0)));
+    return {std::min(a, b), std::max(a, b)};
+  }
+};
+
+namespace detail {
+
+template <Varies V, bool IsPredicate = false>
+struct PositionRule {
+  static constexpr Varies varies = V;
+  static constexpr bool predicate = IsPredicate;
+};
+
+struct QueryPosition : PositionRule<Varies::by_query> {
+  static MASKATTN_INLINE Index value(const Site& site) { return site.query; }
+};
+
+struct KeyPosition : PositionRule<Varies::by_key> {
+  static MASKATTN_INLINE Index value(const Site& site) { return site.key; }
+};
+
+struct Offset : PositionRule<Varies::by_offset> {
+  static MASKATTN_INLINE Index value(const Site& site) { return site.query - site.key; }
+};
+
+struct Length : PositionRule<Varies::by_query> {
+  static MASKATTN_INLINE Index value(const Site& site) { return site.length; }
+};
+
+struct Everywhere : PositionRule<Varies::never, true> {
+  static MASKATTN_INLINE Index value(const Site& /*site*/) { return 1; }
+};
+
+}  // namespace detail
+
+namespace pos {
+inline constexpr Position<detail::QueryPosition> query;  ///< t
+inline constexpr Position<detail::KeyPosition> key;      ///< s
+inline constexpr Position<detail::Offset> offset;        ///< t - s
+inline constexpr Position<detail::Length> length;        ///< The number of keys, or t + 1 in causal attention.
+}  // namespace pos
+
+}  // namespace maskattn

@@ -1,0 +1,89 @@
+// The places at which a mask is evaluated: one (head, query, key) triple, or a rectangle of them.
+#pragma once
+
+#include "maskattn/core/attributes.hpp"
+#include "maskattn/core/shape.hpp"
+
+namespace maskattn::detail {
+
+struct Site {
+  Index sequence = 0;
+  Index head = 0;
+  Index query = 0;        ///< The position t.
+  Index key = 0;          ///< The position s.
+  Index length = 0;       ///< How many keys the query may know of.
+  Index query_index = 0;  ///< Which of its sequence's queries this is. Less than t if they continue earlier keys.
+  Index query_row = 0;    ///< Rows of the packed batch.
+  Index key_row = 0;
+};
+
+/// `queries` x `keys` sites of one sequence and head.
+struct Region {
+  Site first{};
+  Index queries = 0;
+  Index keys = 0;
+  bool causal = false;
+  const Index* key_rows = nullptr;  ///< By position, where keys are scattered over a cache.
+
+  MASKATTN_INLINE Site at(Index i, Index j) const {
+    Site site = first;
+    site.query += i;
+    site.query_index += i;
+    site.query_row += i;
+    site.key += j;
+    site.key_row = key_rows != nullptr ? key_rows[site.key] : site.key_row + j;
+    if (causal) site.length = site.query + 1;
+    return site;
+  }
+
+  MASKATTN_INLINE Region part(Index i, Index j, Index height, Index width) const {
+    return {at(i, j), height, width, causal, key_rows};
+  }
+};
+
+/// What a leaf's value changes with inside a region. From this a kernel knows how little of it to fetch.
+enum class Varies { never, by_query, by_key, by_offset, by_pair };
+
+/// A region's distinct values of a leaf are numbered from 0. Offsets rise with their number; pairs go key by key.
+MASKATTN_INLINE Index distinct_sites(Varies varies, const Region& region) {
+  switch (varies) {
+    case Varies::by_query:
+      return region.queries;
+    case Varies::by_key:
+      return region.keys;
+    case Varies::by_offset:
+      return region.queries + region.keys - 1;
+    case Varies::by_pair:
+      return region.queries * region.keys;
+    default:
+      return 1;
+  }
+}
+
+MASKATTN_INLINE Site distinct_site(Varies varies, const Region& region, Index n) {
+  switch (varies) {
+    case Varies::by_query:
+      return region.at(n, 0);
+    case Varies::by_key:
+      return region.at(0, n);
+    case Varies::by_offset:
+      return region.at(n - (region.keys - 1), 0);  // only t - s matters, so t may leave the region
+    case Varies::by_pair:
+      return region.at(n % region.queries, n / region.queries);
+    default:
+      return region.first;
+  }
+}
+
+/// The sizes of one attention call, against which a mask's tensors are checked.
+struct MaskExtent {
+  Index sequences = 0;
+  Index heads = 0;
+  Index query_rows = 0;
+  Index key_rows = 0;
+  Index queries = 0;  ///< In the longest sequence.
+  Index keys = 0;
+  bool growing = false;  ///< Decoding: later steps will reach further.
+};
+
+}  // namespace maskattn::detail
