@@ -1,0 +1,132 @@
+// What the kernels of every backend receive. Views point into the backend's memory; spans and `Sequences` are the
+// host's.
+#pragma once
+
+#include <span>
+
+#include "maskattn/core/random.hpp"
+#include "maskattn/core/sequences.hpp"
+#include "maskattn/core/tokens.hpp"
+#include "maskattn/core/view.hpp"
+#include "maskattn/expr/node.hpp"
+
+namespace maskattn {
+
+/// Where the queries stand when a sequence has more or fewer of them than keys.
+enum class Align {
+  end,    ///< The last query stands on the last key: queries that continue earlier ones.
+  start,  ///< The first query stands on the first key: cross-attention.
+};
+
+namespace detail {
+
+/// A leaf of an element-wise statement. It broadcasts to the statement's shape, and its gradient sums back.
+template <class S, Kind K>
+struct BoundTensor {
+  static constexpr Kind kind = K;
+  View<const S> values{};
+  Output<S> gradient{};  ///< `Write::assign` only where nothing is summed.
+};
+
+/// How a statement's values meet a destination that is smaller than the statement.
+enum class Reduce { sum, max };
+
+/// c = residual + dropout(relu(a b + bias)), each step optional, while the product is still in the cache.
+template <class S>
+struct Epilogue {
+  Write write = Write::assign;  ///< `Write::add` goes with none of the others.
+  const S* bias = nullptr;
+  bool relu = false;
+  Dropout dropout{};
+  Sequences sequences{};  ///< Needed for dropout.
+  MatrixView<const S> residual{};
+};
+
+/// y = (x - mean) / sqrt(variance + epsilon) * gain + bias, over each row. Columns are adjacent.
+template <class S>
+struct NormArguments {
+  MatrixView<const S> x{};
+  const S* gain = nullptr;
+  const S* bias = nullptr;
+  S epsilon{};
+  S* statistics = nullptr;  ///< [rows, 2]: the mean and 1 / deviation. Forward writes them, backward reads them.
+};
+
+template <class S>
+struct NormGradients {
+  MatrixView<const S> y{};
+  Output<S> x{};
+  S* gain = nullptr;  ///< Added to.
+  S* bias = nullptr;
+};
+
+/// Heads lie side by side in the columns of q, k, v and y.
+template <class S>
+struct AttentionInputs {
+  MatrixView<const S> q{};
+  MatrixView<const S> k{};
+  MatrixView<const S> v{};
+  Index heads = 1;
+  S scale = 1;
+  bool causal = false;
+
+  constexpr Index key_width() const { return k.cols / heads; }
+  constexpr Index value_width() const { return v.cols / heads; }
+};
+
+template <class S>
+struct AttentionArguments : AttentionInputs<S> {
+  Sequences queries{};
+  Sequences keys{};
+  Align align = Align::end;
+  Dropout dropout{};
+  MatrixView<S> y{};        ///< Forward writes y and the statistics, backward reads them.
+  S* statistics = nullptr;  ///< [2, heads, queries]: each row's largest score and 1 / sum.
+};
+
+/// Backward reads y's, and adds to those of q, k and v that have data. These do not overlap, and have adjacent columns.
+template <class S>
+struct AttentionGradients {
+  MatrixView<const S> y{};
+  MatrixView<S> q{};
+  MatrixView<S> k{};
+  MatrixView<S> v{};
+};
+
+/// For each lone query of a decoding step, the rows of k and v that it sees, by position. Beams share rows through
+/// this table, so the cache is never copied when they reorder.
+struct KeyTable {
+  PoolVector<Index> offsets{0};  ///< Query i owns rows[offsets[i]] up to rows[offsets[i + 1]].
+  PoolVector<Index> rows{};
+  PoolVector<Index> sequences{};  ///< Query i's sentence in the batch.
+
+  std::span<const Index> of(Index i) const { return std::span(rows).subspan(offsets[i], offsets[i + 1] - offsets[i]); }
+};
+
+template <class S>
+struct StepArguments : AttentionInputs<S> {
+  const KeyTable* table = nullptr;
+  Index position = 0;  ///< Of every query.
+  MatrixView<S> y{};
+};
+
+/// Per row: the smoothed loss, then the target's negative log-probability.
+template <class S>
+struct LossArguments {
+  MatrixView<S> logits{};  ///< Replaced by the gradient of the smoothed loss, if that is wanted.
+  std::span<const Token> targets{};
+  S smoothing = 0;
+  bool gradient = false;
+  S* losses = nullptr;
+  S* surprisals = nullptr;
+};
+
+}  // namespace detail
+
+/// A possible next token.
+struct Candidate {
+  Token token = 0;
+  double log_probability = 0;
+};
+
+}  // namespace maskattn

@@ -1,0 +1,83 @@
+// The contract between a backend and everything above it.
+#pragma once
+
+#include <concepts>
+#include <memory>
+#include <span>
+
+#include "maskattn/backend/arguments.hpp"
+#include "maskattn/mask/static.hpp"
+
+// Files built for different instruction sets get different types, so the linker cannot swap their kernels.
+#if defined(__AVX512F__)
+#define MASKATTN_ISA avx512
+#elif defined(__AVX2__) && defined(__FMA__)
+#define MASKATTN_ISA avx2_fma
+#elif defined(__AVX__)
+#define MASKATTN_ISA avx
+#elif defined(__SSE4_1__)
+#define MASKATTN_ISA sse4
+#elif defined(__ARM_NEON)
+#define MASKATTN_ISA neon
+#else
+#define MASKATTN_ISA baseline
+#endif
+
+namespace maskattn {
+
+inline namespace MASKATTN_ISA {
+template <class S>
+struct Cpu;
+}  // namespace MASKATTN_ISA
+
+namespace detail {
+
+template <class B, class S = typename B::Scalar>
+concept OwnsMemory = requires(Index count, S* data, std::span<S> host, void (*job)(Index)) {
+  { B::allocate(count) } -> std::same_as<std::shared_ptr<S>>;
+  B::upload(data, std::span<const S>(host));
+  B::download(host, data);
+  B::for_each(count, job);  // independent jobs, in any order or at once
+};
+
+template <class B, class S = typename B::Scalar>
+concept HasStatements = requires(Output<S> out, View<const S> gradient, Shape shape, BoundTensor<S, Kind{}> tree) {
+  B::template evaluate<Reduce::sum>(out, shape, tree);
+  B::differentiate(gradient, shape, tree);
+};
+
+template <class B, class S = typename B::Scalar>
+concept HasProducts = requires(MatrixView<S> c, MatrixView<const S> a, Epilogue<S> last, typename B::PackedMatrix b) {
+  B::pack(b, a);  // a right-hand side that is used many times
+  B::product(c, a, b, last);
+  B::product(c, a, a, last);
+};
+
+template <class B, class S = typename B::Scalar>
+concept HasAttention = requires(AttentionArguments<S> call, AttentionGradients<S> gradients, StepArguments<S> step) {
+  B::attention(call, mask::causal);
+  B::attention_backward(call, mask::causal, gradients);
+  B::attention_step(step, mask::causal);
+};
+
+template <class B, class S = typename B::Scalar>
+concept HasRowKernels = requires(MatrixView<S> out, MatrixView<const S> in, std::span<const Token> ids, S scale,
+                                 Index k, std::span<Candidate> best) {
+  B::layer_norm(out, NormArguments<S>{});
+  B::layer_norm_backward(NormArguments<S>{}, NormGradients<S>{});
+  B::dropout(out, in, Dropout{}, Sequences{});
+  B::gather_rows(out, in, ids, scale);
+  B::scatter_add_rows(out, in, ids, scale);
+  B::cross_entropy(LossArguments<S>{});
+  B::top_k(best, in, k, Token{});
+};
+
+}  // namespace detail
+
+/// A policy type that owns memory and a short list of kernels. Nothing above `backend/` reads that memory, or asks
+/// which backend it has. Kernels only evaluate: the operations that call them have checked every size.
+template <class B>
+concept Backend = std::floating_point<typename B::Scalar> && detail::OwnsMemory<B> && detail::HasStatements<B> &&
+                  detail::HasProducts<B> && detail::HasAttention<B> && detail::HasRowKernels<B>;
+
+}  // namespace maskattn

@@ -1,0 +1,89 @@
+// The CPU backend: Eigen's packets for SIMD and oneTBB for threads.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <span>
+
+#include "maskattn/backend/cpu/attention_backward.hpp"
+#include "maskattn/backend/cpu/attention_forward.hpp"
+#include "maskattn/backend/cpu/attention_step.hpp"
+#include "maskattn/backend/cpu/logits.hpp"
+#include "maskattn/backend/cpu/norm.hpp"
+#include "maskattn/backend/cpu/product.hpp"
+#include "maskattn/backend/cpu/statement.hpp"
+
+namespace maskattn::inline MASKATTN_ISA {
+
+/// `Cpu<float>` is the default everywhere. `Cpu<double>` is for gradient checks.
+template <class S>
+struct Cpu {
+  static_assert(std::same_as<S, float> || std::same_as<S, double>, "Cpu takes float or double");
+  static_assert(detail::LaneType<detail::Lanes<S>>);
+
+  using Scalar = S;
+  using PackedMatrix = detail::PackedPanels<S>;
+  using In = MatrixView<const S>;
+  using Out = MatrixView<S>;
+
+  static std::shared_ptr<S> allocate(Index count) {
+    detail::PoolAllocator<S> pool;
+    return {pool.allocate(count), [](S* data) { detail::Pool::deallocate(data); }, pool};
+  }
+  static void upload(S* to, std::span<const S> from) { std::ranges::copy(from, to); }
+  static void download(std::span<S> to, const S* from) { std::copy_n(from, to.size(), to.begin()); }
+
+  template <class Job>
+  static void for_each(Index count, const Job& job) {
+    detail::parallel_for(count, detail::task_cost, job);
+  }
+
+  template <detail::Reduce R, class E>
+  static void evaluate(const Output<S>& out, const Shape& shape, const E& tree) {
+    detail::evaluate_statement<R>(out, shape, tree);
+  }
+  template <class E>
+  static void differentiate(const View<const S>& gradient, const Shape& shape, const E& tree) {
+    detail::differentiate_statement(gradient, shape, tree);
+  }
+
+  static void pack(PackedMatrix& packed, In b) { packed.assign(b); }
+  static void product(Out c, In a, In b, const detail::Epilogue<S>& last) { detail::multiply(c, a, b, last); }
+  static void product(Out c, In a, const PackedMatrix& b, const detail::Epilogue<S>& last) {
+    detail::multiply(c, a, b.panels(), last);
+  }
+
+  template <class M>
+  static void attention(const detail::AttentionArguments<S>& call, const M& mask) {
+    detail::attend(call, mask);
+  }
+  template <class M>
+  static void attention_backward(const detail::AttentionArguments<S>& call, const M& mask,
+                                 const detail::AttentionGradients<S>& gradients) {
+    detail::attend_backward(call, mask, gradients);
+  }
+  template <class M>
+  static void attention_step(const detail::StepArguments<S>& call, const M& mask) {
+    detail::attend_step(call, mask);
+  }
+
+  static void layer_norm(Out y, const detail::NormArguments<S>& call) { detail::normalize_rows(y, call); }
+  static void layer_norm_backward(const detail::NormArguments<S>& call, const detail::NormGradients<S>& gradients) {
+    detail::normalize_rows_backward(call, gradients);
+  }
+  static void dropout(Out y, In x, const Dropout& pattern, const Sequences& sequences) {
+    detail::drop_out(y, x, pattern, sequences);
+  }
+  static void gather_rows(Out y, In table, std::span<const Token> ids, S scale) {
+    detail::gather_scaled_rows(y, table, ids, scale);
+  }
+  static void scatter_add_rows(Out table, In x, std::span<const Token> ids, S scale) {
+    detail::scatter_scaled_rows(table, x, ids, scale);
+  }
+  static void cross_entropy(const detail::LossArguments<S>& call) { detail::smoothed_cross_entropy(call); }
+  static void top_k(std::span<Candidate> out, In logits, Index k, Token also) {
+    detail::likeliest_tokens(out, logits, k, also);
+  }
+};
+
+}  // namespace maskattn::inline MASKATTN_ISA

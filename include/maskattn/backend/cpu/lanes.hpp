@@ -1,0 +1,218 @@
+// Eigen's SIMD packets behind the lane interface. Nothing else touches `Eigen::internal` or an intrinsic.
+#pragma once
+
+// GCC 12 warns about the deliberately undefined vectors in its own AVX-512 header, wherever they are inlined, and
+// about any packet that is a template argument.
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wignored-attributes"
+#endif
+
+#include <Eigen/Core>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include "maskattn/backend/concept.hpp"
+
+namespace maskattn::detail::inline MASKATTN_ISA {
+
+namespace packets = Eigen::internal;
+
+template <class S>
+struct Lanes {
+  using Scalar = S;
+  using L = Lanes;
+  using Packet = typename packets::packet_traits<S>::type;
+  static constexpr Index width = packets::unpacket_traits<Packet>::size;
+  static constexpr bool single = std::same_as<S, float>;
+  static constexpr S infinity = std::numeric_limits<S>::infinity();
+
+  struct Flags {
+    Packet bits;
+    friend MASKATTN_INLINE Flags operator&(Flags a, Flags b) { return {packets::pand(a.bits, b.bits)}; }
+  };
+
+  Packet packet;
+
+  Lanes() = default;
+  MASKATTN_INLINE Lanes(S value) : packet(packets::pset1<Packet>(value)) {}
+
+  static MASKATTN_INLINE L of(Packet value) {
+    L lanes;
+    lanes.packet = value;
+    return lanes;
+  }
+
+  /// first, first + 1, ...
+  static MASKATTN_INLINE L ramp(Index first) { return of(packets::plset<Packet>(static_cast<S>(first))); }
+
+  /// True in the first `count` lanes.
+  static MASKATTN_INLINE Flags first(Index count) { return ramp(0) < L(static_cast<S>(count)); }
+
+  static MASKATTN_INLINE L load(const S* from) { return of(packets::ploadu<Packet>(from)); }
+  MASKATTN_INLINE void store(S* to) const { packets::pstoreu(to, packet); }
+
+  /// Touches at most `count` numbers. The other lanes read as zero.
+  static MASKATTN_INLINE L load(const S* from, Index count) {
+    if (count >= width) [[likely]] {
+      return load(from);
+    }
+#if defined(EIGEN_VECTORIZE_AVX512)
+    if constexpr (single) return of(_mm512_maskz_loadu_ps(static_cast<__mmask16>((1U << count) - 1), from));
+#endif
+    return gather(from, 1, count);
+  }
+
+  MASKATTN_INLINE void store(S* to, Index count) const {
+    if (count >= width) [[likely]] {
+      return store(to);
+    }
+#if defined(EIGEN_VECTORIZE_AVX512)
+    if constexpr (single) return _mm512_mask_storeu_ps(to, static_cast<__mmask16>((1U << count) - 1), packet);
+#endif
+    scatter(*this, to, 1, count);
+  }
+
+  static L gather(const S* from, Index stride, Index count) {
+    std::array<S, width> numbers{};
+    for (Index i = 0; i < std::min(count, width); ++i) numbers[i] = from[i * stride];
+    return load(numbers.data());
+  }
+
+  static void scatter(L x, S* to, Index stride, Index count) {
+    std::array<S, width> numbers;
+    x.store(numbers.data());
+    for (Index i = 0; i < std::min(count, width); ++i) to[i * stride] = numbers[i];
+  }
+
+  static MASKATTN_INLINE void transpose(std::array<L, width>& square) {
+    packets::PacketBlock<Packet, width> block;
+    MASKATTN_UNROLL for (Index i = 0; i < width; ++i) block.packet[i] = square[i].packet;
+    packets::ptranspose(block);
+    MASKATTN_UNROLL for (Index i = 0; i < width; ++i) square[i].packet = block.packet[i];
+  }
+
+  MASKATTN_INLINE S sum() const { return packets::predux(packet); }
+  MASKATTN_INLINE S largest() const { return packets::predux_max(packet); }
+
+  friend MASKATTN_INLINE L operator-(L a) { return of(packets::pnegate(a.packet)); }
+  friend MASKATTN_INLINE L operator+(L a, L b) { return of(packets::padd(a.packet, b.packet)); }
+  friend MASKATTN_INLINE L operator-(L a, L b) { return of(packets::psub(a.packet, b.packet)); }
+  friend MASKATTN_INLINE L operator*(L a, L b) { return of(packets::pmul(a.packet, b.packet)); }
+  friend MASKATTN_INLINE L operator/(L a, L b) { return of(packets::pdiv(a.packet, b.packet)); }
+  friend MASKATTN_INLINE Flags operator<(L a, L b) { return {packets::pcmp_lt(a.packet, b.packet)}; }
+  friend MASKATTN_INLINE Flags operator<=(L a, L b) { return {packets::pcmp_le(a.packet, b.packet)}; }
+  friend MASKATTN_INLINE Flags operator==(L a, L b) { return {packets::pcmp_eq(a.packet, b.packet)}; }
+  friend MASKATTN_INLINE L select(Flags c, L a, L b) { return of(packets::pselect(c.bits, a.packet, b.packet)); }
+  friend MASKATTN_INLINE L mul_add(L a, L b, L c) { return of(packets::pmadd(a.packet, b.packet, c.packet)); }
+  friend MASKATTN_INLINE L abs(L a) { return of(packets::pabs(a.packet)); }
+  friend MASKATTN_INLINE L floor(L a) { return of(packets::pfloor(a.packet)); }
+
+  /// Either one where there is a NaN.
+  friend MASKATTN_INLINE L larger(L a, L b) { return of(packets::pmax(a.packet, b.packet)); }
+
+  /// Correctly rounded, which Eigen 3.4's is not: a mask may compare the root of 16 with 4.
+  friend MASKATTN_INLINE L sqrt(L a) {
+    if constexpr (single) {
+#if defined(EIGEN_VECTORIZE_AVX512)
+      return of(_mm512_sqrt_ps(a.packet));
+#elif defined(EIGEN_VECTORIZE_AVX)
+      return of(_mm256_sqrt_ps(a.packet));
+#elif defined(EIGEN_VECTORIZE_SSE)
+      return of(_mm_sqrt_ps(a.packet));
+#endif
+    }
+    return each(a, [](S x) { return std::sqrt(x); });
+  }
+
+  // Double precision is for checking, so it takes the standard library's functions lane by lane.
+
+  /// Exactly zero at minus infinity, which is how a softmax hides a key.
+  friend MASKATTN_INLINE L exp(L a) {
+    if constexpr (single) {
+#if defined(EIGEN_VECTORIZE_AVX512)
+      // exp(a) = 2^n exp(r) with |r| <= ln(2) / 2, where Taylor's series to r^6 is within two units in the last place.
+      const L x = of(_mm512_min_ps(L(100).packet, _mm512_max_ps(L(-110).packet, a.packet)));  // keeps a NaN
+      const L n = of(_mm512_roundscale_ps((x * L(std::numbers::log2e_v<S>)).packet, 0));
+      const L r = mul_add(n, L(2.12194440e-4F), mul_add(n, L(-0.693359375F), x));  // ln(2) in two parts
+      L series(1.0F / 720);
+      MASKATTN_UNROLL for (const S c : {1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F}) {
+        series = mul_add(series, r, L(c));
+      }
+      return of(_mm512_scalef_ps(series.packet, n.packet));
+#else
+      return select(a < L(-87.3F), L(0), of(packets::pexp(a.packet)));
+#endif
+    } else {
+      return each(a, [](S x) { return std::exp(x); });
+    }
+  }
+
+  friend MASKATTN_INLINE L log(L a) {
+    if constexpr (single) return of(packets::plog(a.packet));
+    return each(a, [](S x) { return std::log(x); });
+  }
+
+  friend MASKATTN_INLINE L tanh(L a) {
+    if constexpr (single) return of(packets::ptanh(a.packet));
+    return each(a, [](S x) { return std::tanh(x); });
+  }
+
+  /// In single precision, formula 7.1.26 of Abramowitz and Stegun.
+  friend MASKATTN_INLINE L erf(L a) {
+    if constexpr (single) {
+      const L t = L(1) / mul_add(abs(a), L(0.3275911F), L(1));
+      L series(1.061405429F);
+      MASKATTN_UNROLL for (const S c : {-1.453152027F, 1.421413741F, -0.284496736F, 0.254829592F}) {
+        series = mul_add(series, t, L(c));
+      }
+      const L size = L(1) - series * t * exp(-(a * a));
+      return select(a < L(0), -size, size);
+    }
+    return each(a, [](S x) { return std::erf(x); });
+  }
+
+ private:
+  template <class F>
+  static L each(L a, F f) {
+    std::array<S, width> numbers;
+    a.store(numbers.data());
+    for (S& x : numbers) x = f(x);
+    return load(numbers.data());
+  }
+};
+
+/// Vector registers that the instruction set has.
+#if defined(EIGEN_VECTORIZE_AVX512) || defined(__aarch64__)
+inline constexpr int vector_registers = 32;
+#else
+inline constexpr int vector_registers = 16;
+#endif
+
+/// Treats denormal numbers as zero until the end of the scope. A sharp softmax makes many, and each is slow.
+class FlushDenormals {
+ public:
+#if defined(EIGEN_VECTORIZE_SSE)
+  FlushDenormals() { _mm_setcsr(mode_ | 0x8040U); }
+  ~FlushDenormals() { _mm_setcsr(mode_); }
+#else
+  FlushDenormals() = default;
+#endif
+  FlushDenormals(const FlushDenormals&) = delete;
+  FlushDenormals& operator=(const FlushDenormals&) = delete;
+
+#if defined(EIGEN_VECTORIZE_SSE)
+ private:
+  unsigned mode_ = _mm_getcsr();
+#endif
+};
+
+}  // namespace maskattn::detail::inline MASKATTN_ISA
+
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic pop
+#endif

@@ -1,0 +1,60 @@
+// Loops along one row of adjacent numbers, and the table look-up that is built from them.
+#pragma once
+
+#include <span>
+
+#include "maskattn/backend/cpu/parallel.hpp"
+
+namespace maskattn::detail::inline MASKATTN_ISA {
+
+/// Calls `body(col, count)` for each packet of a row. `count` is a constant for all but the last.
+template <class S, class Body>
+MASKATTN_INLINE void for_each_packet(Index cols, const Body& body) {
+  constexpr Index width = Lanes<S>::width;
+  Index col = 0;
+  for (; col + width <= cols; col += width) body(col, width);
+  if (col < cols) body(col, cols - col);
+}
+
+/// `x` with `filler` in the lanes from `count` on.
+template <class S>
+MASKATTN_INLINE Lanes<S> only_first(Index count, Lanes<S> x, S filler = 0) {
+  return count >= Lanes<S>::width ? x : select(Lanes<S>::first(count), x, Lanes<S>(filler));
+}
+
+template <class S>
+MASKATTN_INLINE S dot(const S* a, const S* b, Index cols) {
+  using L = Lanes<S>;
+  L total(0);
+  for_each_packet<S>(cols, [&](Index c, Index n) { total = mul_add(L::load(a + c, n), L::load(b + c, n), total); });
+  return total.sum();
+}
+
+/// to = scale * from
+template <class S>
+MASKATTN_INLINE void scale_row(S* to, const S* from, S scale, Index cols) {
+  using L = Lanes<S>;
+  for_each_packet<S>(cols, [=](Index c, Index n) { (L::load(from + c, n) * L(scale)).store(to + c, n); });
+}
+
+/// to += scale * from
+template <class S>
+MASKATTN_INLINE void add_row(S* to, const S* from, S scale, Index cols) {
+  using L = Lanes<S>;
+  for_each_packet<S>(
+      cols, [=](Index c, Index n) { mul_add(L::load(from + c, n), L(scale), L::load(to + c, n)).store(to + c, n); });
+}
+
+/// y[i] = scale * table[ids[i]]
+template <class S>
+void gather_scaled_rows(MatrixView<S> y, MatrixView<const S> table, std::span<const Token> ids, S scale) {
+  parallel_for(y.rows, y.cols * element_cost, [&](Index i) { scale_row(y.row(i), table.row(ids[i]), scale, y.cols); });
+}
+
+/// table[ids[i]] += scale * x[i], in order, since ids repeat.
+template <class S>
+void scatter_scaled_rows(MatrixView<S> table, MatrixView<const S> x, std::span<const Token> ids, S scale) {
+  for (Index i = 0; i < x.rows; ++i) add_row(table.row(ids[i]), x.row(i), scale, x.cols);
+}
+
+}  // namespace maskattn::detail::inline MASKATTN_ISA

@@ -1,0 +1,111 @@
+// Fetches a mask's leaves for one tile, so that the softmax loop sees nothing but loads and broadcasts.
+#pragma once
+
+#include <algorithm>
+#include <array>
+
+#include "maskattn/backend/cpu/lanes.hpp"
+#include "maskattn/mask/operands.hpp"
+#include "maskattn/mask/parts.hpp"
+
+namespace maskattn::detail::inline MASKATTN_ISA {
+
+/// Queries and keys in a tile.
+inline constexpr Index tile_size = 64;
+
+/// What runs along the SIMD lanes. Queries do, so that a softmax needs no sum across lanes, unless there is only one.
+enum class LaneAxis { queries, keys };
+
+/// A packet's place in a tile: its first query and key, counted from the tile's corner.
+template <class S>
+struct InTile {
+  using Lane = Lanes<S>;
+  Index query;
+  Index key;
+  typename Lane::Flags visible{};  ///< Backward only. A hidden lane's gradient may be NaN, and must not be kept.
+};
+
+template <class S, class Leaf, LaneAxis Axis>
+class StagedLeaf {
+ public:
+  using L = Lanes<S>;
+  static constexpr Kind kind = Leaf::kind;
+
+  StagedLeaf(const Leaf& leaf, const Region& tile, bool backward) : leaf_(leaf), tile_(tile) {
+    // Lanes past the tile's edge are read too, and get zeros.
+    const Index last =
+        slot(lone_query ? 0 : tile.queries - 1, varies == Varies::by_offset && !lone_query ? 0 : tile.keys - 1);
+    const Index used = along_lanes ? last + L::width : last + 1;
+    if constexpr (along_lanes) std::fill_n(values_.begin(), used, S{0});
+    for_each_slot([&](Index n, const Site& site) { values_[n] = static_cast<S>(leaf.value(site)); });
+    if (kind.differentiable && backward) std::fill_n(gradients_.begin(), used * gradient_width, S{0});
+  }
+
+  MASKATTN_INLINE L load(const InTile<S>& at) const {
+    const S* from = &values_[slot(at.query, at.key)];
+    return along_lanes ? L::load(from) : L(*from);
+  }
+
+  MASKATTN_INLINE void accumulate(const InTile<S>& at, L g) {
+    S* to = &gradients_[slot(at.query, at.key) * gradient_width];
+    (L::load(to) + select(at.visible, g, L(0))).store(to);
+  }
+
+  /// Adds the tile's sums to the leaf's gradient.
+  void flush() const {
+    if constexpr (kind.differentiable) {
+      if (leaf_.gradient.data() == nullptr) return;
+      for_each_slot([&](Index n, const Site& site) {
+        leaf_.add_gradient(site, along_lanes ? gradients_[n] : L::load(&gradients_[n * L::width]).sum());
+      });
+    }
+  }
+
+ private:
+  static constexpr bool lone_query = Axis == LaneAxis::keys;
+
+  /// With one query, whatever depends on the key depends on nothing else.
+  static constexpr Varies varies = !lone_query                                                         ? Leaf::varies
+                                   : Leaf::varies == Varies::never || Leaf::varies == Varies::by_query ? Varies::never
+                                                                                                       : Varies::by_key;
+  static constexpr bool along_lanes = varies != Varies::never && (lone_query || varies != Varies::by_key);
+
+  /// A broadcast value keeps a whole packet of sums.
+  static constexpr Index gradient_width = along_lanes ? 1 : L::width;
+  static constexpr Index capacity = varies == Varies::by_pair     ? tile_size * tile_size + L::width
+                                    : varies == Varies::by_offset ? 2 * tile_size + L::width
+                                    : varies == Varies::never     ? 1
+                                                                  : tile_size + L::width;
+
+  MASKATTN_INLINE Index slot(Index query, Index key) const {
+    if constexpr (varies == Varies::by_query) return query;
+    if constexpr (varies == Varies::by_key) return key;
+    if constexpr (varies == Varies::by_offset) return query - key + tile_.keys - 1;
+    if constexpr (varies == Varies::by_pair) return key * tile_size + query;
+    return 0;
+  }
+
+  template <class Visit>
+  MASKATTN_INLINE void for_each_slot(const Visit& visit) const {
+    if constexpr (varies == Varies::by_pair) {
+      for (Index i = 0; i < tile_.queries; ++i) {
+        for (Index j = 0; j < tile_.keys; ++j) visit(slot(i, j), tile_.at(i, j));
+      }
+    } else {
+      for (Index n = 0; n < distinct_sites(varies, tile_); ++n) visit(n, distinct_site(varies, tile_, n));
+    }
+  }
+
+  const Leaf& leaf_;
+  const Region tile_;
+  alignas(64) std::array<S, capacity> values_;
+  alignas(64) std::array<S, kind.differentiable ? capacity * gradient_width : 1> gradients_;
+};
+
+template <class S, LaneAxis Axis, class M>
+MASKATTN_INLINE auto stage(const M& mask, const Region& tile, bool backward = false) {
+  return map_leaves(mask,
+                    [&]<class Leaf>(const Leaf& leaf) { return StagedLeaf<S, Leaf, Axis>(leaf, tile, backward); });
+}
+
+}  // namespace maskattn::detail::inline MASKATTN_ISA
