@@ -1,0 +1,39 @@
+// All that one pass through a model needs besides its input, so that there is no global state.
+#pragma once
+
+#include <optional>
+
+#include "maskattn/autodiff/parameter.hpp"
+#include "maskattn/autodiff/tape.hpp"
+
+namespace maskattn {
+
+template <Backend B>
+class KeyValueCache;
+
+/// `Context<>{}` is inference. Training sets the first three members.
+template <Backend B = Cpu<float>>
+struct Context {
+  Tape* tape = nullptr;
+  Gradients<B>* gradients = nullptr;
+  std::optional<Rng> dropout{};       ///< Turns dropout on. Give every step another stream.
+  KeyValueCache<B>* cache = nullptr;  ///< Makes each row one step of decoding.
+
+  /// A parameter as a value. Its gradient goes to `gradients`.
+  Var<B> operator()(const Parameter<B>& parameter) const {
+    detail::VarState<B> state{.value = parameter.value(), .weights = parameter.state()};
+    if (gradients != nullptr) {
+      detail::require(tape != nullptr, "Context: gradients need a tape");
+      state.history = tape->history();
+      state.gradient = gradients->slot(parameter);
+    }
+    return Var<B>(std::move(state));
+  }
+
+  /// A layer's dropout in this pass: its own stream within the step's, or none at all.
+  Dropout operator()(const Dropout& layer) const {
+    return dropout ? Dropout{layer.rate, dropout->fold(layer.rng.bits())} : Dropout{};
+  }
+};
+
+}  // namespace maskattn

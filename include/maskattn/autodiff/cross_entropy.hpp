@@ -1,0 +1,104 @@
+// Label-smoothed cross-entropy, alone or fused with the output projection.
+#pragma once
+
+#include <algorithm>
+#include <span>
+
+#include "maskattn/autodiff/embedding.hpp"
+#include "maskattn/autodiff/matmul.hpp"
+#include "maskattn/autodiff/reductions.hpp"
+
+namespace maskattn {
+
+struct LossOptions {
+  double smoothing = 0;  ///< The share of each target that is spread evenly over all tokens.
+};
+
+template <Backend B = Cpu<float>>
+struct Loss {
+  Var<B> total{};          ///< The smoothed loss, summed over the rows.
+  Tensor<B> surprisals{};  ///< Each target's negative log-probability, without smoothing.
+};
+
+namespace detail {
+
+/// The losses of all rows, filled in from one block of logits at a time.
+template <Backend B>
+struct RowLosses {
+  std::span<const Token> targets;
+  LossOptions options;
+  bool gradient;
+  Tensor<B> losses = Tensor<B>::empty({std::ssize(targets)});
+  Tensor<B> surprisals = Tensor<B>::empty({std::ssize(targets)});
+
+  void check(const Shape& input, Index tokens) const {
+    require(input.rank() >= 1 && input.rows() == std::ssize(targets), "cross_entropy: ", targets.size(),
+            " targets for rows of shape ", input);
+    require(options.smoothing >= 0 && options.smoothing <= 1, "cross_entropy: the smoothing is ", options.smoothing,
+            ", but must be from 0 to 1");
+    check_tokens(targets, tokens, "cross_entropy");
+  }
+
+  /// Leaves the gradient in `logits`.
+  void compute(Index first, Tensor<B>& logits) {
+    B::cross_entropy({logits.mutable_view().matrix(), targets.subspan(first, logits.rows()),
+                      static_cast<typename B::Scalar>(options.smoothing), gradient,
+                      losses.mutable_view().data() + first, surprisals.mutable_view().data() + first});
+  }
+};
+
+}  // namespace detail
+
+/// One target for each row of logits.
+template <TensorExpression X, class B = detail::BackendOf<X>>
+Loss<B> cross_entropy(const X& input, std::span<const Token> targets, const LossOptions& options = {}) {
+  const Var<B> logits = input;
+  detail::RowLosses<B> rows{targets, options, logits.tracked()};
+  rows.check(logits.shape(), logits.cols());
+  Tensor<B> d_logits = logits.value().clone();
+  rows.compute(0, d_logits);
+  const auto adjoint = [logits, d_logits](const Tensor<B>& dy) { detail::gradient_of(logits)->add(d_logits * dy); };
+  return {detail::Recorder(logits).result(sum(rows.losses).value(), adjoint), rows.surprisals};
+}
+
+/// `cross_entropy(linear(x, weight), ...)` without the logits of the whole batch: a block of rows is projected, scored
+/// and differentiated while it is in the cache, and the backward pass only scales what that found.
+template <TensorExpression X, class B = detail::BackendOf<X>>
+Loss<B> linear_cross_entropy(const X& input, const detail::VarOf<X>& weight, std::span<const Token> targets,
+                             const LossOptions& options = {}) {
+  const Var<B> x = input;
+  detail::require(x.shape().rank() == 2 && weight.shape().rank() == 2 && x.cols() == weight.cols(),
+                  "linear_cross_entropy: x has shape ", x.shape(), " and the weight ", weight.shape(),
+                  "; it takes [rows, width] and [tokens, width]");
+  const detail::Recorder recorder(x, weight);
+  detail::RowLosses<B> rows{targets, options, recorder.recording()};
+  rows.check(x.shape(), weight.rows());
+
+  constexpr Index most_rows = 144;
+  const Index blocks = detail::ceil_div(x.rows(), most_rows);
+  Tensor<B> dx = x.tracked() ? Tensor<B>::empty(x.shape()) : Tensor<B>();
+  detail::Gradient<B> dw(weight.shape());
+  for (Index block = 0; block < blocks; ++block) {
+    const Index first = block * x.rows() / blocks;
+    const Index count = (block + 1) * x.rows() / blocks - first;
+    const auto states = x.value().slice(0, first, count).view().matrix();
+    auto logits = Tensor<B>::empty({count, weight.rows()});
+    detail::multiply_by(logits.mutable_view().matrix(), states, weight, true, {});
+    rows.compute(first, logits);
+
+    const auto g = logits.view().matrix();
+    if (x.tracked()) detail::multiply_by(dx.slice(0, first, count).mutable_view().matrix(), g, weight, false, {});
+    if (weight.tracked()) {
+      const auto out = dw.output();
+      B::product(out.view.matrix(), g.transposed(), states, {out.write});
+    }
+  }
+
+  const auto adjoint = [x, weight, dx, dw](const Tensor<B>& dy) {
+    if (x.tracked()) detail::gradient_of(x)->add(dx * dy);
+    if (weight.tracked()) detail::gradient_of(weight)->add(dw.value() * dy);
+  };
+  return {recorder.result(sum(rows.losses).value(), adjoint), rows.surprisals};
+}
+
+}  // namespace maskattn

@@ -1,0 +1,35 @@
+// Rows of a table, chosen by token.
+#pragma once
+
+#include <span>
+
+#include "maskattn/autodiff/var.hpp"
+
+namespace maskattn {
+namespace detail {
+
+inline void check_tokens(std::span<const Token> ids, Index count, const char* operation) {
+  for (Index i = 0; i < std::ssize(ids); ++i) {
+    require(ids[i] >= 0 && ids[i] < count, operation, ": token ", ids[i], " at row ", i, " lies outside the ", count,
+            " entries of the vocabulary");
+  }
+}
+
+}  // namespace detail
+
+/// Row i is `scale * table[ids[i]]`.
+template <TensorExpression T, class B = detail::BackendOf<T>>
+Var<B> embedding(const T& rows, std::span<const Token> ids, double scale = 1) {
+  const Var<B> table = rows;
+  detail::require(table.shape().rank() == 2, "embedding: the table has shape ", table.shape(), ", not [tokens, width]");
+  detail::check_tokens(ids, table.rows(), "embedding");
+  const auto factor = static_cast<typename B::Scalar>(scale);
+  auto y = Tensor<B>::empty({std::ssize(ids), table.cols()});
+  B::gather_rows(y.mutable_view().matrix(), detail::in_rows(table.value()).view().matrix(), ids, factor);
+  return detail::Recorder(table).result(
+      y, [table, factor, kept = detail::PoolVector<Token>(ids.begin(), ids.end())](const Tensor<B>& dy) {
+        B::scatter_add_rows(detail::gradient_of(table)->zeroed().matrix(), dy.view().matrix(), kept, factor);
+      });
+}
+
+}  // namespace maskattn

@@ -1,0 +1,76 @@
+// The place where the gradients of one value add up.
+#pragma once
+
+#include <utility>
+
+#include "maskattn/autodiff/tensor.hpp"
+
+namespace maskattn::detail {
+
+/// Starts empty rather than zero, so that the first contribution is written, or moved in, instead of added.
+template <Backend B>
+class Gradient {
+ public:
+  using Scalar = typename B::Scalar;
+
+  /// A `lasting` gradient keeps its memory from step to step.
+  explicit Gradient(const Shape& shape, bool lasting = false) : shape_(shape), lasting_(lasting) {}
+
+  bool filled() const { return filled_; }
+  Tensor<B> value() const { return filled_ ? sum_ : Tensor<B>::zeros(shape_); }
+  void clear() { filled_ = false; }
+
+  /// For a kernel that can both assign and add.
+  Output<Scalar> output() {
+    check_open();
+    if (!sum_.defined()) sum_ = Tensor<B>::empty(shape_);
+    return {sum_.mutable_view(), std::exchange(filled_, true) ? Write::add : Write::assign};
+  }
+
+  /// For a kernel that can only add.
+  View<Scalar> zeroed() {
+    const Output<Scalar> out = output();
+    if (out.write == Write::assign) sum_.assign(0);
+    return out.view;
+  }
+
+  /// Adds an expression, summed over the axes on which it is larger than this gradient.
+  template <TensorExpression E>
+  void add(const E& e) {
+    const Shape shape = broadcast(shape_of(e), shape_);
+    B::template evaluate<Reduce::sum>(output_from(shape), shape, bind<B>(e));
+  }
+
+  /// Where a statement of this shape writes.
+  Output<Scalar> output_from(const Shape& statement) {
+    return statement.padded() == shape_.padded() ? output() : Output<Scalar>{zeroed(), Write::add};
+  }
+
+  /// Adds a tensor of the same size that nobody else will use.
+  void absorb(const Tensor<B>& part) {
+    if (filled_ || lasting_) return add(part.reshape(shape_));
+    check_open();
+    sum_ = part.reshape(shape_);
+    filled_ = true;
+  }
+
+  /// Hands the sum to the operation that made the value. Anything that arrived later would be lost, so it is an error.
+  Tensor<B> close() {
+    closed_ = true;
+    return std::exchange(filled_, false) ? std::exchange(sum_, {}) : Tensor<B>();
+  }
+  bool closed() const { return closed_; }
+
+ private:
+  void check_open() const {
+    require(!closed_, "backward: an earlier backward() used up the history of this value; compute it again");
+  }
+
+  Shape shape_;
+  Tensor<B> sum_;
+  bool lasting_;
+  bool filled_ = false;
+  bool closed_ = false;
+};
+
+}  // namespace maskattn::detail

@@ -1,0 +1,107 @@
+// Named tensors that training changes, and the place where their gradients collect.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "maskattn/autodiff/gradient.hpp"
+#include "maskattn/autodiff/weights.hpp"
+
+namespace maskattn {
+
+/// A shared handle: two layers that hold copies of one parameter are tied.
+template <Backend B = Cpu<float>>
+class Parameter {
+ public:
+  Parameter(std::string name, const Tensor<B>& value)
+      : weights_(std::make_shared<detail::Weights<B>>(std::move(name), value.contiguous())) {}
+
+  const std::string& name() const { return weights_->name; }
+  const Shape& shape() const { return value().shape(); }
+
+  /// To read. Write only through `update` or `assign`, which refresh the copies that are packed for products.
+  const Tensor<B>& value() const { return weights_->tensor; }
+
+  /// Calls `change(tensor)`, which edits the numbers in place. Nothing else may use the parameter meanwhile.
+  template <class Change>
+  void update(const Change& change) const {
+    Tensor<B> tensor = value();
+    change(tensor);
+    weights_->repack();
+  }
+
+  template <detail::Operand E>
+  void assign(const E& e) const {
+    update([&](Tensor<B>& tensor) { tensor.assign(e); });
+  }
+
+  /// For operations. Also the parameter's identity.
+  const std::shared_ptr<detail::Weights<B>>& state() const { return weights_; }
+
+ private:
+  std::shared_ptr<detail::Weights<B>> weights_;
+};
+
+template <Backend B = Cpu<float>>
+using Parameters = std::vector<Parameter<B>>;
+
+/// How many numbers there are to learn.
+template <Backend B>
+Index count_weights(const Parameters<B>& parameters) {
+  Index count = 0;
+  for (const Parameter<B>& parameter : parameters) count += parameter.shape().size();
+  return count;
+}
+
+namespace detail {
+
+template <Backend B>
+std::vector<Tensor<B>> values_of(const Parameters<B>& parameters) {
+  std::vector<Tensor<B>> values;
+  values.reserve(parameters.size());
+  for (const Parameter<B>& parameter : parameters) values.push_back(parameter.value());
+  return values;
+}
+
+}  // namespace detail
+
+/// The gradient of each parameter, added up over any number of backward passes. It is apart from the parameters, so
+/// threads that each have their own can share a model.
+template <Backend B = Cpu<float>>
+class Gradients {
+ public:
+  Gradients() = default;
+  Gradients(Gradients&&) noexcept = default;
+  Gradients& operator=(Gradients&&) noexcept = default;
+
+  /// Whether any gradient has reached the parameter.
+  bool has(const Parameter<B>& parameter) const {
+    const auto found = slots_.find(parameter.state());
+    return found != slots_.end() && found->second->filled();
+  }
+
+  /// Zeros if none has. Otherwise the sum itself, not a copy.
+  Tensor<B> operator[](const Parameter<B>& parameter) const {
+    return has(parameter) ? slots_.at(parameter.state())->value() : Tensor<B>::zeros(parameter.shape());
+  }
+
+  /// Starts again from nothing, and keeps the memory.
+  void clear() {
+    for (auto& [weights, gradient] : slots_) gradient->clear();
+  }
+
+  /// For operations.
+  const std::shared_ptr<detail::Gradient<B>>& slot(const Parameter<B>& parameter) {
+    auto& gradient = slots_[parameter.state()];
+    if (gradient == nullptr) gradient = std::make_shared<detail::Gradient<B>>(parameter.shape(), true);
+    return gradient;
+  }
+
+ private:
+  std::unordered_map<std::shared_ptr<detail::Weights<B>>, std::shared_ptr<detail::Gradient<B>>> slots_;
+};
+
+}  // namespace maskattn

@@ -1,0 +1,55 @@
+// The record of operations that reverse-mode differentiation walks backward.
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "maskattn/autodiff/var.hpp"
+
+namespace maskattn {
+
+/// Records every operation on its variables, for one thread at a time. Without a tape nothing is recorded.
+///
+///     Tape tape;
+///     Var x = tape.variable(Tensor<>({2}, {1, 2}));
+///     tape.backward(sum(x * x));   // x.grad() is [2, 4]
+class Tape {
+ public:
+  Tape() = default;
+  Tape(const Tape&) = delete;
+  Tape& operator=(const Tape&) = delete;
+
+  /// Its variables live on as constants.
+  ~Tape() {
+    history_->open = false;
+    history_->entries.clear();
+  }
+
+  /// A value to differentiate by.
+  template <Backend B>
+  Var<B> variable(Tensor<B> value) {
+    auto gradient = detail::make_pooled<detail::Gradient<B>>(value.shape());
+    return Var<B>(detail::VarState<B>{std::move(value), history_, std::move(gradient)});
+  }
+
+  /// Adds the gradient of one number to every variable and parameter that it depends on. Frees the record as it goes.
+  template <TensorExpression E>
+  void backward(const E& loss) {
+    const detail::VarOf<E> root = loss;
+    detail::require(root.shape().size() == 1, "backward: the loss has shape ", root.shape(), "; sum it to one number");
+    detail::require(root.state().history == history_, "backward: the loss depends on no variable of this tape");
+    detail::gradient_of(root)->absorb(Tensor<detail::BackendOf<E>>::full(root.shape(), 1));
+    for (auto& entries = history_->entries; !entries.empty(); entries.pop_back()) entries.back()->backward();
+  }
+
+  /// Operations recorded since the last `backward`.
+  Index size() const { return std::ssize(history_->entries); }
+
+  /// For operations.
+  const std::shared_ptr<detail::History>& history() const { return history_; }
+
+ private:
+  std::shared_ptr<detail::History> history_ = detail::make_pooled<detail::History>();
+};
+
+}  // namespace maskattn

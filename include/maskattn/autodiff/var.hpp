@@ -1,0 +1,185 @@
+// Values that remember where they came from, and how an operation adds itself to their tape.
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "maskattn/autodiff/gradient.hpp"
+#include "maskattn/autodiff/weights.hpp"
+
+namespace maskattn {
+
+template <Backend B = Cpu<float>>
+class Var;
+
+namespace detail {
+
+struct TapeEntry {
+  virtual ~TapeEntry() = default;
+  virtual void backward() = 0;
+};
+
+struct History {
+  PoolVector<std::shared_ptr<TapeEntry>> entries;
+  bool open = true;  ///< Until its `Tape` is destroyed.
+};
+
+template <Backend B>
+struct VarState {
+  Tensor<B> value{};
+  std::shared_ptr<History> history{};
+  std::shared_ptr<Gradient<B>> gradient{};
+  std::shared_ptr<const Weights<B>> weights{};  ///< If it is a parameter.
+};
+
+template <TensorExpression E>
+using VarOf = Var<BackendOf<E>>;
+
+template <Backend B, class E>
+Var<B> statement(const E& e, const Shape& shape, const Shape& result);
+
+}  // namespace detail
+
+/// A tensor that gradients can reach. It is an immutable, cheap handle; assigning to it makes it name a new value.
+///
+/// Operators on variables build a typed tree, and converting that to a `Var` runs it as one fused pass and records one
+/// tape entry. So a function should return a `Var`, not `auto`: a tree doubles in size with every reuse.
+template <Backend B>
+class Var {
+ public:
+  using backend = B;
+  using Scalar = typename B::Scalar;
+  static constexpr detail::Kind kind{.domain = detail::Domain::tensor, .differentiable = true};
+
+  /// No value at all.
+  Var() = default;
+
+  /// A constant.
+  Var(Tensor<B> value) : Var(detail::VarState<B>{std::move(value)}) {}
+
+  template <TensorExpression E>
+    requires(detail::UnaryNode<E> || detail::BinaryNode<E>)
+  Var(const E& e) {
+    const Shape shape = detail::shape_of(e);
+    *this = detail::statement<B>(e, shape, shape);
+  }
+
+  explicit Var(detail::VarState<B> state) : state_(detail::make_pooled<detail::VarState<B>>(std::move(state))) {}
+
+  bool defined() const { return state_ != nullptr && state_->value.defined(); }
+  const Tensor<B>& value() const { return state().value; }
+  View<const Scalar> view() const { return value().view(); }
+  const Shape& shape() const { return value().shape(); }
+  Index rows() const { return shape().rows(); }
+  Index cols() const { return shape().cols(); }
+  Scalar item() const { return value().item(); }
+
+  /// Whether a living tape follows this value.
+  bool tracked() const { return state_ != nullptr && state_->history != nullptr && state_->history->open; }
+
+  /// What `backward` has found for a variable of a tape.
+  Tensor<B> grad() const {
+    detail::require(state().gradient != nullptr && !state().gradient->closed(),
+                    "grad: only the variables of a tape keep a gradient, not constants or the results of operations");
+    return state().gradient->value();
+  }
+
+  /// For operations.
+  const detail::VarState<B>& state() const {
+    detail::require(state_ != nullptr, "Var: used before it was given a value");
+    return *state_;
+  }
+
+ private:
+  std::shared_ptr<const detail::VarState<B>> state_;
+};
+
+template <TensorExpression E>
+Var(const E&) -> Var<detail::BackendOf<E>>;
+
+namespace detail {
+
+/// Where a variable's gradient adds up, or null if none is wanted.
+template <class B>
+Gradient<B>* gradient_of(const Var<B>& x) {
+  return x.tracked() ? x.state().gradient.get() : nullptr;
+}
+
+template <class B>
+Output<typename B::Scalar> output_for(const Var<B>& x) {
+  return x.tracked() ? gradient_of(x)->output() : Output<typename B::Scalar>{};
+}
+
+/// The tape that the inputs of an operation are on, if any.
+class Recorder {
+ public:
+  template <class... Inputs>
+  explicit Recorder(const Inputs&... inputs) {
+    (watch(inputs), ...);
+  }
+
+  template <class E>
+  void watch(const E& e) {
+    for_each_leaf(e, [&](const auto& leaf) {
+      if constexpr (requires { leaf.tracked(); }) {
+        if (!leaf.tracked()) return;
+        require(history_ == nullptr || history_ == leaf.state().history, "an operation mixes variables of two tapes");
+        history_ = leaf.state().history;
+      }
+    });
+  }
+
+  bool recording() const { return history_ != nullptr; }
+
+  /// The operation's result. `adjoint(dy)` will add to the inputs' gradients; dy is contiguous, and its own to reuse.
+  template <Backend B, class Adjoint>
+  Var<B> result(Tensor<B> value, Adjoint adjoint) const {
+    if (!recording()) return value;
+    struct Entry final : TapeEntry {
+      std::shared_ptr<Gradient<B>> gradient;
+      Adjoint run;
+      Entry(std::shared_ptr<Gradient<B>> g, Adjoint f) : gradient(std::move(g)), run(std::move(f)) {}
+      void backward() override {
+        if (Tensor<B> dy = gradient->close(); dy.defined()) run(dy);
+      }
+    };
+    auto gradient = make_pooled<Gradient<B>>(value.shape());
+    history_->entries.push_back(make_pooled<Entry>(gradient, std::move(adjoint)));
+    return Var<B>(VarState<B>{std::move(value), history_, std::move(gradient)});
+  }
+
+ private:
+  std::shared_ptr<History> history_;
+};
+
+/// Points the leaves of `bound` that a gradient reaches at their variables' gradients, in the order of the sweep.
+template <class Bound, class E>
+void attach_gradients([[maybe_unused]] Bound& bound, [[maybe_unused]] const E& e, [[maybe_unused]] const Shape& shape) {
+  if constexpr (!E::kind.differentiable) {
+    return;
+  } else if constexpr (BinaryNode<E> || UnaryNode<E>) {
+    attach_gradients(bound.a, e.a, shape);
+    if constexpr (BinaryNode<E>) attach_gradients(bound.b, e.b, shape);
+  } else if (e.tracked()) {
+    bound.gradient = gradient_of(e)->output_from(shape);
+  }
+}
+
+/// Evaluates `e`, whose shape is `shape`, and sums it into the shape `result`, if that is smaller.
+template <Backend B, class E>
+Var<B> statement(const E& e, const Shape& shape, const Shape& result) {
+  Gradient<B> sum(result);
+  B::template evaluate<Reduce::sum>(sum.output_from(shape), shape, bind<B>(e));
+  if constexpr (E::kind.differentiable) {
+    return Recorder(e).result(sum.value(), [e, shape](const Tensor<B>& dy) {
+      auto bound = bind<B>(e);
+      attach_gradients(bound, e, shape);
+      B::differentiate(dy.view(), shape, bound);
+    });
+  } else {
+    return sum.value();
+  }
+}
+
+}  // namespace detail
+}  // namespace maskattn
