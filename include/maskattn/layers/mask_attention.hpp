@@ -1,0 +1,188 @@
+// The one sublayer: attention under a mask, with its projections, norm and residual. SAN, FFN and DMAN are aliases.
+#pragma once
+
+#include <concepts>
+#include <numbers>
+#include <string>
+#include <type_traits>
+
+#include "maskattn/autodiff/cache.hpp"
+#include "maskattn/layers/linear.hpp"
+#include "maskattn/layers/masks.hpp"
+
+namespace maskattn {
+
+/// What a sublayer's keys come from, and which of the model's settings give its sizes.
+enum class Role {
+  self,          ///< `heads` heads over the rows themselves.
+  cross,         ///< The same over `Flow::memory`.
+  feed_forward,  ///< One head, whose values are `ffn_dim` wide.
+};
+
+namespace detail {
+
+template <class B>
+Var<B> activate(const Var<B>& x, Activation activation) {
+  switch (activation) {
+    case Activation::relu:
+      return relu(x);
+    case Activation::gelu:
+      return gelu(x);
+    case Activation::silu:
+      return silu(x);
+    default:
+      return x;
+  }
+}
+
+/// x + dropout(F(attention(x Wq, x Wk, x Wv, mask)) Wo), with a norm before or after.
+template <class Mask, Role R, Backend B>
+class MaskAttentionLayer {
+ public:
+  static_assert(std::invocable<const Mask&, const MaskInput<B>&>,
+                "a mask needs `auto operator()(const MaskInput<B>& in) const`, which returns its formula");
+  using Formula = std::invoke_result_t<const Mask&, const MaskInput<B>&>;
+  static_assert(MaskExpression<Formula>, "a mask must return a formula of pos:: and per_ leaves");
+
+  explicit MaskAttentionLayer(const MaskSetup<B>& setup)
+      : heads_(feeds_forward ? 1 : setup.heads),
+        norm_first_(setup.config.norm == Norm::pre),
+        activation_(feeds_forward ? setup.config.activation : setup.config.attention_activation),
+        weight_dropout_(setup.dropout("weights", feeds_forward ? 0 : setup.config.attention_dropout)),
+        inner_dropout_(setup.dropout("inner", feeds_forward ? setup.config.inner_dropout : 0)),
+        output_dropout_(setup.dropout("output", setup.config.dropout)),
+        norm_(setup / "norm", setup.dim),
+        query_(score_projection(setup / "query")),
+        key_(score_projection(setup / "key")),
+        value_(setup / "value", setup.dim, value_width(setup), init::xavier(feeds_forward ? 1 : attention_gain)),
+        output_(setup / "output", value_width(setup), setup.dim),
+        mask_(make_mask(setup / "mask")) {}
+
+  Var<B> operator()(const Context<B>& context, const Var<B>& x, const Flow<B>& flow) const {
+    const Var<B> inner = activated(context, norm_first_ ? norm_(context, x) : x, flow);
+    Var<B> y =
+        output_(context, inner, {.dropout = context(output_dropout_), .sequences = flow.sequences, .residual = x});
+    return norm_first_ ? y : norm_(context, y);
+  }
+
+ private:
+  static constexpr bool feeds_forward = R == Role::feed_forward;
+
+  /// Under the diagonal mask each row's one weight is 1 whatever its score, so q, k and the softmax vanish.
+  static constexpr bool pointwise = feeds_forward && std::same_as<const Formula, decltype(mask::diagonal)>;
+
+  /// As if q, k and v were one matrix of three times the rows.
+  static constexpr double attention_gain = std::numbers::sqrt2 / 2;
+
+  static Index value_width(const MaskSetup<B>& setup) { return feeds_forward ? setup.config.ffn_dim : setup.dim; }
+
+  static auto score_projection([[maybe_unused]] const MaskSetup<B>& setup) {
+    if constexpr (pointwise) {
+      return nullptr;
+    } else {
+      return Linear<B>(setup, setup.dim, setup.dim, init::xavier(attention_gain));
+    }
+  }
+
+  Mask make_mask([[maybe_unused]] MaskSetup<B> setup) const {
+    if constexpr (std::is_empty_v<Mask> && std::default_initializable<Mask>) {
+      return {};
+    } else {
+      static_assert(std::constructible_from<Mask, MaskSetup<B>>,
+                    "a mask with members needs a MaskSetup<B> constructor");
+      setup.heads = heads_;
+      return Mask(setup);
+    }
+  }
+
+  /// F(S V), with the inner dropout.
+  Var<B> activated(const Context<B>& context, const Var<B>& x, const Flow<B>& flow) const {
+    const Dropout inner = context(inner_dropout_);
+    if constexpr (pointwise) {
+      if (activation_ == Activation::relu) return value_(context, x, {true, inner, flow.sequences});
+      return dropout(activate(value_(context, x), activation_), inner, flow.sequences);
+    } else {
+      return dropout(activate(attend(context, x, flow), activation_), inner, flow.sequences);
+    }
+  }
+
+  Var<B> attend(const Context<B>& context, const Var<B>& x, const Flow<B>& flow) const {
+    constexpr bool cross = R == Role::cross;
+    require(!cross || flow.memory.rows.defined(), "Cross: there is no memory to attend to; it belongs in a decoder");
+    KeyValueCache<B>* cache = context.cache;
+    const auto project = [&](const Linear<B>& projection, int item) -> Var<B> {
+      const auto compute = [&] { return projection(context, cross ? flow.memory.rows : x); };
+      if (cross && cache != nullptr) return cache->once(this, item, compute);
+      return compute();
+    };
+    const Var<B> q = query_(context, x);
+    const Var<B> k = project(key_, 0);
+    const Var<B> v = project(value_, 1);
+
+    const AttentionOptions options{
+        .heads = heads_,
+        .sequences = flow.sequences,
+        .key_sequences = cross ? flow.memory.sequences.over(k.rows(), "Cross") : flow.sequences,
+        .causal = !cross && flow.causal,
+        .align = Align::start,
+        .dropout = context(weight_dropout_)};
+    const Formula formula =
+        mask_(MaskInput<B>{context, x, q, k, options.sequences, options.key_sequences, options.causal});
+    if (cache == nullptr) return attention(q, k, v, formula, options);
+    if constexpr (cross) {
+      return cache->attend_to_source(q, k, v, formula, options);
+    } else {
+      return cache->attend_to_past(this, q, k, v, formula, options);
+    }
+  }
+
+  using ScoreProjection = std::conditional_t<pointwise, std::nullptr_t, Linear<B>>;
+
+  Index heads_;
+  bool norm_first_;
+  Activation activation_;
+  Dropout weight_dropout_;
+  Dropout inner_dropout_;
+  Dropout output_dropout_;
+  LayerNorm<B> norm_;
+  ScoreProjection query_;
+  ScoreProjection key_;
+  Linear<B> value_;
+  Linear<B> output_;
+  Mask mask_;
+};
+
+}  // namespace detail
+
+/// Names a sublayer without its backend. `Mask<B>` holds the mask's parameters and returns its formula:
+///
+///     template <Backend B> struct Decay {
+///       Parameter<B> slope;
+///       explicit Decay(MaskSetup<B> setup) : slope(setup.parameter("slope", {setup.heads}, init::constant(0.5))) {}
+///       auto operator()(const MaskInput<B>& in) const { return exp(-per_head(in(slope)) * abs(pos::offset)); }
+///     };
+template <template <Backend> class Mask, Role R = Role::self>
+struct MaskAttention {
+  template <Backend B>
+  using Layer = detail::MaskAttentionLayer<Mask<B>, R, B>;
+
+  /// The mask's `name()`, or "custom" without one. In another role than `self`, that role's name comes first.
+  template <Backend B>
+  static std::string name() {
+    std::string own = "custom";
+    if constexpr (requires { Mask<B>::name(); }) own = Mask<B>::name();
+    if (R == Role::cross) return std::same_as<Mask<B>, FullMask<B>> ? "cross" : "cross:" + own;
+    if (R == Role::feed_forward) return std::same_as<Mask<B>, DiagonalMask<B>> ? "ffn" : "ffn:" + own;
+    return own;
+  }
+};
+
+using SAN = MaskAttention<FullMask>;
+using FFN = MaskAttention<DiagonalMask, Role::feed_forward>;
+using DMAN = MaskAttention<DynamicMask>;
+using Cross = MaskAttention<FullMask, Role::cross>;
+
+template <Index Radius>
+using SMAN = MaskAttention<Banded<Radius>::template Mask>;
+
+}  // namespace maskattn

@@ -1,0 +1,65 @@
+// The masks of the Mask Attention Networks paper (Fan et al. 2021), each as its parameters and one formula.
+#pragma once
+
+#include <string>
+
+#include "maskattn/autodiff/matmul.hpp"
+#include "maskattn/layers/flow.hpp"
+#include "maskattn/layers/setup.hpp"
+#include "maskattn/mask/operands.hpp"
+#include "maskattn/mask/static.hpp"
+
+namespace maskattn {
+
+// A mask without parameters needs no constructor. `name` is what a saved model and `AnyStack` call the sublayer.
+
+template <Backend B>
+struct FullMask {
+  static std::string name() { return "san"; }
+  auto operator()(const MaskInput<B>& /*in*/) const { return mask::full; }
+};
+
+template <Backend B>
+struct DiagonalMask {
+  static std::string name() { return "diagonal"; }
+  auto operator()(const MaskInput<B>& /*in*/) const { return mask::diagonal; }
+};
+
+template <Index Radius>
+struct Banded {
+  static_assert(Radius >= 0, "SMAN's radius must not be negative");
+
+  template <class B>
+  struct Mask {
+    static std::string name() { return "sman:" + std::to_string(Radius); }
+    auto operator()(const MaskInput<B>& /*in*/) const { return mask::band(Radius); }
+  };
+};
+
+/// M[t, s] = sigmoid(x_t . w + P[t - s] + U[h]), with P[0] held at zero.
+template <Backend B>
+class DynamicMask {
+ public:
+  static std::string name() { return "dman"; }
+
+  explicit DynamicMask(const MaskSetup<B>& setup) : DynamicMask(setup, setup.config.reach) {}
+
+  auto operator()(const MaskInput<B>& in) const {
+    return sigmoid(per_query(matmul(in.x, in(w_))) + per_offset(in(p_)*off_centre_) + per_head(in(u_)));
+  }
+
+ private:
+  DynamicMask(const MaskSetup<B>& setup, Index reach)
+      : w_(setup.parameter("query", {setup.dim}, init::xavier())),
+        p_(setup.parameter("offset", {2 * reach + 1},
+                           [reach](const Rng& rng, const Shape&, Index i) { return i == reach ? 0 : rng.normal(i); })),
+        u_(setup.parameter("head", {setup.heads}, init::normal())),
+        off_centre_(Tensor<B>::generate(p_.shape(), [reach](Index i) { return i != reach; })) {}
+
+  Parameter<B> w_;
+  Parameter<B> p_;
+  Parameter<B> u_;
+  Tensor<B> off_centre_;
+};
+
+}  // namespace maskattn

@@ -1,0 +1,55 @@
+// Adds each row's position in its sequence to it: as fixed sinusoids, or as learned rows.
+#pragma once
+
+#include <cmath>
+#include <optional>
+
+#include "maskattn/autodiff/cache.hpp"
+#include "maskattn/autodiff/embedding.hpp"
+#include "maskattn/layers/setup.hpp"
+
+namespace maskattn::detail {
+
+/// Columns 2i and 2i + 1 are the sine and cosine of position / 10000^(2i / dim) (Vaswani et al. 2017).
+template <Backend B>
+Tensor<B> sinusoids(Index positions, Index dim) {
+  return Tensor<B>::generate({positions, dim}, [dim](Index i) {
+    const Index position = i / dim;
+    const Index col = i % dim;
+    const double exponent = static_cast<double>(col - col % 2) / static_cast<double>(dim);
+    const double angle = static_cast<double>(position) * std::pow(1e4, -exponent);
+    return col % 2 == 0 ? std::sin(angle) : std::cos(angle);
+  });
+}
+
+template <Backend B>
+class PositionEncoding {
+ public:
+  PositionEncoding(const Setup<B>& setup, const ModelConfig& config) {
+    if (config.positions == Positions::sinusoid) fixed_ = sinusoids<B>(config.max_positions, config.dim);
+    if (config.positions == Positions::learned) {
+      const double deviation = 1 / std::sqrt(static_cast<double>(config.dim));
+      learned_ = setup.parameter("weight", {config.max_positions, config.dim}, init::normal(deviation));
+    }
+  }
+
+  Var<B> operator()(const Context<B>& context, const Var<B>& x, const Sequences& sequences) const {
+    if (!learned_ && !fixed_.defined()) return x;
+    const Index first = context.cache != nullptr ? context.cache->position() : 0;
+    const Var<B> table = learned_ ? context(*learned_) : Var<B>(fixed_);
+    require(first + sequences.longest() <= table.rows(), "a sequence of ", first + sequences.longest(),
+            " positions is longer than the model's max_positions, ", table.rows());
+    PoolVector<Token> positions;
+    positions.reserve(x.rows());
+    for (Index i = 0; i < sequences.count(); ++i) {
+      for (Index t = 0; t < sequences.length(i); ++t) positions.push_back(static_cast<Token>(first + t));
+    }
+    return x + embedding(table, positions);
+  }
+
+ private:
+  Tensor<B> fixed_;
+  std::optional<Parameter<B>> learned_;
+};
+
+}  // namespace maskattn::detail

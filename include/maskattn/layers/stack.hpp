@@ -1,0 +1,94 @@
+// A block as a list of sublayers: a type when the list is known at compile time, names when it is not.
+#pragma once
+
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "maskattn/layers/sublayer.hpp"
+
+namespace maskattn {
+
+namespace detail {
+
+template <template <class> class Layer>
+struct AwaitsBackend;
+
+template <class S>
+concept NamesLayer = requires { typename AwaitsBackend<S::template Layer>; };
+
+}  // namespace detail
+
+/// One block, as in `Stack<DMAN, SAN, FFN>`. It is a flat tuple, and a model repeats it a run-time number of times, so
+/// compile time does not grow with depth. Sublayer i names its parameters `i.` and so on.
+template <class... Sublayers>
+struct Stack {
+  static_assert(sizeof...(Sublayers) > 0 && (detail::NamesLayer<Sublayers> && ...),
+                "Stack takes sublayers such as SAN or FFN; wrap a mask in MaskAttention<...>");
+
+  /// The sublayers' names. `wanted` is what a config asks for, which only `AnyStack` can follow.
+  template <Backend B>
+  static detail::Names names(const detail::Names& /*wanted*/) {
+    return {Sublayers::template name<B>()...};
+  }
+
+  template <Backend B>
+  class Block {
+   public:
+    explicit Block(const MaskSetup<B>& setup, const detail::Names& /*names*/ = {},
+                   const SublayerRegistry<B>& /*known*/ = {})
+        : Block(setup, std::index_sequence_for<Sublayers...>{}) {}
+
+    Var<B> operator()(const Context<B>& context, Var<B> x, const Flow<B>& flow) const {
+      std::apply([&](const auto&... layer) { ((x = layer(context, x, flow)), ...); }, layers_);
+      return x;
+    }
+
+   private:
+    template <std::size_t... I>
+    Block(const MaskSetup<B>& setup, std::index_sequence<I...> /*places*/)
+        : layers_{typename Sublayers::template Layer<B>(setup / std::to_string(I))...} {}
+
+    std::tuple<typename Sublayers::template Layer<B>...> layers_;
+  };
+};
+
+/// The same, listed by `ModelConfig::stack` at run time. It has the matching `Stack`'s tensor names and gives its bits.
+struct AnyStack {
+  template <Backend B>
+  static detail::Names names(const detail::Names& wanted) {
+    return wanted;
+  }
+
+  template <Backend B>
+  class Block {
+   public:
+    Block(const MaskSetup<B>& setup, const detail::Names& names, const SublayerRegistry<B>& known) {
+      for (const std::string& name : names) layers_.push_back(known.make(name, setup / std::to_string(layers_.size())));
+    }
+
+    Var<B> operator()(const Context<B>& context, Var<B> x, const Flow<B>& flow) const {
+      for (const AnySublayer<B>& layer : layers_) x = layer(context, x, flow);
+      return x;
+    }
+
+   private:
+    std::vector<AnySublayer<B>> layers_;
+  };
+};
+
+namespace detail {
+
+/// The standard sublayers if any of the stacks needs a registry. Otherwise none, so that none is compiled.
+template <Backend B, class... Stacks>
+SublayerRegistry<B> default_registry() {
+  if constexpr ((std::same_as<Stacks, AnyStack> || ...)) {
+    return SublayerRegistry<B>::standard();
+  } else {
+    return {};
+  }
+}
+
+}  // namespace detail
+}  // namespace maskattn

@@ -1,0 +1,101 @@
+// Blocks on top of each other: an encoder, or with a causal flow and a memory, a decoder.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "maskattn/layers/positions.hpp"
+#include "maskattn/layers/stack.hpp"
+
+namespace maskattn {
+namespace detail {
+
+/// Positions, dropout, the blocks, and the final norm that pre-norm blocks need.
+template <class Stack, Backend B>
+class Tower {
+ public:
+  Tower(const Setup<B>& setup, const ModelConfig& config, Index depth, const std::string& stack,
+        const SublayerRegistry<B>& known)
+      : dim_(config.dim), positions_(setup / "positions", config), dropout_(setup.dropout("input", config.dropout)) {
+    const Names names = split_names(stack);
+    blocks_.reserve(depth);
+    for (Index i = 0; i < depth; ++i) {
+      blocks_.emplace_back(MaskSetup<B>{setup / "layers" / std::to_string(i), config, i}, names, known);
+    }
+    if (config.norm == Norm::pre) norm_.emplace(setup / "norm", config.dim);
+  }
+
+  Var<B> operator()(const Context<B>& context, Var<B> x, Flow<B> flow) const {
+    require(x.shape().rank() == 2 && x.cols() == dim_, "Encoder: the input has shape ", x.shape(), ", not [rows, ",
+            dim_, "]");
+    if (context.cache != nullptr && !flow.sequences.specified()) flow.sequences = Sequences::uniform(x.rows(), 1);
+    flow.sequences = flow.sequences.over(x.rows(), "Encoder");
+    x = dropout(positions_(context, x, flow.sequences), context(dropout_), flow.sequences);
+    for (const auto& block : blocks_) x = block(context, std::move(x), flow);
+    return norm_ ? (*norm_)(context, x) : x;
+  }
+
+ private:
+  Index dim_;
+  PositionEncoding<B> positions_;
+  Dropout dropout_;
+  std::vector<typename Stack::template Block<B>> blocks_;
+  std::optional<LayerNorm<B>> norm_;
+};
+
+/// A model's settings and parameters. It moves but does not copy, as a copy would share the weights.
+template <Backend B>
+class Model {
+ public:
+  using backend = B;
+
+  Model(Model&&) noexcept = default;
+  Model& operator=(Model&&) noexcept = default;
+
+  /// As given, but with the stacks' names as they really are.
+  const ModelConfig& config() const { return config_; }
+  const Parameters<B>& parameters() const { return parameters_; }
+
+ protected:
+  explicit Model(ModelConfig config) : config_(std::move(config)) { config_.check(); }
+  ~Model() = default;
+
+  Setup<B> setup(std::optional<Rng> rng) { return {parameters_, rng}; }
+
+ private:
+  ModelConfig config_;
+  Parameters<B> parameters_;
+};
+
+template <class Stack, Backend B>
+ModelConfig with_encoder_stack(ModelConfig config) {
+  config.stack = join_names(Stack::template names<B>(split_names(config.stack)));
+  return config;
+}
+
+}  // namespace detail
+
+/// Maps packed rows of width `dim` to rows of the same shape.
+///
+///     Encoder<Stack<DMAN, SAN, FFN>> encoder({.layers = 6, .dim = 512, .heads = 4, .ffn_dim = 1024}, Rng(1));
+///     Var y = encoder({}, x, {.sequences = {12, 30}});
+template <class Stack, Backend B = Cpu<float>>
+class Encoder : public detail::Model<B> {
+ public:
+  /// Without `rng` the weights are left unset, for a loader to fill.
+  Encoder(const ModelConfig& config, std::optional<Rng> rng,
+          const SublayerRegistry<B>& known = detail::default_registry<B, Stack>())
+      : detail::Model<B>(detail::with_encoder_stack<Stack, B>(config)),
+        tower_(this->setup(rng) / "encoder", config, config.layers, this->config().stack, known) {}
+
+  Var<B> operator()(const Context<B>& context, const Var<B>& x, const Flow<B>& flow = {}) const {
+    return tower_(context, x, flow);
+  }
+
+ private:
+  detail::Tower<Stack, B> tower_;
+};
+
+}  // namespace maskattn
