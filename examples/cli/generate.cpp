@@ -1,0 +1,50 @@
+// maskattn generate
+#include <iostream>
+
+#include "commands.hpp"
+#include "model.hpp"
+
+namespace cli {
+
+using namespace maskattn;
+
+std::string search_settings() { return list_settings(SearchOptions()); }
+
+void Generate::run() const {
+  LineReader input(file);
+  Translator<Model> translator = load_model(model);
+  from_flags([&] {
+    for (const std::string& setting : settings) set_setting(translator.search, setting);
+    translator.search.check();
+  });
+
+  // Takes the lines that are there without waiting for more, so that a file is batched and a prompt is answered.
+  constexpr std::size_t most_lines = 2048;
+  std::int64_t number = 0;
+  while (const std::optional<std::string> first = input.next()) {
+    std::vector<std::string> lines{*first};
+    while (lines.size() < most_lines && input.ready()) lines.push_back(*input.next());
+
+    for (const Translation& result : translate(translator, lines)) {
+      const Hypothesis& best = result.hypothesis;
+      const auto warn = [&, line = ++number]() -> std::ostream& {
+        return std::cerr << input.name() << ':' << line << ": ";
+      };
+      if (result.dropped_tokens > 0)
+        warn() << "too long for the model; left out its last " << result.dropped_tokens << " tokens\n";
+      if (best.truncated) warn() << "the output was cut at its limit of " << best.tokens.size() + 1 << " tokens\n";
+      if (json) {
+        std::cout << Json{{"text", result.text},
+                          {"score", best.score},
+                          {"log_probability", best.log_probability},
+                          {"truncated", best.truncated || result.dropped_tokens > 0}}
+                  << '\n';
+      } else {
+        std::cout << result.text << '\n';
+      }
+    }
+    if (!std::cout.flush()) return;  // main reports it
+  }
+}
+
+}  // namespace cli

@@ -1,0 +1,161 @@
+// The maskattn program: its flags and exit status. 0 is done, 1 failed, 2 wrong usage.
+#include <tbb/global_control.h>
+#include <tbb/task_arena.h>
+
+#include <CLI/CLI.hpp>
+#include <functional>
+#include <iostream>
+#include <new>
+
+#include "commands.hpp"
+
+namespace {
+
+/// The command line, from which `run` gets the chosen subcommand.
+class Program {
+ public:
+  Program() {
+    app_.set_version_flag("--version", "maskattn " MASKATTN_VERSION);
+    app_.require_subcommand(1);
+    add_demo();
+    add_train();
+    add_generate();
+    add_score();
+  }
+
+  int run(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? 0 : 2;
+    }
+    if (threads_ == 0) {
+      action_();
+    } else {
+      const tbb::global_control limit(tbb::global_control::max_allowed_parallelism, threads_);
+      tbb::task_arena(threads_).execute(action_);
+    }
+    if (!std::cout.flush()) throw std::runtime_error("stdout: cannot write");
+    return 0;
+  }
+
+ private:
+  template <class Command>
+  CLI::App* add_command(CLI::App& parent, const char* name, const char* help, const Command& command) {
+    return parent.add_subcommand(name, help)->callback([&] { action_ = [&] { command.run(); }; });
+  }
+
+  void add_machine_flags(CLI::App* command) {
+    command->add_option("--threads", threads_, "Threads to use (default: all cores)")->check(CLI::Range(1, 4096));
+    add_choice(command, "--precision", "Arithmetic", "fp32");
+    add_choice(command, "--device", "Where to compute", "cpu");
+  }
+
+  static void add_choice(CLI::App* command, const char* flag, const char* help, const std::string& only) {
+    command->add_option(flag)->description(help)->check(CLI::IsMember({only}));
+  }
+
+  /// A flag that is short for `--set key=value`, and that first resets the setting it would otherwise lose to.
+  static CLI::Option* add_setting(CLI::App* command, std::vector<std::string>& settings, std::string flag,
+                                  const std::string& help, const std::string& reset = "") {
+    std::string key = flag.substr(2);
+    std::ranges::replace(key, '-', '_');
+    const auto apply = [&settings, key, reset](const std::string& value) {
+      if (!reset.empty()) settings.insert(settings.begin(), reset);
+      settings.push_back(key + "=" + value);
+    };
+    return command->add_option_function<std::string>(std::move(flag), apply, help)->type_name("N");
+  }
+
+  static void add_set(CLI::App* command, std::vector<std::string>& settings) {
+    command->add_option("--set", settings, "Change a setting; may be repeated")
+        ->type_name("KEY=VALUE")
+        ->allow_extra_args(false);
+  }
+
+  void add_demo() {
+    CLI::App* command = add_command(app_, "demo", "Train a small model on made-up data, and show it at work", demo_);
+    command->add_option("--steps", demo_.steps, "Updates")->check(CLI::Range(1, 1'000'000))->capture_default_str();
+    add_machine_flags(command);
+  }
+
+  void add_train() {
+    CLI::App* command = add_command(app_, "train", "Train a model on raw parallel text", train_);
+    const auto path = [&](const char* flag, std::string& value, const char* help, const char* type = "FILE") {
+      return command->add_option(flag, value, help)->type_name(type);
+    };
+    path("--src", train_.source, "Source sentences, one on each line")->required();
+    path("--tgt", train_.target, "Their targets")->required();
+    CLI::Option* valid = path("--valid-src", train_.validation_source, "Sources for validation");
+    valid->needs(path("--valid-tgt", train_.validation_target, "Their targets")->needs(valid));
+    path("--out", train_.out, "The model's folder", "DIR")->required()->check([](const std::string& value) {
+      return value.empty() ? "must not be empty" : "";
+    });
+    path("--init", train_.init, "Start from a saved model's weights, sizes and vocabulary", "MODEL");
+    command->add_flag("--resume", train_.resume, "Go on from the last checkpoint in --out, with its settings");
+    path("--preset", train_.preset, "tiny (default), small, base or big; transformer-tiny and so on", "NAME");
+    path("--config", train_.config, "A JSON object of settings, which override the preset");
+    std::vector<std::string>& settings = train_.settings;
+    add_set(command, settings);
+    add_setting(command, settings, "--stack", "Sublayers of both sides, of dman, san, sman:4 and ffn", "decoder_stack=")
+        ->type_name("LIST");
+    add_setting(command, settings, "--decoder-stack", "The decoder's; cross goes before the last")->type_name("LIST");
+    add_setting(command, settings, "--steps", "Updates in all")
+        ->excludes(add_setting(command, settings, "--epochs", "Passes over the data", "steps=0"));
+    add_setting(command, settings, "--seed", "Of all randomness");
+    add_setting(command, settings, "--save-every", "Steps between checkpoints");
+    add_setting(command, settings, "--log-every", "Steps between reports");
+    add_choice(command, "--objective", "What the decoder learns", "autoregressive");
+    add_choice(command, "--cross", "The kind of cross-attention", "full");
+    add_machine_flags(command);
+    command->footer("Settings for --set and --config, with the values of tiny:\n" + cli::training_settings());
+  }
+
+  void add_generate() {
+    CLI::App* command = add_command(app_, "generate", "Translate each line with a trained model", generate_);
+    command->add_option("MODEL", generate_.model, "The model's folder")->required();
+    command->add_option("FILE", generate_.file, "The input (default: stdin)");
+    add_set(command, generate_.settings);
+    add_setting(command, generate_.settings, "--beam", "Beam width; 1 is greedy");
+    add_setting(command, generate_.settings, "--max-length", "Most output tokens");
+    add_setting(command, generate_.settings, "--batch-size", "Sentences decoded together");
+    command->add_flag("--json", generate_.json, "One JSON object for each line, with its score");
+    add_machine_flags(command);
+    command->footer("Settings for --set. A model brings its own values; these are tiny's:\n" + cli::search_settings());
+  }
+
+  void add_score() {
+    CLI::App* score = app_.add_subcommand("score", "Compare output with references")->require_subcommand(1);
+    CLI::App* command = add_command(*score, "bleu", "Corpus BLEU, as sacreBLEU computes it", bleu_);
+    command->add_option("--ref", bleu_.references, "References; may be repeated")->required()->allow_extra_args(false);
+    command->add_option("FILE", bleu_.file, "The output to score (default: stdin)");
+    command->add_option("--tokenize", bleu_.tokenize, "none is for text that is tokenised already")
+        ->check(CLI::IsMember({"13a", "none"}))
+        ->capture_default_str();
+    command->add_flag("--json", bleu_.json, "One JSON object");
+  }
+
+  CLI::App app_{"Mask Attention Networks: train, translate and score.", "maskattn"};
+  std::function<void()> action_;
+  int threads_ = 0;
+  cli::Demo demo_;
+  cli::Train train_;
+  cli::Generate generate_;
+  cli::ScoreBleu bleu_;
+};
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    return Program().run(argc, argv);
+  } catch (const cli::UsageError& error) {
+    std::cerr << "maskattn: " << error.what() << "\nRun with --help for more information.\n";
+    return 2;
+  } catch (const std::bad_alloc&) {
+    std::cerr << "maskattn: out of memory. Try a smaller model, or fewer threads\n";
+  } catch (const std::exception& error) {
+    std::cerr << "maskattn: " << error.what() << '\n';
+  }
+  return 1;
+}

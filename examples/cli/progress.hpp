@@ -1,0 +1,65 @@
+// Shows a run's progress on stderr: a bar on a terminal, and plain lines anywhere else.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <iomanip>
+#include <iostream>
+#include <maskattn/train/progress.hpp>
+#include <sstream>
+#include <string>
+
+namespace cli {
+
+class ProgressDisplay {
+ public:
+  ProgressDisplay() = default;
+  ProgressDisplay(const ProgressDisplay&) = delete;
+  ProgressDisplay& operator=(const ProgressDisplay&) = delete;
+  ~ProgressDisplay() {
+    if (terminal_ && drawn_ != Clock::time_point()) std::cerr << erase_line;
+  }
+
+  void show(const maskattn::Progress& progress) {
+    // On a terminal the bar stands in for the reports, but validations and the last step stay on the screen.
+    const bool lasting = progress.validation_loss || progress.step == progress.total_steps;
+    if (terminal_ ? lasting : progress.report)
+      std::cerr << (terminal_ ? erase_line : "") << figures(progress, true) << '\n';
+    if (!terminal_ || (!lasting && Clock::now() - drawn_ < std::chrono::milliseconds(100))) return;
+    drawn_ = Clock::now();
+    std::cerr << erase_line + bar(progress) << std::flush;
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr const char* erase_line = "\r\033[K";
+
+  static std::string figures(const maskattn::Progress& progress, bool in_full) {
+    std::ostringstream text;
+    text << std::fixed << "step " << progress.step << '/' << progress.total_steps;
+    if (in_full) text << "  epoch " << std::setprecision(1) << progress.epoch;
+    text << std::setprecision(3) << "  loss " << progress.loss;
+    if (in_full && progress.validation_loss) text << "  validation " << *progress.validation_loss;
+    const long left = std::lround(progress.seconds_left);
+    text << "  " << std::lround(progress.tokens_per_second) << " tokens/s  " << std::setfill('0');
+    if (left >= 3600) text << left / 3600 << ':' << std::setw(2);
+    text << left / 60 % 60 << ':' << std::setw(2) << left % 60 << " left";
+    return text.str();
+  }
+
+  /// Never as wide as the terminal, since a line that wraps cannot be redrawn.
+  static std::string bar(const maskattn::Progress& progress) {
+    const std::string text = figures(progress, false);
+    const long columns = maskattn::detail::terminal_columns() - 1;
+    const long width = std::min<long>(30, columns - std::ssize(text) - 3);
+    if (width < 5) return text.substr(0, columns);
+    const long done = width * progress.step / progress.total_steps;
+    return maskattn::detail::concat('[', std::string(done, '#'), std::string(width - done, '.'), "] ", text);
+  }
+
+  bool terminal_ = maskattn::detail::is_terminal(stderr);
+  Clock::time_point drawn_;
+};
+
+}  // namespace cli

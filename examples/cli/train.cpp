@@ -1,0 +1,34 @@
+// maskattn train
+#include <iostream>
+#include <utility>
+
+#include "commands.hpp"
+#include "model.hpp"
+
+namespace cli {
+
+using namespace maskattn;
+
+std::string training_settings() { return list_settings(Recipe()); }
+
+void Train::run() const {
+  TrainingRun job{.out = out, .resume = resume, .init = init};
+  from_flags([&] { job.recipe = Recipe::preset(preset); });
+  if (resume) job.recipe = saved_recipe(out);
+  if (!resume && !init.empty()) job.recipe.model = saved_recipe(init).model;
+  if (!config.empty()) read_recipe(job.recipe, config);
+  from_flags([&] {
+    for (const std::string& setting : settings) set_setting(job.recipe, setting);
+    job.recipe.check();
+    const ModelConfig model = Model::resolved(job.recipe.model);
+    sublayers().check(model.stack);
+    sublayers().check(model.decoder_stack);
+  });
+
+  job.training = read_parallel_text(source, target);
+  if (!validation_source.empty()) job.validation = read_parallel_text(validation_source, validation_target);
+  train_model(std::move(job));
+  std::cerr << "the model is in " << out << '\n';
+}
+
+}  // namespace cli

@@ -1,0 +1,88 @@
+// The settings of training, and the learning rate that they give each step.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <string_view>
+
+#include "maskattn/core/settings.hpp"
+#include "maskattn/core/shape.hpp"
+
+namespace maskattn {
+
+/// How the rate falls after the warm-up.
+enum class Schedule { linear, inverse_sqrt, constant };
+
+/// Which weights a run ends with.
+enum class Keep { last, best, average };
+
+constexpr auto names(Schedule /*tag*/) {
+  return std::to_array<std::string_view>({"linear", "inverse_sqrt", "constant"});
+}
+constexpr auto names(Keep /*tag*/) { return std::to_array<std::string_view>({"last", "best", "average"}); }
+
+/// `describe` says what each member means.
+struct TrainConfig {
+  Index epochs = 30;
+  Index steps = 0;
+  double rate = 5e-3;
+  Index warmup = 1000;
+  Schedule schedule = Schedule::linear;
+  Index batch_tokens = 2048;
+  Index accumulate = 1;
+  bool sort_batches = true;
+  double label_smoothing = 0.1;
+  double clip_norm = 1;
+  double beta1 = 0.9;
+  double beta2 = 0.98;
+  double epsilon = 1e-8;
+  double weight_decay = 0;
+  Keep keep = Keep::last;
+  Index average_last = 5;
+  Index save_every = 0;
+  Index seed = 1;
+  Index shard_tokens = 1280;
+  Index parallel_shards = 8;
+
+  static void describe(auto& self, auto&& visit) {
+    using detail::below_one;
+    visit(self.epochs, Setting{"epochs", "passes over the training data", 1, 1e6});
+    visit(self.steps, Setting{"steps", "updates in all; 0 follows epochs"});
+    visit(self.rate, Setting{"rate", "the learning rate at its peak", 0, 10});
+    visit(self.warmup, Setting{"warmup", "steps over which the rate rises"});
+    visit(self.schedule, Setting{"schedule", "how it falls afterwards; linear reaches 0 at the end"});
+    visit(self.batch_tokens, Setting{"batch_tokens", "target tokens in a batch", 1});
+    visit(self.accumulate, Setting{"accumulate", "batches whose gradients make one update", 1, 1e6});
+    visit(self.sort_batches, Setting{"sort_batches", "fill each batch with targets of like length"});
+    visit(self.label_smoothing,
+          Setting{"label_smoothing", "share of each target spread over all tokens", 0, below_one});
+    visit(self.clip_norm, Setting{"clip_norm", "the gradient's greatest norm; 0 is no limit"});
+    visit(self.beta1, Setting{"beta1", "AdamW's decay of the mean gradient", 0, below_one});
+    visit(self.beta2, Setting{"beta2", "and of its square", 0, below_one});
+    visit(self.epsilon, Setting{"epsilon", "added to AdamW's denominator", 1e-30, 1});
+    visit(self.weight_decay, Setting{"weight_decay", "decoupled, on matrices only", 0, 10});
+    visit(self.keep, Setting{"keep", "the weights to end with; best is by validation loss"});
+    visit(self.average_last, Setting{"average_last", "checkpoints in the average", 1});
+    visit(self.save_every, Setting{"save_every", "steps between checkpoints; 0 is whole epochs of 100 steps or more"});
+    visit(self.seed, Setting{"seed", "of the initial weights, the batches and dropout", 0, 9e15});
+    visit(self.shard_tokens, Setting{"shard_tokens", "source and target tokens that one thread takes at once", 1});
+    visit(self.parallel_shards,
+          Setting{"parallel_shards", "shards at work at once, each with its own gradients", 1, 1024});
+  }
+
+  void check() const { detail::check_ranges(*this); }
+
+  /// The rate of update `step`, counted from 1, in a run of `total`.
+  double rate_at(Index step, Index total) const {
+    const auto n = static_cast<double>(step);
+    const auto peak = static_cast<double>(std::max<Index>(warmup, 1));
+    if (n <= peak) return rate * n / peak;
+    if (schedule == Schedule::inverse_sqrt) return rate * std::sqrt(peak / n);
+    if (schedule == Schedule::constant) return rate;
+    const auto end = static_cast<double>(total + 1);  // so that the last update still counts
+    return n < end ? rate * (end - n) / (end - peak) : 0;
+  }
+};
+
+}  // namespace maskattn

@@ -1,0 +1,91 @@
+// What a run reports as it goes, to its caller and to log.jsonl.
+#pragma once
+
+#include <filesystem>
+#include <fstream>
+#include <optional>
+#include <string>
+
+#include "maskattn/io/settings.hpp"
+#include "maskattn/train/trainer.hpp"
+
+namespace maskattn {
+
+struct Progress {
+  Index step = 0;
+  Index total_steps = 0;
+  double epoch = 0;              ///< Passes over the data so far.
+  double loss = 0;               ///< Smoothed, for each target token since the last report.
+  double tokens_per_second = 0;  ///< Target tokens, over the whole steps since the last report.
+  double seconds_left = 0;
+  std::optional<double> validation_loss{};
+  bool report = false;  ///< This step ends a report, which goes to the log.
+};
+
+namespace detail {
+
+/// Sums the steps into reports, and appends each to a file as one line of JSON.
+class ProgressLog {
+ public:
+  /// With an empty path, nothing is written.
+  ProgressLog(const std::filesystem::path& path, Index total_steps, Index steps_per_epoch, Index period)
+      : name_(path.string()), total_steps_(total_steps), steps_per_epoch_(steps_per_epoch), period_(period) {
+    if (path.empty()) return;
+    file_.open(path, std::ios::app);
+    if (!file_) fail(name_, ": cannot write: ", last_os_error());
+  }
+
+  Progress add(const StepReport& step) {
+    window_.tokens += static_cast<double>(step.tokens);
+    window_.loss += step.loss * static_cast<double>(step.tokens);
+    window_.seconds += step.seconds;
+    seconds_ += step.seconds;
+    ++steps_;
+    const Progress progress{
+        .step = step.step,
+        .total_steps = total_steps_,
+        .epoch = static_cast<double>(step.step) / static_cast<double>(steps_per_epoch_),
+        .loss = window_.loss / window_.tokens,
+        .tokens_per_second = window_.tokens / window_.seconds,
+        .seconds_left = seconds_ / static_cast<double>(steps_) * static_cast<double>(total_steps_ - step.step),
+        .validation_loss = step.validation_loss,
+        .report = step.step % period_ == 0 || step.step == total_steps_ || step.validation_loss.has_value()};
+    if (progress.report) {
+      write(progress, step);
+      window_ = {};
+    }
+    return progress;
+  }
+
+ private:
+  struct Window {
+    double tokens = 0;
+    double loss = 0;
+    double seconds = 0;
+  };
+
+  void write(const Progress& progress, const StepReport& step) {
+    if (!file_.is_open()) return;
+    Json line{{"step", progress.step},
+              {"epoch", progress.epoch},
+              {"loss", progress.loss},
+              {"tokens", static_cast<Index>(window_.tokens)},
+              {"tokens_per_second", progress.tokens_per_second},
+              {"rate", step.rate},
+              {"gradient_norm", step.gradient_norm}};
+    if (progress.validation_loss) line["validation_loss"] = *progress.validation_loss;
+    if (!(file_ << line.dump() << '\n' << std::flush)) fail(name_, ": cannot write: ", last_os_error());
+  }
+
+  std::string name_;
+  std::ofstream file_;
+  Index total_steps_;
+  Index steps_per_epoch_;
+  Index period_;
+  Window window_;
+  double seconds_ = 0;
+  Index steps_ = 0;
+};
+
+}  // namespace detail
+}  // namespace maskattn

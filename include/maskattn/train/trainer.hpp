@@ -1,0 +1,144 @@
+// Trains a sequence-to-sequence model on token ids: updates, validation, and the choice of final weights.
+#pragma once
+
+#include <chrono>
+#include <cmath>
+#include <functional>
+#include <numeric>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "maskattn/autodiff/cross_entropy.hpp"
+#include "maskattn/models/batch.hpp"
+#include "maskattn/train/adamw.hpp"
+#include "maskattn/train/batching.hpp"
+#include "maskattn/train/selection.hpp"
+#include "maskattn/train/shards.hpp"
+
+namespace maskattn {
+
+struct StepReport {
+  Index step = 0;    ///< From 1.
+  Index tokens = 0;  ///< Of the targets.
+  double loss = 0;   ///< Smoothed, for each of those tokens.
+  double rate = 0;
+  double seconds = 0;                       ///< Of the whole update, but not of a checkpoint.
+  double gradient_norm = 0;                 ///< Before clipping. If it is not finite, the update was skipped.
+  bool checkpoint = false;                  ///< The weights after this step were considered for keeping.
+  std::optional<double> validation_loss{};  ///< At a checkpoint, if there is validation data.
+};
+
+/// The mean negative log-probability of the target tokens, without dropout or smoothing.
+template <class Model>
+double evaluate(const Model& model, std::span<const Example> examples) {
+  detail::require(!examples.empty(), "evaluate: there are no examples");
+  std::vector<Index> all(examples.size());
+  std::iota(all.begin(), all.end(), 0);
+  const auto shards = detail::split_into_shards(examples, all, {});
+  std::vector<double> losses(shards.size());
+  Model::backend::for_each(std::ssize(shards),
+                           [&](Index i) { losses[i] = model.loss({}, PairBatch(examples, shards[i])).total.item(); });
+  return std::accumulate(losses.begin(), losses.end(), 0.0) /
+         static_cast<double>(detail::total_weight(examples, all, detail::target_tokens));
+}
+
+/// The model and the examples must outlive it. A seed gives the same bits on any number of threads.
+template <class Model>
+class Trainer {
+ public:
+  using B = typename Model::backend;
+
+  /// With the model's weights, all that a run needs to go on exactly as if it had not stopped.
+  struct State {
+    Index step = 0;
+    AdamW<B> optimizer;
+    detail::Selection<B> selection{};
+  };
+
+  Trainer(Model& model, std::span<const Example> training, const TrainConfig& config = {},
+          std::span<const Example> validation = {})
+      : model_(model),
+        training_(training),
+        validation_(validation),
+        config_((config.check(), config)),
+        batcher_(training, config),
+        gradients_(model.parameters(), config.parallel_shards),
+        state_{.optimizer = AdamW<B>(model.parameters(), {config.beta1, config.beta2, config.epsilon,
+                                                          config.weight_decay, config.clip_norm})} {
+    detail::require(config.keep != Keep::best || !validation.empty(),
+                    "setting keep is best, which needs validation data");
+  }
+
+  Index steps_per_epoch() const { return batcher_.steps_per_epoch(); }
+  Index total_steps() const { return config_.steps > 0 ? config_.steps : config_.epochs * steps_per_epoch(); }
+  bool done() const { return state_.step >= total_steps(); }
+
+  /// Trains to the end, and leaves the chosen weights in the model.
+  void run(const std::function<void(const StepReport&)>& observe = {}) {
+    while (!done()) {
+      const StepReport report = step();
+      if (observe) observe(report);
+    }
+    const std::vector<Tensor<B>> chosen = chosen_weights();
+    for (std::size_t i = 0; i < chosen.size(); ++i) model_.parameters()[i].assign(chosen[i]);
+  }
+
+  /// One update, and a checkpoint if one is due.
+  StepReport step() {
+    const auto start = std::chrono::steady_clock::now();
+    StepReport report = update();
+    report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    failures_ = std::isfinite(report.gradient_norm) ? 0 : failures_ + 1;
+    detail::require(failures_ < 10, "training diverged: the gradient was not finite in the 10 steps up to ",
+                    report.step, ". Lower the rate, or lengthen the warmup");
+
+    const Index period = config_.save_every > 0 ? config_.save_every : detail::round_up(100, steps_per_epoch());
+    report.checkpoint = report.step % period == 0 || report.step == total_steps();
+    if (report.checkpoint) {
+      if (!validation_.empty()) report.validation_loss = evaluate(model_, validation_);
+      const Index left = detail::ceil_div(total_steps(), period) - detail::ceil_div(report.step, period);
+      state_.selection.offer(model_.parameters(), config_, report.validation_loss, left);
+    }
+    return report;
+  }
+
+  /// What `TrainConfig::keep` would choose if the run ended now, for each of the model's parameters.
+  std::vector<Tensor<B>> chosen_weights() const {
+    return state_.selection.weights.empty() ? detail::values_of(model_.parameters()) : state_.selection.weights;
+  }
+
+  State& state() { return state_; }
+
+ private:
+  StepReport update() {
+    const detail::Chosen batch = batcher_.at(state_.step);
+    const auto shards = detail::split_into_shards(training_, batch, config_);
+    StepReport report{.step = state_.step + 1, .tokens = detail::total_weight(training_, batch, detail::target_tokens)};
+
+    auto losses = Tensor<B>::empty({std::ssize(shards)});
+    const Rng dropout = Rng(config_.seed).fold("dropout").fold(report.step);
+    const Gradients<B>& gradients = gradients_.compute(std::ssize(shards), dropout, [&](const auto& context, Index i) {
+      Var<B> share =
+          model_.loss(context, PairBatch(training_, shards[i]), {config_.label_smoothing}).total / report.tokens;
+      losses.slice(0, i, 1).assign(share.value());
+      return share;
+    });
+    report.rate = config_.rate_at(report.step, total_steps());
+    report.gradient_norm = state_.optimizer.step(gradients, report.rate);
+    report.loss = sum(losses).item();
+    state_.step = report.step;
+    return report;
+  }
+
+  Model& model_;
+  std::span<const Example> training_;
+  std::span<const Example> validation_;
+  TrainConfig config_;
+  detail::Batcher batcher_;
+  detail::ShardedGradients<B> gradients_;
+  State state_;
+  int failures_ = 0;
+};
+
+}  // namespace maskattn
