@@ -47,7 +47,12 @@ class KeyValueCache {
     ++position_;
   }
 
-  Index position() const { return position_; }
+  /// Of the step that has begun.
+  Index position() const {
+    detail::require(position_ >= 0, "KeyValueCache: call advance() before each step");
+    return position_;
+  }
+
   Index hypotheses() const { return std::ssize(past_.sequences); }
 
   /// What `make()` gave the first time that `owner` asked for this item: the source's keys, say.
@@ -82,7 +87,7 @@ class KeyValueCache {
 
  private:
   void check_step(const Tensor<B>& x) const {
-    detail::require(position_ >= 0, "KeyValueCache: call advance() before each step");
+    position();
     detail::require(x.shape().rank() > 0 && x.shape()[0] == hypotheses(), "KeyValueCache: a tensor of shape ",
                     x.shape(), " for ", hypotheses(), " hypotheses; each step takes one row for each");
   }

@@ -1,4 +1,4 @@
-// Function attributes that differ between compilers.
+// What compilers spell differently.
 #pragma once
 
 #if defined(__CUDACC__)
@@ -24,4 +24,12 @@
 #define MASKATTN_UNROLL _Pragma("GCC unroll 16")
 #else
 #define MASKATTN_UNROLL
+#endif
+
+#if defined(__SANITIZE_ADDRESS__)
+#define MASKATTN_ADDRESS_SANITIZER
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define MASKATTN_ADDRESS_SANITIZER
+#endif
 #endif

@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "maskattn/core/attributes.hpp"
+
 namespace maskattn {
 namespace detail {
 
@@ -54,10 +56,8 @@ class Pool {
   }
 
   // Reuse and rounding up would hide overruns and stale pointers from AddressSanitizer.
-#if defined(__SANITIZE_ADDRESS__)
+#if defined(MASKATTN_ADDRESS_SANITIZER)
   static constexpr bool enabled = false;
-#elif defined(__has_feature)
-  static constexpr bool enabled = __has_feature(address_sanitizer) == 0;
 #else
   static constexpr bool enabled = true;
 #endif

@@ -1,0 +1,155 @@
+// Attention on inputs small enough to work out by hand, each of a kind that implementations get wrong.
+#include <maskattn/maskattn.hpp>
+
+#include "support/numbers.hpp"
+
+using namespace maskattn;
+using support::distance;
+using T = Tensor<>;
+using V = Var<>;
+
+namespace {
+
+constexpr double rounding = 1e-6;
+const float not_a_number = std::nanf("");
+
+/// One head of width 1 and three keys. The queries are 1, so the keys are the scores.
+struct Fixture {
+  Tape tape;
+  V q;
+  V k;
+  V v;
+
+  explicit Fixture(Index queries = 1, const T& scores = T::zeros({3, 1}), const T& values = T({3, 1}, {1, 2, 6}))
+      : q(tape.variable(T::full({queries, 1}, 1))), k(tape.variable(scores)), v(tape.variable(values)) {}
+
+  /// The output, after a backward pass from its sum.
+  V run(const auto& mask, const AttentionOptions& options = {}) {
+    V y = attention(q, k, v, mask, options);
+    tape.backward(sum(y));
+    return y;
+  }
+};
+
+auto allow(const T& pattern) { return per_pair(pattern) != 0; }
+
+}  // namespace
+
+TEST_CASE("a query that sees no key has zero output, weights and gradients") {
+  Fixture f(2);
+  const auto mask = allow(T({2, 3}, {1, 1, 0, 0, 0, 0}));
+  CHECK(distance(f.run(mask), {1.5, 0}) < rounding);
+  CHECK(distance(attention_weights(f.q, f.k, mask), {0.5, 0.5, 0, 0, 0, 0}) < rounding);
+  CHECK(distance(f.q.grad(), {0, 0}) == 0);
+  CHECK(distance(f.k.grad(), {-0.25, 0.25, 0}) < rounding);
+  CHECK(distance(f.v.grad(), {0.5, 0.5, 0}) < rounding);
+}
+
+TEST_CASE("what a hard mask hides does not leak, forward or backward") {
+  Fixture f(1, T({3, 1}, {0, 0, not_a_number}), T({3, 1}, {1, 2, not_a_number}));
+  const V soft = f.tape.variable(T({3}, {1, 1, not_a_number}));
+  SUBCASE("in the values and keys") { CHECK(distance(f.run(allow(T({3}, {1, 1, 0}))), {1.5}) < rounding); }
+  SUBCASE("in another factor of the mask") {
+    CHECK(distance(f.run(allow(T({3}, {1, 1, 0})) * per_pair(soft)), {1.5}) < rounding);
+    CHECK(distance(soft.grad(), {-0.25, 0.25, 0}) < rounding);
+  }
+  CHECK(distance(f.q.grad(), {0}) == 0);
+  CHECK(distance(f.k.grad(), {-0.25, 0.25, 0}) < rounding);
+  CHECK(distance(f.v.grad(), {0.5, 0.5, 0}) < rounding);
+}
+
+TEST_CASE("a NaN that is visible stays visible") {
+  CHECK(std::isnan(Fixture(1, T({3, 1}, {0, not_a_number, 0})).run(allow(T({3}, {1, 1, 0}))).item()));
+  CHECK(std::isnan(Fixture(1, T::zeros({3, 1}), T({3, 1}, {1, not_a_number, 6})).run(allow(T({3}, {1, 1, 0}))).item()));
+}
+
+TEST_CASE("a soft mask has a gradient, even where it is zero") {
+  Fixture f;
+  SUBCASE("halves") {
+    const V m = f.tape.variable(T({3}, {1, 0.5, 0.5}));
+    CHECK(distance(f.run(per_pair(m)), {2.5}) < rounding);
+    CHECK(distance(m.grad(), {-0.75, -0.25, 1.75}) < rounding);
+  }
+  SUBCASE("a zero") {
+    const V m = f.tape.variable(T({3}, {1, 1, 0}));
+    CHECK(distance(f.run(per_pair(m)), {1.5}) < rounding);
+    CHECK(distance(m.grad(), {-0.25, 0.25, 2.25}) < rounding);
+  }
+}
+
+TEST_CASE("a large score under a zero of the mask does not drown the others") {
+  Fixture f(1, T({3, 1}, {0, 0, 110}));
+  CHECK(distance(f.run(per_pair(f.tape.variable(T({3}, {1, 1, 0})))), {1.5}) < rounding);
+  CHECK(distance(f.k.grad(), {-0.25, 0.25, 0}) < rounding);
+}
+
+TEST_CASE("a bias is added to the scores") {
+  Fixture f;
+  const V bias = f.tape.variable(T::zeros({3}));
+  CHECK(distance(f.run(exp(per_pair(bias))), {3}) < rounding);
+  CHECK(distance(bias.grad(), {-2.0 / 3, -1.0 / 3, 1}) < rounding);
+  const V hiding = T({3}, {0, 0, -std::numeric_limits<float>::infinity()});
+  CHECK(distance(Fixture().run(exp(per_pair(hiding))), {1.5}) < rounding);
+}
+
+TEST_CASE("causal queries continue the keys that came before them") {
+  CHECK(distance(Fixture(2).run(mask::causal), {1.5, 3}) < rounding);
+  CHECK(distance(Fixture(2).run(mask::full, {.causal = true}), {1.5, 3}) < rounding);
+  CHECK(distance(Fixture(2).run(mask::causal, {.align = Align::start}), {1, 1.5}) < rounding);
+}
+
+TEST_CASE("DMAN's weights are those of the paper's formula") {
+  const Fixture f(1, T({3, 1}, {0.5, 0, -0.5}));
+  CHECK(distance(attention_weights(f.q, f.k, sigmoid(per_pair(T({3}, {-1, 0, 2})))), {0.300080, 0.338377, 0.361543}) <
+        rounding);
+}
+
+TEST_CASE("per_offset is indexed by query minus key, and shares its ends") {
+  const T zeros = T::zeros({4, 1});
+  const T weights = attention_weights(zeros, zeros, per_offset(T({3}, {1, 2, 4})));
+  CHECK(distance(weights.slice(0, 0, 1), {0.4, 0.2, 0.2, 0.2}) < rounding);
+  CHECK(distance(weights.slice(0, 2, 1), {4.0 / 11, 4.0 / 11, 2.0 / 11, 1.0 / 11}) < rounding);
+}
+
+TEST_CASE("the weights are those that the output used, with dropout too") {
+  const T q = T::normal({70, 8}, Rng(1));
+  const T v = T::normal({70, 8}, Rng(2));
+  for (const double rate : {0.0, 0.5}) {
+    const AttentionOptions options{.dropout = {rate, Rng(3)}};
+    Tape tape;
+    const V values = tape.variable(v);
+    const V y = attention(q, q, values, mask::causal, options);
+    const T weights = attention_weights(q, q, mask::causal, options).reshape({70, 70});
+    CHECK(distance(attention(q, q, v, mask::causal, options), y) == 0);
+    CHECK(distance(matmul(weights, v), y) < 1e-5);
+    CHECK(sum(weights > 0).item() == doctest::Approx(70 * 71 / 2 * (1 - rate)).epsilon(0.05));
+    tape.backward(sum(y));  // so the gradient of a value is the sum of its weights, if backward replays the pattern
+    CHECK(distance(values.grad().slice(1, 0, 1), sum(weights, 0)) < 1e-5);
+  }
+}
+
+TEST_CASE("Eigen matrices of either order go in as they are") {
+  const T x = T::normal({9, 6}, Rng(1));
+  const Eigen::MatrixXf by_columns = as_eigen(x);
+  const Eigen::Matrix<float, -1, -1, Eigen::RowMajor> by_rows = as_eigen(x);
+  const AttentionOptions options{.heads = 2, .sequences = {4, 5}};
+  CHECK(distance(attention(by_columns, by_rows, by_columns.leftCols(4), mask::causal, options),
+                 attention(x, x, x.slice(1, 0, 4), mask::causal, options)) == 0);
+}
+
+TEST_CASE("sizes that do not fit are errors with both sizes") {
+  const T x = T::zeros({5, 4});
+  const V eight = T::zeros({8, 8});
+  CHECK_ERROR(attention(x, x, x, per_pair(eight)),
+              "[8, 8] does not broadcast to [sequences, heads, queries, keys] = [1, 1, 5, 5]");
+  CHECK_ERROR(attention(x, x, x, per_query(T::zeros({8}))), "8 values for 5 queries");
+  CHECK_ERROR(attention(x, x, x, per_key(T::zeros({8}))), "8 values for 5 keys");
+  CHECK_ERROR(attention(x, x, x, per_head(T::zeros({3})), {.heads = 2}), "[3], but there are 2 heads");
+  CHECK_ERROR(attention(x, x, x, per_offset(T::zeros({4}))), "odd number");
+  CHECK_ERROR(attention(x, x, T::zeros({3, 4}), mask::full), "k has 5 rows but v has 3");
+  CHECK_ERROR(attention(x, T::zeros({5, 2}), x, mask::full), "q has 4 columns but k has 2");
+  CHECK_ERROR(attention(x, x, x, mask::full, {.heads = 3}), "do not divide into 3 heads");
+  CHECK_ERROR(attention(x, x, x, mask::full, {.sequences = {2, 2}}), "add up to 4 but there are 5 rows");
+  CHECK_ERROR(attention(x, x, x, mask::full, {.sequences = {2, 3}, .key_sequences = {5}}),
+              "2 sequences of queries but 1");
+}

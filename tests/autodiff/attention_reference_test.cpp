@@ -1,0 +1,185 @@
+// The fused kernels against the dense reference, on drawn shapes: the output and every gradient.
+#include <maskattn/maskattn.hpp>
+
+#include "support/numbers.hpp"
+#include "support/threads.hpp"
+
+using namespace maskattn;
+using support::distance;
+
+namespace {
+
+struct Problem {
+  AttentionOptions options{};
+  Index dk = 4;
+  Index dv = 4;
+  double score_size = 1;
+  bool by_columns = false;
+
+  Index queries() const { return options.sequences.rows(); }
+  Index keys() const { return options.key_sequences.rows(); }
+};
+
+Problem self_attention(const Sequences& sequences, Index heads = 2) {
+  return {{.heads = heads, .sequences = sequences, .key_sequences = sequences}};
+}
+
+Problem draw(int trial) {
+  const Rng rng(trial);
+  const auto pick = [&](int i, std::initializer_list<Index> from) { return from.begin()[rng.bits(i) % from.size()]; };
+  std::vector<Index> queries(pick(0, {1, 1, 2, 3}));
+  std::vector<Index> keys(queries.size());
+  for (int i = 0; i < std::ssize(queries); ++i) {
+    queries[i] = pick(20 + i, {0, 1, 2, 3, 17, 63, 64, 65, 140});
+    keys[i] = trial % 3 == 0 ? pick(30 + i, {0, 1, 5, 63, 65, 200}) : queries[i];
+  }
+  return {{.heads = pick(1, {1, 2, 3}),
+           .sequences = queries,
+           .key_sequences = keys,
+           .causal = pick(2, {0, 1}) == 1,
+           .align = pick(3, {0, 1}) == 1 ? Align::start : Align::end,
+           .dropout = {pick(4, {0, 0, 1}) == 1 ? 0.3 : 0, rng}},
+          pick(5, {1, 7, 16, 48, 80}),
+          pick(6, {1, 7, 16, 48, 80}),
+          1,
+          pick(7, {0, 0, 1}) == 1};
+}
+
+/// Hands out variables whose values are the same in either precision.
+template <Backend B>
+struct Variables {
+  Tape tape;
+  std::vector<Var<B>> all;
+
+  Var<B> operator()(const Shape& shape, double size = 1, bool by_columns = false) {
+    const Rng rng(all.size());
+    const auto x = Tensor<B>::generate(shape, [&](Index i) { return size * std::round(64 * rng.normal(i)) / 64; });
+    return all.emplace_back(tape.variable(by_columns ? x.transposed().clone().transposed() : x));
+  }
+};
+
+/// The output, then each variable's gradient.
+template <Backend B>
+std::vector<std::vector<double>> solve(const Problem& p, const auto& make_mask) {
+  Variables<B> fresh;
+  const Var<B> q = fresh({p.queries(), p.options.heads * p.dk}, p.score_size, p.by_columns);
+  const Var<B> k = fresh({p.keys(), p.options.heads * p.dk}, 1, p.by_columns);
+  const Var<B> v = fresh({p.keys(), p.options.heads * p.dv}, 1, p.by_columns);
+  const Var<B> y = attention(q, k, v, make_mask(fresh, p), p.options);
+  fresh.tape.backward(sum(y * Tensor<B>::normal(y.shape(), Rng(99))));
+  std::vector<std::vector<double>> results{support::numbers(y)};
+  for (const Var<B>& x : fresh.all) results.push_back(support::numbers(x.grad()));
+  return results;
+}
+
+/// Errors are measured against the largest element of each result, as its small elements are sums that cancel.
+template <Backend B>
+void compare(const std::vector<std::vector<double>>& expected, const Problem& p, const auto& make_mask,
+             double tolerance) {
+  const auto found = solve<B>(p, make_mask);
+  for (std::size_t result = 0; result < expected.size(); ++result) {
+    CAPTURE(result);
+    double largest = 1;
+    for (const double x : expected[result]) largest = std::max(largest, std::abs(x));
+    CHECK(distance(found[result], expected[result]) < tolerance * largest);
+  }
+}
+
+void compare(const Problem& p, const auto& make_mask) {
+  const auto expected = solve<Reference>(p, make_mask);
+  compare<Cpu<double>>(expected, p, make_mask, 1e-12);
+  compare<Cpu<float>>(expected, p, make_mask, 2e-5);
+}
+
+void compare_on_drawn_problems(const auto& make_mask, int first) {
+  for (int trial = first; trial < first + 24; ++trial) {
+    CAPTURE(trial);
+    compare(draw(trial), make_mask);
+  }
+}
+
+const auto full = [](auto& /*fresh*/, const Problem& /*p*/) { return mask::full; };
+
+auto dman(double shift = 0) {
+  return [shift](auto& fresh, const Problem& p) {
+    const auto by_query = per_query(fresh({p.queries()}) + shift);
+    const auto by_offset = per_offset(fresh({11}));
+    return sigmoid(by_query + by_offset + per_head(fresh({p.options.heads})));
+  };
+}
+
+/// A predicate, a bias and a factor with zeros, over the leaves that DMAN lacks.
+const auto mixed = [](auto& fresh, const Problem& p) {
+  const auto centre = per_query(fresh({p.queries(), p.options.heads}));
+  const auto gate = per_key(fresh({p.keys(), p.options.heads}));
+  const auto table = per_offset(fresh({5, p.options.heads}));
+  return (mask::band(40) || pos::key < 2) * exp(table - square(pos::key / (pos::length + 200) - centre)) *
+         relu(gate + 0.7);
+};
+
+auto dense_bias(int shared_axes) {
+  return [shared_axes](auto& fresh, const Problem& p) {
+    const AttentionOptions& o = p.options;
+    Shape shape{o.sequences.count(), o.heads, o.sequences.longest(), o.key_sequences.longest()};
+    for (int axis = 0; axis < 4; ++axis) shape = (shared_axes >> axis & 1) != 0 ? shape.with(axis, 1) : shape;
+    return exp(per_pair(fresh(shape)));
+  };
+}
+
+}  // namespace
+
+TEST_CASE("no mask") { compare_on_drawn_problems(full, 0); }
+
+TEST_CASE("DMAN") { compare_on_drawn_problems(dman(), 100); }
+
+TEST_CASE("a product of a predicate, a bias and a factor") { compare_on_drawn_problems(mixed, 200); }
+
+TEST_CASE("a dense bias, shared along any axes") {
+  for (int shared_axes = 0; shared_axes < 16; ++shared_axes) {
+    CAPTURE(shared_axes);
+    compare(self_attention({5, 9, 3}), dense_bias(shared_axes));
+    compare(self_attention({140, 20}), dense_bias(shared_axes));
+  }
+}
+
+TEST_CASE("lengths and head sizes at the edges of tiles") {
+  for (const Index width : {1, 7, 48, 80}) {
+    CAPTURE(width);
+    Problem p = self_attention({0, 1, 63, 65});
+    p.dk = p.dv = width;
+    compare(p, dman());
+  }
+  compare(self_attention(Sequences::uniform(5, 5), 5), dman());
+  compare(self_attention(Sequences::uniform(37, 3)), dman());
+  compare(self_attention({400}, 1), mixed);
+}
+
+TEST_CASE("extreme mask logits and scores stay finite and right") {
+  compare(self_attention({70, 3}), dman(-200));
+  compare(self_attention({70, 3}), dman(200));
+  Problem sharp = self_attention({70, 3});
+  sharp.score_size = 8192;
+  const auto expected = solve<Reference>(sharp, dman());
+  compare<Cpu<double>>(expected, sharp, dman(), 1e-9);
+  // The gradient of k is q, near 1e4, times a difference that is zero but for rounding.
+  compare<Cpu<float>>(expected, sharp, dman(), 2e-5 * 1e3);
+  CHECK(distance(solve<Cpu<float>>(sharp, dman()).front(), expected.front()) < 2e-5);
+}
+
+TEST_CASE("any number of threads gives the same bits") {
+  for (const Problem& p : {self_attention({700}, 1), self_attention(Sequences::uniform(90, 50))}) {
+    const auto all = [&] { return std::pair(solve<Cpu<float>>(p, dman()), solve<Cpu<float>>(p, dense_bias(3))); };
+    const auto alone = support::on_threads(1, all);
+    CHECK((alone == support::on_threads(2, all)));
+    CHECK((alone == support::on_threads(5, all)));
+  }
+}
+
+TEST_CASE_TEMPLATE("gradients agree with finite differences", B, Cpu<double>, Reference) {
+  const AttentionOptions options{.heads = 2, .sequences = {3, 67}, .causal = true, .dropout = {0.2, Rng(1)}};
+  const auto noise = [](const Shape& shape) { return Tensor<B>::normal(shape, Rng(shape.size())); };
+  const auto f = [&](auto x, auto a, auto p, auto u) {
+    return attention(x, x, x, sigmoid(per_query(a) + per_offset(p) + per_head(u)), options);
+  };
+  CHECK(check_gradients(f, noise({70, 6}), noise({70}), noise({7}), noise({2})));
+}

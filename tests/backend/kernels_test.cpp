@@ -1,0 +1,130 @@
+// CPU kernels against plain loops in double.
+#include <maskattn/backend/cpu/cpu.hpp>
+#include <numeric>
+
+#include "support/numbers.hpp"
+#include "support/threads.hpp"
+
+using namespace maskattn;
+using support::distance;
+using B = Cpu<float>;
+using L = detail::Lanes<float>;
+
+static_assert(Backend<Cpu<float>> && Backend<Cpu<double>> && !Backend<float>);
+
+namespace {
+
+std::vector<float> noise(Index count, std::uint64_t seed) {
+  std::vector<float> values(count);
+  for (Index i = 0; i < count; ++i) values[i] = static_cast<float>(2 * Rng(seed).uniform(i) - 1);
+  return values;
+}
+
+MatrixView<const float> matrix(const std::vector<float>& values, Index rows, Index cols, bool by_columns = false) {
+  return {values.data(), rows, cols, by_columns ? 1 : cols, by_columns ? rows : 1};
+}
+
+float first_lane(L x) {
+  float value = 0;
+  x.store(&value, 1);
+  return value;
+}
+
+}  // namespace
+
+TEST_CASE("vectorised functions agree with the standard library") {
+  std::vector<double> found;
+  std::vector<double> expected;
+  for (int i = -2000; i <= 2000; ++i) {
+    const float x = static_cast<float>(i) / 25;
+    const double exact = x;
+    found.insert(found.end(), {first_lane(exp(L(x))) / std::exp(exact), first_lane(tanh(L(x / 16))),
+                               first_lane(erf(L(x / 16))), first_lane(log(L(std::abs(x) + 1e-3F)))});
+    expected.insert(expected.end(), {1, std::tanh(exact / 16), std::erf(exact / 16), std::log(std::abs(exact) + 1e-3)});
+  }
+  CHECK(distance(found, expected) < 1e-6);
+  CHECK(first_lane(exp(L(-L::infinity))) == 0);
+  CHECK(first_lane(exp(L(200))) == L::infinity);
+  CHECK(std::isnan(first_lane(exp(L(std::nanf(""))))));
+  CHECK(first_lane(sqrt(L(16))) == 4);
+}
+
+TEST_CASE("products of any size, layout and epilogue equal the plain loop") {
+  const std::vector<Index> sizes{0, 1, 5, 6, 7, 16, 33, 64, 70, 200, 300};
+  for (int trial = 0; trial < 150; ++trial) {
+    CAPTURE(trial);
+    const Rng rng(trial);
+    const auto flip = [&](int i) { return rng.bits(10 + i) % 2 == 0; };
+    const Index rows = sizes[rng.bits(0) % 10];
+    const Index cols = sizes[rng.bits(1) % 10];
+    const Index depth = sizes[rng.bits(2) % 11];
+    const auto left = noise(rows * depth + 1, 1);
+    const auto right = noise(depth * cols + 1, 2);
+    const auto extra = noise(rows * cols + cols + 1, 3);
+    const auto a = matrix(left, rows, depth, flip(0));
+    const auto b = matrix(right, depth, cols, flip(1));
+    detail::Epilogue<float> last{.write = trial % 4 == 0 ? Write::add : Write::assign, .sequences = {rows}};
+    if (last.write == Write::assign) {
+      last.bias = flip(2) ? extra.data() : nullptr;
+      last.relu = flip(3);
+      last.dropout = {flip(4) ? 0.25 : 0, rng};
+      if (flip(5)) last.residual = matrix(extra, rows, cols);
+    }
+
+    std::vector<float> c = noise(rows * cols + 1, 4);  // the last must stay as it is
+    std::vector<double> expected(c.begin(), c.end());
+    for (Index n = 0; n < rows * cols; ++n) {
+      const Index i = n / cols;
+      const Index j = n % cols;
+      double y = last.write == Write::add ? c[n] : 0;
+      if (last.bias != nullptr) y = last.bias[j];
+      for (Index k = 0; k < depth; ++k) y += static_cast<double>(a(i, k)) * b(k, j);
+      y = (last.relu ? std::max(y, 0.0) : y) * last.dropout.factor(last.dropout.row_seed(last.sequences.row_id(i)), j);
+      expected[n] = y + (last.residual.data != nullptr ? extra[n] : 0);
+    }
+    B::PackedMatrix packed;
+    B::pack(packed, b);
+    flip(6) ? B::product({c.data(), rows, cols, cols}, a, packed, last)
+            : B::product({c.data(), rows, cols, cols}, a, b, last);
+    CHECK(distance(c, expected) < 2e-5);
+  }
+}
+
+TEST_CASE("a row's product has the same bits alone, in a batch and on any number of threads") {
+  const auto a = noise(400 * 300, 1);
+  const auto b = noise(300 * 150, 2);
+  const auto multiply = [&](Index first, Index rows) {
+    std::vector<float> c(rows * 150);
+    B::product({c.data(), rows, 150, 150}, matrix(a, 400, 300).block(first, 0, rows, 300), matrix(b, 300, 150), {});
+    return c;
+  };
+  const auto all = support::on_threads(1, [&] { return multiply(0, 400); });
+  CHECK(all == support::on_threads(3, [&] { return multiply(0, 400); }));
+  CHECK(std::vector(all.begin() + 201 * 150, all.begin() + 202 * 150) == multiply(201, 1));
+}
+
+TEST_CASE("top_k equals a full sort of the log-softmax") {
+  for (const Index cols : {3, 16, 37, 1000}) {
+    auto logits = noise(cols, cols);
+    logits[2] = logits[0] = 1.5F;  // a tie for the best
+    std::vector<Token> order(cols);
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater{}, [&](Token t) { return logits[t]; });
+    double total = 0;
+    for (const double z : logits) total += std::exp(z);
+
+    const Index k = std::min<Index>(cols, 7);
+    std::vector<Candidate> best(k + 1);
+    B::top_k(best, matrix(logits, 1, cols), k, 1);
+    for (Index i = 0; i <= k; ++i) {
+      CHECK(best[i].token == (i < k ? order[i] : 1));
+      CHECK(std::abs(best[i].log_probability - (logits[best[i].token] - std::log(total))) < 1e-5);
+    }
+  }
+}
+
+TEST_CASE("kernels leave the caller's floating-point mode as it was") {
+  B::for_each(4, [](Index /*job*/) {});
+  const volatile float tiny = 1e-30F;
+  CHECK(tiny * 1e-10F > 0);
+}

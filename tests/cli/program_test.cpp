@@ -1,0 +1,174 @@
+// The built program, through a shell, as a user runs it.
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "support/files.hpp"
+#include "support/numbers.hpp"
+
+using nlohmann::json;
+using support::check_holds;
+
+namespace {
+
+struct Result {
+  int status;
+  std::string out;
+  std::string err;
+};
+
+std::vector<std::string> lines_of(const std::string& text) {
+  std::vector<std::string> lines;
+  std::istringstream in(text);
+  for (std::string line; std::getline(in, line);) lines.push_back(line);
+  return lines;
+}
+
+/// A folder with a corpus of three pairs, in which `maskattn` is the program.
+struct Shell : support::TempDir {
+  Shell() {
+    write("en", "owls hunt mice\nrain fell today\na red kite flies over hills\n");
+    write("de", "eulen jagen mäuse\nheute fiel regen\nein rotmilan fliegt über hügel\n");
+    write("small.json", R"({"layers": 1, "dim": 32, "ffn_dim": 32, "dropout": 0, "warmup": 5, "max_positions": 50})");
+  }
+
+  void write(const char* name, const std::string& text) const { support::write_file(*this / name, text); }
+  std::string read(const char* name) const { return support::read_file(*this / name); }
+
+  Result run(const std::string& command) const {
+    write("script", "maskattn() { '" MASKATTN_PROGRAM "' \"$@\"; }\n" + command);
+    const int status = std::system(("cd '" + path().string() + "' && sh script </dev/null >stdout 2>stderr").c_str());
+    return {WEXITSTATUS(status), read("stdout"), read("stderr")};
+  }
+
+  Result train(const std::string& flags) const {
+    return run("maskattn train --src en --tgt de --out 'my model' --config small.json " + flags);
+  }
+
+  void check_fails(const std::string& command, int status, const std::string& message) const {
+    CAPTURE(command);
+    const Result result = run(command);
+    CHECK(result.status == status);
+    CHECK(result.out.empty());
+    check_holds(result.err, message);
+  }
+};
+
+}  // namespace
+
+TEST_CASE("train, generate and score, from raw text") {
+  const Shell shell;
+  const Result trained = shell.train("--valid-src en --valid-tgt de --steps 80 --log-every 20 --threads 2");
+  REQUIRE(trained.status == 0);
+  CHECK(trained.out.empty());
+  check_holds(trained.err, "step 80/80");
+  CHECK(trained.err.find_first_of("\r\033") == std::string::npos);
+
+  const auto log = lines_of(shell.read("my model/log.jsonl"));
+  REQUIRE(log.size() == 4);
+  const json last = json::parse(log.back());
+  CHECK(last.at("step").get<int>() == 80);
+  CHECK(last.at("tokens_per_second").get<double>() > 0);
+  CHECK(last.at("loss").get<double>() < json::parse(log.front()).at("loss").get<double>());
+  CHECK(last.at("validation_loss").get<double>() < 0.5);
+
+  CHECK(shell.run("maskattn generate 'my model' en").out == shell.read("de"));
+  CHECK(shell.run("maskattn generate 'my model' --beam 1 --batch-size 1 <en").out == shell.read("de"));
+  const json score =
+      json::parse(shell.run("maskattn generate 'my model' en | maskattn score bleu --ref de --json").out);
+  CHECK(score.at("score").get<double>() == doctest::Approx(100));
+  check_holds(score.at("signature"), "tok:13a");
+  const json first = json::parse(lines_of(shell.run("maskattn generate 'my model' en --json").out).at(0));
+  CHECK(first.at("text").get<std::string>() == "eulen jagen mäuse");
+}
+
+TEST_CASE("generate gives one line for each line") {
+  const Shell shell;
+  REQUIRE(shell.train("--steps 80").status == 0);
+  CHECK(shell.run(R"(printf 'owls hunt mice\r\n\r\n \r\nrain fell today' | maskattn generate 'my model')").out ==
+        "eulen jagen mäuse\n\n\nheute fiel regen\n");
+
+  std::string words;
+  for (int i = 0; i < 2000; ++i) words += "rain ";
+  shell.write("long", "owls hunt mice\n" + words + "\nrain fell today\n");
+  const Result result = shell.run("maskattn generate 'my model' long");
+  REQUIRE(lines_of(result.out).size() == 3);
+  CHECK(lines_of(result.out)[2] == "heute fiel regen");
+  check_holds(result.err, "long:2: too long");
+
+  // The writer keeps stdin open until it has read the answer.
+  CHECK(shell
+            .run("mkfifo answer; { echo owls hunt mice; timeout 60 head -n 1 answer >seen; true; } |"
+                 " maskattn generate 'my model' >answer; cat seen")
+            .out == "eulen jagen mäuse\n");
+  shell.check_fails("maskattn generate 'my model' en >/dev/full", 1, "stdout: cannot write");
+  shell.check_fails("maskattn generate 'my model' --beam 0", 2, "beam is 0");
+}
+
+TEST_CASE("every setting is listed, can be set, and is saved") {
+  const Shell shell;
+  REQUIRE(
+      shell
+          .train(
+              "--preset small --set accumulate=1 --set dim=16 --set norm=post --stack sman:4,ffn --epochs 2 --seed 7")
+          .status == 0);
+  const json config = json::parse(shell.read("my model/config.json"));
+  const json expected{{"dim", 16}, {"ffn_dim", 32}, {"norm", "post"},        {"rate", 7e-3},
+                      {"seed", 7}, {"steps", 0},    {"stack", "sman:4,ffn"}, {"decoder_stack", "sman:4,cross,ffn"}};
+  for (const auto& item : expected.items()) CHECK(config.at(item.key()).dump() == item.value().dump());
+  const std::string help = shell.run("maskattn train --help").out;
+  for (const auto& item : config.items()) {
+    if (item.key() != "format_version" && item.key() != "kind") check_holds(help, "  " + item.key() + "=");
+  }
+
+  REQUIRE(shell.run("maskattn train --src en --tgt de --out again --config 'my model/config.json'").status == 0);
+  CHECK((shell.read("again/model.safetensors") == shell.read("my model/model.safetensors")));
+  REQUIRE(shell.train("--steps 3 --resume --stack sman:4,ffn --set dim=16").status == 0);
+  CHECK(json::parse(lines_of(shell.read("my model/log.jsonl")).back()).at("step").get<int>() == 3);
+  CHECK(shell.run("maskattn train --src en --tgt de --out tuned --init again --steps 1").status == 0);
+}
+
+TEST_CASE("wrong usage ends with status 2") {
+  const Shell shell;
+  const std::string train = "maskattn train --src en --tgt de --out m ";
+  shell.check_fails("maskattn", 2, "subcommand");
+  shell.check_fails("maskattn train --src en --out m", 2, "--tgt");
+  shell.check_fails(train + "--valid-src en", 2, "--valid-tgt");
+  shell.check_fails(train + "--preset huge", 2, "no preset 'huge'");
+  shell.check_fails(train + "--stack dman,sun", 2, "no sublayer 'sun'");
+  shell.check_fails(train + "--set heads=5", 2, "does not divide dim 128");
+  shell.check_fails(train + "--steps many", 2, "must be a number");
+  shell.check_fails(train + "--steps 1 --epochs 1", 2, "excludes");
+  shell.check_fails(train + "--device tpu", 2, "--device");
+  shell.check_fails("maskattn score bleu --ref - ", 2, "only one");
+  CHECK_FALSE(std::filesystem::exists(shell / "m"));
+}
+
+TEST_CASE("bad input ends with status 1, and names the file, the line and the cause") {
+  const Shell shell;
+  shell.write("latin", "eins\nm\xE4use\ndrei\n");
+  shell.write("short", "eins\n");
+  shell.write("empty", "");
+  shell.write("bad.json", R"({"dimension": 3})");
+  const std::string train = "maskattn train --out m --src en --tgt ";
+  shell.check_fails(train + "latin", 1, "latin:2: not UTF-8");
+  shell.check_fails(train + "short", 1, "en has 3 lines but short has 1");
+  shell.check_fails(train + "absent", 1, "absent: cannot open");
+  shell.check_fails(train + "de --config bad.json", 1, "bad.json: there is no setting \"dimension\"");
+  shell.check_fails(train + "de --valid-src empty --valid-tgt empty", 1, "none of the 0 pairs");
+  shell.check_fails(train + "de --resume", 1, "m: ");
+  shell.check_fails("maskattn train --src empty --tgt empty --out m", 1, "no text to learn from in empty");
+  shell.check_fails("maskattn train --src en --tgt de --out en/m", 1, "en/m: cannot create");
+  shell.check_fails("maskattn generate . en", 1, "no config.json");
+  shell.check_fails("maskattn score bleu --ref short de", 1, "de has 3 and short has 1");
+}
+
+TEST_CASE("the demo shows held-out translations and their accuracy") {
+  const Result result = Shell().run("maskattn demo --steps 3");
+  CHECK(result.status == 0);
+  check_holds(result.out, "  -> ");
+  check_holds(result.out, " of 500 held-out");
+}

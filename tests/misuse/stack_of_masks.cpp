@@ -1,0 +1,5 @@
+// error: Stack takes sublayers such as SAN or FFN
+#include <maskattn/maskattn.hpp>
+using namespace maskattn;
+
+Stack<DynamicMask<Cpu<float>>, FFN> block;

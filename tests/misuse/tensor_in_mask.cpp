@@ -1,0 +1,5 @@
+// error: a tensor enters a mask through per_query
+#include <maskattn/maskattn.hpp>
+using namespace maskattn;
+
+auto decay(const Tensor<>& slope) { return exp(slope * pos::offset); }
