@@ -35,7 +35,7 @@ struct Cpu {
 
   template <class Job>
   static void for_each(Index count, const Job& job) {
-    detail::parallel_for(count, detail::task_cost, job);
+    detail::parallel_for(count, detail::task_cost, job, detail::Waiting::helping);
   }
 
   template <detail::Reduce R, class E>

@@ -21,12 +21,16 @@ struct Panels {
   }
 };
 
-/// A copy of a matrix in which each panel is one run of memory.
+/// A right-hand side made ready: in place if that is as fast, or else a copy in which each panel is one run of memory.
 template <class S>
 class PackedPanels {
  public:
-  /// Keeps its memory if the size is the same as before.
+  /// b must outlive its use. The memory of an earlier copy is used again.
   void assign(MatrixView<const S> b) {
+    if (whole_packets(b) && b.row_stride <= 256) {  // rows further apart would crowd into a few cache sets
+      panels_ = {b.data, b.row_stride, panel_width<S>};
+      return;
+    }
     const Index stride = round_up(std::min(b.cols, panel_width<S>), Lanes<S>::width);
     const Index count = ceil_div(b.cols, panel_width<S>);
     const Index size = count * b.rows * stride;
@@ -35,11 +39,11 @@ class PackedPanels {
       capacity_ = size;
     }
     panels_ = {storage_.get(), stride, b.rows * stride};
-    for (Index p = 0; p < count; ++p) {
+    parallel_for(count, b.rows * stride * element_cost, [&](Index p) {
       const Index col = p * panel_width<S>;
       copy_rows(storage_.get() + p * panels_.panel_stride, stride,
                 b.block(0, col, b.rows, std::min(panel_width<S>, b.cols - col)));
-    }
+    });
   }
 
   const Panels<S>& panels() const { return panels_; }
@@ -75,7 +79,7 @@ void finish_block(MatrixView<S> c, Index row, Index col, const Epilogue<S>& epil
 template <class S>
 void multiply(MatrixView<S> c, MatrixView<const S> a, const Panels<S>& b, const Epilogue<S>& epilogue) {
   // One task's rows of a stay in the second-level cache, and a panel of b near the first, while the tiles pass over it.
-  constexpr Index most_rows = 32 * tile_rows;
+  constexpr Index most_rows = 24 * tile_rows;
   constexpr Index block_cols = 2 * panel_width<S>;
   constexpr Index block_depth = 256;
   if (c.rows == 0) return;
@@ -103,9 +107,6 @@ void multiply(MatrixView<S> c, MatrixView<const S> a, const Panels<S>& b, const 
 
 template <class S>
 void multiply(MatrixView<S> c, MatrixView<const S> a, MatrixView<const S> b, const Epilogue<S>& epilogue) {
-  if (whole_packets(b) && b.row_stride <= 256) {  // rows further apart would crowd into a few cache sets
-    return multiply(c, a, Panels<S>{b.data, b.row_stride, panel_width<S>}, epilogue);
-  }
   PackedPanels<S> packed;
   packed.assign(b);
   multiply(c, a, packed.panels(), epilogue);

@@ -78,33 +78,54 @@ struct StripLeaf : StripReader<S>, StripWriter<S> {
       : StripReader<S>(leaf.values, first), StripWriter<S>(leaf.gradient, first) {}
 };
 
-/// Calls `body(first, length)` for every strip of a shape. Threads share the strips only as far as `narrowest`, the
-/// least extent of any destination on each axis, shows that no two would write to one element.
-template <class Body>
-void for_each_strip(const Shape& shape, const Axes& narrowest, const Body& body) {
-  constexpr Index longest = 4096;
-  if (shape.size() == 0) return;
-  const Axes& n = shape.padded();
-  const Index per_row = narrowest == n ? ceil_div(n[3], longest) : 1;
-  const Index length = narrowest == n ? longest : n[3];
-  const bool shared_rows = narrowest[0] * narrowest[1] * narrowest[2] < shape.rows();
-  const Index cost = std::min(length, n[3]) * element_cost;
-  const Index count = shape.rows() * per_row;
+/// Divides a statement into strips, by what it has seen of the statement's operands.
+class Strips {
+ public:
+  explicit Strips(const Shape& shape) : shape_(shape), flat_(shape.cols() > 1) {}
 
-  parallel_ranges(shared_rows ? 1 : count, cost, [&](Index begin, Index end) {
-    if (shared_rows) end = count;
-    const Index row = begin / per_row;
-    Axes at{row / (n[1] * n[2]), row / n[2] % n[1], row % n[2], begin % per_row * length};
-    for (Index strip = begin; strip < end; ++strip) {
-      body(at, std::min(length, n[3] - at[3]));
-      at[3] += length;
-      for (int axis = 3; axis > 0 && at[axis] >= n[axis]; --axis) {
-        at[axis] = 0;
-        ++at[axis - 1];
+  template <class T>
+  void reads(const View<T>& view) {
+    flat_ = flat_ && (view.shape().size() == 1 || (view.shape().size() == shape_.size() && view.contiguous()));
+  }
+
+  template <class T>
+  void writes(const View<T>& view) {
+    reads(view);
+    sums_rows_ = sums_rows_ || view.shape().rows() < shape_.rows();
+    sums_cols_ = sums_cols_ || view.shape().cols() < shape_.cols();
+  }
+
+  /// Calls `body(first, length)` for every strip: in order on one thread if two of them write to the same element.
+  template <class Body>
+  void for_each(const Body& body) const {
+    constexpr Index longest = 2048;
+    if (shape_.size() == 0) return;
+    const Axes n = flat_ ? Axes{1, 1, 1, shape_.size()} : shape_.padded();
+    const Index per_row = ceil_div(n[3], longest);
+    const Index count = n[0] * n[1] * n[2] * per_row;
+    const bool in_order = sums_rows_ || (sums_cols_ && per_row > 1);
+
+    parallel_ranges(in_order ? 1 : count, std::min(longest, n[3]) * element_cost, [&](Index begin, Index end) {
+      if (in_order) end = count;
+      const Index row = begin / per_row;
+      Axes at{row / (n[1] * n[2]), row / n[2] % n[1], row % n[2], begin % per_row * longest};
+      for (Index strip = begin; strip < end; ++strip) {
+        body(at, std::min(longest, n[3] - at[3]));
+        at[3] += longest;
+        for (int axis = 3; axis > 0 && at[axis] >= n[axis]; --axis) {
+          at[axis] = 0;
+          ++at[axis - 1];
+        }
       }
-    }
-  });
-}
+    });
+  }
+
+ private:
+  Shape shape_;
+  bool flat_;  ///< Every operand is one number or contiguous, so a strip may run on from row to row.
+  bool sums_rows_ = false;
+  bool sums_cols_ = false;
+};
 
 template <class E>
 MASKATTN_INLINE auto at_strip(const E& tree, const Axes& first) {
@@ -113,7 +134,10 @@ MASKATTN_INLINE auto at_strip(const E& tree, const Axes& first) {
 
 template <Reduce R, class S, class E>
 void evaluate_statement(const Output<S>& out, const Shape& shape, const E& tree) {
-  for_each_strip(shape, out.view.shape().padded(), [&](const Axes& first, Index length) {
+  Strips strips(shape);
+  strips.writes(out.view);
+  for_each_leaf(tree, [&](const auto& leaf) { strips.reads(leaf.values); });
+  strips.for_each([&](const Axes& first, Index length) {
     const auto strip = at_strip(tree, first);
     StripWriter<S, R> writer(out, first);
     for (InStrip<S> at{0, length}; at.left > 0; at.col += Lanes<S>::width, at.left -= Lanes<S>::width) {
@@ -125,13 +149,13 @@ void evaluate_statement(const Output<S>& out, const Shape& shape, const E& tree)
 
 template <class S, class E>
 void differentiate_statement(const View<const S>& gradient, const Shape& shape, const E& tree) {
-  Axes narrowest = shape.padded();
+  Strips strips(shape);
+  strips.reads(gradient);
   for_each_leaf(tree, [&](const auto& leaf) {
-    for (int i = 0; leaf.gradient.wanted() && i < max_rank; ++i) {
-      narrowest[i] = std::min(narrowest[i], leaf.values.shape().padded()[i]);
-    }
+    strips.reads(leaf.values);
+    if (leaf.gradient.wanted()) strips.writes(leaf.gradient.view);
   });
-  for_each_strip(shape, narrowest, [&](const Axes& first, Index length) {
+  strips.for_each([&](const Axes& first, Index length) {
     auto strip = at_strip(tree, first);
     const StripReader<S> seed(gradient, first);
     for (InStrip<S> at{0, length}; at.left > 0; at.col += Lanes<S>::width, at.left -= Lanes<S>::width) {

@@ -37,9 +37,7 @@ void register_tile(const MatrixView<S>& c, const MatrixView<const S>& a, Rows<S>
 
   std::array<std::array<L, Packets>, Height> sums;
   MASKATTN_UNROLL for (int i = 0; i < Height; ++i) {
-    MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) {
-      sums[i][p] = start.data ? L::load(start.data + i * start.stride + p * L::width, count(p)) : L(0);
-    }
+    MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) sums[i][p] = L(0);
   }
 
   const MatrixView<const S> left = a;
@@ -52,6 +50,14 @@ void register_tile(const MatrixView<S>& c, const MatrixView<const S>& a, Rows<S>
     }
   }
 
+  // Added last, so that a wait for memory overlaps the next tile instead of holding up this one.
+  if (start.data != nullptr) {
+    MASKATTN_UNROLL for (int i = 0; i < Height; ++i) {
+      MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) {
+        sums[i][p] = sums[i][p] + L::load(start.data + i * start.stride + p * L::width, count(p));
+      }
+    }
+  }
   const MatrixView<S> out = c;
   MASKATTN_UNROLL for (int i = 0; i < Height; ++i) {
     MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) sums[i][p].store(out.row(i) + p * L::width, count(p));
