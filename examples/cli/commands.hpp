@@ -34,7 +34,7 @@ struct Train {
   std::string validation_source;
   std::string validation_target;
   std::string out;
-  std::string preset = "tiny";
+  std::string preset;
   std::string config;
   std::string init;
   bool resume = false;

@@ -97,7 +97,8 @@ class Program {
     path("--config", train_.config, "A JSON object of settings, which override the preset");
     std::vector<std::string>& settings = train_.settings;
     add_set(command, settings);
-    add_setting(command, settings, "--stack", "Sublayers of both sides, of dman, san, sman:4 and ffn", "decoder_stack=")
+    add_setting(command, settings, "--stack", "Sublayers of both sides, of dman, san, sman:RADIUS and ffn",
+                "decoder_stack=")
         ->type_name("LIST");
     add_setting(command, settings, "--decoder-stack", "The decoder's; cross goes before the last")->type_name("LIST");
     add_setting(command, settings, "--steps", "Updates in all")

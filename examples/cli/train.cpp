@@ -13,9 +13,12 @@ std::string training_settings() { return list_settings(Recipe()); }
 
 void Train::run() const {
   TrainingRun job{.out = out, .resume = resume, .init = init};
-  from_flags([&] { job.recipe = Recipe::preset(preset); });
-  if (resume) job.recipe = saved_recipe(out);
-  if (!resume && !init.empty()) job.recipe.model = saved_recipe(init).model;
+  if (resume && preset.empty()) {
+    job.recipe = saved_recipe(out);
+  } else {
+    from_flags([&] { job.recipe = Recipe::preset(preset.empty() ? "tiny" : preset); });
+    if (!init.empty()) job.recipe.model = saved_recipe(init).model;
+  }
   if (!config.empty()) read_recipe(job.recipe, config);
   from_flags([&] {
     for (const std::string& setting : settings) set_setting(job.recipe, setting);

@@ -49,6 +49,10 @@ TEST_CASE("what a hard mask hides does not leak, forward or backward") {
   Fixture f(1, T({3, 1}, {0, 0, not_a_number}), T({3, 1}, {1, 2, not_a_number}));
   const V soft = f.tape.variable(T({3}, {1, 1, not_a_number}));
   SUBCASE("in the values and keys") { CHECK(distance(f.run(allow(T({3}, {1, 1, 0}))), {1.5}) < rounding); }
+  SUBCASE("under a factor of zero") { CHECK(distance(f.run(per_pair(T({3}, {1, 1, 0}))), {1.5}) < rounding); }
+  SUBCASE("under a bias of minus infinity") {
+    CHECK(distance(f.run(exp(log(per_pair(T({3}, {1, 1, 0}))))), {1.5}) < rounding);
+  }
   SUBCASE("in another factor of the mask") {
     CHECK(distance(f.run(allow(T({3}, {1, 1, 0})) * per_pair(soft)), {1.5}) < rounding);
     CHECK(distance(soft.grad(), {-0.25, 0.25, 0}) < rounding);
@@ -61,6 +65,36 @@ TEST_CASE("what a hard mask hides does not leak, forward or backward") {
 TEST_CASE("a NaN that is visible stays visible") {
   CHECK(std::isnan(Fixture(1, T({3, 1}, {0, not_a_number, 0})).run(allow(T({3}, {1, 1, 0}))).item()));
   CHECK(std::isnan(Fixture(1, T::zeros({3, 1}), T({3, 1}, {1, not_a_number, 6})).run(allow(T({3}, {1, 1, 0}))).item()));
+}
+
+TEST_CASE("a bias mistaken for a mask gives NaN, not a plausible number") {
+  CHECK(std::isnan(Fixture().run(per_pair(T({3}, {0, 0, -1e9}))).item()));
+}
+
+TEST_CASE("each leaf reads its own sequence, head, query and key") {
+  // Two sequences of two rows and two heads, with equal scores. So the weights, [query][head][key], are the mask's.
+  const T zeros = T::zeros({4, 2});
+  const auto second_keys = [&](const auto& mask) {
+    return attention_weights(zeros, zeros, mask, {.heads = 2, .sequences = {2, 2}}).slice(2, 1, 1);
+  };
+  const auto shares = [](std::vector<double> odds) {
+    for (double& x : odds) x /= 1 + x;
+    return odds;
+  };
+  const T table({4, 2}, {1, 2, 3, 4, 5, 6, 7, 8});
+  const auto on_second = [](const auto& value) { return where(pos::key == 1, value, 1); };
+  CHECK(distance(second_keys(on_second(per_query(table))), shares({1, 2, 3, 4, 5, 6, 7, 8})) < rounding);
+  CHECK(distance(second_keys(on_second(per_key(table))), shares({3, 4, 3, 4, 7, 8, 7, 8})) < rounding);
+  CHECK(distance(second_keys(on_second(per_offset(table.slice(0, 0, 3)))), shares({1, 2, 3, 4, 1, 2, 3, 4})) <
+        rounding);
+  CHECK(distance(second_keys(on_second(per_head(T({2}, {3, 5})))), shares({3, 5, 3, 5, 3, 5, 3, 5})) < rounding);
+  CHECK(distance(second_keys(on_second(per_pair(T::generate({2, 2, 2, 2}, [](Index i) { return i; })))),
+                 shares({1, 5, 3, 7, 9, 13, 11, 15})) < rounding);
+  CHECK(distance(second_keys(on_second(pos::query + 1)), shares({1, 1, 2, 2, 1, 1, 2, 2})) < rounding);
+  CHECK(distance(second_keys(on_second(pos::length)), shares({2, 2, 2, 2, 2, 2, 2, 2})) < rounding);
+  const T three = T::zeros({3, 1});
+  CHECK(distance(attention_weights(three, three, pos::length + pos::key, {.causal = true}).slice(0, 1, 1),
+                 {0.4, 0.6, 0}) < rounding);
 }
 
 TEST_CASE("a soft mask has a gradient, even where it is zero") {
@@ -135,6 +169,12 @@ TEST_CASE("Eigen matrices of either order go in as they are") {
   const AttentionOptions options{.heads = 2, .sequences = {4, 5}};
   CHECK(distance(attention(by_columns, by_rows, by_columns.leftCols(4), mask::causal, options),
                  attention(x, x, x.slice(1, 0, 4), mask::causal, options)) == 0);
+}
+
+TEST_CASE("raw memory goes in as a view, and no mask is the full one") {
+  const std::vector<float> raw{0, 1, 0, 2, 0, 6};
+  const View keys(raw.data(), {3, 1}, {2, 1});
+  CHECK(distance(attention(keys, keys, View(raw.data() + 1, {3, 1}, {2, 1})), {3, 3, 3}) < rounding);
 }
 
 TEST_CASE("sizes that do not fit are errors with both sizes") {

@@ -72,23 +72,30 @@ std::vector<std::vector<double>> solve(const Problem& p, const auto& make_mask) 
   return results;
 }
 
-/// Errors are measured against the largest element of each result, as its small elements are sums that cancel.
+/// The error against the largest element, as a result's small elements are sums that cancel.
+double error(const std::vector<double>& found, const std::vector<double>& expected) {
+  double largest = 1;
+  for (const double x : expected) largest = std::max(largest, std::abs(x));
+  std::vector<double> differences;
+  for (std::size_t i = 0; i < expected.size(); ++i) differences.push_back((found.at(i) - expected[i]) / largest);
+  return distance(differences, std::vector<double>(found.size()));
+}
+
 template <Backend B>
 void compare(const std::vector<std::vector<double>>& expected, const Problem& p, const auto& make_mask,
              double tolerance) {
   const auto found = solve<B>(p, make_mask);
   for (std::size_t result = 0; result < expected.size(); ++result) {
     CAPTURE(result);
-    double largest = 1;
-    for (const double x : expected[result]) largest = std::max(largest, std::abs(x));
-    CHECK(distance(found[result], expected[result]) < tolerance * largest);
+    // The gradient of k is q times a difference that, in a sharp softmax, is zero but for rounding.
+    CHECK(error(found[result], expected[result]) < tolerance * (result == 2 ? p.score_size : 1));
   }
 }
 
 void compare(const Problem& p, const auto& make_mask) {
   const auto expected = solve<Reference>(p, make_mask);
   compare<Cpu<double>>(expected, p, make_mask, 1e-12);
-  compare<Cpu<float>>(expected, p, make_mask, 2e-5);
+  compare<Cpu<float>>(expected, p, make_mask, 1e-5);
 }
 
 void compare_on_drawn_problems(const auto& make_mask, int first) {
@@ -159,11 +166,7 @@ TEST_CASE("extreme mask logits and scores stay finite and right") {
   compare(self_attention({70, 3}), dman(200));
   Problem sharp = self_attention({70, 3});
   sharp.score_size = 8192;
-  const auto expected = solve<Reference>(sharp, dman());
-  compare<Cpu<double>>(expected, sharp, dman(), 1e-9);
-  // The gradient of k is q, near 1e4, times a difference that is zero but for rounding.
-  compare<Cpu<float>>(expected, sharp, dman(), 2e-5 * 1e3);
-  CHECK(distance(solve<Cpu<float>>(sharp, dman()).front(), expected.front()) < 2e-5);
+  compare(sharp, dman());
 }
 
 TEST_CASE("any number of threads gives the same bits") {

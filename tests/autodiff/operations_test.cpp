@@ -40,6 +40,26 @@ TEST_CASE("raw memory is viewed with any strides") {
   CHECK(distance(odd.transposed().slice(0, 1, 1).reshape({2}), {23, 27}) == 0);
 }
 
+TEST_CASE("an update in place may read any view of its own tensor") {
+  T x({3, 2}, {1, 2, 3, 4, 5, 6});
+  x -= x.slice(0, 0, 1);
+  CHECK(distance(x, {0, 0, 2, 2, 4, 4}) == 0);
+  T square({2, 2}, {1, 2, 3, 4});
+  square += square.transposed();
+  CHECK(distance(square, {2, 5, 5, 8}) == 0);
+  static_assert(!std::is_assignable_v<T, T>);
+}
+
+TEST_CASE("long sums do not drift in single precision") {
+  Tape tape;
+  const Var<> scale = tape.variable(Tensor<>::full({2}, 1));
+  const Var<> means = mean(Tensor<>::full({300'000, 2}, 0.1) * scale, 0);
+  CHECK(distance(means, {0.1, 0.1}) < 1e-6);
+  tape.backward(sum(means));
+  CHECK(distance(scale.grad(), {0.1, 0.1}) < 1e-6);
+  CHECK(distance(mean(Tensor<>::full({4'000'000}, 0.1)), {0.1}) < 1e-6);
+}
+
 TEST_CASE("misused tensors say what is wrong") {
   CHECK_ERROR(T({2, 2}, {1, 2, 3}), "3 values for shape [2, 2]");
   CHECK_ERROR(noise({2}).item(), "not one element");
@@ -61,6 +81,9 @@ TEST_CASE("element-wise values") {
   CHECK(distance(T(where(x > 0 && x != 2, log(x), clip(x, -0.5, 1))), {-0.5, std::log(0.25), 1}) < 1e-15);
   CHECK(distance(T(gelu(x)), {-0.158655253931, 0.149676581421, 1.954499736104}) < 1e-11);
   CHECK(distance(T(silu(x)), {-0.268941421370, 0.140544125221, 1.761594155956}) < 1e-11);
+  CHECK(distance(T(pow(x, 3) + pow(x, 2) + pow(0 * x, 0)), {1, 1.078125, 13}) < 1e-15);
+  CHECK(distance(T(pow(4, x)), {0.25, std::sqrt(2), 16}) < 1e-15);
+  CHECK(std::isnan(sum(pow(x, 0.5)).item()));
   CHECK(distance(T(relu(x) + floor(x)), {-1, 0.25, 4}) == 0);
   CHECK(distance(T(sigmoid(x * 1000)), {0, 1, 1}) < 1e-15);
   CHECK(std::isnan(T(maximum(0, relu(T({}, {std::nan("")})))).item()));
@@ -132,6 +155,8 @@ TEST_CASE("gradients of element-wise operations") {
   CHECK(check_gradients([](auto a, auto b) { return maximum(a, b) + 2 * minimum(a, b); }, x, y));
   CHECK(check_gradients([](auto a, auto b) { return where(a < b, exp(a), tanh(b)); }, x, y));
   CHECK(check_gradients([](auto a, auto b) { return sqrt(abs(a) + 1) + log(sigmoid(b)); }, x, y));
+  CHECK(check_gradients([](auto a, auto b) { return pow(a, 3) + pow(abs(a) + 1, b); }, x, y));
+  CHECK(check_gradients([](V a, const V& b) { return (a += b) *= b; }, x, y));
   CHECK(check_gradients([](auto a, auto b) { return relu(a) + gelu(b) * silu(a); }, x, y));
   CHECK(check_gradients([](auto a, auto b) { return floor(a) * clip(b, -0.5, 0.5) + (b > 0); }, x, y));
 }
@@ -194,6 +219,7 @@ TEST_CASE("a product sees a parameter's new value") {
   CHECK(linear(x, Context<D>{}(w)).item() == 3);
   w.assign(w.value() * 10);
   CHECK(linear(x, Context<D>{}(w)).item() == 30);
+  CHECK_ERROR(T(w.value()).assign(0), "read-only");
 }
 
 TEST_CASE("layer_norm equals its formula, and has its gradients") {

@@ -6,6 +6,8 @@
 #include "support/threads.hpp"
 
 using namespace maskattn;
+using detail::Candidate;
+using detail::Write;
 using support::distance;
 using B = Cpu<float>;
 using L = detail::Lanes<float>;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <maskattn/core/attributes.hpp>
 #include <nlohmann/json.hpp>
 #include <sstream>
 
@@ -113,11 +114,11 @@ TEST_CASE("every setting is listed, can be set, and is saved") {
   REQUIRE(
       shell
           .train(
-              "--preset small --set accumulate=1 --set dim=16 --set norm=post --stack sman:4,ffn --epochs 2 --seed 7")
+              "--preset small --set accumulate=1 --set dim=16 --set norm=post --stack sman:3,ffn --epochs 2 --seed 7")
           .status == 0);
   const json config = json::parse(shell.read("my model/config.json"));
   const json expected{{"dim", 16}, {"ffn_dim", 32}, {"norm", "post"},        {"rate", 7e-3},
-                      {"seed", 7}, {"steps", 0},    {"stack", "sman:4,ffn"}, {"decoder_stack", "sman:4,cross,ffn"}};
+                      {"seed", 7}, {"steps", 0},    {"stack", "sman:3,ffn"}, {"decoder_stack", "sman:3,cross,ffn"}};
   for (const auto& item : expected.items()) CHECK(config.at(item.key()).dump() == item.value().dump());
   const std::string help = shell.run("maskattn train --help").out;
   for (const auto& item : config.items()) {
@@ -126,7 +127,7 @@ TEST_CASE("every setting is listed, can be set, and is saved") {
 
   REQUIRE(shell.run("maskattn train --src en --tgt de --out again --config 'my model/config.json'").status == 0);
   CHECK((shell.read("again/model.safetensors") == shell.read("my model/model.safetensors")));
-  REQUIRE(shell.train("--steps 3 --resume --stack sman:4,ffn --set dim=16").status == 0);
+  REQUIRE(shell.train("--steps 3 --resume --set dim=16").status == 0);
   CHECK(json::parse(lines_of(shell.read("my model/log.jsonl")).back()).at("step").get<int>() == 3);
   CHECK(shell.run("maskattn train --src en --tgt de --out tuned --init again --steps 1").status == 0);
 }
@@ -162,13 +163,20 @@ TEST_CASE("bad input ends with status 1, and names the file, the line and the ca
   shell.check_fails(train + "de --resume", 1, "m: ");
   shell.check_fails("maskattn train --src empty --tgt empty --out m", 1, "no text to learn from in empty");
   shell.check_fails("maskattn train --src en --tgt de --out en/m", 1, "en/m: cannot create");
+
+  shell.check_fails("mkdir own; cp small.json own/config.json; maskattn train --src en --tgt de --out own", 1,
+                    "own/config.json: would be overwritten");
   shell.check_fails("maskattn generate . en", 1, "no config.json");
   shell.check_fails("maskattn score bleu --ref short de", 1, "de has 3 and short has 1");
 }
 
-TEST_CASE("the demo shows held-out translations and their accuracy") {
-  const Result result = Shell().run("maskattn demo --steps 3");
-  CHECK(result.status == 0);
-  check_holds(result.out, "  -> ");
-  check_holds(result.out, " of 500 held-out");
+TEST_CASE("the demo learns its task, and shows held-out translations") {
+#if defined(MASKATTN_ADDRESS_SANITIZER)
+  std::cout << "SKIPPED: too slow under AddressSanitizer\n";
+#else
+  const Result result = Shell().run("maskattn demo");
+  REQUIRE(result.status == 0);
+  check_holds(result.out, "  -> nine thousand three hundred thirty six");
+  CHECK(std::stod(result.out.substr(result.out.find("accuracy: ") + 10)) >= 97);
+#endif
 }

@@ -4,6 +4,7 @@
 #include "support/threads.hpp"
 
 using namespace maskattn;
+using detail::Candidate;
 using support::distance;
 
 namespace {

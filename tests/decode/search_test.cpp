@@ -6,6 +6,7 @@
 #include "support/numbers.hpp"
 
 using namespace maskattn;
+using detail::Candidate;
 
 namespace {
 

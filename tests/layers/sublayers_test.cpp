@@ -20,6 +20,11 @@ struct Decay {
   auto operator()(const MaskInput<B>& in) const { return exp(-per_head(in(slope)) * abs(pos::offset)); }
 };
 
+template <Backend B>
+struct Renamed : FullMask<B> {
+  static std::string name() { return "Custom"; }
+};
+
 template <class S>
 struct Built {
   ModelConfig config;
@@ -108,6 +113,20 @@ TEST_CASE("SMAN sees its radius and no further") {
   changed.slice(0, 4, 1).assign(rows(1, 8));
   const V difference = max(abs(built.layer({}, rows(9), {}) - built.layer({}, changed, {})), 1) > 0;
   CHECK(distance(difference, {0, 0, 1, 1, 1, 1, 1, 0, 0}) == 0);
+}
+
+TEST_CASE("a registry builds a band of any radius, and refuses two sublayers of one name") {
+  SublayerRegistry<D> known;
+  known.add<MaskAttention<AnyBand>, MaskAttention<Decay>>();
+  const ModelConfig config = support::small_config();
+  Parameters<D> named;
+  Parameters<D> typed;
+  const SMAN<2>::Layer<D> expected({{typed, Rng(1)}, config});
+  CHECK(distance(known.make("sman:2", {{named, Rng(1)}, config})({}, rows(9), {}), expected({}, rows(9), {})) == 0);
+  for (const char* name : {"sman", "sman:", "sman:n", "sman:-1", "sman:99999999999999999999", "7"})
+    CHECK_ERROR(known.check(name), "no sublayer");
+  CHECK_ERROR(known.add<MaskAttention<Renamed>>(), "two sublayers are named 'Custom'");
+  CHECK(Encoder<Stack<MaskAttention<Renamed>>, D>(config, Rng(1)).config().stack == "custom");
 }
 
 TEST_CASE("sinusoids alternate sine and cosine") {

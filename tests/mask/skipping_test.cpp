@@ -87,6 +87,7 @@ TEST_CASE("every operation's bounds hold its values") {
   CHECK(escapes(sqrt(x)) == 0);
   CHECK(escapes(exp(x * 10)) == 0);
   CHECK(escapes(log(x)) == 0);
+  CHECK(escapes(pow(x, y)) == 0);
   CHECK(escapes(tanh(x)) == 0);
   CHECK(escapes(sigmoid(x * 10)) == 0);
   CHECK(escapes(relu(x)) == 0);

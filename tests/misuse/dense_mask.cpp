@@ -1,4 +1,4 @@
-// error: wrap a dense one in per_pair
+// error: A dense one is per_pair(keep)
 #include <maskattn/maskattn.hpp>
 using namespace maskattn;
 

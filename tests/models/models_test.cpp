@@ -11,7 +11,7 @@ using D = Cpu<double>;
 
 TEST_CASE("the presets have the published numbers of parameters") {
   const auto count = [](const ModelConfig& config) {
-    return count_weights(AnySeq2Seq<D>(config, std::nullopt).parameters());
+    return count_weights(AnySeq2Seq<D>(config, uninitialized).parameters());
   };
   CHECK(count(presets::tiny()) == 2'881'576);
   CHECK(count(presets::small()) == 36'770'846);

@@ -26,7 +26,7 @@ struct Sealed {
   }
 
   template <maskattn::detail::Reduce R>
-  static void evaluate(const maskattn::Output<float>& out, const maskattn::Shape& shape, const auto& tree) {
+  static void evaluate(const maskattn::detail::Output<float>& out, const maskattn::Shape& shape, const auto& tree) {
     const Opened opened;
     Inner::evaluate<R>(out, shape, tree);
   }

@@ -71,6 +71,24 @@ TEST_CASE("a run that stops at any step resumes to the same bits") {
   }
 }
 
+TEST_CASE("a run that is extended forgets the weights that it had chosen to end with") {
+  for (const Keep keep : {Keep::last, Keep::average}) {
+    const support::TempDir dir;
+    TrainingRun run = small_run(dir.path());
+    run.recipe.training.schedule = Schedule::constant;
+    run.recipe.training.keep = Keep::average;
+    train(run);
+    run.recipe.training.keep = keep;
+    run.recipe.training.steps = 20;
+    TrainingRun unbroken = run;
+    unbroken.out.clear();
+    run.resume = true;
+    CHECK(distance(all_weights(train(run).model), all_weights(train(unbroken).model)) == 0);
+    run.recipe.model.activation = Activation::gelu;
+    CHECK_ERROR(train(run), "cannot resume if setting activation changes");
+  }
+}
+
 TEST_CASE("a run can start from a saved model") {
   const support::TempDir dir;
   const auto first = train(small_run(dir.path()));

@@ -24,13 +24,14 @@ struct AttentionOptions {
 
 namespace detail {
 
-/// A tensor expression as it is, or an Eigen matrix borrowed.
+/// A tensor expression as it is, or a `View` or an Eigen matrix borrowed.
 template <class X>
 auto as_var(X&& x) {
-  if constexpr (StridedMatrix<X>) {
+  if constexpr (StridedMatrix<X> || requires { View(x); }) {
     return Var(Tensor<Cpu<std::remove_cvref_t<decltype(*x.data())>>>::borrow(std::forward<X>(x)));
   } else {
-    static_assert(TensorExpression<std::remove_cvref_t<X>>, "attention takes a Tensor, a Var or an Eigen matrix");
+    static_assert(TensorExpression<std::remove_cvref_t<X>>,
+                  "attention takes a Tensor, a Var, a View or an Eigen matrix");
     return Var(x);
   }
 }
@@ -108,11 +109,13 @@ Var<B> held_attention(const Var<B>& q, const Var<B>& k, const Var<B>& v, const H
 
 /// For each head, y = S v with S[t, s] = M[t, s] exp(q_t . k_s scale) / (the sum of that over s). S is never stored.
 ///
-/// q, k and v are tensors, variables or Eigen matrices of packed rows, with the heads side by side in the columns. A
-/// query that sees no key gives zeros, and what a predicate hides cannot leak, even if it is NaN.
-template <class Q, class K, class V, class M>
-auto attention(Q&& q, K&& k, V&& v, const M& mask, const AttentionOptions& options = {}) {
-  static_assert(MaskExpression<M>, "a mask is a formula of pos:: and per_ leaves; wrap a dense one in per_pair(...)");
+/// q, k and v are tensors, variables, views or Eigen matrices of packed rows, with the heads side by side in the
+/// columns. A query that sees no key gives zeros, and a key whose mask is zero cannot leak, even if it is NaN.
+template <class Q, class K, class V, class M = std::remove_const_t<decltype(mask::full)>>
+auto attention(Q&& q, K&& k, V&& v, const M& mask = {}, const AttentionOptions& options = {}) {
+  static_assert(
+      MaskExpression<M>,
+      "a mask is a formula of pos:: and per_ leaves. A dense one is per_pair(keep) != 0, or exp(per_pair(bias))");
   const auto queries = detail::as_var(std::forward<Q>(q));
   using B = typename decltype(queries)::backend;
   return detail::held_attention<B>(queries, detail::as_var(std::forward<K>(k)), detail::as_var(std::forward<V>(v)),

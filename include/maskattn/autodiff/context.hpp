@@ -21,13 +21,13 @@ struct Context {
 
   /// A parameter as a value. Its gradient goes to `gradients`.
   Var<B> operator()(const Parameter<B>& parameter) const {
-    detail::VarState<B> state{.value = parameter.value(), .weights = parameter.state()};
+    detail::VarState<B> state{.value = parameter.value(), .weights = detail::Access::state(parameter)};
     if (gradients != nullptr) {
       detail::require(tape != nullptr, "Context: gradients need a tape");
-      state.history = tape->history();
-      state.gradient = gradients->slot(parameter);
+      state.history = detail::Access::state(*tape);
+      state.gradient = detail::Access::state(*gradients, parameter);
     }
-    return Var<B>(std::move(state));
+    return detail::Access::make<Var<B>>(std::move(state));
   }
 
   /// A layer's dropout in this pass: its own stream within the step's, or none at all.

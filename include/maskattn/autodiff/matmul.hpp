@@ -16,7 +16,7 @@ Tensor<B> as_matrix(const Tensor<B>& x) {
 template <class B, class S = typename B::Scalar>
 void multiply_by(MatrixView<S> c, std::type_identity_t<MatrixView<const S>> a, const Var<B>& w, bool transposed,
                  const std::type_identity_t<Epilogue<S>>& epilogue) {
-  if (const auto& weights = w.state().weights) return B::product(c, a, weights->packed(transposed), epilogue);
+  if (const auto& weights = Access::state(w).weights) return B::product(c, a, weights->packed(transposed), epilogue);
   const MatrixView<const S> b = w.view().matrix();
   B::product(c, a, transposed ? b.transposed() : b, epilogue);
 }

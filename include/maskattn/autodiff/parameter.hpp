@@ -9,6 +9,7 @@
 
 #include "maskattn/autodiff/gradient.hpp"
 #include "maskattn/autodiff/weights.hpp"
+#include "maskattn/core/access.hpp"
 
 namespace maskattn {
 
@@ -16,19 +17,19 @@ namespace maskattn {
 template <Backend B = Cpu<float>>
 class Parameter {
  public:
-  Parameter(std::string name, const Tensor<B>& value)
-      : weights_(std::make_shared<detail::Weights<B>>(std::move(name), value.contiguous())) {}
+  /// Copies the value.
+  Parameter(std::string name, const Tensor<B>& value) : Parameter(std::move(name), value.shape()) { assign(value); }
 
   const std::string& name() const { return weights_->name; }
   const Shape& shape() const { return value().shape(); }
 
-  /// To read. Write only through `update` or `assign`, which refresh the copies that are packed for products.
-  const Tensor<B>& value() const { return weights_->tensor; }
+  /// Read-only. `update` and `assign` write, and refresh the copies that are packed for products.
+  const Tensor<B>& value() const { return weights_->read_only; }
 
   /// Calls `change(tensor)`, which edits the numbers in place. Nothing else may use the parameter meanwhile.
   template <class Change>
   void update(const Change& change) const {
-    Tensor<B> tensor = value();
+    Tensor<B> tensor = weights_->tensor;
     change(tensor);
     weights_->repack();
   }
@@ -38,10 +39,15 @@ class Parameter {
     update([&](Tensor<B>& tensor) { tensor.assign(e); });
   }
 
-  /// For operations. Also the parameter's identity.
+ private:
+  friend detail::Access;
+
+  Parameter(std::string name, const Shape& shape)
+      : weights_(std::make_shared<detail::Weights<B>>(std::move(name), Tensor<B>::empty(shape))) {}
+
+  /// Also the parameter's identity.
   const std::shared_ptr<detail::Weights<B>>& state() const { return weights_; }
 
- private:
   std::shared_ptr<detail::Weights<B>> weights_;
 };
 
@@ -79,13 +85,13 @@ class Gradients {
 
   /// Whether any gradient has reached the parameter.
   bool has(const Parameter<B>& parameter) const {
-    const auto found = slots_.find(parameter.state());
+    const auto found = slots_.find(detail::Access::state(parameter));
     return found != slots_.end() && found->second->filled();
   }
 
   /// Zeros if none has. Otherwise the sum itself, not a copy.
   Tensor<B> operator[](const Parameter<B>& parameter) const {
-    return has(parameter) ? slots_.at(parameter.state())->value() : Tensor<B>::zeros(parameter.shape());
+    return has(parameter) ? slots_.at(detail::Access::state(parameter))->value() : Tensor<B>::zeros(parameter.shape());
   }
 
   /// Starts again from nothing, and keeps the memory.
@@ -93,14 +99,15 @@ class Gradients {
     for (auto& [weights, gradient] : slots_) gradient->clear();
   }
 
-  /// For operations.
-  const std::shared_ptr<detail::Gradient<B>>& slot(const Parameter<B>& parameter) {
-    auto& gradient = slots_[parameter.state()];
+ private:
+  friend detail::Access;
+
+  const std::shared_ptr<detail::Gradient<B>>& state(const Parameter<B>& parameter) {
+    auto& gradient = slots_[detail::Access::state(parameter)];
     if (gradient == nullptr) gradient = std::make_shared<detail::Gradient<B>>(parameter.shape(), true);
     return gradient;
   }
 
- private:
   std::unordered_map<std::shared_ptr<detail::Weights<B>>, std::shared_ptr<detail::Gradient<B>>> slots_;
 };
 

@@ -1,6 +1,7 @@
 // Sums, means and maxima. Each takes a whole formula, whose elements are never stored.
 #pragma once
 
+#include <concepts>
 #include <limits>
 
 #include "maskattn/autodiff/var.hpp"
@@ -67,6 +68,10 @@ template <TensorExpression E>
 detail::VarOf<E> min(const E& e, int axis) {
   return -max(-e, axis);
 }
+
+// The second argument is an axis. To compare elements with a number, use `maximum` and `minimum`.
+void max(const TensorExpression auto& e, std::floating_point auto number) = delete;
+void min(const TensorExpression auto& e, std::floating_point auto number) = delete;
 
 /// Along the last axis.
 template <TensorExpression E>

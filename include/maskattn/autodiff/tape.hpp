@@ -29,7 +29,7 @@ class Tape {
   template <Backend B>
   Var<B> variable(Tensor<B> value) {
     auto gradient = detail::make_pooled<detail::Gradient<B>>(value.shape());
-    return Var<B>(detail::VarState<B>{std::move(value), history_, std::move(gradient)});
+    return detail::Access::make<Var<B>>(detail::VarState<B>{std::move(value), history_, std::move(gradient)});
   }
 
   /// Adds the gradient of one number to every variable and parameter that it depends on. Frees the record as it goes.
@@ -37,7 +37,8 @@ class Tape {
   void backward(const E& loss) {
     const detail::VarOf<E> root = loss;
     detail::require(root.shape().size() == 1, "backward: the loss has shape ", root.shape(), "; sum it to one number");
-    detail::require(root.state().history == history_, "backward: the loss depends on no variable of this tape");
+    detail::require(detail::Access::state(root).history == history_,
+                    "backward: the loss depends on no variable of this tape");
     detail::gradient_of(root)->absorb(Tensor<detail::BackendOf<E>>::full(root.shape(), 1));
     for (auto& entries = history_->entries; !entries.empty(); entries.pop_back()) entries.back()->backward();
   }
@@ -45,10 +46,11 @@ class Tape {
   /// Operations recorded since the last `backward`.
   Index size() const { return std::ssize(history_->entries); }
 
-  /// For operations.
-  const std::shared_ptr<detail::History>& history() const { return history_; }
-
  private:
+  friend detail::Access;
+
+  const std::shared_ptr<detail::History>& state() const { return history_; }
+
   std::shared_ptr<detail::History> history_ = detail::make_pooled<detail::History>();
 };
 

@@ -61,6 +61,13 @@ class Tensor {
   /// No tensor at all.
   Tensor() = default;
 
+  // Assignment points a handle at other numbers. On a temporary, as in `x.slice(...) = y`, it would do nothing, so
+  // that does not compile: use `assign`.
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&&) noexcept = default;
+  Tensor& operator=(const Tensor&) & = default;
+  Tensor& operator=(Tensor&&) & noexcept = default;
+
   /// Evaluates a formula of tensors in one pass.
   template <TensorExpression E>
     requires(!E::kind.differentiable)
@@ -122,7 +129,7 @@ class Tensor {
     return view_;
   }
   View<Scalar> mutable_view() {
-    detail::require(writable_, defined_ ? "Tensor: borrowed from constant memory, so it cannot be written"
+    detail::require(writable_, defined_ ? "Tensor: read-only, as it is constant memory or the value of a parameter"
                                         : "Tensor: used before it was given a value");
     return view_;
   }
@@ -143,6 +150,12 @@ class Tensor {
   }
 
   Tensor clone() const { return empty(shape()).assign(*this); }
+
+  /// A handle to the same numbers through which they cannot be written.
+  Tensor read_only() const {
+    view();
+    return {storage_, view_, false};
+  }
 
   /// This tensor if it is contiguous and row-major, or else a copy that is.
   Tensor contiguous() const { return view().contiguous() ? *this : clone(); }
@@ -169,13 +182,16 @@ class Tensor {
     return viewed({view_.data() + offset, shape().with(axis, count), view_.strides()});
   }
 
-  /// Overwrites the numbers with a constant or a formula, which may read this tensor but no other view of its memory.
+  /// Overwrites the numbers with a constant or a formula. One that reads them through another view costs a temporary.
   template <detail::Operand E>
   Tensor& assign(const E& value) {
     const auto e = detail::lift(value);
     const Shape from = detail::shape_of(e);
     detail::require(detail::broadcast(from, shape()).padded() == shape().padded(), "assign: shape ", from,
                     " does not fit into ", shape());
+    bool tangled = false;
+    detail::for_each_leaf(e, [&](const auto& leaf) { tangled = tangled || detail::tangled(leaf.view(), view()); });
+    if (tangled) return assign(empty(shape()).assign(e));
     B::template evaluate<detail::Reduce::sum>({mutable_view()}, shape(), detail::bind<B>(e));
     return *this;
   }

@@ -6,6 +6,7 @@
 
 #include "maskattn/autodiff/gradient.hpp"
 #include "maskattn/autodiff/weights.hpp"
+#include "maskattn/core/access.hpp"
 
 namespace maskattn {
 
@@ -64,7 +65,10 @@ class Var {
     *this = detail::statement<B>(e, shape, shape);
   }
 
-  explicit Var(detail::VarState<B> state) : state_(detail::make_pooled<detail::VarState<B>>(std::move(state))) {}
+  Var& operator+=(const detail::Operand auto& e) & { return *this = *this + e; }
+  Var& operator-=(const detail::Operand auto& e) & { return *this = *this - e; }
+  Var& operator*=(const detail::Operand auto& e) & { return *this = *this * e; }
+  Var& operator/=(const detail::Operand auto& e) & { return *this = *this / e; }
 
   bool defined() const { return state_ != nullptr && state_->value.defined(); }
   const Tensor<B>& value() const { return state().value; }
@@ -77,20 +81,23 @@ class Var {
   /// Whether a living tape follows this value.
   bool tracked() const { return state_ != nullptr && state_->history != nullptr && state_->history->open; }
 
-  /// What `backward` has found for a variable of a tape.
+  /// A copy of what `backward` has found so far for a variable of a tape.
   Tensor<B> grad() const {
     detail::require(state().gradient != nullptr && !state().gradient->closed(),
                     "grad: only the variables of a tape keep a gradient, not constants or the results of operations");
-    return state().gradient->value();
+    return state().gradient->value().clone();
   }
 
-  /// For operations.
+ private:
+  friend detail::Access;
+
+  explicit Var(detail::VarState<B> state) : state_(detail::make_pooled<detail::VarState<B>>(std::move(state))) {}
+
   const detail::VarState<B>& state() const {
     detail::require(state_ != nullptr, "Var: used before it was given a value");
     return *state_;
   }
 
- private:
   std::shared_ptr<const detail::VarState<B>> state_;
 };
 
@@ -102,7 +109,7 @@ namespace detail {
 /// Where a variable's gradient adds up, or null if none is wanted.
 template <class B>
 Gradient<B>* gradient_of(const Var<B>& x) {
-  return x.tracked() ? x.state().gradient.get() : nullptr;
+  return x.tracked() ? Access::state(x).gradient.get() : nullptr;
 }
 
 template <class B>
@@ -123,8 +130,9 @@ class Recorder {
     for_each_leaf(e, [&](const auto& leaf) {
       if constexpr (requires { leaf.tracked(); }) {
         if (!leaf.tracked()) return;
-        require(history_ == nullptr || history_ == leaf.state().history, "an operation mixes variables of two tapes");
-        history_ = leaf.state().history;
+        require(history_ == nullptr || history_ == Access::state(leaf).history,
+                "an operation mixes variables of two tapes");
+        history_ = Access::state(leaf).history;
       }
     });
   }
@@ -145,7 +153,7 @@ class Recorder {
     };
     auto gradient = make_pooled<Gradient<B>>(value.shape());
     history_->entries.push_back(make_pooled<Entry>(gradient, std::move(adjoint)));
-    return Var<B>(VarState<B>{std::move(value), history_, std::move(gradient)});
+    return Access::make<Var<B>>(VarState<B>{std::move(value), history_, std::move(gradient)});
   }
 
  private:

@@ -29,7 +29,8 @@ class Weights {
   }
 
   const std::string name;
-  Tensor<B> tensor;
+  const Tensor<B> tensor;
+  const Tensor<B> read_only = tensor.read_only();
 
  private:
   struct Copy {

@@ -20,6 +20,18 @@ enum class Align {
 
 namespace detail {
 
+/// Whether a kernel replaces what its destination holds, or adds to it.
+enum class Write : bool { assign, add };
+
+/// A kernel's destination. Without data, the result is not wanted. One that a statement sums into is contiguous.
+template <class T>
+struct Output {
+  View<T> view{};
+  Write write = Write::assign;
+
+  constexpr bool wanted() const { return view.data() != nullptr; }
+};
+
 /// A leaf of an element-wise statement. It broadcasts to the statement's shape, and its gradient sums back.
 template <class S, Kind K>
 struct BoundTensor {
@@ -121,12 +133,11 @@ struct LossArguments {
   S* surprisals = nullptr;
 };
 
-}  // namespace detail
-
 /// A possible next token.
 struct Candidate {
   Token token = 0;
   double log_probability = 0;
 };
 
+}  // namespace detail
 }  // namespace maskattn

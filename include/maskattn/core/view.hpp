@@ -2,6 +2,7 @@
 #pragma once
 
 #include <concepts>
+#include <functional>
 #include <type_traits>
 
 #include "maskattn/core/shape.hpp"
@@ -102,16 +103,21 @@ concept StridedMatrix = requires(M& m) {
   { m.colStride() } -> std::convertible_to<Index>;
 };
 
-/// Whether a kernel replaces what its destination holds, or adds to it.
-enum class Write : bool { assign, add };
+namespace detail {
 
-/// A kernel's destination. Without data, the result is not wanted.
+/// Whether two views may share an element at different indices, so that writing to one spoils reading the other.
 template <class T>
-struct Output {
-  View<T> view{};
-  Write write = Write::assign;
+bool tangled(const View<T>& a, const View<T>& b) {
+  if (a.shape().size() == 0 || b.shape().size() == 0) return false;
+  if (a.data() == b.data() && a.strides() == b.strides()) return false;
+  const auto ends = [](const View<T>& view) {
+    std::array<T*, 2> both{view.data(), view.data()};
+    for (int i = 0; i < max_rank; ++i)
+      both[view.strides()[i] > 0 ? 1 : 0] += (view.shape().padded()[i] - 1) * view.strides()[i];
+    return both;
+  };
+  return !std::less{}(ends(a)[1], ends(b)[0]) && !std::less{}(ends(b)[1], ends(a)[0]);
+}
 
-  constexpr bool wanted() const { return view.data() != nullptr; }
-};
-
+}  // namespace detail
 }  // namespace maskattn

@@ -54,6 +54,25 @@ struct Log {
   static Interval bounds(Interval x) { return rising<Log>(x, 1e-6); }
 };
 
+/// a to the power b. A negative a needs a whole b.
+struct Power {
+  template <class L>
+  static MASKATTN_INLINE L value(L a, L b) {
+    const L half = b * L{0.5};
+    const L sign = select(floor(half) == half, {1}, select(floor(b) == b, {-1}, sqrt(a)));
+    return select(b == L{0}, {1}, exp(b * log(abs(a))) * select(a < L{0}, sign, {1}));
+  }
+  static MASKATTN_INLINE auto left(auto g, auto a, auto b, auto /*y*/) {
+    return select(b == decltype(b){0}, {0}, g * b * value(a, b - decltype(b){1}));
+  }
+  static MASKATTN_INLINE auto right(auto g, auto a, auto /*b*/, auto y) {
+    return select(y == decltype(y){0}, {0}, g * y * log(a));
+  }
+  static Interval bounds(Interval a, Interval b) {
+    return a.low > 0 ? Exp::bounds(Multiply::bounds(b, Log::bounds(a))) : Interval{};
+  }
+};
+
 struct Tanh {
   static MASKATTN_INLINE auto value(auto x) { return tanh(x); }
   static MASKATTN_INLINE auto adjoint(auto g, auto /*x*/, auto y) { return g - g * y * y; }
@@ -156,6 +175,12 @@ constexpr auto gelu(A a) {
 template <Expression A>
 constexpr auto silu(A a) {
   return detail::node<detail::op::Silu>(std::move(a));
+}
+
+template <class A, class B>
+  requires detail::Operands<A, B>
+constexpr auto pow(A a, B b) {
+  return detail::node<detail::op::Power>(std::move(a), std::move(b));
 }
 
 template <Expression A, detail::Operand Low, detail::Operand High>

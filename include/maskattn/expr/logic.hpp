@@ -101,7 +101,8 @@ constexpr auto operator!=(A a, B b) {
   return !detail::node<detail::op::Equal>(std::move(a), std::move(b));
 }
 
-/// `a` where the condition holds, and `b` elsewhere.
+/// `a` where the condition holds, and `b` elsewhere. The side not taken gets a gradient of zero, which an infinite
+/// derivative there turns into NaN: write `sqrt(maximum(x, tiny))`, not `where(x > 0, sqrt(x), 0)`.
 template <Predicate C, detail::Operand A, detail::Operand B>
 constexpr auto where(const C& condition, A a, B b) {
   using detail::op::Keep;

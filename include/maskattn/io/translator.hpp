@@ -1,8 +1,8 @@
 // A model with its vocabulary: text in, text out, and a folder on disk.
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
-#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -81,7 +81,7 @@ struct Translator {
       const ModelConfig own = Model::resolved(config);
       detail::require(own == stored, "the stacks are ", stored.stack, " and ", stored.decoder_stack,
                       ", but this model type has ", own.stack, " and ", own.decoder_stack);
-      return Model(config, std::nullopt, known);
+      return Model(config, uninitialized, known);
     } catch (const Error& error) {
       detail::fail(where, ": ", error.what());
     }

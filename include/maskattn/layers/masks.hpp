@@ -36,6 +36,15 @@ struct Banded {
   };
 };
 
+/// `Banded` with its radius from the stack's text, such as "sman:4".
+template <Backend B>
+struct AnyBand {
+  static std::string name() { return "sman:N"; }
+  Index radius;
+  explicit AnyBand(const MaskSetup<B>& setup) : radius(setup.number) {}
+  auto operator()(const MaskInput<B>& /*in*/) const { return mask::band(radius); }
+};
+
 /// M[t, s] = sigmoid(x_t . w + P[t - s] + U[h]), with P[0] held at zero.
 template <Backend B>
 class DynamicMask {

@@ -35,12 +35,24 @@ inline Initializer xavier(double gain = 1) {
 
 }  // namespace init
 
+/// In place of an `Rng`: leaves the weights unset, for a loader to fill.
+inline constexpr struct Uninitialized {
+  explicit Uninitialized() = default;
+} uninitialized;
+
+/// Where a model's first weights come from.
+struct InitialWeights {
+  InitialWeights(Rng source) : rng(source) {}
+  InitialWeights(Uninitialized /*tag*/) {}
+
+  std::optional<Rng> rng;
+};
+
 /// Initial weights and dropout patterns follow from full names, never from the order of construction.
 template <Backend B = Cpu<float>>
 class Setup {
  public:
-  /// Without `rng` the weights are left unset, for a loader to fill.
-  Setup(Parameters<B>& parameters, std::optional<Rng> rng) : parameters_(&parameters), rng_(rng) {}
+  Setup(Parameters<B>& parameters, InitialWeights weights) : parameters_(&parameters), rng_(weights.rng) {}
 
   /// For a part of this layer, whose parameters will be named `name.` and so on.
   Setup operator/(const std::string& name) const {
@@ -53,7 +65,7 @@ class Setup {
     const std::string full = prefix_ + name;
     detail::require(std::ranges::none_of(*parameters_, [&](const auto& other) { return other.name() == full; }),
                     "Setup: two parameters are named ", full);
-    if (!rng_) return parameters_->emplace_back(full, Tensor<B>::empty(shape));
+    if (!rng_) return parameters_->emplace_back(detail::Access::make<Parameter<B>>(full, shape));
     const Rng own = rng_->fold(full);
     return parameters_->emplace_back(full, Tensor<B>::generate(shape, [&](Index i) { return initial(own, shape, i); }));
   }
@@ -74,8 +86,11 @@ struct MaskSetup : Setup<B> {
   Index depth = 0;  ///< Of the block, from 0.
   Index dim = config.dim;
   Index heads = config.heads;
+  Index number = 0;  ///< The N of a sublayer that `AnyStack` was asked for as `name:N`.
 
-  MaskSetup operator/(const std::string& name) const { return {Setup<B>::operator/(name), config, depth, dim, heads}; }
+  MaskSetup operator/(const std::string& name) const {
+    return {Setup<B>::operator/(name), config, depth, dim, heads, number};
+  }
 };
 
 }  // namespace maskattn

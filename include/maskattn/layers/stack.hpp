@@ -29,8 +29,8 @@ struct Stack {
 
   /// The sublayers' names. `wanted` is what a config asks for, which only `AnyStack` can follow.
   template <Backend B>
-  static detail::Names names(const detail::Names& /*wanted*/) {
-    return {Sublayers::template name<B>()...};
+  static std::vector<std::string> names(const detail::Names& /*wanted*/) {
+    return detail::split_names(detail::join_names({Sublayers::template name<B>()...}));
   }
 
   template <Backend B>
@@ -57,7 +57,7 @@ struct Stack {
 /// The same, listed by `ModelConfig::stack` at run time. It has the matching `Stack`'s tensor names and gives its bits.
 struct AnyStack {
   template <Backend B>
-  static detail::Names names(const detail::Names& wanted) {
+  static std::vector<std::string> names(const detail::Names& wanted) {
     return wanted;
   }
 

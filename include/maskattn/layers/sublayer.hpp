@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <utility>
 
 #include "maskattn/layers/mask_attention.hpp"
 #include "maskattn/layers/names.hpp"
@@ -27,40 +28,60 @@ using AnySublayer = std::function<Var<B>(const Context<B>&, const Var<B>&, const
 template <Backend B = Cpu<float>>
 class SublayerRegistry {
  public:
-  /// san, ffn, dman, sman:4 and cross.
+  /// san, ffn, dman, sman:N and cross.
   static SublayerRegistry standard() {
     SublayerRegistry registry;
-    registry.template add<SAN, FFN, DMAN, SMAN<4>, Cross>();
+    registry.template add<SAN, FFN, DMAN, MaskAttention<AnyBand>, Cross>();
     return registry;
   }
 
+  /// A name that ends in ":N" stands for any whole number there, which its mask finds in `MaskSetup::number`.
   template <Sublayer<B>... S>
   void add() {
-    ((builders_[detail::split_names(S::template name<B>()).front()] = &build<S>), ...);
+    (insert(S::template name<B>(), &build<S>), ...);
   }
 
   /// Throws unless every name of a list such as "dman,san,ffn" is known.
   void check(const std::string& list) const {
-    for (const std::string& name : detail::split_names(list)) {
-      if (builders_.contains(name)) continue;
-      detail::Names known;
-      for (const auto& entry : builders_) known.push_back(entry.first);
-      detail::fail("stack: there is no sublayer '", name, "'; the known ones are ", detail::join_names(known));
-    }
+    for (const std::string& name : detail::split_names(list)) find(name);
   }
 
-  AnySublayer<B> make(const std::string& name, const MaskSetup<B>& setup) const {
-    check(name);
-    return builders_.at(name)(setup);
+  AnySublayer<B> make(const std::string& name, MaskSetup<B> setup) const {
+    const auto [builder, number] = find(name);
+    setup.number = number;
+    return builder(setup);
   }
 
  private:
+  using Builder = AnySublayer<B> (*)(const MaskSetup<B>&);
+
+  void insert(const std::string& name, Builder builder) {
+    const detail::Names parsed = detail::split_names(name);
+    detail::require(parsed.size() == 1, "SublayerRegistry: the name '", name, "' holds a comma");
+    detail::require(builders_.emplace(parsed.front(), builder).first->second == builder,
+                    "SublayerRegistry: two sublayers are named '", name,
+                    "'; give each mask a `static std::string name()`");
+  }
+
+  std::pair<Builder, Index> find(const std::string& name) const {
+    if (builders_.contains(name) && !name.ends_with(":n")) return {builders_.at(name), 0};
+    const std::size_t digits = name.find_last_not_of("0123456789") + 1;
+    const auto family = builders_.find(name.substr(0, digits) + 'n');
+    if (family != builders_.end() && family->first.ends_with(":n") && digits < name.size() &&
+        name.size() - digits < 10) {
+      return {family->second, std::stol(name.substr(digits))};
+    }
+    detail::Names known;
+    for (const auto& entry : builders_) known.push_back(entry.first);
+    detail::fail("stack: there is no sublayer '", name, "'; the known ones are ", detail::join_names(known));
+  }
+
   template <class S>
   static AnySublayer<B> build(const MaskSetup<B>& setup) {
     return typename S::template Layer<B>(setup);
   }
 
-  std::map<std::string, AnySublayer<B> (*)(const MaskSetup<B>&)> builders_;
+  std::map<std::string, Builder> builders_;
 };
 
 }  // namespace maskattn

@@ -11,6 +11,7 @@
 namespace maskattn {
 
 /// A tensor, a variable or a formula of them, as a mask leaf. `Rule` says which element belongs to a site.
+/// Use `auto` for it: it is outside `detail` only so that argument-dependent lookup finds the operators.
 template <class Rule, class Source>
 struct MaskOperand {
   static_assert(Source::kind.domain == detail::Domain::tensor,

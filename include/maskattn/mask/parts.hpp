@@ -11,7 +11,8 @@ namespace maskattn::detail {
 /// would divide by a factor that may be zero.
 struct NoParts {
   static constexpr bool has_predicate = false;
-  static constexpr bool may_vanish = false;  ///< The factor can be zero.
+  static constexpr bool may_vanish = false;  ///< The factor can be zero, or by mistake negative.
+  static constexpr bool may_sink = false;    ///< The bias can be minus infinity.
 
   static MASKATTN_INLINE auto keep(const auto& /*mask*/, const auto& at) { return constant(at, 1); }
   static MASKATTN_INLINE auto bias(const auto& /*mask*/, const auto& at) { return constant(at, -0.0); }  // x + -0 folds
@@ -47,6 +48,7 @@ struct Parts<M> : NoParts {
 /// exp(e) is the bias e.
 template <class E>
 struct Parts<Unary<op::Exp, E>> : NoParts {
+  static constexpr bool may_sink = true;
   static MASKATTN_INLINE auto bias(const auto& m, const auto& at) { return trace(m.a, at).value; }
   static MASKATTN_INLINE void backward(auto& m, const auto& at, auto d_log, auto /*d_factor*/) {
     sweep(m.a, at, trace(m.a, at), d_log);
@@ -78,6 +80,7 @@ struct Parts<Binary<op::Multiply, A, B>> {
   using Right = Parts<B>;
   static constexpr bool has_predicate = Left::has_predicate || Right::has_predicate;
   static constexpr bool may_vanish = Left::may_vanish || Right::may_vanish;
+  static constexpr bool may_sink = Left::may_sink || Right::may_sink;
 
   static MASKATTN_INLINE auto keep(const auto& m, const auto& at) { return Left::keep(m.a, at) * Right::keep(m.b, at); }
   static MASKATTN_INLINE auto bias(const auto& m, const auto& at) { return Left::bias(m.a, at) + Right::bias(m.b, at); }
@@ -110,8 +113,9 @@ void for_each_visible_tile(const M& m, const Region& region, Index width, const 
   const Interval seen = visibility(m, region);
   if (seen.never()) return;
   if (seen.always() || region.keys <= width) {
+    const bool partial = !seen.always() || Parts<M>::may_vanish || Parts<M>::may_sink;
     for (Index j = 0; j < region.keys; j += width) {
-      visit(region.part(0, j, region.queries, std::min(width, region.keys - j)), !seen.always());
+      visit(region.part(0, j, region.queries, std::min(width, region.keys - j)), partial);
     }
     return;
   }

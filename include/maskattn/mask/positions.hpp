@@ -7,6 +7,7 @@
 namespace maskattn {
 
 /// A whole number computed from the site. Each `Rule` is monotonic, so a region's corners bound it.
+/// Use `auto` for it: it is outside `detail` only so that argument-dependent lookup finds the operators.
 template <class Rule>
 struct Position {
   static constexpr detail::Kind kind{.domain = detail::Domain::mask, .predicate = Rule::predicate};

@@ -62,7 +62,7 @@ class Model {
   explicit Model(ModelConfig config) : config_(std::move(config)) { config_.check(); }
   ~Model() = default;
 
-  Setup<B> setup(std::optional<Rng> rng) { return {parameters_, rng}; }
+  Setup<B> setup(InitialWeights weights) { return {parameters_, weights}; }
 
  private:
   ModelConfig config_;
@@ -84,11 +84,10 @@ ModelConfig with_encoder_stack(ModelConfig config) {
 template <class Stack, Backend B = Cpu<float>>
 class Encoder : public detail::Model<B> {
  public:
-  /// Without `rng` the weights are left unset, for a loader to fill.
-  Encoder(const ModelConfig& config, std::optional<Rng> rng,
+  Encoder(const ModelConfig& config, InitialWeights weights,
           const SublayerRegistry<B>& known = detail::default_registry<B, Stack>())
       : detail::Model<B>(detail::with_encoder_stack<Stack, B>(config)),
-        tower_(this->setup(rng) / "encoder", config, config.layers, this->config().stack, known) {}
+        tower_(this->setup(weights) / "encoder", config, config.layers, this->config().stack, known) {}
 
   Var<B> operator()(const Context<B>& context, const Var<B>& x, const Flow<B>& flow = {}) const {
     return tower_(context, x, flow);

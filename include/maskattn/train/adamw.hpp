@@ -32,13 +32,6 @@ double gradient_norm(const Parameters<B>& parameters, const Gradients<B>& gradie
 template <Backend B = Cpu<float>>
 class AdamW {
  public:
-  /// What the optimiser has learned, to be saved or restored.
-  struct State {
-    Index steps = 0;
-    std::vector<Tensor<B>> means{};  ///< One for each parameter.
-    std::vector<Tensor<B>> squares{};
-  };
-
   explicit AdamW(Parameters<B> parameters, const AdamWOptions& options = {})
       : parameters_(std::move(parameters)), options_(options) {
     for (const Parameter<B>& parameter : parameters_) {
@@ -73,9 +66,17 @@ class AdamW {
     return norm;
   }
 
+ private:
+  friend detail::Access;
+
+  struct State {
+    Index steps = 0;
+    std::vector<Tensor<B>> means{};  ///< One for each parameter.
+    std::vector<Tensor<B>> squares{};
+  };
+
   State& state() { return state_; }
 
- private:
   Parameters<B> parameters_;
   AdamWOptions options_;
   State state_;

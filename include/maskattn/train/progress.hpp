@@ -27,11 +27,15 @@ namespace detail {
 /// Sums the steps into reports, and appends each to a file as one line of JSON.
 class ProgressLog {
  public:
-  /// With an empty path, nothing is written.
-  ProgressLog(const std::filesystem::path& path, Index total_steps, Index steps_per_epoch, Index period)
-      : name_(path.string()), total_steps_(total_steps), steps_per_epoch_(steps_per_epoch), period_(period) {
+  /// With an empty path, nothing is written. A run that has not begun starts the file anew.
+  template <class Model>
+  ProgressLog(const std::filesystem::path& path, const Trainer<Model>& trainer, Index period)
+      : name_(path.string()),
+        total_steps_(trainer.total_steps()),
+        steps_per_epoch_(trainer.steps_per_epoch()),
+        period_(period) {
     if (path.empty()) return;
-    file_.open(path, std::ios::app);
+    file_.open(path, trainer.steps_done() > 0 ? std::ios::app : std::ios::trunc);
     if (!file_) fail(name_, ": cannot write: ", last_os_error());
   }
 

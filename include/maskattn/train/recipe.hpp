@@ -50,6 +50,7 @@ namespace detail {
 /// Updates of `batches` x 4096 target tokens, at a rate that falls with the inverse square root.
 inline Recipe paper_recipe(ModelConfig model, double rate, Index warmup, Index batches, Index steps,
                            SearchOptions search) {
+  const Index parallel_shards = model.dim > 512 ? 2 : 4;  // each holds a gradient as large as the model
   return {std::move(model),
           {.steps = steps,
            .rate = rate,
@@ -59,7 +60,8 @@ inline Recipe paper_recipe(ModelConfig model, double rate, Index warmup, Index b
            .accumulate = batches,
            .clip_norm = 0,
            .keep = Keep::average,
-           .save_every = 1000},
+           .save_every = 1000,
+           .parallel_shards = parallel_shards},
           search};
 }
 

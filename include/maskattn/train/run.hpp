@@ -44,12 +44,34 @@ namespace detail {
 
 inline void check_folder(const TrainingRun& run) {
   const ModelFolder folder(run.out);
-  std::error_code ignored;
-  const bool has_state = !run.out.empty() && std::filesystem::exists(folder.training_state(), ignored);
-  const bool has_model = !run.out.empty() && std::filesystem::exists(folder.weights(), ignored);
-  require(!run.resume || has_state, run.out.string(), ": there is no checkpoint to resume from");
-  require(run.resume || !(has_state || has_model), run.out.string(),
-          ": holds a model already. Resume that run, choose another folder, or remove this one");
+  const auto has = [&](const std::filesystem::path& file) {
+    std::error_code ignored;
+    return !run.out.empty() && std::filesystem::exists(file, ignored);
+  };
+  if (run.resume) {
+    require(has(folder.training_state()), run.out.string(), ": there is no checkpoint to resume from",
+            has(folder.weights()) ? ". Its model can be the init of a new run in another folder" : "");
+    return;
+  }
+  require(!has(folder.training_state()), run.out.string(),
+          ": holds a model already. Resume that run, or choose another folder");
+  for (const std::filesystem::path& file : {folder.weights(), folder.config(), folder.vocabulary()}) {
+    require(!has(file), file.string(), ": would be overwritten. Choose another folder");
+  }
+}
+
+/// A resumed run may change how it trains, with a note, but not what its weights mean.
+inline void check_changes(const TrainingRun& run, const Recipe& recipe) {
+  const Json before = settings_to_json(saved_recipe(run.out));
+  const Json now = settings_to_json(recipe);
+  const Json of_model = settings_to_json(recipe.model);
+  for (const auto& item : now.items()) {
+    const std::string& key = item.key();
+    if (before.at(key) == item.value()) continue;
+    const std::string change = concat("setting ", key, " changes from ", before.at(key), " to ", item.value());
+    require(!of_model.contains(key) || key.ends_with("dropout"), run.out.string(), ": cannot resume if ", change);
+    run.on_note(change);
+  }
 }
 
 /// The model and vocabulary that a run begins with.
@@ -82,6 +104,7 @@ Translator<Model> train_translator(
   const auto& parameters = translator.model.parameters();
   Recipe recipe = run.recipe;
   recipe.model = translator.model.config();
+  if (run.resume) detail::check_changes(run, recipe);
 
   const auto encode = [&](const ParallelText& text) {
     return detail::encode_corpus(text, translator.vocabulary, recipe.model.max_positions, run.on_note);
@@ -89,23 +112,31 @@ Translator<Model> train_translator(
   const bool validates = !run.validation.sources.empty() || !run.validation.source_name.empty();
   const std::vector<Example> training = encode(run.training);
   const std::vector<Example> validation = validates ? encode(run.validation) : std::vector<Example>();
-  const std::string data = detail::fingerprint(training);
 
   Trainer trainer(translator.model, training, recipe.training, validation);
+  const detail::StateBasis basis = detail::state_basis(trainer, recipe.training, training, validation);
   const detail::ModelFolder folder(run.out);
-  if (run.resume) detail::load_training_state(folder.training_state(), parameters, trainer.state(), data);
+  if (run.resume && !detail::load_training_state(folder.training_state(), parameters, trainer, basis)) {
+    run.on_note(
+        "the weights kept so far were chosen under other settings or validation data, so the choice starts again");
+  }
   if (!run.out.empty()) folder.create();
-  detail::ProgressLog log(run.out.empty() ? run.out : folder.log(), trainer.total_steps(), trainer.steps_per_epoch(),
-                          recipe.log_every);
+  detail::ProgressLog log(run.out.empty() ? run.out : folder.log(), trainer, recipe.log_every);
   run.on_note(detail::concat(training.size(), " pairs, a vocabulary of ", recipe.model.vocabulary, ", ",
                              count_weights(parameters), " parameters, ", trainer.total_steps(), " steps"));
-  if (run.resume) run.on_note(detail::concat("resuming after step ", trainer.state().step));
+  if (run.resume)
+    run.on_note(detail::concat("resuming after step ", trainer.steps_done(),
+                               trainer.done() ? ", which leaves nothing to do" : ""));
+  if (trainer.total_steps() <= recipe.training.warmup) {
+    run.on_note(detail::concat("the run ends within its warmup of ", recipe.training.warmup,
+                               " steps, so it will learn little. Shorten that, or train for longer"));
+  }
 
   trainer.run([&](const StepReport& step) {
     if (step.checkpoint && !run.out.empty()) {
       folder.write<typename Model::backend>(settings_to_json(recipe), translator.vocabulary, parameters,
                                             trainer.chosen_weights());
-      detail::save_training_state(folder.training_state(), parameters, trainer.state(), data);
+      detail::save_training_state(folder.training_state(), parameters, trainer, basis);
     }
     run.on_step(log.add(step));
   });

@@ -15,7 +15,8 @@ template <Backend B>
 class ShardedGradients {
  public:
   ShardedGradients(Parameters<B> parameters, Index sets) : parameters_(std::move(parameters)), sets_(sets) {
-    for (const Parameter<B>& parameter : parameters_) sets_.front().slot(parameter);  // threads will look them up
+    for (const Parameter<B>& parameter : parameters_)
+      Access::state(sets_.front(), parameter);  // threads will look them up
   }
 
   /// The gradient of the sum of `loss(context, shard)` over all shards. It is valid until the next call.
@@ -32,7 +33,7 @@ class ShardedGradients {
     B::for_each(std::ssize(parameters_), [&](Index i) {
       const Parameter<B>& parameter = parameters_[i];
       for (Index set = 1; set < used; ++set) {
-        if (sets_[set].has(parameter)) sets_.front().slot(parameter)->add(sets_[set][parameter]);
+        if (sets_[set].has(parameter)) Access::state(sets_.front(), parameter)->add(sets_[set][parameter]);
       }
     });
     return sets_.front();

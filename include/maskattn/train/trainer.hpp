@@ -6,6 +6,7 @@
 #include <functional>
 #include <numeric>
 #include <optional>
+#include <ranges>
 #include <span>
 #include <vector>
 
@@ -43,21 +44,25 @@ double evaluate(const Model& model, std::span<const Example> examples) {
          static_cast<double>(detail::total_weight(examples, all, detail::target_tokens));
 }
 
+namespace detail {
+
+/// Examples that will be read later, and so must not be a temporary.
+struct LastingExamples : std::span<const Example> {
+  LastingExamples() = default;
+  template <std::ranges::borrowed_range Range>
+  LastingExamples(Range&& range) : std::span<const Example>(range) {}  // NOLINT(bugprone-forwarding-reference-overload)
+};
+
+}  // namespace detail
+
 /// The model and the examples must outlive it. A seed gives the same bits on any number of threads.
 template <class Model>
 class Trainer {
  public:
   using B = typename Model::backend;
 
-  /// With the model's weights, all that a run needs to go on exactly as if it had not stopped.
-  struct State {
-    Index step = 0;
-    AdamW<B> optimizer;
-    detail::Selection<B> selection{};
-  };
-
-  Trainer(Model& model, std::span<const Example> training, const TrainConfig& config = {},
-          std::span<const Example> validation = {})
+  Trainer(Model& model, detail::LastingExamples training, const TrainConfig& config = {},
+          detail::LastingExamples validation = {})
       : model_(model),
         training_(training),
         validation_(validation),
@@ -72,6 +77,10 @@ class Trainer {
 
   Index steps_per_epoch() const { return batcher_.steps_per_epoch(); }
   Index total_steps() const { return config_.steps > 0 ? config_.steps : config_.epochs * steps_per_epoch(); }
+  Index checkpoint_period() const {
+    return config_.save_every > 0 ? config_.save_every : detail::round_up(100, steps_per_epoch());
+  }
+  Index steps_done() const { return state_.step; }
   bool done() const { return state_.step >= total_steps(); }
 
   /// Trains to the end, and leaves the chosen weights in the model.
@@ -93,7 +102,7 @@ class Trainer {
     detail::require(failures_ < 10, "training diverged: the gradient was not finite in the 10 steps up to ",
                     report.step, ". Lower the rate, or lengthen the warmup");
 
-    const Index period = config_.save_every > 0 ? config_.save_every : detail::round_up(100, steps_per_epoch());
+    const Index period = checkpoint_period();
     report.checkpoint = report.step % period == 0 || report.step == total_steps();
     if (report.checkpoint) {
       if (!validation_.empty()) report.validation_loss = evaluate(model_, validation_);
@@ -108,9 +117,18 @@ class Trainer {
     return state_.selection.weights.empty() ? detail::values_of(model_.parameters()) : state_.selection.weights;
   }
 
+ private:
+  friend detail::Access;
+
+  /// With the model's weights, all that a run needs to go on exactly as if it had not stopped.
+  struct State {
+    Index step = 0;
+    AdamW<B> optimizer;
+    detail::Selection<B> selection{};
+  };
+
   State& state() { return state_; }
 
- private:
   StepReport update() {
     const detail::Chosen batch = batcher_.at(state_.step);
     const auto shards = detail::split_into_shards(training_, batch, config_);

@@ -39,7 +39,7 @@ struct Cpu {
   }
 
   template <detail::Reduce R, class E>
-  static void evaluate(const Output<S>& out, const Shape& shape, const E& tree) {
+  static void evaluate(const detail::Output<S>& out, const Shape& shape, const E& tree) {
     detail::evaluate_statement<R>(out, shape, tree);
   }
   template <class E>
@@ -81,7 +81,7 @@ struct Cpu {
     detail::scatter_scaled_rows(table, x, ids, scale);
   }
   static void cross_entropy(const detail::LossArguments<S>& call) { detail::smoothed_cross_entropy(call); }
-  static void top_k(std::span<Candidate> out, In logits, Index k, Token also) {
+  static void top_k(std::span<detail::Candidate> out, In logits, Index k, Token also) {
     detail::likeliest_tokens(out, logits, k, also);
   }
 };

@@ -3,20 +3,32 @@
 
 #include <array>
 #include <cstdint>
+#include <limits>
 
 #include "maskattn/backend/cpu/dropout.hpp"
 #include "maskattn/backend/cpu/staging.hpp"
 
 namespace maskattn::detail::inline MASKATTN_ISA {
 
-/// The score plus the mask's bias, or minus infinity where the predicate or a zero factor hides the key. Such a key
-/// must stay out of the maximum, or a large score of its own would flush the visible ones to zero.
+/// x, or `instead` where a zero factor or a bias of minus infinity hides the key.
+template <class M, class S>
+MASKATTN_INLINE Lanes<S> unless_zeroed(const M& mask, const InTile<S>& at, Lanes<S> x, S instead) {
+  using L = Lanes<S>;
+  if (Parts<M>::may_vanish) x = select(Parts<M>::factor(mask, at) == L(0), L(instead), x);
+  if (Parts<M>::may_sink) x = select(Parts<M>::bias(mask, at) == L(-L::infinity), L(instead), x);
+  return x;
+}
+
+/// The score plus the mask's bias, or minus infinity where the key is hidden. Such a key must stay out of the maximum,
+/// or a large score of its own would flush the visible ones to zero. A negative mask has no meaning, and gives NaN.
 template <class M, class S>
 MASKATTN_INLINE Lanes<S> masked_score(const M& mask, const InTile<S>& at, Lanes<S> score, bool partial) {
   using L = Lanes<S>;
   score = score + Parts<M>::bias(mask, at);
+  if (Parts<M>::may_vanish)
+    score = select(Parts<M>::factor(mask, at) < L(0), L(std::numeric_limits<S>::quiet_NaN()), score);
+  score = unless_zeroed(mask, at, score, -L::infinity);
   if (Parts<M>::has_predicate && partial) score = select(Parts<M>::keep(mask, at) == L(0), L(-L::infinity), score);
-  if (Parts<M>::may_vanish) score = select(Parts<M>::factor(mask, at) == L(0), L(-L::infinity), score);
   return score;
 }
 
@@ -134,8 +146,8 @@ void softmax_backward(S* scores, S* gradients, S scale, const QueryState<S>& sta
       const L surplus = L::load(gradients + cell) * kept - L::load(&state.extra[i]);
       L d_score = weight * surplus;
       if (partial) {
-        weight = select(at.visible, weight, L(0));
-        d_score = select(at.visible, d_score, L(0));
+        weight = select(at.visible, unless_zeroed(mask, at, weight, S{0}), L(0));
+        d_score = select(at.visible, unless_zeroed(mask, at, d_score, S{0}), L(0));
       }
       Mask::backward(mask, at, d_score, share * surplus);
       (weight * kept).store(scores + cell);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "maskattn/backend/cpu/long_sum.hpp"
 #include "maskattn/backend/cpu/parallel.hpp"
 
 namespace maskattn::detail::inline MASKATTN_ISA {
@@ -79,38 +80,48 @@ struct StripLeaf : StripReader<S>, StripWriter<S> {
 };
 
 /// Divides a statement into strips, by what it has seen of the statement's operands.
+template <class S>
 class Strips {
  public:
   explicit Strips(const Shape& shape) : shape_(shape), flat_(shape.cols() > 1) {}
 
-  template <class T>
-  void reads(const View<T>& view) {
+  void reads(const View<const S>& view) {
     flat_ = flat_ && (view.shape().size() == 1 || (view.shape().size() == shape_.size() && view.contiguous()));
   }
 
-  template <class T>
-  void writes(const View<T>& view) {
+  void writes(const View<S>& view) {
     reads(view);
     sums_rows_ = sums_rows_ || view.shape().rows() < shape_.rows();
     sums_cols_ = sums_cols_ || view.shape().cols() < shape_.cols();
   }
 
+  /// The same for a destination that is added to. It may be pointed elsewhere until the strips are done.
+  void adds_to(Output<S>& out) {
+    writes(out.view);
+    if (shape_.size() == 0) return;
+    const Shape& own = out.view.shape();
+    const Index terms =
+        shape_.rows() / own.rows() * (own.cols() < shape_.cols() ? ceil_div(shape_.cols(), longest) : 1);
+    if (terms > 4 * LongSum<S>::run) long_sums_.emplace_back(out);
+  }
+
   /// Calls `body(first, length)` for every strip: in order on one thread if two of them write to the same element.
   template <class Body>
-  void for_each(const Body& body) const {
-    constexpr Index longest = 2048;
+  void for_each(const Body& body) {
     if (shape_.size() == 0) return;
     const Axes n = flat_ ? Axes{1, 1, 1, shape_.size()} : shape_.padded();
     const Index per_row = ceil_div(n[3], longest);
     const Index count = n[0] * n[1] * n[2] * per_row;
-    const bool in_order = sums_rows_ || (sums_cols_ && per_row > 1);
+    const bool in_order = !long_sums_.empty() || sums_rows_ || (sums_cols_ && per_row > 1);
 
     parallel_ranges(in_order ? 1 : count, std::min(longest, n[3]) * element_cost, [&](Index begin, Index end) {
       if (in_order) end = count;
       const Index row = begin / per_row;
       Axes at{row / (n[1] * n[2]), row / n[2] % n[1], row % n[2], begin % per_row * longest};
       for (Index strip = begin; strip < end; ++strip) {
-        body(at, std::min(longest, n[3] - at[3]));
+        const Index length = std::min(longest, n[3] - at[3]);
+        body(at, length);
+        for (LongSum<S>& sum : long_sums_) sum.after_strip(length);
         at[3] += longest;
         for (int axis = 3; axis > 0 && at[axis] >= n[axis]; --axis) {
           at[axis] = 0;
@@ -118,10 +129,14 @@ class Strips {
         }
       }
     });
+    for (LongSum<S>& sum : long_sums_) sum.finish();
   }
 
  private:
+  static constexpr Index longest = 2048;
+
   Shape shape_;
+  PoolVector<LongSum<S>> long_sums_;
   bool flat_;  ///< Every operand is one number or contiguous, so a strip may run on from row to row.
   bool sums_rows_ = false;
   bool sums_cols_ = false;
@@ -133,9 +148,9 @@ MASKATTN_INLINE auto at_strip(const E& tree, const Axes& first) {
 }
 
 template <Reduce R, class S, class E>
-void evaluate_statement(const Output<S>& out, const Shape& shape, const E& tree) {
-  Strips strips(shape);
-  strips.writes(out.view);
+void evaluate_statement(Output<S> out, const Shape& shape, const E& tree) {
+  Strips<S> strips(shape);
+  R == Reduce::sum ? strips.adds_to(out) : strips.writes(out.view);
   for_each_leaf(tree, [&](const auto& leaf) { strips.reads(leaf.values); });
   strips.for_each([&](const Axes& first, Index length) {
     const auto strip = at_strip(tree, first);
@@ -148,12 +163,12 @@ void evaluate_statement(const Output<S>& out, const Shape& shape, const E& tree)
 }
 
 template <class S, class E>
-void differentiate_statement(const View<const S>& gradient, const Shape& shape, const E& tree) {
-  Strips strips(shape);
+void differentiate_statement(const View<const S>& gradient, const Shape& shape, E tree) {
+  Strips<S> strips(shape);
   strips.reads(gradient);
-  for_each_leaf(tree, [&](const auto& leaf) {
+  for_each_leaf(tree, [&](auto& leaf) {
     strips.reads(leaf.values);
-    if (leaf.gradient.wanted()) strips.writes(leaf.gradient.view);
+    if (leaf.gradient.wanted()) strips.adds_to(leaf.gradient);
   });
   strips.for_each([&](const Axes& first, Index length) {
     auto strip = at_strip(tree, first);

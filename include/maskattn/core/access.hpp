@@ -1,0 +1,20 @@
+// The one door through which the library reaches the insides of its public classes.
+#pragma once
+
+#include <utility>
+
+namespace maskattn::detail {
+
+struct Access {
+  template <class T, class... Args>
+  static decltype(auto) state(T& object, const Args&... args) {
+    return object.state(args...);
+  }
+
+  template <class T, class... Args>
+  static T make(Args&&... args) {
+    return T(std::forward<Args>(args)...);
+  }
+};
+
+}  // namespace maskattn::detail
