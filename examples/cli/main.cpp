@@ -46,13 +46,15 @@ class Program {
   }
 
   void add_machine_flags(CLI::App* command) {
-    command->add_option("--threads", threads_, "Threads to use (default: all cores)")->check(CLI::Range(1, 4096));
+    command->add_option("--threads", threads_, "Threads to use (default: all cores)")
+        ->type_name("N")
+        ->check(CLI::Range(1, 4096).description(""));
     add_choice(command, "--precision", "Arithmetic", "fp32");
     add_choice(command, "--device", "Where to compute", "cpu");
   }
 
   static void add_choice(CLI::App* command, const char* flag, const char* help, const std::string& only) {
-    command->add_option(flag)->description(help)->check(CLI::IsMember({only}));
+    command->add_option(flag)->description(help)->type_name(only)->check(CLI::IsMember({only}).description(""));
   }
 
   /// A flag that is short for `--set key=value`, and that first resets the setting it would otherwise lose to.

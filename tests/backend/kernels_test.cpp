@@ -105,6 +105,17 @@ TEST_CASE("a row's product has the same bits alone, in a batch and on any number
   CHECK(std::vector(all.begin() + 201 * 150, all.begin() + 202 * 150) == multiply(201, 1));
 }
 
+TEST_CASE("a kernel finishes even if its caller's task group is cancelled") {
+  const std::vector<float> ones(400 * 400, 1);
+  std::vector<float> c(400 * 400);
+  tbb::task_group group;
+  group.run_and_wait([&] {
+    group.cancel();
+    B::product({c.data(), 400, 400, 400}, matrix(ones, 400, 400), matrix(ones, 400, 400), {});
+  });
+  CHECK(std::ranges::count(c, 400.0F) == 400 * 400);
+}
+
 TEST_CASE("top_k equals a full sort of the log-softmax") {
   for (const Index cols : {3, 16, 37, 1000}) {
     auto logits = noise(cols, cols);

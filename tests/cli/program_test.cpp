@@ -132,6 +132,17 @@ TEST_CASE("every setting is listed, can be set, and is saved") {
   CHECK(shell.run("maskattn train --src en --tgt de --out tuned --init again --steps 1").status == 0);
 }
 
+TEST_CASE("a folder of format 1 loads, translates and resumes") {
+  const Shell shell;
+  std::filesystem::copy(MASKATTN_TEST_DIR "/cli/format-1", shell / "old");
+  const json first = json::parse(lines_of(shell.run("maskattn generate old en --json").out).at(0));
+  CHECK(first.at("text").get<std::string>() == "eulen jagen mäuse");
+  CHECK(first.at("log_probability").get<double>() == doctest::Approx(-0.35884).epsilon(1e-4));
+  const Result resumed = shell.run("maskattn train --src en --tgt de --out old --resume --steps 201");
+  REQUIRE(resumed.status == 0);
+  CHECK(json::parse(shell.read("old/log.jsonl")).at("loss").get<double>() == doctest::Approx(0.88480).epsilon(1e-4));
+}
+
 TEST_CASE("wrong usage ends with status 2") {
   const Shell shell;
   const std::string train = "maskattn train --src en --tgt de --out m ";

@@ -4,6 +4,7 @@
 #include <tbb/blocked_range.h>
 #include <tbb/parallel_for.h>
 #include <tbb/task_arena.h>
+#include <tbb/task_group.h>
 
 #include <algorithm>
 
@@ -30,7 +31,9 @@ inline void run_ranges(Index count, Index grain, Waiting waiting, const void* bo
   };
   const tbb::blocked_range<Index> all(0, count, grain);
   if (!all.is_divisible()) return task(all);
-  const auto loop = [&] { tbb::parallel_for(all, task); };
+  // A loop of its own group is not cut short when an outer one is cancelled, which would leave half a result behind.
+  tbb::task_group_context group(tbb::task_group_context::isolated);
+  const auto loop = [&] { tbb::parallel_for(all, task, group); };
   waiting == Waiting::isolated ? tbb::this_task_arena::isolate(loop) : loop();
 }
 
