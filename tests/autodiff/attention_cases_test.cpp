@@ -156,7 +156,7 @@ TEST_CASE("the weights are those that the output used, with dropout too") {
     const T weights = attention_weights(q, q, mask::causal, options).reshape({70, 70});
     CHECK(distance(attention(q, q, v, mask::causal, options), y) == 0);
     CHECK(distance(matmul(weights, v), y) < 1e-5);
-    CHECK(sum(weights > 0).item() == doctest::Approx(70 * 71 / 2 * (1 - rate)).epsilon(0.05));
+    CHECK(sum(weights > 0).item() == doctest::Approx(70 * 71 / 2.0 * (1 - rate)).epsilon(0.05));
     tape.backward(sum(y));  // so the gradient of a value is the sum of its weights, if backward replays the pattern
     CHECK(distance(values.grad().slice(1, 0, 1), sum(weights, 0)) < 1e-5);
   }

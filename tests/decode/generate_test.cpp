@@ -25,7 +25,7 @@ using Model = Seq2Seq<Stack<SAN, FFN>, Stack<DMAN, MaskAttention<Gated>, Cross, 
 /// Runs the decoder over each whole prefix at every step.
 template <class M>
 struct Uncached {
-  using B = typename M::backend;
+  using B = typename M::backend_type;
   const M& model;
   std::vector<Example> hypotheses;
   bool started = false;

@@ -117,7 +117,7 @@ auto attention(Q&& q, K&& k, V&& v, const M& mask = {}, const AttentionOptions& 
       MaskExpression<M>,
       "a mask is a formula of pos:: and per_ leaves. A dense one is per_pair(keep) != 0, or exp(per_pair(bias))");
   const auto queries = detail::as_var(std::forward<Q>(q));
-  using B = typename decltype(queries)::backend;
+  using B = typename decltype(queries)::backend_type;
   return detail::held_attention<B>(queries, detail::as_var(std::forward<K>(k)), detail::as_var(std::forward<V>(v)),
                                    detail::hold<B>(mask), options);
 }

@@ -25,7 +25,7 @@ auto find_backend() {
   } else if constexpr (BinaryNode<E>) {
     return find_backend<std::conditional_t<TensorExpression<decltype(E::a)>, decltype(E::a), decltype(E::b)>>();
   } else {
-    return std::type_identity<typename E::backend>{};
+    return std::type_identity<typename E::backend_type>{};
   }
 }
 
@@ -43,7 +43,7 @@ Shape shape_of(const E& e) {
 template <class B, class E>
 auto bind(const E& e) {
   return map_leaves(e, []<class Leaf>(const Leaf& leaf) {
-    static_assert(std::same_as<typename Leaf::backend, B>, "the tensors of one expression must share a backend");
+    static_assert(std::same_as<typename Leaf::backend_type, B>, "the tensors of one expression must share a backend");
     return BoundTensor<typename B::Scalar, Leaf::kind>{leaf.view()};
   });
 }
@@ -54,7 +54,7 @@ auto bind(const E& e) {
 template <Backend B = Cpu<float>>
 class Tensor {
  public:
-  using backend = B;
+  using backend_type = B;
   using Scalar = typename B::Scalar;
   static constexpr detail::Kind kind{detail::Domain::tensor};
 

@@ -48,7 +48,7 @@ Var<B> statement(const E& e, const Shape& shape, const Shape& result);
 template <Backend B>
 class Var {
  public:
-  using backend = B;
+  using backend_type = B;
   using Scalar = typename B::Scalar;
   static constexpr detail::Kind kind{.domain = detail::Domain::tensor, .differentiable = true};
 

@@ -16,7 +16,7 @@ namespace detail {
 template <class Model>
 class CachedProposer {
  public:
-  using B = typename Model::backend;
+  using B = typename Model::backend_type;
 
   CachedProposer(const Model& model, const TokenBatch& sources)
       : model_(model), memory_(model.encode({}, sources)), cache_(sources.sequences()) {}
@@ -54,7 +54,7 @@ std::vector<Hypothesis> generate(const Model& model, std::span<const Tokens> sou
   std::ranges::stable_sort(order, {}, [&](Index i) { return sources[i].size(); });
 
   std::vector<Hypothesis> results(sources.size());
-  Model::backend::for_each(detail::ceil_div(std::ssize(order), options.batch_size), [&](Index batch) {
+  Model::backend_type::for_each(detail::ceil_div(std::ssize(order), options.batch_size), [&](Index batch) {
     const Index first = batch * options.batch_size;
     const auto chosen = std::span(order).subspan(first, std::min(options.batch_size, std::ssize(order) - first));
     std::vector<Index> limits;

@@ -24,7 +24,7 @@ struct Translation {
 /// `Model` is any `Seq2Seq`. One with `Stack`s loads only folders with the same stacks. Threads may share a translator.
 template <class Model = AnySeq2Seq<>>
 struct Translator {
-  using B = typename Model::backend;
+  using B = typename Model::backend_type;
 
   Model model;
   Vocabulary vocabulary;

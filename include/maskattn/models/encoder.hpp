@@ -49,7 +49,7 @@ class Tower {
 template <Backend B>
 class Model {
  public:
-  using backend = B;
+  using backend_type = B;
 
   Model(Model&&) noexcept = default;
   Model& operator=(Model&&) noexcept = default;

@@ -76,7 +76,7 @@ inline void check_changes(const TrainingRun& run, const Recipe& recipe) {
 
 /// The model and vocabulary that a run begins with.
 template <class Model>
-Translator<Model> starting_point(const TrainingRun& run, const SublayerRegistry<typename Model::backend>& known) {
+Translator<Model> starting_point(const TrainingRun& run, const SublayerRegistry<typename Model::backend_type>& known) {
   const Recipe& recipe = run.recipe;
   const ModelFolder from(run.resume ? run.out : run.init);
   const bool fresh = from.path().empty();
@@ -97,7 +97,7 @@ Translator<Model> starting_point(const TrainingRun& run, const SublayerRegistry<
 /// from.
 template <class Model = AnySeq2Seq<>>
 Translator<Model> train_translator(
-    const TrainingRun& run, const SublayerRegistry<typename Model::backend>& known = Model::default_sublayers()) {
+    const TrainingRun& run, const SublayerRegistry<typename Model::backend_type>& known = Model::default_sublayers()) {
   run.recipe.check();
   detail::check_folder(run);
   Translator<Model> translator = detail::starting_point<Model>(run, known);
@@ -134,8 +134,8 @@ Translator<Model> train_translator(
 
   trainer.run([&](const StepReport& step) {
     if (step.checkpoint && !run.out.empty()) {
-      folder.write<typename Model::backend>(settings_to_json(recipe), translator.vocabulary, parameters,
-                                            trainer.chosen_weights());
+      folder.write<typename Model::backend_type>(settings_to_json(recipe), translator.vocabulary, parameters,
+                                                 trainer.chosen_weights());
       detail::save_training_state(folder.training_state(), parameters, trainer, basis);
     }
     run.on_step(log.add(step));

@@ -38,8 +38,8 @@ double evaluate(const Model& model, std::span<const Example> examples) {
   std::iota(all.begin(), all.end(), 0);
   const auto shards = detail::split_into_shards(examples, all, {});
   std::vector<double> losses(shards.size());
-  Model::backend::for_each(std::ssize(shards),
-                           [&](Index i) { losses[i] = model.loss({}, PairBatch(examples, shards[i])).total.item(); });
+  Model::backend_type::for_each(
+      std::ssize(shards), [&](Index i) { losses[i] = model.loss({}, PairBatch(examples, shards[i])).total.item(); });
   return std::accumulate(losses.begin(), losses.end(), 0.0) /
          static_cast<double>(detail::total_weight(examples, all, detail::target_tokens));
 }
@@ -59,7 +59,7 @@ struct LastingExamples : std::span<const Example> {
 template <class Model>
 class Trainer {
  public:
-  using B = typename Model::backend;
+  using B = typename Model::backend_type;
 
   Trainer(Model& model, detail::LastingExamples training, const TrainConfig& config = {},
           detail::LastingExamples validation = {})

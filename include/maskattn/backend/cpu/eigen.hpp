@@ -10,7 +10,7 @@ namespace maskattn {
 namespace detail {
 
 template <class T>
-concept OnCpu = std::derived_from<typename T::backend, Cpu<typename T::Scalar>>;
+concept OnCpu = std::derived_from<typename T::backend_type, Cpu<typename T::Scalar>>;
 
 template <class T>
 auto eigen_map(MatrixView<T> m) {

@@ -116,10 +116,10 @@ void softmax_forward(S* scores, QueryState<S>& state, const M& bound, const Regi
   }
 }
 
-/// Turns `scores` into the weights, after dropout, and `gradients` from those of the weights into `scale` times those
-/// of the scores. Adds to the gradients of the mask's leaves.
+/// `weights` comes in as the scores and leaves as the weights, after dropout. `d_scores` comes in as the gradient of
+/// those weights and leaves as `scale` times that of the scores. Adds to the gradients of the mask's leaves.
 template <class S, class M>
-void softmax_backward(S* scores, S* gradients, S scale, const QueryState<S>& state, const M& bound, const Region& tile,
+void softmax_backward(S* weights, S* d_scores, S scale, const QueryState<S>& state, const M& bound, const Region& tile,
                       bool partial) {
   using L = Lanes<S>;
   auto mask = stage<S, LaneAxis::queries>(bound, tile, true);
@@ -136,22 +136,22 @@ void softmax_backward(S* scores, S* gradients, S scale, const QueryState<S>& sta
 
       const Index cell = j * tile_size + i;
       const L factor = Mask::factor(mask, at);
-      L shifted = L::load(scores + cell) + Mask::bias(mask, at) - L::load(&state.peak[i]);
+      L shifted = L::load(weights + cell) + Mask::bias(mask, at) - L::load(&state.peak[i]);
       // A key with factor 0 stayed out of the maximum, and so may lie far above it.
       if (Mask::may_vanish) shifted = select((factor == L(0)) & (L(60) < shifted), L(60), shifted);
       const L share = exp(shifted) * L::load(&state.mass[i]);
       L weight = share * factor;
 
       const L kept = drops ? pattern.along_column(&state.seeds[i], region.first.key + j) : L(1);
-      const L surplus = L::load(gradients + cell) * kept - L::load(&state.extra[i]);
+      const L surplus = L::load(d_scores + cell) * kept - L::load(&state.extra[i]);
       L d_score = weight * surplus;
       if (partial) {
         weight = select(at.visible, unless_zeroed(mask, at, weight, S{0}), L(0));
         d_score = select(at.visible, unless_zeroed(mask, at, d_score, S{0}), L(0));
       }
       Mask::backward(mask, at, d_score, share * surplus);
-      (weight * kept).store(scores + cell);
-      (d_score * L(scale)).store(gradients + cell);
+      (weight * kept).store(weights + cell);
+      (d_score * L(scale)).store(d_scores + cell);
     }
   }
   for_each_leaf(mask, [](const auto& leaf) { leaf.flush(); });
