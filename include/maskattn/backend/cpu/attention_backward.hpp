@@ -6,7 +6,8 @@
 #include "maskattn/backend/cpu/attention_tiles.hpp"
 #include "maskattn/backend/cpu/softmax.hpp"
 
-namespace maskattn::detail::inline MASKATTN_ISA {
+namespace maskattn::detail {
+inline namespace MASKATTN_ISA {
 
 /// The key tiles whose number leaves `remainder` when divided by `period`.
 struct KeyTiles {
@@ -147,4 +148,5 @@ void attend_backward(const AttentionArguments<S>& call, const M& mask, const Att
   });
 }
 
-}  // namespace maskattn::detail::inline MASKATTN_ISA
+}  // namespace MASKATTN_ISA
+}  // namespace maskattn::detail

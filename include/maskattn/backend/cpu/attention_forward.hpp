@@ -4,7 +4,8 @@
 #include "maskattn/backend/cpu/attention_tiles.hpp"
 #include "maskattn/backend/cpu/softmax.hpp"
 
-namespace maskattn::detail::inline MASKATTN_ISA {
+namespace maskattn::detail {
+inline namespace MASKATTN_ISA {
 
 template <class S, class M>
 void attend_query_tile(const AttentionArguments<S>& call, const M& mask, const Region& region,
@@ -68,4 +69,5 @@ void attend(const AttentionArguments<S>& call, const M& mask) {
   });
 }
 
-}  // namespace maskattn::detail::inline MASKATTN_ISA
+}  // namespace MASKATTN_ISA
+}  // namespace maskattn::detail

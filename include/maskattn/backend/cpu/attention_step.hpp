@@ -6,7 +6,8 @@
 #include "maskattn/backend/cpu/rows.hpp"
 #include "maskattn/backend/cpu/softmax.hpp"
 
-namespace maskattn::detail::inline MASKATTN_ISA {
+namespace maskattn::detail {
+inline namespace MASKATTN_ISA {
 
 template <class S>
 Region step_region(const StepArguments<S>& call, Index query, Index head) {
@@ -82,4 +83,5 @@ void attend_step(const StepArguments<S>& call, const M& mask) {
   });
 }
 
-}  // namespace maskattn::detail::inline MASKATTN_ISA
+}  // namespace MASKATTN_ISA
+}  // namespace maskattn::detail

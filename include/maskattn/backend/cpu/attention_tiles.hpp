@@ -8,7 +8,8 @@
 #include "maskattn/backend/cpu/staging.hpp"
 #include "maskattn/backend/cpu/tile.hpp"
 
-namespace maskattn::detail::inline MASKATTN_ISA {
+namespace maskattn::detail {
+inline namespace MASKATTN_ISA {
 
 /// All queries and keys of one sequence and head.
 template <class S>
@@ -99,4 +100,5 @@ class TileBuffers {
   Scratch<S> storage_;
 };
 
-}  // namespace maskattn::detail::inline MASKATTN_ISA
+}  // namespace MASKATTN_ISA
+}  // namespace maskattn::detail

@@ -13,7 +13,8 @@
 #include "maskattn/backend/cpu/product.hpp"
 #include "maskattn/backend/cpu/statement.hpp"
 
-namespace maskattn::inline MASKATTN_ISA {
+namespace maskattn {
+inline namespace MASKATTN_ISA {
 
 /// `Cpu<float>` is the default everywhere. `Cpu<double>` is for gradient checks.
 template <class S>
@@ -86,4 +87,5 @@ struct Cpu {
   }
 };
 
-}  // namespace maskattn::inline MASKATTN_ISA
+}  // namespace MASKATTN_ISA
+}  // namespace maskattn

@@ -8,7 +8,8 @@
 
 #include "maskattn/backend/cpu/parallel.hpp"
 
-namespace maskattn::detail::inline MASKATTN_ISA {
+namespace maskattn::detail {
+inline namespace MASKATTN_ISA {
 
 // Eigen 3.4 lacks the integer packets that a hash needs, so these are the vector types of GCC and Clang.
 template <class T, Index Width>
@@ -70,4 +71,5 @@ void drop_out(MatrixView<S> y, MatrixView<const S> x, const Dropout& dropout, co
   });
 }
 
-}  // namespace maskattn::detail::inline MASKATTN_ISA
+}  // namespace MASKATTN_ISA
+}  // namespace maskattn::detail

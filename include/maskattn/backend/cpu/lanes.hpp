@@ -18,7 +18,8 @@
 
 #include "maskattn/backend/concept.hpp"
 
-namespace maskattn::detail::inline MASKATTN_ISA {
+namespace maskattn::detail {
+inline namespace MASKATTN_ISA {
 
 namespace packets = Eigen::internal;
 
@@ -211,7 +212,8 @@ class FlushDenormals {
 #endif
 };
 
-}  // namespace maskattn::detail::inline MASKATTN_ISA
+}  // namespace MASKATTN_ISA
+}  // namespace maskattn::detail
 
 #if defined(__GNUC__) && !defined(__clang__)
 #pragma GCC diagnostic pop

@@ -7,7 +7,8 @@
 
 #include "maskattn/backend/cpu/rows.hpp"
 
-namespace maskattn::detail::inline MASKATTN_ISA {
+namespace maskattn::detail {
+inline namespace MASKATTN_ISA {
 
 /// With e the smoothing, the target distribution is 1 - e on the target plus e / V everywhere.
 template <class S>
@@ -78,4 +79,5 @@ void likeliest_tokens(std::span<Candidate> out, MatrixView<const S> logits, Inde
   });
 }
 
-}  // namespace maskattn::detail::inline MASKATTN_ISA
+}  // namespace MASKATTN_ISA
+}  // namespace maskattn::detail

@@ -5,7 +5,8 @@
 
 #include "maskattn/backend/concept.hpp"
 
-namespace maskattn::detail::inline MASKATTN_ISA {
+namespace maskattn::detail {
+inline namespace MASKATTN_ISA {
 
 /// Added one by one in single precision, a million equal terms are a percent off. So a destination that takes that many
 /// is stood in for by a buffer, which is emptied into double precision after every few hundred.
@@ -43,4 +44,5 @@ class LongSum {
   Index work_ = 0;
 };
 
-}  // namespace maskattn::detail::inline MASKATTN_ISA
+}  // namespace MASKATTN_ISA
+}  // namespace maskattn::detail

@@ -6,7 +6,8 @@
 
 #include "maskattn/backend/cpu/rows.hpp"
 
-namespace maskattn::detail::inline MASKATTN_ISA {
+namespace maskattn::detail {
+inline namespace MASKATTN_ISA {
 
 template <class S>
 void normalize_rows(MatrixView<S> y, const NormArguments<S>& call) {
@@ -94,4 +95,5 @@ void normalize_rows_backward(const NormArguments<S>& call, const NormGradients<S
   }
 }
 
-}  // namespace maskattn::detail::inline MASKATTN_ISA
+}  // namespace MASKATTN_ISA
+}  // namespace maskattn::detail

@@ -10,7 +10,8 @@
 
 #include "maskattn/backend/cpu/lanes.hpp"
 
-namespace maskattn::detail::inline MASKATTN_ISA {
+namespace maskattn::detail {
+inline namespace MASKATTN_ISA {
 
 /// Rough costs, in multiply-adds of the register tile: of touching one number, and of a task worth another thread.
 inline constexpr Index element_cost = 8;
@@ -53,4 +54,5 @@ void parallel_for(Index count, Index cost, const Body& body, Waiting waiting = W
   parallel_ranges(count, cost, each, waiting);
 }
 
-}  // namespace maskattn::detail::inline MASKATTN_ISA
+}  // namespace MASKATTN_ISA
+}  // namespace maskattn::detail

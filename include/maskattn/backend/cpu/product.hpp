@@ -7,7 +7,8 @@
 #include "maskattn/backend/cpu/parallel.hpp"
 #include "maskattn/backend/cpu/tile.hpp"
 
-namespace maskattn::detail::inline MASKATTN_ISA {
+namespace maskattn::detail {
+inline namespace MASKATTN_ISA {
 
 /// A right-hand side as panels of `panel_width` columns.
 template <class S>
@@ -112,4 +113,5 @@ void multiply(MatrixView<S> c, MatrixView<const S> a, MatrixView<const S> b, con
   multiply(c, a, packed.panels(), epilogue);
 }
 
-}  // namespace maskattn::detail::inline MASKATTN_ISA
+}  // namespace MASKATTN_ISA
+}  // namespace maskattn::detail

@@ -8,7 +8,8 @@
 #include "maskattn/backend/cpu/cpu.hpp"
 
 namespace maskattn {
-namespace detail::inline MASKATTN_ISA {
+namespace detail {
+inline namespace MASKATTN_ISA {
 
 struct AtSite {
   using Lane = ScalarLane<double>;
@@ -84,7 +85,8 @@ void for_each_dense_row(const AttentionArguments<double>& call, const M& mask, c
   }
 }
 
-}  // namespace detail::inline MASKATTN_ISA
+}  // namespace MASKATTN_ISA
+}  // namespace detail
 
 inline namespace MASKATTN_ISA {
 

@@ -5,7 +5,8 @@
 
 #include "maskattn/backend/cpu/parallel.hpp"
 
-namespace maskattn::detail::inline MASKATTN_ISA {
+namespace maskattn::detail {
+inline namespace MASKATTN_ISA {
 
 /// Calls `body(col, count)` for each packet of a row. `count` is a constant for all but the last.
 template <class S, class Body>
@@ -57,4 +58,5 @@ void scatter_scaled_rows(MatrixView<S> table, MatrixView<const S> x, std::span<c
   for (Index i = 0; i < x.rows; ++i) add_row(table.row(ids[i]), x.row(i), scale, x.cols);
 }
 
-}  // namespace maskattn::detail::inline MASKATTN_ISA
+}  // namespace MASKATTN_ISA
+}  // namespace maskattn::detail

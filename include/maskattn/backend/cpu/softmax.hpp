@@ -8,7 +8,8 @@
 #include "maskattn/backend/cpu/dropout.hpp"
 #include "maskattn/backend/cpu/staging.hpp"
 
-namespace maskattn::detail::inline MASKATTN_ISA {
+namespace maskattn::detail {
+inline namespace MASKATTN_ISA {
 
 /// x, or `instead` where a zero factor or a bias of minus infinity hides the key.
 template <class M, class S>
@@ -157,4 +158,5 @@ void softmax_backward(S* weights, S* d_scores, S scale, const QueryState<S>& sta
   for_each_leaf(mask, [](const auto& leaf) { leaf.flush(); });
 }
 
-}  // namespace maskattn::detail::inline MASKATTN_ISA
+}  // namespace MASKATTN_ISA
+}  // namespace maskattn::detail

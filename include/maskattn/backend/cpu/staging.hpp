@@ -8,7 +8,8 @@
 #include "maskattn/mask/operands.hpp"
 #include "maskattn/mask/parts.hpp"
 
-namespace maskattn::detail::inline MASKATTN_ISA {
+namespace maskattn::detail {
+inline namespace MASKATTN_ISA {
 
 /// Queries and keys in a tile.
 inline constexpr Index tile_size = 64;
@@ -108,4 +109,5 @@ MASKATTN_INLINE auto stage(const M& mask, const Region& tile, bool backward = fa
                     [&]<class Leaf>(const Leaf& leaf) { return StagedLeaf<S, Leaf, Axis>(leaf, tile, backward); });
 }
 
-}  // namespace maskattn::detail::inline MASKATTN_ISA
+}  // namespace MASKATTN_ISA
+}  // namespace maskattn::detail

@@ -6,7 +6,8 @@
 #include "maskattn/backend/cpu/long_sum.hpp"
 #include "maskattn/backend/cpu/parallel.hpp"
 
-namespace maskattn::detail::inline MASKATTN_ISA {
+namespace maskattn::detail {
+inline namespace MASKATTN_ISA {
 
 /// A packet's place in a strip, which is a run of elements along the last axis.
 template <class S>
@@ -180,4 +181,5 @@ void differentiate_statement(const View<const S>& gradient, const Shape& shape, 
   });
 }
 
-}  // namespace maskattn::detail::inline MASKATTN_ISA
+}  // namespace MASKATTN_ISA
+}  // namespace maskattn::detail

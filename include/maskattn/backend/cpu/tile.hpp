@@ -7,7 +7,8 @@
 
 #include "maskattn/backend/cpu/lanes.hpp"
 
-namespace maskattn::detail::inline MASKATTN_ISA {
+namespace maskattn::detail {
+inline namespace MASKATTN_ISA {
 
 /// Rows of adjacent numbers.
 template <class S>
@@ -125,4 +126,5 @@ Rows<S> right_hand_side(MatrixView<const S> m, S* spare) {
   return whole_packets(m) ? Rows<S>{m.data, m.row_stride} : copy_rows(spare, round_up(m.cols, Lanes<S>::width), m);
 }
 
-}  // namespace maskattn::detail::inline MASKATTN_ISA
+}  // namespace MASKATTN_ISA
+}  // namespace maskattn::detail
