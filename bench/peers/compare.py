@@ -109,18 +109,25 @@ class Training:
                 sys.exit(f"not the same model: the loss is {expected} here and {trial.validation_loss} in {trial.name}")
             trials[choice] = trial.tokens_per_second
         fastest = max(trials, key=trials.__getitem__)
+        fastest_stock = max((choice for choice in trials if "--own-dropout" not in choice[1]), key=trials.__getitem__)
 
-        ours, peer = [], []
+        ours, peer, stock = [], [], []
         for number in range(self.args.rounds):
-            ours.append(self.ours(scratch / f"{self.preset}-{number}"))
             peer.append(self.peer(model, *fastest, self.args.steps))
-            print(f"  round: {ours[-1].tokens_per_second:.0f} and {peer[-1].tokens_per_second:.0f}", file=sys.stderr)
-        our_speed, peer_speed = (statistics.median(t.tokens_per_second for t in side) for side in (ours, peer))
+            ours.append(self.ours(scratch / f"{self.preset}-{number}"))
+            stock.append(self.peer(model, *fastest_stock, self.args.steps))
+            speeds = ", ".join(f"{side[-1].tokens_per_second:.0f}" for side in (ours, peer, stock))
+            print(f"  round (ours, peer, peer with stock dropout): {speeds}", file=sys.stderr)
+        our_speed, peer_speed, stock_speed = (
+            statistics.median(t.tokens_per_second for t in side) for side in (ours, peer, stock)
+        )
         return {
             "ours": our_speed,
             "peer": peer_speed,
             "peer_name": peer[0].name,
             "speedup": our_speed / peer_speed,
+            "peer_with_stock_dropout": stock_speed,
+            "speedup_over_stock_dropout": our_speed / stock_speed,
             "unit": "target tokens/s",
             "ours_peak_mib": max(t.peak_mib for t in ours),
             "peer_peak_mib": max(t.peak_mib for t in peer),
@@ -163,7 +170,8 @@ def main() -> None:
     for r in results:
         print(
             f"{r['case']}: {r['speedup']:.2f} times the peer. {r['ours']:.0f} {r['unit']} in {r['ours_peak_mib']:.0f}"
-            f" MiB, against {r['peer']:.0f} in {r['peer_peak_mib']:.0f} MiB for {r['peer_name']}"
+            f" MiB, against {r['peer']:.0f} in {r['peer_peak_mib']:.0f} MiB for {r['peer_name']}."
+            f" With PyTorch's stock dropout: {r['speedup_over_stock_dropout']:.2f} times"
         )
 
 
