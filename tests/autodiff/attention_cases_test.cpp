@@ -90,6 +90,11 @@ TEST_CASE("each leaf reads its own sequence, head, query and key") {
   CHECK(distance(second_keys(on_second(per_head(T({2}, {3, 5})))), shares({3, 5, 3, 5, 3, 5, 3, 5})) < rounding);
   CHECK(distance(second_keys(on_second(per_pair(T::generate({2, 2, 2, 2}, [](Index i) { return i; })))),
                  shares({1, 5, 3, 7, 9, 13, 11, 15})) < rounding);
+  CHECK(distance(second_keys(on_second(per_sequence(table.slice(0, 0, 2)))), shares({1, 2, 1, 2, 3, 4, 3, 4})) <
+        rounding);
+  CHECK(distance(second_keys(on_second(lookup(table, 9 * pos::query + 0.5))), shares({1, 2, 7, 8, 1, 2, 7, 8})) <
+        rounding);
+  CHECK(distance(second_keys(on_second(pos::head + 2 * pos::sequence)), shares({0, 1, 0, 1, 2, 3, 2, 3})) < rounding);
   CHECK(distance(second_keys(on_second(pos::query + 1)), shares({1, 1, 2, 2, 1, 1, 2, 2})) < rounding);
   CHECK(distance(second_keys(on_second(pos::length)), shares({2, 2, 2, 2, 2, 2, 2, 2})) < rounding);
   const T three = T::zeros({3, 1});
@@ -145,6 +150,18 @@ TEST_CASE("per_offset is indexed by query minus key, and shares its ends") {
   CHECK(distance(weights.slice(0, 2, 1), {4.0 / 11, 4.0 / 11, 2.0 / 11, 1.0 / 11}) < rounding);
 }
 
+TEST_CASE("per_block spreads each element over a square of pairs") {
+  const T zeros = T::zeros({3, 1});
+  CHECK(distance(attention_weights(zeros, zeros, per_block(T({2, 2}, {1, 2, 0, 5}), 2)),
+                 {0.25, 0.25, 0.5, 0.25, 0.25, 0.5, 0, 0, 1}) < rounding);
+}
+
+TEST_CASE("a negative index gives NaN, unless the mask hides it") {
+  const auto looked_up = lookup(T({2}, {1, 3}), 1 - pos::key);
+  CHECK(std::isnan(Fixture().run(looked_up).item()));
+  CHECK(distance(Fixture().run(looked_up * (pos::key < 2)), {1.25}) < rounding);
+}
+
 TEST_CASE("the weights are those that the output used, with dropout too") {
   const T q = T::normal({70, 8}, Rng(1));
   const T v = T::normal({70, 8}, Rng(2));
@@ -186,6 +203,11 @@ TEST_CASE("sizes that do not fit are errors with both sizes") {
   CHECK_ERROR(attention(x, x, x, per_key(T::zeros({8}))), "8 values for 5 keys");
   CHECK_ERROR(attention(x, x, x, per_head(T::zeros({3})), {.heads = 2}), "[3], but there are 2 heads");
   CHECK_ERROR(attention(x, x, x, per_offset(T::zeros({4}))), "odd number");
+  CHECK_ERROR(attention(x, x, x, per_sequence(T::zeros({2}))), "2 values for 1 sequences");
+  CHECK_ERROR(attention(x, x, x, per_block(T::zeros({2, 2}), 2)), "blocks of keys] = [1, 1, 3, 3]");
+  CHECK_ERROR(per_block(x, 0), "the block size is 0");
+  CHECK_ERROR(attention(x, x, x, lookup(T::zeros({0}), pos::key)), "the table is empty");
+  CHECK_ERROR(attention(x, x, x, lookup(T::zeros({2}), per_pair(eight))), "[8, 8] does not broadcast");
   CHECK_ERROR(attention(x, x, T::zeros({3, 4}), mask::full), "k has 5 rows but v has 3");
   CHECK_ERROR(attention(x, T::zeros({5, 2}), x, mask::full), "q has 4 columns but k has 2");
   CHECK_ERROR(attention(x, x, x, mask::full, {.heads = 3}), "do not divide into 3 heads");

@@ -1,7 +1,7 @@
 // Interval rules and tile skipping, against the plain value at every site.
 #include <maskattn/core/random.hpp>
-#include <maskattn/mask/operands.hpp>
-#include <maskattn/mask/parts.hpp>
+#include <maskattn/mask/lookup.hpp>
+#include <maskattn/mask/tiles.hpp>
 
 #include "support/numbers.hpp"
 
@@ -22,14 +22,26 @@ struct Plain {
   AtSite::Lane load(const AtSite& at) const { return static_cast<float>(leaf.value(at.site)); }
 };
 
-float value_at(const auto& mask, const detail::Site& site) {
+float in_single(const auto& mask, const detail::Site& site) {
   const auto tree = detail::map_leaves(mask, []<class Leaf>(const Leaf& leaf) { return Plain<Leaf>{leaf}; });
   return detail::trace(tree, AtSite{site}).value.number;
 }
 
 template <class Rule>
-auto operand(const std::vector<float>& values) {
-  return detail::BoundOperand<Rule, float, detail::Kind{detail::Domain::mask}>{{values.data(), {std::ssize(values)}}};
+auto operand(const std::vector<float>& values, const Shape& shape = {}, Rule rule = {}) {
+  const View<const float> view(values.data(), shape.rank() > 0 ? shape : Shape{std::ssize(values)});
+  return detail::BoundOperand<Rule, float, detail::Kind{detail::Domain::mask}>{Rule::arranged(view), {}, rule};
+}
+
+template <class Row>
+auto look_up(const std::vector<float>& table, const Row& index) {
+  return detail::Lookup<decltype(operand<detail::TableRows>(table)), Row>{operand<detail::TableRows>(table), index};
+}
+
+std::vector<float> noise(Index count) {
+  std::vector<float> values(count);
+  for (Index i = 0; i < count; ++i) values[i] = static_cast<float>(Rng(count).normal(i));
+  return values;
 }
 
 constexpr Index length = 203;
@@ -40,10 +52,10 @@ int escapes(const auto& e) {
   for (int trial = 0; trial < 200; ++trial) {
     const auto draw = [&](int i, Index n) { return static_cast<Index>(Rng(trial).bits(i) % n); };
     const Region whole{{.length = length}, length, length, trial % 2 == 0};
-    const Region region = whole.part(draw(0, 20), draw(1, 20), 1 + draw(2, 6), 1 + draw(3, 6));
+    const Region region = whole.part(draw(0, 20), draw(1, 20), 1 + draw(2, 12), 1 + draw(3, 12));
     const detail::Interval bounds = detail::bounds(e, region);
     for (Index n = 0; bounds.known() && n < region.queries * region.keys; ++n) {
-      count += bounds.contains(value_at(e, region.at(n / region.keys, n % region.keys))) ? 0 : 1;
+      count += bounds.contains(in_single(e, region.at(n / region.keys, n % region.keys))) ? 0 : 1;
     }
   }
   return count;
@@ -57,13 +69,13 @@ int visited_tiles(const auto& mask, bool causal = false) {
     const Region row =
         Region{{.length = length}, length, length, causal}.part(t, 0, std::min<Index>(16, length - t), length);
     std::vector<int> claim(length, 0);  // 0 hidden, 1 visible, 2 either
-    detail::for_each_visible_tile(mask, row, 16, [&](const Region& tile, bool partial) {
-      std::fill_n(claim.begin() + tile.first.key, tile.keys, partial ? 2 : 1);
+    detail::for_each_visible_tile(mask, row, 16, [&](const detail::Tile& tile) {
+      std::fill_n(claim.begin() + tile.first.key, tile.keys, tile.partial ? 2 : 1);
       ++tiles;
     });
     for (Index n = 0; n < row.queries * length; ++n) {
       const detail::Site site = row.at(n / length, n % length);
-      const bool visible = value_at(mask, site) != 0 && (!causal || site.key <= site.query);
+      const bool visible = in_single(mask, site) != 0 && (!causal || site.key <= site.query);
       wrong += claim[site.key] == (visible ? 0 : 1) ? 1 : 0;
     }
   }
@@ -71,7 +83,46 @@ int visited_tiles(const auto& mask, bool causal = false) {
   return tiles;
 }
 
+/// The same for the strips that the kernel takes. Returns the share of all pairs that it would compute.
+double computed_share(const auto& mask) {
+  std::vector<int> claim(length * length, 0);
+  Index area = 0;
+  for (Index t = 0; t < length; t += 64) {
+    const Region row = Region{{.length = length}, length, length}.part(t, 0, std::min<Index>(64, length - t), length);
+    detail::for_each_visible_tile(mask, row, 64, [&](const detail::Tile& tile) {
+      detail::visit_in_strips<64, 16>(mask, tile, [&](const detail::Tile& strip) {
+        for (Index i = 0; i < strip.queries; ++i) {
+          std::fill_n(&claim[(strip.first.query + i) * length + strip.first.key], strip.keys, strip.partial ? 2 : 1);
+        }
+        area += strip.queries * strip.keys;
+      });
+    });
+  }
+  int wrong = 0;
+  for (Index n = 0; n < length * length; ++n) {
+    const bool visible = in_single(mask, Region{{.length = length}}.at(n / length, n % length)) != 0;
+    wrong += claim[n] == (visible ? 0 : 1) ? 1 : 0;
+  }
+  CHECK(wrong == 0);
+  CHECK(area == length * length - std::ranges::count(claim, 0));  // no pair twice
+  return static_cast<double>(area) / (length * length);
+}
+
 }  // namespace
+
+TEST_CASE("every leaf's bounds hold its values") {
+  const std::vector<float> row = noise(length);
+  const std::vector<float> table = noise(9);
+  const std::vector<float> pairs = noise(length * length);
+  CHECK(escapes(operand<detail::PerQuery>(row)) == 0);
+  CHECK(escapes(operand<detail::PerKey>(row)) == 0);
+  CHECK(escapes(operand<detail::PerOffset>(table)) == 0);
+  CHECK(escapes(operand<detail::PerPair>(pairs, {length, length})) == 0);
+  CHECK(escapes(operand<detail::PerPair>(row, {length, 1})) == 0);
+  CHECK(escapes(operand(pairs, {length, length}, detail::PerBlock{{}, 3})) == 0);
+  CHECK(escapes(look_up(table, abs(pos::offset) / 2)) == 0);
+  CHECK(escapes(look_up(table, pos::offset)) == 0);
+}
 
 TEST_CASE("every operation's bounds hold its values") {
   const auto x = pos::offset * 0.7;
@@ -120,9 +171,31 @@ TEST_CASE("tiles are skipped by data too") {
   CHECK(visited_tiles(same) == 4 * 4 + 9 * 9 + 2 * 9);
 }
 
+TEST_CASE("a constant factor of zero, a block layout and a lookup skip tiles") {
+  std::vector<float> pairs(length * length);
+  for (Index n = 0; n < length * length; ++n) pairs[n] = n % length < 16 ? 0.5F : 0;
+  CHECK(visited_tiles(operand<detail::PerPair>(pairs, {length, length})) == 13);
+  std::vector<float> layout(49);
+  layout[0] = layout[9] = 1;
+  CHECK(visited_tiles(operand(layout, {7, 7}, detail::PerBlock{{}, 32}) != 0) == 2 * 4);
+  const std::vector<float> near{1, 1, 0};
+  CHECK(visited_tiles(look_up(near, abs(pos::offset)) != 0) == 3 * 13 - 2);
+}
+
+TEST_CASE("partial tiles shrink to strips that lose nothing") {
+  CHECK(computed_share(mask::full) == 1);
+  CHECK(computed_share(mask::band(4)) < 28.0 / length);
+  CHECK(computed_share(mask::causal) < 0.56);
+  CHECK(computed_share(mask::band(1) || pos::key < 3) < 0.25);
+  for (int trial = 0; trial < 20; ++trial) {
+    const auto at = static_cast<Index>(Rng(trial).bits() % length);
+    CHECK(computed_share(abs(pos::offset - at) <= trial || pos::key == at) < 0.6);
+  }
+}
+
 TEST_CASE("a band's tiles are found without looking at the rest") {
   const Region row = Region{{}, Index{1} << 40, Index{1} << 40}.part(6400, 0, 64, Index{1} << 40);
   int tiles = 0;
-  detail::for_each_visible_tile(mask::band(4), row, 64, [&](const Region& /*tile*/, bool /*partial*/) { ++tiles; });
+  detail::for_each_visible_tile(mask::band(4), row, 64, [&](const Region& /*tile*/) { ++tiles; });
   CHECK(tiles == 3);
 }

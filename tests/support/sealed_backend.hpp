@@ -73,6 +73,10 @@ struct Sealed {
     const Opened opened;
     Inner::attention_backward(call, mask, gradients);
   }
+  static void attention_weights(const maskattn::detail::AttentionArguments<float>& call, const auto& mask) {
+    const Opened opened;
+    Inner::attention_weights(call, mask);
+  }
   static void attention_step(const maskattn::detail::StepArguments<float>& call, const auto& mask) {
     const Opened opened;
     Inner::attention_step(call, mask);

@@ -49,7 +49,7 @@ class KeyValueCache {
 
   /// Of the step that has begun.
   Index position() const {
-    detail::require(position_ >= 0, "KeyValueCache: call advance() before each step");
+    check_begun();
     return position_;
   }
 
@@ -71,7 +71,7 @@ class KeyValueCache {
     auto held = detail::hold<B>(mask);
     int item = 2;
     detail::for_each_operand(held, [&]<class Leaf>(Leaf& leaf) {
-      if (Leaf::Indexing::varies == detail::Varies::by_key) leaf.source = append(owner, item++, leaf.source.value());
+      if (Leaf::varies == detail::Varies::by_key) leaf.source = append(owner, item++, leaf.source.value());
     });
     return attend(q.value(), append(owner, 0, k.value()), append(owner, 1, v.value()), held, options, past_,
                   position_ + 1);
@@ -86,8 +86,10 @@ class KeyValueCache {
   }
 
  private:
+  void check_begun() const { detail::require(position_ >= 0, "KeyValueCache: call advance() before each step"); }
+
   void check_step(const Tensor<B>& x) const {
-    position();
+    check_begun();
     detail::require(x.shape().rank() > 0 && x.shape()[0] == hypotheses(), "KeyValueCache: a tensor of shape ",
                     x.shape(), " for ", hypotheses(), " hypotheses; each step takes one row for each");
   }
@@ -111,10 +113,12 @@ class KeyValueCache {
                 const AttentionOptions& options, const detail::KeyTable& table, Index keys) const {
     check_step(q);
     const std::array rows{detail::in_rows(q), detail::in_rows(k), detail::in_rows(v)};
-    const auto inputs = detail::checked_inputs(rows[0], rows[1], rows[2], options);
+    detail::require(q.shape().rank() == 2, "KeyValueCache: q has shape ", q.shape(), ", not [hypotheses, columns]");
+    const detail::AttentionSizes sizes(q.shape(), k.shape(), v.shape(), options);
+    const auto inputs = sizes.inputs(rows[0].view(), rows[1].view(), rows[2].view(), options.causal);
     detail::check_operands(mask, {sources_.count(), options.heads, q.rows(), k.rows(), position_ + 1, keys, true});
-    auto y = Tensor<B>::empty({q.rows(), v.cols()});
-    B::attention_step({inputs, &table, position_, y.mutable_view().matrix()}, detail::bind_mask(mask));
+    auto y = Tensor<B>::empty(sizes.output());
+    B::attention_step({inputs, &table, position_, sizes.query_side(y.mutable_view())}, detail::bind_mask(mask));
     return y;
   }
 

@@ -9,6 +9,7 @@
 #include "maskattn/core/tokens.hpp"
 #include "maskattn/core/view.hpp"
 #include "maskattn/expr/node.hpp"
+#include "maskattn/mask/site.hpp"
 
 namespace maskattn {
 
@@ -72,18 +73,39 @@ struct NormGradients {
   S* bias = nullptr;
 };
 
-/// Heads lie side by side in the columns of q, k, v and y.
+/// q, k, v, y or a gradient of theirs, as [sequence, head, row, column] with any strides. Rows are numbered through the
+/// whole batch, so packed rows and rectangular batches are read alike.
+template <class T>
+struct Heads {
+  T* data = nullptr;
+  Index rows = 0;
+  Index width = 0;
+  Index group = 1;         ///< How many heads of the queries share one of these.
+  Index sequence_gap = 0;  ///< What each sequence's start adds to the strides of the rows before it.
+  Index head_stride = 0;
+  Index row_stride = 0;
+  Index col_stride = 1;
+
+  /// The rows that belong to a region's queries.
+  constexpr MatrixView<T> of_queries(const Region& region) const {
+    return {row(region.first, region.first.query_row), region.queries, width, row_stride, col_stride};
+  }
+  constexpr MatrixView<T> of_keys(const Region& region) const {
+    return {row(region.first, region.first.key_row), region.keys, width, row_stride, col_stride};
+  }
+  constexpr T* row(const Site& site, Index number) const {
+    return data + (site.sequence * sequence_gap + site.head / group * head_stride + number * row_stride);
+  }
+};
+
 template <class S>
 struct AttentionInputs {
-  MatrixView<const S> q{};
-  MatrixView<const S> k{};
-  MatrixView<const S> v{};
-  Index heads = 1;
+  Heads<const S> q{};
+  Heads<const S> k{};
+  Heads<const S> v{};
+  Index heads = 1;  ///< Of the queries.
   S scale = 1;
   bool causal = false;
-
-  constexpr Index key_width() const { return k.cols / heads; }
-  constexpr Index value_width() const { return v.cols / heads; }
 };
 
 template <class S>
@@ -92,17 +114,18 @@ struct AttentionArguments : AttentionInputs<S> {
   Sequences keys{};
   Align align = Align::end;
   Dropout dropout{};
-  MatrixView<S> y{};        ///< Forward writes y and the statistics, backward reads them.
-  S* statistics = nullptr;  ///< [2, heads, queries]: each row's largest score and 1 / sum.
+  Heads<S> y{};             ///< With adjacent columns. Forward writes y and the statistics, backward reads them.
+  S* statistics = nullptr;  ///< [2, heads, queries]: what each row's scores were shifted by, and 1 / sum.
 };
 
-/// Backward reads y's, and adds to those of q, k and v that have data. These do not overlap, and have adjacent columns.
+/// Backward reads y's, and overwrites those of q, k and v that have data. These do not overlap, and have adjacent
+/// columns.
 template <class S>
 struct AttentionGradients {
-  MatrixView<const S> y{};
-  MatrixView<S> q{};
-  MatrixView<S> k{};
-  MatrixView<S> v{};
+  Heads<const S> y{};
+  Heads<S> q{};
+  Heads<S> k{};
+  Heads<S> v{};
 };
 
 /// For each lone query of a decoding step, the rows of k and v that it sees, by position. Beams share rows through
@@ -119,7 +142,7 @@ template <class S>
 struct StepArguments : AttentionInputs<S> {
   const KeyTable* table = nullptr;
   Index position = 0;  ///< Of every query.
-  MatrixView<S> y{};
+  Heads<S> y{};
 };
 
 /// Per row: the smoothed loss, then the target's negative log-probability.

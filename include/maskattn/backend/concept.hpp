@@ -57,6 +57,7 @@ template <class B, class S = typename B::Scalar>
 concept HasAttention = requires(AttentionArguments<S> call, AttentionGradients<S> gradients, StepArguments<S> step) {
   B::attention(call, mask::causal);
   B::attention_backward(call, mask::causal, gradients);
+  B::attention_weights(call, mask::causal);  // to y, which is zero and has a column for each key
   B::attention_step(step, mask::causal);
 };
 

@@ -19,8 +19,11 @@ struct NoParts {
   static MASKATTN_INLINE auto factor(const auto& /*mask*/, const auto& at) { return constant(at, 1); }
   static MASKATTN_INLINE void backward(auto& /*mask*/, const auto& /*at*/, auto /*d_log*/, auto /*d_factor*/) {}
 
-  /// Whether `keep` holds always, never or sometimes in a region.
+  /// Whether the mask is other than zero always, never or sometimes in a region.
   static Interval cover(const auto& /*mask*/, const Region& /*region*/) { return {1, 1}; }
+
+  /// The mask without its predicates, which is all that is left of it in a region that it covers.
+  static auto soft(const auto& mask) { return mask; }
 
   template <class At>
   static MASKATTN_INLINE auto constant(const At& /*at*/, double value) {
@@ -36,6 +39,11 @@ struct Parts : NoParts {
   static MASKATTN_INLINE void backward(M& m, const auto& at, auto /*d_log*/, auto d_factor) {
     sweep(m, at, trace(m, at), d_factor);
   }
+  /// A zero that can be learned has a gradient, so it is never skipped.
+  static Interval cover(const M& m, const Region& region) {
+    const Interval values = bounds(m, region);
+    return Interval::truth(values.known() && values.low > 0, values.never() && !M::kind.differentiable);
+  }
 };
 
 template <Predicate M>
@@ -43,6 +51,7 @@ struct Parts<M> : NoParts {
   static constexpr bool has_predicate = true;
   static MASKATTN_INLINE auto keep(const M& m, const auto& at) { return trace(m, at).value; }
   static Interval cover(const M& m, const Region& region) { return bounds(m, region); }
+  static auto soft(const M& /*m*/) { return mask::full; }
 };
 
 /// exp(e) is the bias e.
@@ -52,6 +61,9 @@ struct Parts<Unary<op::Exp, E>> : NoParts {
   static MASKATTN_INLINE auto bias(const auto& m, const auto& at) { return trace(m.a, at).value; }
   static MASKATTN_INLINE void backward(auto& m, const auto& at, auto d_log, auto /*d_factor*/) {
     sweep(m.a, at, trace(m.a, at), d_log);
+  }
+  static Interval cover(const auto& m, const Region& region) {
+    return Interval::truth(bounds(m.a, region).known(), false);
   }
 };
 
@@ -96,32 +108,7 @@ struct Parts<Binary<op::Multiply, A, B>> {
   static Interval cover(const auto& m, const Region& region) {
     return op::Minimum::bounds(Left::cover(m.a, region), Right::cover(m.b, region));
   }
+  static auto soft(const auto& m) { return node<op::Multiply>(Left::soft(m.a), Right::soft(m.b)); }
 };
-
-/// How much of a region the mask's predicates and causality leave visible.
-template <class M>
-Interval visibility(const M& m, const Region& region) {
-  const Interval past = region.causal ? bounds(mask::causal, region) : Interval{1, 1};
-  return past.never() ? past : op::Minimum::bounds(past, Parts<M>::cover(m, region));
-}
-
-/// Calls `visit(tile, partial)` for each run of `width` keys that holds something visible. `partial` says that it may
-/// hide something too. Halving the range skips long empty stretches at once, so a band of width b costs O(T b).
-template <class M, class Visit>
-void for_each_visible_tile(const M& m, const Region& region, Index width, const Visit& visit) {
-  if (region.queries == 0 || region.keys == 0) return;
-  const Interval seen = visibility(m, region);
-  if (seen.never()) return;
-  if (seen.always() || region.keys <= width) {
-    const bool partial = !seen.always() || Parts<M>::may_vanish || Parts<M>::may_sink;
-    for (Index j = 0; j < region.keys; j += width) {
-      visit(region.part(0, j, region.queries, std::min(width, region.keys - j)), partial);
-    }
-    return;
-  }
-  const Index half = round_up(region.keys / 2, width);
-  for_each_visible_tile(m, region.part(0, 0, region.queries, half), width, visit);
-  for_each_visible_tile(m, region.part(0, half, region.queries, region.keys - half), width, visit);
-}
 
 }  // namespace maskattn::detail

@@ -1,4 +1,4 @@
-// Mask leaves that depend on position alone: `pos::query`, `pos::key`, `pos::offset` and `pos::length`.
+// Mask leaves that depend on position alone: `pos::query`, `pos::key`, `pos::offset` and their kin.
 #pragma once
 
 #include "maskattn/expr/node.hpp"
@@ -46,6 +46,14 @@ struct Length : PositionRule<Varies::by_query> {
   static MASKATTN_INLINE Index value(const Site& site) { return site.length; }
 };
 
+struct HeadNumber : PositionRule<Varies::never> {
+  static MASKATTN_INLINE Index value(const Site& site) { return site.head; }
+};
+
+struct SequenceNumber : PositionRule<Varies::never> {
+  static MASKATTN_INLINE Index value(const Site& site) { return site.sequence; }
+};
+
 struct Everywhere : PositionRule<Varies::never, true> {
   static MASKATTN_INLINE Index value(const Site& /*site*/) { return 1; }
 };
@@ -53,10 +61,12 @@ struct Everywhere : PositionRule<Varies::never, true> {
 }  // namespace detail
 
 namespace pos {
-inline constexpr Position<detail::QueryPosition> query;  ///< t
-inline constexpr Position<detail::KeyPosition> key;      ///< s
-inline constexpr Position<detail::Offset> offset;        ///< t - s
-inline constexpr Position<detail::Length> length;        ///< The number of keys, or t + 1 in causal attention.
+inline constexpr Position<detail::QueryPosition> query;      ///< t
+inline constexpr Position<detail::KeyPosition> key;          ///< s
+inline constexpr Position<detail::Offset> offset;            ///< t - s
+inline constexpr Position<detail::Length> length;            ///< The number of keys, or t + 1 in causal attention.
+inline constexpr Position<detail::HeadNumber> head;          ///< h
+inline constexpr Position<detail::SequenceNumber> sequence;  ///< Its place in the batch.
 }  // namespace pos
 
 }  // namespace maskattn

@@ -1,150 +1,125 @@
-// Fused attention, backward: each tile's weights are computed again from the saved maximum and sum.
+// Fused attention, backward: each tile's weights are computed again from the saved shift and sum.
 #pragma once
 
 #include <algorithm>
 
-#include "maskattn/backend/cpu/attention_tiles.hpp"
+#include "maskattn/backend/cpu/attention_plan.hpp"
 #include "maskattn/backend/cpu/softmax.hpp"
 
 namespace maskattn::detail {
 inline namespace MASKATTN_ISA {
 
-/// The key tiles whose number leaves `remainder` when divided by `period`.
-struct KeyTiles {
-  Index period = 1;
-  Index remainder = 0;
-};
-
-/// Loads what the forward pass saved, and dy . y, which every weight's gradient is measured against.
+/// Zeroes a region's rows of the gradients. Those of shared keys belong to the first head that shares them.
 template <class S>
-void restore(QueryState<S>& state, const AttentionArguments<S>& call, const Region& region, Rows<S> dy) {
-  const MatrixView<S> y = query_block(call.y, call.value_width(), region);
-  std::copy_n(statistics_of(call, 0, region), region.queries, state.peak.begin());
-  std::copy_n(statistics_of(call, 1, region), region.queries, state.mass.begin());
-  for (Index i = 0; i < region.queries; ++i) state.extra[i] = dot<S>(dy.data + i * dy.stride, y.row(i), y.cols);
+void clear_gradients(const AttentionGradients<S>& d, const Region& region) {
+  if (d.q.data != nullptr && region.queries > 0) set_zero(d.q.of_queries(region));
+  for (const Heads<S>& shared : {d.k, d.v}) {
+    if (shared.data != nullptr && region.keys > 0 && region.first.head % shared.group == 0)
+      set_zero(shared.of_keys(region));
+  }
 }
 
-template <class S, class M>
-void attend_query_tile_backward(const AttentionArguments<S>& call, const M& mask, const AttentionGradients<S>& d,
-                                const Region& region, KeyTiles mine, const TileBuffers<S>& buffers) {
-  const Index dk = call.key_width();
-  const Index dv = call.value_width();
-  S* weights = buffers[0];
-  S* d_scores = buffers[1];
-  QueryState<S> state(call, region);
-  Rows<S> q;
-  Rows<S> dy;
-  Rows<S> q_transposed;
-  Rows<S> dy_transposed;
+template <class S>
+struct BackwardPass {
+  const AttentionArguments<S>& call;
+  const AttentionGradients<S>& d;
+  FindTiles find_tiles;
+  FunctionRef<void(S* weights, S* d_scores, const QueryState<S>& state, const Tile& tile)> softmax;
 
-  for_each_visible_tile(mask, region, tile_size, [&](const Region& tile, bool partial) {
-    if (tile.first.key / tile_size % mine.period != mine.remainder) return;
-    if (q.data == nullptr) {  // not before now, as a sparse mask leaves most calls without a tile
-      q = right_hand_side(query_block(call.q, dk, region), buffers[2]);
-      dy = right_hand_side(query_block(d.y, dv, region), buffers[3]);
-      q_transposed = copy_rows(buffers[4], tile_size, query_block(call.q, dk, region).transposed(), call.scale);
-      dy_transposed = copy_rows(buffers[5], tile_size, query_block(d.y, dv, region).transposed());
-      restore(state, call, region, dy);
-    }
-    const MatrixView<const S> k = key_block(call.k, dk, tile);
-    score_tile(weights, k, q_transposed, tile);
-    score_tile(d_scores, key_block(call.v, dv, tile), dy_transposed, tile);
-    softmax_backward(weights, d_scores, call.scale, state, mask, tile, partial);
+  void run(const BackwardPlan& plan, const BackwardPlan::Task& task, Index round) const {
+    Workspace<S> work(call, 7);
+    plan.for_each_region(call, task, round, [&](const Region& region) {
+      if (round == 0) clear_gradients(d, region);  // here, so that they are still in the cache when they are added to
+      for (Index i = 0; i < region.queries; i += tile_size) differentiate(query_tile(region, i), work);
+    });
+  }
 
-    const MatrixView<const S> p{weights, tile.keys, tile.queries, tile_size};
-    const MatrixView<const S> ds{d_scores, tile.keys, tile.queries, tile_size};
-    if (d.v.data) weighted_sum(key_block(d.v, dv, tile), p, dy, Write::add, partial);
-    if (d.k.data) weighted_sum(key_block(d.k, dk, tile), ds, q, Write::add, partial);
-    if (d.q.data) {
-      weighted_sum(query_block(d.q, dk, tile), ds.transposed(), right_hand_side(k, buffers[6]), Write::add, partial);
+ private:
+  void differentiate(const Region& region, Workspace<S>& work) const {
+    find_tiles(region, work.tiles());
+    if (work.tiles().empty()) return;
+    S* weights = work.buffer(0);
+    S* d_scores = work.buffer(1);
+    const Rows<S> q = right_hand_side(call.q.of_queries(region), work.buffer(2));
+    const Rows<S> dy = right_hand_side(d.y.of_queries(region), work.buffer(3));
+    const Rows<S> q_transposed =
+        copy_rows(work.buffer(4), tile_size, call.q.of_queries(region).transposed(), call.scale);
+    const Rows<S> dy_transposed = copy_rows(work.buffer(5), tile_size, d.y.of_queries(region).transposed());
+    const QueryState<S> state = restored(region, dy);
+
+    for (const Tile& tile : work.tiles()) {
+      const Index place = state.place(tile);
+      const MatrixView<const S> k = call.k.of_keys(tile);
+      score_tile(weights, k, q_transposed, place, tile);
+      score_tile(d_scores, call.v.of_keys(tile), dy_transposed, place, tile);
+      softmax(weights, d_scores, state, tile);
+
+      const MatrixView<const S> p{weights, tile.keys, tile.queries, tile_stride};
+      const MatrixView<const S> ds{d_scores, tile.keys, tile.queries, tile_stride};
+      if (d.v.data) weighted_sum(d.v.of_keys(tile), p, dy.from(place), Write::add, tile.partial);
+      if (d.k.data) weighted_sum(d.k.of_keys(tile), ds, q.from(place), Write::add, tile.partial);
+      if (d.q.data) {
+        weighted_sum(d.q.of_queries(tile), ds.transposed(), right_hand_side(k, work.buffer(6)), Write::add,
+                     tile.partial);
+      }
     }
+  }
+
+  /// What the forward pass saved, and dy . y, which every weight's gradient is measured against.
+  QueryState<S> restored(const Region& region, Rows<S> dy) const {
+    QueryState<S> state(call, region);
+    const MatrixView<S> y = call.y.of_queries(region);
+    std::copy_n(statistics_of(call, 0, region), region.queries, state.peak.begin());
+    std::copy_n(statistics_of(call, 1, region), region.queries, state.mass.begin());
+    for (Index i = 0; i < region.queries; ++i) state.extra[i] = dot<S>(dy.from(i).data, y.row(i), y.cols);
+    return state;
+  }
+};
+
+/// Calls `visit(gradient, description)` for each of the mask's tensors that wants a gradient.
+template <class M, class Visit>
+void for_each_gradient(M& mask, const Visit& visit) {
+  for_each_operand(mask, [&]<class Leaf>(Leaf& leaf) {
+    const Shape& shape = leaf.gradient.shape();
+    if (!leaf.wants_gradient() || shape.size() == 0) return;
+    visit(leaf.gradient, SharedGradient{leaf.rule.sharing(shape), shape.size(), Leaf::varies == Varies::by_pair});
   });
 }
 
-/// Divides the backward pass among workers that never write to one place, so it needs no atomics. The division depends
-/// on the shapes alone.
-///
-/// Many sequences are dealt out whole. A few long ones are cut into n x n classes of tiles, by tile number modulo n,
-/// and in round r worker i takes class (i, i + r). Either way the workers share no row of q, k or v, and in rounds no
-/// (query, key) pair.
-struct BackwardPlan {
-  static constexpr Index most_workers = 16;
-
-  Index workers = 1;
-  bool in_rounds = false;
-
-  template <class S, class M>
-  BackwardPlan(const AttentionArguments<S>& call, const M& mask) {
-    bool learns_pairs = false;
-    for_each_leaf(mask, [&]<class Leaf>(const Leaf& /*leaf*/) {
-      learns_pairs = learns_pairs || (Leaf::varies == Varies::by_pair && Leaf::kind.differentiable);
-    });
-    const Index count = call.queries.count();
-    const Index tiles = ceil_div(std::max(call.queries.longest(), call.keys.longest()), tile_size);
-    in_rounds = tiles > 1 && (learns_pairs || tiles > 2 * count);
-    workers = std::clamp<Index>(in_rounds ? ceil_div(tiles, 2) : count, 1, most_workers);
-  }
-
-  /// Whether two workers may add to one element of this leaf's gradient. Each then gets a copy of its own.
-  template <class Leaf>
-  bool contested(const Leaf& leaf) const {
-    if constexpr (Leaf::kind.differentiable) {
-      if (leaf.gradient.data() == nullptr) return false;
-      if (Leaf::varies != Varies::by_pair) return Leaf::varies == Varies::never || Leaf::varies == Varies::by_offset;
-      const Axes& sizes = leaf.gradient.shape().padded();
-      return in_rounds ? sizes[2] == 1 || sizes[3] == 1 : sizes[0] == 1;
-    }
-    return false;
-  }
-
-  /// Calls `visit(leaf, first)` for each contested leaf, with its place among the copies. Returns their total size.
-  template <class M, class Visit>
-  Index for_each_contested(M& mask, const Visit& visit) const {
-    Index size = 0;
-    for_each_leaf(mask, [&]<class Leaf>(Leaf& leaf) {
-      if constexpr (Leaf::kind.differentiable) {
-        if (!contested(leaf)) return;
-        visit(leaf, size);
-        size += round_up(leaf.gradient.shape().size(), 16);  // whole cache lines
-      }
-    });
-    return size;
-  }
-};
-
 template <class S, class M>
 void attend_backward(const AttentionArguments<S>& call, const M& mask, const AttentionGradients<S>& d) {
-  const BackwardPlan plan(call, mask);
-  const Index count = call.queries.count();
-  const Index rounds = plan.in_rounds ? plan.workers : 1;
-  const Index copy_size = plan.for_each_contested(mask, [](const auto& /*leaf*/, Index /*first*/) {});
-  PoolVector<S> copies(plan.workers * copy_size);
+  PoolVector<SharedGradient> gradients;
+  for_each_gradient(mask, [&](const View<S>& /*gradient*/, const SharedGradient& each) { gradients.push_back(each); });
+  const BackwardPlan plan(call, gradients);
 
-  for (Index round = 0; round < rounds; ++round) {
-    parallel_for(plan.workers, 3 * head_cost(call) * call.heads / (plan.workers * rounds), [&](Index worker) {
+  // Copy 0 is the gradient itself. The others are a whole number of cache lines apart.
+  const auto spacing = [](const SharedGradient& each) { return round_up(each.size, 16); };
+  PoolVector<PoolVector<S>> copies;
+  for (const SharedGradient& each : gradients) copies.emplace_back((plan.copies(each.sharing) - 1) * spacing(each));
+
+  for (Index round = 0; round < plan.rounds(); ++round) {
+    parallel_for(plan.tasks(), task_cost, [&](Index n) {
       M own = mask;
-      plan.for_each_contested(own, [&](auto& leaf, Index first) {
-        leaf.gradient = {copies.data() + worker * copy_size + first, leaf.gradient.shape()};
+      auto next = copies.begin();
+      for_each_gradient(own, [&](View<S>& gradient, const SharedGradient& each) {
+        S* spare = next++->data();
+        const Index copy = plan.copy_for(plan.task(n), each.sharing);
+        if (copy > 0) gradient = {spare + (copy - 1) * spacing(each), gradient.shape()};
       });
-      const TileBuffers<S> buffers(call, 7);
-      const KeyTiles keys{rounds, (worker + round) % rounds};
-      const Index begin = plan.in_rounds ? 0 : worker * count / plan.workers;
-      const Index end = plan.in_rounds ? count : (worker + 1) * count / plan.workers;
-      for (Index sequence = begin; sequence < end; ++sequence) {
-        for (Index head = 0; head < call.heads; ++head) {
-          const Region whole = whole_region(call, sequence, head);
-          for (Index tile = worker % rounds; tile * tile_size < whole.queries; tile += rounds) {
-            attend_query_tile_backward(call, own, d, query_tile(whole, tile), keys, buffers);
-          }
-        }
-      }
+      const auto soft = Parts<M>::soft(own);
+      const auto softmax = [&](S* weights, S* d_scores, const QueryState<S>& state, const Tile& tile) {
+        state.clear(tile) ? softmax_backward<false>(weights, d_scores, call.scale, state, soft, tile)
+                          : softmax_backward<true>(weights, d_scores, call.scale, state, own, tile);
+      };
+      BackwardPass<S>{call, d, tile_finder(mask), softmax}.run(plan, plan.task(n), round);
     });
   }
 
-  plan.for_each_contested(mask, [&](const auto& leaf, Index first) {
-    for (Index worker = 0; worker < plan.workers; ++worker) {
-      add_row<S>(leaf.gradient.data(), copies.data() + worker * copy_size + first, 1, leaf.gradient.shape().size());
-    }
+  auto next = copies.begin();
+  for_each_gradient(mask, [&](const View<S>& gradient, const SharedGradient& each) {
+    const PoolVector<S>& spare = *next++;
+    for (Index at = 0; at < std::ssize(spare); at += spacing(each))
+      add_row<S>(gradient.data(), &spare[at], 1, each.size);
   });
 }
 

@@ -7,66 +7,123 @@
 namespace maskattn::detail {
 inline namespace MASKATTN_ISA {
 
-template <class S, class M>
-void attend_query_tile(const AttentionArguments<S>& call, const M& mask, const Region& region,
-                       const TileBuffers<S>& buffers) {
-  const Index dk = call.key_width();
-  const Index dv = call.value_width();
-  const Rows<S> queries = copy_rows(buffers[0], tile_size, query_block(call.q, dk, region).transposed(), call.scale);
-  S* scores = buffers[1];
-  const MatrixView<S> sums{buffers[2], region.queries, dv, round_up(dv, Lanes<S>::width)};
-  QueryState<S> state(call, region);
-
-  Write write = Write::assign;
-  for_each_visible_tile(mask, region, tile_size, [&](const Region& tile, bool partial) {
-    score_tile(scores, key_block(call.k, dk, tile), queries, tile);
-    softmax_forward(scores, state, mask, tile, partial);
-    for (Index i = 0; write == Write::add && i < tile.queries; ++i) {
-      if (state.extra[i] != 1) scale_row(sums.row(i), sums.row(i), state.extra[i], dv);
-    }
-    const MatrixView<const S> weights{scores, tile.queries, tile.keys, 1, tile_size};
-    weighted_sum(sums, weights, right_hand_side(key_block(call.v, dv, tile), buffers[3]), write, partial);
-    write = Write::add;
-  });
-
+template <class S>
+struct ForwardPass {
   using L = Lanes<S>;
-  for (Index i = 0; i < region.queries; i += L::width) {
-    const L mass = L::load(&state.mass[i]);
-    const L inverse = select(mass == L(0), L(0), L(1) / mass);
-    inverse.store(&state.mass[i]);
-    finite_shift(L::load(&state.peak[i])).store(statistics_of(call, 0, region) + i, region.queries - i);
-    inverse.store(statistics_of(call, 1, region) + i, region.queries - i);
-  }
-  const MatrixView<S> y = query_block(call.y, dv, region);
-  for (Index i = 0; i < region.queries; ++i) {
-    if (state.mass[i] == 0) {  // it saw no key
-      std::fill_n(y.row(i), dv, S{0});
-    } else {
-      scale_row(y.row(i), sums.row(i), state.mass[i], dv);
+
+  const AttentionArguments<S>& call;
+  FindTiles find_tiles;
+  FunctionRef<void(S* scores, QueryState<S>& state, const Tile& tile)> softmax;
+
+  /// Writes y and the statistics of one tile of queries.
+  void attend(const Region& region, Workspace<S>& work) const {
+    const Rows<S> queries = prepare(region, work);
+    S* scores = work.buffer(1);
+    const MatrixView<S> sums{work.buffer(2), region.queries, call.v.width, round_up(call.v.width, L::width)};
+    QueryState<S> state(call, region);
+
+    Write write = !work.tiles().empty() && work.tiles()[0].queries == region.queries ? Write::assign : Write::add;
+    if (write == Write::add) set_zero(sums);
+    for (const Tile& tile : work.tiles()) {
+      const Index place = state.place(tile);
+      score_tile(scores, call.k.of_keys(tile), queries, place, tile);
+      softmax(scores, state, tile);
+      for (Index i = place; i < place + tile.queries; ++i) {
+        if (state.extra[i] != 1) scale_row(sums.row(i), sums.row(i), state.extra[i], sums.cols);
+      }
+      weighted_sum<S>(sums.block(place, 0, tile.queries, sums.cols), {scores, tile.queries, tile.keys, 1, tile_stride},
+                      right_hand_side(call.v.of_keys(tile), work.buffer(3)), write, tile.partial);
+      write = Write::add;
+    }
+
+    const PerQueryOf<S> inverse = inverse_mass(state, region);
+    const MatrixView<S> y = call.y.of_queries(region);
+    for (Index i = 0; i < region.queries; ++i) scale_row(y.row(i), sums.row(i), inverse[i], y.cols);
+    for (Index i = 0; i < region.queries; i += L::width) {
+      finite_shift(L::load(&state.peak[i])).store(statistics_of(call, 0, region) + i, region.queries - i);
+      L::load(&inverse[i]).store(statistics_of(call, 1, region) + i, region.queries - i);
     }
   }
+
+  /// Writes the weights of one tile of queries to y. The first round finds the peaks, which the second then keeps.
+  void weigh(const Region& region, Workspace<S>& work) const {
+    const Rows<S> queries = prepare(region, work);
+    S* scores = work.buffer(1);
+    QueryState<S> state(call, region);
+    const auto weigh_tile = [&](const Tile& tile) {
+      score_tile(scores, call.k.of_keys(tile), queries, state.place(tile), tile);
+      softmax(scores, state, tile);
+    };
+    std::ranges::for_each(work.tiles(), weigh_tile);
+    const PerQueryOf<S> inverse = inverse_mass(state, region);
+    for (const Tile& tile : work.tiles()) {
+      weigh_tile(tile);
+      const MatrixView<S> out = call.y.of_queries(tile);
+      for (Index i = 0; i < tile.queries; ++i) {
+        for (Index j = 0; j < tile.keys; ++j) {
+          out(i, tile.first.key + j) = scores[j * tile_stride + i] * inverse[state.place(tile) + i];
+        }
+      }
+    }
+  }
+
+  /// Runs one of the above for every tile of queries, of every sequence and head.
+  void run(void (ForwardPass::*step)(const Region&, Workspace<S>&) const) const {
+    PoolVector<Index> first_task{0};
+    Index cost = 0;
+    for (Index i = 0; i < call.queries.count(); ++i) {
+      first_task.push_back(first_task.back() + call.heads * ceil_div(call.queries.length(i), tile_size));
+      cost += sequence_cost(call, i);
+    }
+    const Index tasks = first_task.back();
+    if (tasks == 0) return;
+
+    parallel_ranges(tasks, cost / tasks, [&](Index begin, Index end) {
+      Workspace<S> work(call, 4);
+      Index sequence = std::ranges::upper_bound(first_task, begin) - first_task.begin() - 1;
+      for (Index task = begin; task < end; ++task) {
+        while (task >= first_task[sequence + 1]) ++sequence;
+        const Index tiles = ceil_div(call.queries.length(sequence), tile_size);
+        const Index n = task - first_task[sequence];
+        (this->*step)(query_tile(whole_region(call, sequence, n / tiles), n % tiles * tile_size), work);
+      }
+    });
+  }
+
+ private:
+  /// Lists the region's tiles, and returns its queries, scaled and transposed.
+  Rows<S> prepare(const Region& region, Workspace<S>& work) const {
+    find_tiles(region, work.tiles());
+    return copy_rows(work.buffer(0), tile_size, call.q.of_queries(region).transposed(), call.scale);
+  }
+
+  /// Zero for a query that saw no key.
+  static PerQueryOf<S> inverse_mass(const QueryState<S>& state, const Region& region) {
+    PerQueryOf<S> inverse;
+    for (Index i = 0; i < region.queries; i += L::width) {
+      const L mass = L::load(&state.mass[i]);
+      select(mass == L(0), L(0), L(1) / mass).store(&inverse[i]);
+    }
+    return inverse;
+  }
+};
+
+template <class S, class M>
+auto forward_softmax(const M& mask) {
+  return [&mask, soft = Parts<M>::soft(mask)](S* scores, QueryState<S>& state, const Tile& tile) {
+    state.clear(tile) ? softmax_forward<false>(scores, state, soft, tile)
+                      : softmax_forward<true>(scores, state, mask, tile);
+  };
 }
 
 template <class S, class M>
 void attend(const AttentionArguments<S>& call, const M& mask) {
-  // Number the query tiles of all sequences, each with all its heads.
-  PoolVector<Index> first_task{0};
-  for (Index i = 0; i < call.queries.count(); ++i) {
-    first_task.push_back(first_task.back() + call.heads * ceil_div(call.queries.length(i), tile_size));
-  }
-  const Index tasks = first_task.back();
-  if (tasks == 0) return;
+  ForwardPass<S>{call, tile_finder(mask), forward_softmax<S>(mask)}.run(&ForwardPass<S>::attend);
+}
 
-  parallel_ranges(tasks, head_cost(call) * call.heads / tasks, [&](Index begin, Index end) {
-    const TileBuffers<S> buffers(call, 4);
-    Index sequence = std::ranges::upper_bound(first_task, begin) - first_task.begin() - 1;
-    for (Index task = begin; task < end; ++task) {
-      while (task >= first_task[sequence + 1]) ++sequence;
-      const Index tiles = ceil_div(call.queries.length(sequence), tile_size);
-      const Index n = task - first_task[sequence];
-      attend_query_tile(call, mask, query_tile(whole_region(call, sequence, n / tiles), n % tiles), buffers);
-    }
-  });
+template <class S, class M>
+void weigh(const AttentionArguments<S>& call, const M& mask) {
+  ForwardPass<S>{call, tile_finder(mask), forward_softmax<S>(mask)}.run(&ForwardPass<S>::weigh);
 }
 
 }  // namespace MASKATTN_ISA

@@ -24,25 +24,26 @@ Region step_region(const StepArguments<S>& call, Index query, Index head) {
 template <class S, class M>
 void attend_lone_query(const StepArguments<S>& call, const M& bound, const Region& region) {
   using L = Lanes<S>;
-  const Index dk = call.key_width();
-  const Index dv = call.value_width();
-  const Index head = region.first.head;
-  const S* q = &call.q(region.first.query_row, head * dk);
-  S* y = &call.y(region.first.query_row, head * dv);
+  const Index dk = call.k.width;
+  const Index dv = call.v.width;
+  const S* q = call.q.row(region.first, region.first.query_row);
+  const S* k = call.k.row(region.first, 0);
+  const S* v = call.v.row(region.first, 0);
+  S* y = call.y.row(region.first, region.first.query_row);
   std::fill_n(y, dv, S{0});
   S peak = -L::infinity;
   S mass = 0;
 
-  for_each_visible_tile(bound, region, tile_size, [&](const Region& tile, bool /*partial*/) {
+  for_each_visible_tile(bound, region, tile_size, [&](const Region& tile) {
     const auto mask = stage<S, LaneAxis::keys>(bound, tile);
     const Index* rows = tile.key_rows + tile.first.key;
     const Index keys = tile.causal ? std::min(tile.keys, tile.first.query + 1 - tile.first.key) : tile.keys;
     std::array<S, tile_size> scores;
-    for (Index j = 0; j < keys; ++j) scores[j] = dot(q, &call.k(rows[j], head * dk), dk) * call.scale;
+    for (Index j = 0; j < keys; ++j) scores[j] = dot(q, k + rows[j] * call.k.row_stride, dk) * call.scale;
 
     L highest(peak);
     for (Index j = 0; j < keys; j += L::width) {
-      const L score = masked_score(mask, InTile<S>{0, j}, L::load(&scores[j], keys - j), true);
+      const L score = masked_score(mask, InTile<S>{0, j}, L::load(&scores[j], keys - j));
       const L inside = only_first(keys - j, score, -L::infinity);
       inside.store(&scores[j]);
       highest = larger(highest, inside);
@@ -51,7 +52,7 @@ void attend_lone_query(const StepArguments<S>& call, const M& bound, const Regio
     const L shift = finite_shift(L(peak));
     L added(0);
     for (Index j = 0; j < keys; j += L::width) {
-      const L weight = masked_weight(mask, InTile<S>{0, j}, L::load(&scores[j]) - shift, true);
+      const L weight = masked_weight(mask, InTile<S>{0, j}, L::load(&scores[j]) - shift);
       weight.store(&scores[j]);
       added = added + weight;
     }
@@ -65,7 +66,7 @@ void attend_lone_query(const StepArguments<S>& call, const M& bound, const Regio
     for_each_packet<S>(dv, [&](Index c, Index n) {
       L total = L::load(y + c, n);
       for (Index j = 0; j < keys; ++j) {
-        if (scores[j] != 0) total = mul_add(L(scores[j]), L::load(&call.v(rows[j], head * dv + c), n), total);
+        if (scores[j] != 0) total = mul_add(L(scores[j]), L::load(v + rows[j] * call.v.row_stride + c, n), total);
       }
       total.store(y + c, n);
     });
@@ -73,12 +74,12 @@ void attend_lone_query(const StepArguments<S>& call, const M& bound, const Regio
   if (mass != 0) scale_row(y, y, 1 / mass, dv);
 }
 
-/// q, k and v have adjacent columns.
+/// q, k and v are packed rows with adjacent columns.
 template <class S, class M>
 void attend_step(const StepArguments<S>& call, const M& mask) {
   if (call.q.rows == 0) return;
   const Index keys = std::ssize(call.table->rows) / call.q.rows;
-  parallel_for(call.q.rows, keys * (call.k.cols + call.v.cols) * element_cost, [&](Index query) {
+  parallel_for(call.q.rows, keys * call.heads * (call.k.width + call.v.width) * element_cost, [&](Index query) {
     for (Index head = 0; head < call.heads; ++head) attend_lone_query(call, mask, step_region(call, query, head));
   });
 }

@@ -1,4 +1,4 @@
-// What the forward and backward attention kernels share: where a tile lies, and its products.
+// What the forward and backward attention kernels share: where the tiles lie, and their products.
 #pragma once
 
 #include <algorithm>
@@ -25,39 +25,45 @@ Region whole_region(const AttentionArguments<S>& call, Index sequence, Index hea
   return Region{first, queries, keys, call.causal}.part(0, 0, queries, keys);
 }
 
-inline Region query_tile(const Region& whole, Index tile) {
-  return whole.part(tile * tile_size, 0, std::min(tile_size, whole.queries - tile * tile_size), whole.keys);
+/// The tile of queries that begins with query `first`, with all the keys.
+inline Region query_tile(const Region& region, Index first) {
+  return region.part(first, 0, std::min(tile_size, region.queries - first), region.keys);
 }
 
-/// The part of q, y or their gradients that belongs to a region.
-template <class T>
-MatrixView<T> query_block(const MatrixView<T>& m, Index width, const Region& region) {
-  return m.block(region.first.query_row, region.first.head * width, region.queries, width);
+using Tiles = PoolVector<Tile>;
+
+/// The kernels see a mask only as this and as a softmax, so their loops and products are compiled once for all masks.
+using FindTiles = FunctionRef<void(const Region& queries, Tiles& found)>;
+
+template <class M>
+auto tile_finder(const M& mask) {
+  return [&mask](const Region& queries, Tiles& found) {
+    constexpr Index strip_height = 16;  // whole packets, on every instruction set
+    found.clear();
+    for_each_visible_tile(mask, queries, tile_size, [&](const Tile& tile) {
+      visit_in_strips<tile_size, strip_height>(mask, tile, [&](const Tile& part) { found.push_back(part); });
+    });
+  };
 }
 
-/// The same for k and v.
-template <class T>
-MatrixView<T> key_block(const MatrixView<T>& m, Index width, const Region& region) {
-  return m.block(region.first.key_row, region.first.head * width, region.keys, width);
-}
-
-/// A region's largest scores (0) or reciprocal sums (1).
+/// A region's shifts (0) or reciprocal sums (1).
 template <class S>
 S* statistics_of(const AttentionArguments<S>& call, Index which, const Region& region) {
   return call.statistics + (which * call.heads + region.first.head) * call.q.rows + region.first.query_row;
 }
 
-/// Multiply-adds of the forward pass for each head, without a mask.
+/// Multiply-adds of the forward pass for one sequence, without a mask.
 template <class S>
-Index head_cost(const AttentionArguments<S>& call) {
-  const Index pairs = (call.q.rows + Lanes<S>::width * call.queries.count()) * call.keys.longest();
-  return pairs * (call.key_width() + call.value_width() + 4 * element_cost);
+Index sequence_cost(const AttentionArguments<S>& call, Index sequence) {
+  const Index pairs = (call.queries.length(sequence) + Lanes<S>::width) * (call.keys.length(sequence) + 1);
+  return pairs * call.heads * (call.k.width + call.v.width + 4 * element_cost);
 }
 
-/// scores[key][query] = keys . queries, where the queries are already transposed.
+/// scores[key][query] = keys . queries, where `queries` is transposed and the tile begins at its column `place`.
 template <class S>
-void score_tile(S* scores, MatrixView<const S> keys, Rows<S> queries, const Region& tile) {
-  tile_product<S>({scores, tile.keys, round_up(tile.queries, Lanes<S>::width), tile_size}, keys, queries);
+void score_tile(S* scores, MatrixView<const S> keys, Rows<S> queries, Index place, const Region& tile) {
+  tile_product<S>({scores, tile.keys, round_up(tile.queries, Lanes<S>::width), tile_stride}, keys,
+                  {queries.data + place, queries.stride});
 }
 
 template <class S>
@@ -85,19 +91,28 @@ void weighted_sum(MatrixView<S> c, MatrixView<const S> weights, Rows<S> b, Write
   }
 }
 
-/// One task's buffers, each of `tile_size` x `width` numbers.
+/// m has adjacent columns.
 template <class S>
-class TileBuffers {
- public:
-  TileBuffers(const AttentionInputs<S>& call, Index count)
-      : size_(tile_size * round_up(std::max({call.key_width(), call.value_width(), tile_size}), Lanes<S>::width)),
-        storage_(count * size_) {}
+void set_zero(MatrixView<S> m) {
+  for (Index i = 0; i < m.rows; ++i)
+    for_each_packet<S>(m.cols, [&](Index c, Index n) { Lanes<S>(0).store(m.row(i) + c, n); });
+}
 
-  S* operator[](Index i) const { return storage_.get() + i * size_; }
+/// What one task works in: a list of tiles, and buffers that each hold a tile of scores or of rows.
+template <class S>
+class Workspace {
+ public:
+  Workspace(const AttentionInputs<S>& call, Index buffers)
+      : size_(tile_stride * round_up(std::max({call.k.width, call.v.width, tile_size}), Lanes<S>::width)),
+        storage_(buffers * size_) {}
+
+  S* buffer(Index i) const { return storage_.get() + i * size_; }
+  Tiles& tiles() { return tiles_; }
 
  private:
   Index size_;
   Scratch<S> storage_;
+  Tiles tiles_;
 };
 
 }  // namespace MASKATTN_ISA

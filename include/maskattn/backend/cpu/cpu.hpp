@@ -64,6 +64,10 @@ struct Cpu {
     detail::attend_backward(call, mask, gradients);
   }
   template <class M>
+  static void attention_weights(const detail::AttentionArguments<S>& call, const M& mask) {
+    detail::weigh(call, mask);
+  }
+  template <class M>
   static void attention_step(const detail::StepArguments<S>& call, const M& mask) {
     detail::attend_step(call, mask);
   }

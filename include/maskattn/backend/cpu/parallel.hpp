@@ -9,6 +9,7 @@
 #include <algorithm>
 
 #include "maskattn/backend/cpu/lanes.hpp"
+#include "maskattn/core/function_ref.hpp"
 
 namespace maskattn::detail {
 inline namespace MASKATTN_ISA {
@@ -23,27 +24,20 @@ enum class Waiting {
   helping,   ///< Anything, such as the kernels of a slower thread's shard.
 };
 
-/// Takes the body by pointer, so that oneTBB's templates are compiled once and not for every kernel.
-inline void run_ranges(Index count, Index grain, Waiting waiting, const void* body,
-                       void (*run)(const void*, Index, Index)) {
+/// Calls `body(begin, end)` on ranges that cover [0, count), in the caller's arena. `cost` is that of one index.
+inline void parallel_ranges(Index count, Index cost, FunctionRef<void(Index, Index)> body,
+                            Waiting waiting = Waiting::isolated) {
+  if (count == 0) return;
   const auto task = [=](const tbb::blocked_range<Index>& range) {
     [[maybe_unused]] const FlushDenormals guard;
-    run(body, range.begin(), range.end());
+    body(range.begin(), range.end());
   };
-  const tbb::blocked_range<Index> all(0, count, grain);
+  const tbb::blocked_range<Index> all(0, count, ceil_div(task_cost, std::max<Index>(cost, 1)));
   if (!all.is_divisible()) return task(all);
   // A loop of its own group is not cut short when an outer one is cancelled, which would leave half a result behind.
   tbb::task_group_context group(tbb::task_group_context::isolated);
   const auto loop = [&] { tbb::parallel_for(all, task, group); };
   waiting == Waiting::isolated ? tbb::this_task_arena::isolate(loop) : loop();
-}
-
-/// Calls `body(begin, end)` on ranges that cover [0, count), in the caller's arena. `cost` is that of one index.
-template <class Body>
-void parallel_ranges(Index count, Index cost, const Body& body, Waiting waiting = Waiting::isolated) {
-  if (count == 0) return;
-  run_ranges(count, ceil_div(task_cost, std::max<Index>(cost, 1)), waiting, &body,
-             [](const void* erased, Index begin, Index end) { (*static_cast<const Body*>(erased))(begin, end); });
 }
 
 template <class Body>

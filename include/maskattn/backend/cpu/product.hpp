@@ -28,7 +28,7 @@ class PackedPanels {
  public:
   /// b must outlive its use. The memory of an earlier copy is used again.
   void assign(MatrixView<const S> b) {
-    if (whole_packets(b) && b.row_stride <= 256) {  // rows further apart would crowd into a few cache sets
+    if (readable_in_place(b)) {
       panels_ = {b.data, b.row_stride, panel_width<S>};
       return;
     }

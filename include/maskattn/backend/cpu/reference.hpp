@@ -11,25 +11,15 @@ namespace maskattn {
 namespace detail {
 inline namespace MASKATTN_ISA {
 
-struct AtSite {
-  using Lane = ScalarLane<double>;
-  Site site;
-};
+/// One number of a site's query row, and of its key row.
+template <class T>
+T& of_query(const Heads<T>& m, const Site& at, Index col) {
+  return m.row(at, at.query_row)[col * m.col_stride];
+}
 
-template <class Leaf>
-struct PlainLeaf {
-  static constexpr Kind kind = Leaf::kind;
-  Leaf leaf;
-
-  AtSite::Lane load(const AtSite& at) const { return static_cast<double>(leaf.value(at.site)); }
-  void accumulate(const AtSite& at, AtSite::Lane g) const {
-    if (leaf.gradient.data() != nullptr) leaf.add_gradient(at.site, g.number);
-  }
-};
-
-template <class M>
-auto plain(const M& mask) {
-  return map_leaves(mask, []<class Leaf>(const Leaf& leaf) { return PlainLeaf<Leaf>{leaf}; });
+template <class T>
+T& of_key(const Heads<T>& m, const Site& at, Index col) {
+  return m.row(at, at.key_row)[col * m.col_stride];
 }
 
 /// One query's row of S = M exp(e) / sum(M exp(e)). The mask is evaluated whole: no parts, bounds or tiles.
@@ -39,21 +29,21 @@ struct DenseRow {
     double mask;
     double share;  ///< exp(e) / sum(M exp(e))
     double kept;   ///< By dropout.
+
+    double weight() const { return mask != 0 ? mask * share * kept : 0; }
   };
   std::vector<Key> keys;
 
   template <class M>
   DenseRow(const AttentionInputs<double>& call, const M& mask, const Region& row, const Dropout& dropout = {},
            std::uint32_t seed = 0) {
-    const Index dk = call.key_width();
     double peak = -Interval::infinity;
     for (Index j = 0; j < row.keys; ++j) {
       const Site at = row.at(0, j);
       if (call.causal && at.key > at.query) break;
       double score = 0;
-      for (Index c = at.head * dk; c < (at.head + 1) * dk; ++c)
-        score += call.q(at.query_row, c) * call.k(at.key_row, c);
-      keys.push_back({at, trace(plain(mask), AtSite{at}).value.number, score * call.scale, dropout.factor(seed, j)});
+      for (Index c = 0; c < call.k.width; ++c) score += of_query(call.q, at, c) * of_key(call.k, at, c);
+      keys.push_back({at, value_at(mask, at), score * call.scale, dropout.factor(seed, j)});
       if (keys.back().mask != 0) peak = std::max(peak, keys.back().share);
     }
     double total = 0;
@@ -61,28 +51,48 @@ struct DenseRow {
     for (Key& key : keys) key.share = total != 0 ? std::exp(key.share - peak) / total : 0;
   }
 
-  void write(const AttentionInputs<double>& call, MatrixView<double> y, const Site& query) const {
-    const Index dv = call.value_width();
-    for (Index c = query.head * dv; c < (query.head + 1) * dv; ++c) {
-      double& total = y(query.query_row, c) = 0;
-      for (const Key& key : keys)
-        total += key.mask != 0 ? key.mask * key.share * key.kept * call.v(key.site.key_row, c) : 0;
+  void write(const Heads<double>& y, const Heads<const double>& v, const Site& query) const {
+    for (Index c = 0; c < v.width; ++c) {
+      double& total = of_query(y, query, c) = 0;
+      for (const Key& key : keys) total += key.mask != 0 ? key.weight() * of_key(v, key.site, c) : 0;
     }
   }
 };
 
+template <class Visit>
+void for_each_head(const AttentionArguments<double>& call, const Visit& visit) {
+  for (Index sequence = 0; sequence < call.queries.count(); ++sequence) {
+    for (Index head = 0; head < call.heads; ++head) visit(whole_region(call, sequence, head));
+  }
+}
+
 template <class M, class Visit>
 void for_each_dense_row(const AttentionArguments<double>& call, const M& mask, const Visit& visit) {
-  for (Index sequence = 0; sequence < call.queries.count(); ++sequence) {
-    for (Index head = 0; head < call.heads; ++head) {
-      const Region whole = whole_region(call, sequence, head);
-      for (Index i = 0; i < whole.queries; ++i) {
-        const Region row = whole.part(i, 0, 1, whole.keys);
-        const std::uint32_t seed = call.dropout.row_seed(call.queries.row_id(row.first.query_row), head);
-        visit(DenseRow(call, mask, row, call.dropout, seed), row.first);
-      }
+  for_each_head(call, [&](const Region& whole) {
+    for (Index i = 0; i < whole.queries; ++i) {
+      const Region row = whole.part(i, 0, 1, whole.keys);
+      const std::uint32_t seed = call.dropout.row_seed(call.queries.row_id(row.first.query_row), row.first.head);
+      visit(DenseRow(call, mask, row, call.dropout, seed), row.first);
     }
+  });
+}
+
+/// Adds what one pair contributes to the gradients of q, k and v, and returns the gradient of its mask.
+inline double differentiate_pair(const AttentionArguments<double>& call, const AttentionGradients<double>& d,
+                                 const DenseRow::Key& key) {
+  const Site& at = key.site;
+  const bool visible = key.mask != 0;
+  double surplus = 0;  // dy . (v - y)
+  for (Index c = 0; c < call.v.width; ++c) {
+    surplus += of_query(d.y, at, c) * (key.kept * of_key(call.v, at, c) - of_query(call.y, at, c));
+    if (d.v.data != nullptr && visible) of_key(d.v, at, c) += key.weight() * of_query(d.y, at, c);
   }
+  const double d_product = key.mask * key.share * surplus * call.scale;
+  for (Index c = 0; visible && c < call.k.width; ++c) {
+    if (d.q.data != nullptr) of_query(d.q, at, c) += d_product * of_key(call.k, at, c);
+    if (d.k.data != nullptr) of_key(d.k, at, c) += d_product * of_query(call.q, at, c);
+  }
+  return key.share * surplus;
 }
 
 }  // namespace MASKATTN_ISA
@@ -94,30 +104,26 @@ inline namespace MASKATTN_ISA {
 struct Reference : Cpu<double> {
   template <class M>
   static void attention(const detail::AttentionArguments<double>& call, const M& mask) {
-    detail::for_each_dense_row(call, mask, [&](const auto& row, const auto& query) { row.write(call, call.y, query); });
+    detail::for_each_dense_row(call, mask,
+                               [&](const auto& row, const auto& query) { row.write(call.y, call.v, query); });
+  }
+
+  template <class M>
+  static void attention_weights(const detail::AttentionArguments<double>& call, const M& mask) {
+    detail::for_each_dense_row(call, mask, [&](const auto& row, const auto& query) {
+      for (const auto& key : row.keys) of_query(call.y, query, key.site.key) = key.weight();
+    });
   }
 
   template <class M>
   static void attention_backward(const detail::AttentionArguments<double>& call, const M& mask,
                                  const detail::AttentionGradients<double>& d) {
-    const Index dk = call.key_width();
-    const Index dv = call.value_width();
+    detail::for_each_head(call, [&](const detail::Region& whole) { clear_gradients(d, whole); });
     auto tree = detail::plain(mask);
-    detail::for_each_dense_row(call, mask, [&](const detail::DenseRow& row, const detail::Site& query) {
-      const Index t = query.query_row;
-      for (const auto& [site, m, share, kept] : row.keys) {
-        double surplus = 0;  // dy . (v - y)
-        for (Index c = query.head * dv; c < (query.head + 1) * dv; ++c) {
-          surplus += d.y(t, c) * (kept * call.v(site.key_row, c) - call.y(t, c));
-          if (d.v.data != nullptr && m != 0) d.v(site.key_row, c) += m * share * kept * d.y(t, c);
-        }
-        const detail::AtSite at{site};
-        detail::sweep(tree, at, detail::trace(tree, at), share * surplus);
-        const double d_product = m * share * surplus * call.scale;
-        for (Index c = query.head * dk; m != 0 && c < (query.head + 1) * dk; ++c) {
-          if (d.q.data != nullptr) d.q(t, c) += d_product * call.k(site.key_row, c);
-          if (d.k.data != nullptr) d.k(site.key_row, c) += d_product * call.q(t, c);
-        }
+    detail::for_each_dense_row(call, mask, [&](const detail::DenseRow& row, const detail::Site& /*query*/) {
+      for (const auto& key : row.keys) {
+        const detail::AtSite at{key.site};
+        detail::sweep(tree, at, detail::trace(tree, at), differentiate_pair(call, d, key));
       }
     });
   }
@@ -127,7 +133,7 @@ struct Reference : Cpu<double> {
     for (Index query = 0; query < call.q.rows; ++query) {
       for (Index head = 0; head < call.heads; ++head) {
         const detail::Region row = detail::step_region(call, query, head);
-        detail::DenseRow(call, mask, row).write(call, call.y, row.first);
+        detail::DenseRow(call, mask, row).write(call.y, call.v, row.first);
       }
     }
   }

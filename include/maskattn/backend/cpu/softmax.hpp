@@ -23,22 +23,22 @@ MASKATTN_INLINE Lanes<S> unless_zeroed(const M& mask, const InTile<S>& at, Lanes
 /// The score plus the mask's bias, or minus infinity where the key is hidden. Such a key must stay out of the maximum,
 /// or a large score of its own would flush the visible ones to zero. A negative mask has no meaning, and gives NaN.
 template <class M, class S>
-MASKATTN_INLINE Lanes<S> masked_score(const M& mask, const InTile<S>& at, Lanes<S> score, bool partial) {
+MASKATTN_INLINE Lanes<S> masked_score(const M& mask, const InTile<S>& at, Lanes<S> score) {
   using L = Lanes<S>;
   score = score + Parts<M>::bias(mask, at);
-  if (Parts<M>::may_vanish)
+  if constexpr (Parts<M>::may_vanish) {
     score = select(Parts<M>::factor(mask, at) < L(0), L(std::numeric_limits<S>::quiet_NaN()), score);
+  }
   score = unless_zeroed(mask, at, score, -L::infinity);
-  if (Parts<M>::has_predicate && partial) score = select(Parts<M>::keep(mask, at) == L(0), L(-L::infinity), score);
+  if constexpr (Parts<M>::has_predicate) score = select(Parts<M>::keep(mask, at) == L(0), L(-L::infinity), score);
   return score;
 }
 
 /// The mask's factor times exp(shifted). A hidden key gives zero even if its factor is NaN.
 template <class M, class S>
-MASKATTN_INLINE Lanes<S> masked_weight(const M& mask, const InTile<S>& at, Lanes<S> shifted, bool partial) {
+MASKATTN_INLINE Lanes<S> masked_weight(const M& mask, const InTile<S>& at, Lanes<S> shifted) {
   using L = Lanes<S>;
-  const L weight = exp(shifted) * Parts<M>::factor(mask, at);
-  return partial ? select(shifted == L(-L::infinity), L(0), weight) : weight;
+  return select(shifted == L(-L::infinity), L(0), exp(shifted) * Parts<M>::factor(mask, at));
 }
 
 /// Subtracted from the scores before exp. It stays finite for a query that has seen no key yet.
@@ -47,7 +47,7 @@ MASKATTN_INLINE Lanes<S> finite_shift(Lanes<S> peak) {
   return select(peak == Lanes<S>(-Lanes<S>::infinity), Lanes<S>(0), peak);
 }
 
-/// One number for each query of a tile. Tiles of scores are stored key by key, as `tile_size` of these.
+/// One number for each query of a tile. Tiles of scores are stored key by key, with the queries adjacent.
 template <class T>
 struct alignas(64) PerQueryOf : std::array<T, tile_size> {};
 
@@ -56,14 +56,19 @@ template <class S>
 struct QueryState {
   using L = Lanes<S>;
 
-  PerQueryOf<S> peak;      ///< The largest score.
+  /// A score may lie this far above `peak` before that is raised, so earlier sums seldom need to shrink.
+  static constexpr S headroom = 8;
+
+  PerQueryOf<S> peak;      ///< The largest score, to within the headroom.
   PerQueryOf<S> mass;      ///< Forward, the sum of weights relative to `peak`. Backward, one over it.
   PerQueryOf<S> extra;     ///< Forward, the factor by which earlier sums shrink. Backward, dy . y.
   PerQueryOf<S> last_key;  ///< The last position that a query may see. Lanes without a query see none.
   PerQueryOf<std::uint32_t> seeds;
   Dropout dropout;
+  Index first_row;
 
-  QueryState(const AttentionArguments<S>& call, const Region& region) : dropout(call.dropout) {
+  QueryState(const AttentionArguments<S>& call, const Region& region)
+      : dropout(call.dropout), first_row(region.first.query_row) {
     for (Index i = 0; i < region.queries; i += L::width) {
       const L last = region.causal ? L::ramp(region.first.query + i) : L(L::infinity);
       select(L::first(region.queries - i), last, L(-L::infinity)).store(&last_key[i]);
@@ -74,83 +79,97 @@ struct QueryState {
     if (!dropout.active()) return;
     seeds.fill(0);
     for (Index i = 0; i < region.queries; ++i) {
-      seeds[i] = dropout.row_seed(call.queries.row_id(region.first.query_row + i), region.first.head);
+      seeds[i] = dropout.row_seed(call.queries.row_id(first_row + i), region.first.head);
     }
   }
+
+  /// Where a tile, or a strip of one, begins among these queries.
+  Index place(const Region& tile) const { return tile.first.query_row - first_row; }
+
+  /// Whether the softmax of a tile needs no guards: it hides nothing, drops nothing, and fills its packets.
+  bool clear(const Tile& tile) const { return !tile.partial && !dropout.active() && tile.queries % L::width == 0; }
 };
 
 /// Turns scores into weights that are not yet normalised, and updates the state.
-template <class S, class M>
-void softmax_forward(S* scores, QueryState<S>& state, const M& bound, const Region& tile, bool partial) {
+template <bool Guarded, class S, class M>
+void softmax_forward(S* scores, QueryState<S>& state, const M& bound, const Region& tile) {
   using L = Lanes<S>;
   const auto mask = stage<S, LaneAxis::queries>(bound, tile);
+  using Mask = Parts<std::remove_const_t<decltype(mask)>>;
   const DropoutLanes<S> pattern(state.dropout);
-  const bool drops = state.dropout.active();
-  const bool crosses_diagonal = partial && tile.causal;
+  const bool drops = Guarded && state.dropout.active();
+  const bool causal = Guarded && tile.causal;
   const Index keys = tile.keys;
   const Index first_key = tile.first.key;
 
-  for (Index i = 0; i < tile.queries; i += L::width) {
-    const L last_key = L::load(&state.last_key[i]) - L(static_cast<S>(first_key));
-    const L old_peak = L::load(&state.peak[i]);
-    L peak = old_peak;
+  for (Index i = 0, n = state.place(tile); i < tile.queries; i += L::width, n += L::width) {
+    const L last_key = L::load(&state.last_key[n]) - L(static_cast<S>(first_key));
+    const L old_peak = L::load(&state.peak[n]);
+    L highest = old_peak;
     for (Index j = 0; j < keys; ++j) {
-      S* cell = scores + j * tile_size + i;
-      L score = masked_score(mask, InTile<S>{i, j}, L::load(cell), partial);
-      if (crosses_diagonal) score = select(L(static_cast<S>(j)) <= last_key, score, L(-L::infinity));
+      S* cell = scores + j * tile_stride + i;
+      const InTile<S> at{i, j};
+      L score = Guarded ? masked_score(mask, at, L::load(cell)) : L::load(cell) + Mask::bias(mask, at);
+      if (causal) score = select(L(static_cast<S>(j)) <= last_key, score, L(-L::infinity));
       score.store(cell);
-      peak = larger(peak, score);
+      highest = larger(highest, score);
     }
 
+    const L peak = select(old_peak + L(state.headroom) < highest, highest, old_peak);
     const L shift = finite_shift(peak);
-    const L shrink = exp(old_peak - shift);
-    L mass = L::load(&state.mass[i]) * shrink;
+    const L shrink = select(old_peak == L(-L::infinity), L(1), exp(old_peak - shift));
+    L mass = L::load(&state.mass[n]) * shrink;
     for (Index j = 0; j < keys; ++j) {
-      S* cell = scores + j * tile_size + i;
-      const L weight = masked_weight(mask, InTile<S>{i, j}, L::load(cell) - shift, partial);
+      S* cell = scores + j * tile_stride + i;
+      const InTile<S> at{i, j};
+      const L shifted = L::load(cell) - shift;
+      const L weight = Guarded ? masked_weight(mask, at, shifted) : exp(shifted) * Mask::factor(mask, at);
       mass = mass + weight;
-      (drops ? weight * pattern.along_column(&state.seeds[i], first_key + j) : weight).store(cell);
+      (drops ? weight * pattern.along_column(&state.seeds[n], first_key + j) : weight).store(cell);
     }
-    peak.store(&state.peak[i]);
-    mass.store(&state.mass[i]);
-    shrink.store(&state.extra[i]);
+    peak.store(&state.peak[n]);
+    mass.store(&state.mass[n]);
+    shrink.store(&state.extra[n]);
   }
 }
 
 /// `weights` comes in as the scores and leaves as the weights, after dropout. `d_scores` comes in as the gradient of
 /// those weights and leaves as `scale` times that of the scores. Adds to the gradients of the mask's leaves.
-template <class S, class M>
-void softmax_backward(S* weights, S* d_scores, S scale, const QueryState<S>& state, const M& bound, const Region& tile,
-                      bool partial) {
+template <bool Guarded, class S, class M>
+void softmax_backward(S* weights, S* d_scores, S scale, const QueryState<S>& state, const M& bound,
+                      const Region& tile) {
   using L = Lanes<S>;
   auto mask = stage<S, LaneAxis::queries>(bound, tile, true);
   using Mask = Parts<decltype(mask)>;
   const DropoutLanes<S> pattern(state.dropout);
-  const bool drops = state.dropout.active();
+  const bool drops = Guarded && state.dropout.active();
   const Region region = tile;
+  const Index place = state.place(tile);
 
   for (Index j = 0; j < region.keys; ++j) {
     const L key(static_cast<S>(region.first.key + j));
-    for (Index i = 0; i < region.queries; i += L::width) {
-      InTile<S> at{i, j, key <= L::load(&state.last_key[i])};
-      if (Mask::has_predicate && partial) at.visible = at.visible & (L(0) < Mask::keep(mask, at));
-
-      const Index cell = j * tile_size + i;
+    for (Index i = 0, n = place; i < region.queries; i += L::width, n += L::width) {
+      const InTile<S> at{i, j};
+      const Index cell = j * tile_stride + i;
       const L factor = Mask::factor(mask, at);
-      L shifted = L::load(weights + cell) + Mask::bias(mask, at) - L::load(&state.peak[i]);
+      L shifted = L::load(weights + cell) + Mask::bias(mask, at) - L::load(&state.peak[n]);
       // A key with factor 0 stayed out of the maximum, and so may lie far above it.
-      if (Mask::may_vanish) shifted = select((factor == L(0)) & (L(60) < shifted), L(60), shifted);
-      const L share = exp(shifted) * L::load(&state.mass[i]);
+      if (Guarded && Mask::may_vanish) shifted = select((factor == L(0)) & (L(60) < shifted), L(60), shifted);
+      const L share = exp(shifted) * L::load(&state.mass[n]);
       L weight = share * factor;
 
-      const L kept = drops ? pattern.along_column(&state.seeds[i], region.first.key + j) : L(1);
-      const L surplus = L::load(d_scores + cell) * kept - L::load(&state.extra[i]);
+      const L kept = drops ? pattern.along_column(&state.seeds[n], region.first.key + j) : L(1);
+      const L surplus = L::load(d_scores + cell) * kept - L::load(&state.extra[n]);
       L d_score = weight * surplus;
-      if (partial) {
-        weight = select(at.visible, unless_zeroed(mask, at, weight, S{0}), L(0));
-        d_score = select(at.visible, unless_zeroed(mask, at, d_score, S{0}), L(0));
+      if constexpr (Guarded) {
+        auto visible = key <= L::load(&state.last_key[n]);
+        if (Mask::has_predicate) visible = visible & (L(0) < Mask::keep(mask, at));
+        weight = select(visible, unless_zeroed(mask, at, weight, S{0}), L(0));
+        d_score = select(visible, unless_zeroed(mask, at, d_score, S{0}), L(0));
+        Mask::backward(mask, InPartialTile<S>{at, visible}, d_score, share * surplus);
+      } else {
+        Mask::backward(mask, at, d_score, share * surplus);
       }
-      Mask::backward(mask, at, d_score, share * surplus);
       (weight * kept).store(weights + cell);
       (d_score * L(scale)).store(d_scores + cell);
     }

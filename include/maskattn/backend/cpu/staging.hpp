@@ -5,14 +5,17 @@
 #include <array>
 
 #include "maskattn/backend/cpu/lanes.hpp"
-#include "maskattn/mask/operands.hpp"
-#include "maskattn/mask/parts.hpp"
+#include "maskattn/mask/lookup.hpp"
+#include "maskattn/mask/tiles.hpp"
 
 namespace maskattn::detail {
 inline namespace MASKATTN_ISA {
 
 /// Queries and keys in a tile.
 inline constexpr Index tile_size = 64;
+
+/// The distance between a tile's rows in memory. At a power of two, a column would crowd into a few cache sets.
+inline constexpr Index tile_stride = tile_size + 16;
 
 /// What runs along the SIMD lanes. Queries do, so that a softmax needs no sum across lanes, unless there is only one.
 enum class LaneAxis { queries, keys };
@@ -23,7 +26,12 @@ struct InTile {
   using Lane = Lanes<S>;
   Index query;
   Index key;
-  typename Lane::Flags visible{};  ///< Backward only. A hidden lane's gradient may be NaN, and must not be kept.
+};
+
+/// The same, where some lanes may be hidden. The gradient of such a lane may be NaN, and must not be kept.
+template <class S>
+struct InPartialTile : InTile<S> {
+  typename Lanes<S>::Flags visible;
 };
 
 template <class S, class Leaf, LaneAxis Axis>
@@ -34,12 +42,13 @@ class StagedLeaf {
 
   StagedLeaf(const Leaf& leaf, const Region& tile, bool backward) : leaf_(leaf), tile_(tile) {
     // Lanes past the tile's edge are read too, and get zeros.
-    const Index last =
-        slot(lone_query ? 0 : tile.queries - 1, varies == Varies::by_offset && !lone_query ? 0 : tile.keys - 1);
-    const Index used = along_lanes ? last + L::width : last + 1;
-    if constexpr (along_lanes) std::fill_n(values_.begin(), used, S{0});
+    if constexpr (varies == Varies::by_pair) {
+      for (Index j = 0; j < tile.keys; ++j) L(0).store(&values_[slot(tile.queries, j)]);
+    } else if constexpr (along_lanes) {
+      L(0).store(&values_[distinct_sites(varies, tile)]);
+    }
     for_each_slot([&](Index n, const Site& site) { values_[n] = static_cast<S>(leaf.value(site)); });
-    if (kind.differentiable && backward) std::fill_n(gradients_.begin(), used * gradient_width, S{0});
+    if (kind.differentiable && backward) std::fill_n(gradients_.begin(), gradients_used(), S{0});
   }
 
   MASKATTN_INLINE L load(const InTile<S>& at) const {
@@ -48,17 +57,17 @@ class StagedLeaf {
   }
 
   MASKATTN_INLINE void accumulate(const InTile<S>& at, L g) {
-    S* to = &gradients_[slot(at.query, at.key) * gradient_width];
-    (L::load(to) + select(at.visible, g, L(0))).store(to);
+    S* to = &gradients_[varies == Varies::never ? at.query : slot(at.query, at.key) * gradient_width];
+    (L::load(to) + g).store(to);
+  }
+  MASKATTN_INLINE void accumulate(const InPartialTile<S>& at, L g) {
+    accumulate(InTile<S>{at.query, at.key}, select(at.visible, g, L(0)));
   }
 
   /// Adds the tile's sums to the leaf's gradient.
   void flush() const {
     if constexpr (kind.differentiable) {
-      if (leaf_.gradient.data() == nullptr) return;
-      for_each_slot([&](Index n, const Site& site) {
-        leaf_.add_gradient(site, along_lanes ? gradients_[n] : L::load(&gradients_[n * L::width]).sum());
-      });
+      if (leaf_.wants_gradient()) for_each_slot([&](Index n, const Site& site) { leaf_.add_gradient(site, total(n)); });
     }
   }
 
@@ -70,20 +79,32 @@ class StagedLeaf {
                                    : Leaf::varies == Varies::never || Leaf::varies == Varies::by_query ? Varies::never
                                                                                                        : Varies::by_key;
   static constexpr bool along_lanes = varies != Varies::never && (lone_query || varies != Varies::by_key);
-
-  /// A broadcast value keeps a whole packet of sums.
-  static constexpr Index gradient_width = along_lanes ? 1 : L::width;
-  static constexpr Index capacity = varies == Varies::by_pair     ? tile_size * tile_size + L::width
+  static constexpr Index capacity = varies == Varies::by_pair     ? tile_size * tile_stride
                                     : varies == Varies::by_offset ? 2 * tile_size + L::width
                                     : varies == Varies::never     ? 1
                                                                   : tile_size + L::width;
+
+  /// The sums that one value keeps: a packet for a key's. The only value of a tile keeps one for each query, so that
+  /// no addition waits for the one before it.
+  static constexpr Index gradient_width = along_lanes ? 1 : varies == Varies::never ? tile_size : L::width;
 
   MASKATTN_INLINE Index slot(Index query, Index key) const {
     if constexpr (varies == Varies::by_query) return query;
     if constexpr (varies == Varies::by_key) return key;
     if constexpr (varies == Varies::by_offset) return query - key + tile_.keys - 1;
-    if constexpr (varies == Varies::by_pair) return key * tile_size + query;
+    if constexpr (varies == Varies::by_pair) return key * tile_stride + query;
     return 0;
+  }
+
+  Index gradients_used() const {
+    return varies == Varies::by_pair ? tile_.keys * tile_stride : capacity * gradient_width;
+  }
+
+  S total(Index n) const {
+    if constexpr (along_lanes) return gradients_[n];
+    L all(0);
+    for (Index i = 0; i < gradient_width; i += L::width) all = all + L::load(&gradients_[n * gradient_width + i]);
+    return all.sum();
   }
 
   template <class Visit>
@@ -103,6 +124,7 @@ class StagedLeaf {
   alignas(64) std::array<S, kind.differentiable ? capacity * gradient_width : 1> gradients_;
 };
 
+/// Refers to `mask`.
 template <class S, LaneAxis Axis, class M>
 MASKATTN_INLINE auto stage(const M& mask, const Region& tile, bool backward = false) {
   return map_leaves(mask,

@@ -15,6 +15,8 @@ template <class S>
 struct Rows {
   const S* data = nullptr;
   Index stride = 0;
+
+  Rows from(Index row) const { return {data + row * stride, stride}; }
 };
 
 /// What a product starts from, to add to `c` or to replace it. A bias is `Rows{bias, 0}`.
@@ -85,10 +87,11 @@ void tile_product(MatrixView<S> c, MatrixView<const S> a, Rows<S> b, Rows<S> sta
   }
 }
 
-/// Whether the register tile can read `m` in place as its right-hand side.
+/// Whether the register tile can read `m` in place as its right-hand side. Rows that lie far apart would crowd into a
+/// few cache sets.
 template <class S>
-bool whole_packets(MatrixView<const S> m) {
-  return m.col_stride == 1 && m.cols % Lanes<S>::width == 0;
+bool readable_in_place(MatrixView<const S> m) {
+  return m.col_stride == 1 && m.cols % Lanes<S>::width == 0 && std::abs(m.row_stride) <= 256;
 }
 
 /// Copies `scale * m` to rows `stride` apart, each padded with zeros to a whole packet.
@@ -123,7 +126,7 @@ Rows<S> copy_rows(S* to, Index stride, MatrixView<const S> m, S scale = 1) {
 /// `m` as a right-hand side: in place if that can be, or else copied to `spare`.
 template <class S>
 Rows<S> right_hand_side(MatrixView<const S> m, S* spare) {
-  return whole_packets(m) ? Rows<S>{m.data, m.row_stride} : copy_rows(spare, round_up(m.cols, Lanes<S>::width), m);
+  return readable_in_place(m) ? Rows<S>{m.data, m.row_stride} : copy_rows(spare, round_up(m.cols, Lanes<S>::width), m);
 }
 
 }  // namespace MASKATTN_ISA

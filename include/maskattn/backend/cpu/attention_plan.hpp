@@ -1,0 +1,110 @@
+// Divides attention's backward pass among tasks that never write to one place, so that it needs no atomics.
+#pragma once
+
+#include <algorithm>
+#include <span>
+
+#include "maskattn/backend/cpu/attention_tiles.hpp"
+
+namespace maskattn::detail {
+inline namespace MASKATTN_ISA {
+
+/// The gradient of one of a mask's tensors.
+struct SharedGradient {
+  Sharing sharing;
+  Index size;
+  bool per_pair;  ///< It grows with the square of the length, so copies of it are rationed.
+};
+
+/// Tasks form a grid of runs of sequences, runs of key heads, and n runs of positions. In round r, task i of the last
+/// axis takes queries of run i and keys of run (i + r) mod n. So within a round no two tasks share a row of q, k or v.
+///
+/// Where tasks would share an element of a mask's gradient, each adds to a copy, and the copies are summed in order.
+/// All of this depends on the shapes alone, never on the number of threads.
+class BackwardPlan {
+ public:
+  struct Task {
+    Index sequences;  ///< Its place on each axis.
+    Index heads;
+    Index positions;
+  };
+
+  template <class S>
+  BackwardPlan(const AttentionArguments<S>& call, std::span<const SharedGradient> gradients)
+      : group_(call.k.group), key_heads_(call.heads / call.k.group) {
+    PoolVector<Index> cost_before{0};
+    Index dearest = 1;
+    for (Index i = 0; i < call.queries.count(); ++i) {
+      cost_before.push_back(cost_before.back() + sequence_cost(call, i));
+      dearest = std::max(dearest, sequence_cost(call, i));
+    }
+    const Index cost = cost_before.back();
+    const Index longest = std::max({call.queries.longest(), call.keys.longest(), Index{1}});
+
+    const Index wanted = std::clamp<Index>(cost / task_cost, 1, most_tasks);
+    divide(grid_.sequences, &Sharing::sequences, cost / dearest, wanted, gradients);
+    divide(grid_.heads, &Sharing::heads, key_heads_, wanted, gradients);
+    divide(grid_.positions, &Sharing::positions, ceil_div(longest, shortest_run), wanted, gradients);
+    run_ = round_up(ceil_div(longest, grid_.positions), tile_size);
+    grid_.positions = ceil_div(longest, run_);
+
+    for (Index i = 0; i <= grid_.sequences; ++i) {
+      const Index before = i == grid_.sequences ? cost : cost / grid_.sequences * i;
+      first_sequence_.push_back(std::ranges::lower_bound(cost_before, before) - cost_before.begin());
+    }
+  }
+
+  Index rounds() const { return grid_.positions; }
+  Index tasks() const { return grid_.sequences * grid_.heads * grid_.positions; }
+  Task task(Index n) const {
+    return {n / grid_.positions / grid_.heads, n / grid_.positions % grid_.heads, n % grid_.positions};
+  }
+
+  Index copies(const Sharing& shared) const {
+    return copy_for({grid_.sequences - 1, grid_.heads - 1, grid_.positions - 1}, shared) + 1;
+  }
+  Index copy_for(const Task& task, const Sharing& shared) const {
+    Index copy = shared.sequences ? task.sequences : 0;
+    if (shared.heads) copy = copy * grid_.heads + task.heads;
+    if (shared.positions) copy = copy * grid_.positions + task.positions;
+    return copy;
+  }
+
+  /// Calls `visit(region)` for each sequence and head of a task. Either side of a region may be empty.
+  template <class S, class Visit>
+  void for_each_region(const AttentionArguments<S>& call, const Task& task, Index round, const Visit& visit) const {
+    const auto first_head = [&](Index run) { return run * key_heads_ / grid_.heads * group_; };
+    for (Index i = first_sequence_[task.sequences]; i < first_sequence_[task.sequences + 1]; ++i) {
+      for (Index head = first_head(task.heads); head < first_head(task.heads + 1); ++head) {
+        const Region whole = whole_region(call, i, head);
+        const Index query = std::min(task.positions * run_, whole.queries);
+        const Index key = std::min((task.positions + round) % rounds() * run_, whole.keys);
+        visit(whole.part(query, key, std::min(run_, whole.queries - query), std::min(run_, whole.keys - key)));
+      }
+    }
+  }
+
+ private:
+  static constexpr Index most_tasks = 64;
+  static constexpr Index shortest_run = 2 * tile_size;  // a tile of queries is prepared again in every round
+  static constexpr Index most_copied_pairs = Index{1} << 16;
+
+  /// Cuts one axis into as many parts as it has room for, and as are still wanted.
+  void divide(Index& parts, bool Sharing::*axis, Index room, Index wanted, std::span<const SharedGradient> gradients) {
+    room = std::min(room, wanted / tasks());
+    for (const SharedGradient& each : gradients) {
+      if (each.per_pair && each.sharing.*axis)
+        room = std::min(room, most_copied_pairs / each.size / copies(each.sharing));
+    }
+    parts = std::max<Index>(room, 1);
+  }
+
+  Index group_;
+  Index key_heads_;
+  Task grid_{1, 1, 1};
+  Index run_ = 0;
+  PoolVector<Index> first_sequence_;
+};
+
+}  // namespace MASKATTN_ISA
+}  // namespace maskattn::detail

@@ -1,0 +1,73 @@
+// Finds the tiles that hold something visible, from a mask's bounds alone.
+#pragma once
+
+#include <algorithm>
+#include <array>
+
+#include "maskattn/mask/parts.hpp"
+
+namespace maskattn::detail {
+
+struct Tile : Region {
+  bool partial = false;  ///< The mask may hide some of its sites.
+};
+
+/// How much of a region the mask and causality leave visible.
+template <class M>
+Interval visibility(const M& m, const Region& region) {
+  const Interval past = region.causal ? bounds(mask::causal, region) : Interval{1, 1};
+  return past.never() ? past : op::Minimum::bounds(past, Parts<M>::cover(m, region));
+}
+
+/// Calls `visit(tile)` for each run of `width` keys that holds something visible. Halving the range skips long empty
+/// stretches at once, so a band of width b costs O(T b).
+template <class M, class Visit>
+void for_each_visible_tile(const M& m, const Region& region, Index width, const Visit& visit) {
+  if (region.queries == 0 || region.keys == 0) return;
+  const Interval seen = visibility(m, region);
+  if (seen.never()) return;
+  if (seen.always() || region.keys <= width) {
+    for (Index j = 0; j < region.keys; j += width) {
+      visit(Tile{region.part(0, j, region.queries, std::min(width, region.keys - j)), !seen.always()});
+    }
+    return;
+  }
+  const Index half = round_up(region.keys / 2, width);
+  for_each_visible_tile(m, region.part(0, 0, region.queries, half), width, visit);
+  for_each_visible_tile(m, region.part(0, half, region.queries, region.keys - half), width, visit);
+}
+
+/// A region without the hidden keys at its two ends, to within a few. No keys are left if all are hidden.
+template <class M>
+Tile trimmed(const M& m, const Region& region) {
+  constexpr Index finest = 4;
+  const auto seen = [&](Index first, Index count) {
+    return visibility(m, region.part(0, first, region.queries, count));
+  };
+  if (seen(0, region.keys).never()) return {};
+  Index begin = 0;
+  Index end = region.keys;
+  for (Index step = round_up(region.keys, 2 * finest) / 2; step >= finest; step /= 2) {
+    if (step < end - begin && seen(begin, step).never()) begin += step;
+    if (step < end - begin && seen(end - step, step).never()) end -= step;
+  }
+  return {region.part(0, begin, region.queries, end - begin), !seen(begin, end - begin).always()};
+}
+
+/// Visits a partial tile as trimmed strips of `Height` queries if that saves a third of it, and otherwise whole.
+template <Index Size, Index Height, class M, class Visit>
+void visit_in_strips(const M& m, const Tile& tile, const Visit& visit) {
+  if (!tile.partial || tile.keys <= Height) return visit(tile);
+  std::array<Tile, Size / Height> strips;
+  Index area = 0;
+  for (Index i = 0; i < tile.queries; i += Height) {
+    const Tile& strip = strips[i / Height] = trimmed(m, tile.part(i, 0, std::min(Height, tile.queries - i), tile.keys));
+    area += strip.queries * strip.keys;
+  }
+  if (3 * area > 2 * tile.queries * tile.keys) return visit(tile);
+  for (const Tile& strip : strips) {
+    if (strip.keys > 0) visit(strip);
+  }
+}
+
+}  // namespace maskattn::detail
