@@ -83,27 +83,31 @@ concept UnaryNode = std::remove_const_t<E>::arity == 1;
 template <class E>
 concept BinaryNode = std::remove_const_t<E>::arity == 2;
 
+struct Nothing {};
+
 /// The values of a node and of all below it. The reverse sweep reads them, so nothing is computed twice.
-template <class L, class A = bool, class B = bool>
+template <class L, class A = Nothing, class B = Nothing>
 struct Trace {
   L value;
-  A a{};
-  B b{};
+  [[no_unique_address]] A a;
+  [[no_unique_address]] B b;
 };
 
 /// Evaluates `e`. A leaf gives `load(at)`, and `At` is whatever the kernel that staged the leaves uses for a place.
+/// The trace is built in place and is never const: otherwise GCC keeps it in memory and copies it at every level.
 template <class E, class At>
 MASKATTN_INLINE auto trace(const E& e, const At& at) {
   using L = typename At::Lane;
   if constexpr (BinaryNode<E>) {
-    const auto a = trace(e.a, at);
-    const auto b = trace(e.b, at);
-    return Trace<L, decltype(a), decltype(b)>{E::Operation::value(a.value, b.value), a, b};
+    Trace<L, decltype(trace(e.a, at)), decltype(trace(e.b, at))> all{{}, trace(e.a, at), trace(e.b, at)};
+    all.value = E::Operation::value(all.a.value, all.b.value);
+    return all;
   } else if constexpr (UnaryNode<E>) {
-    const auto a = trace(e.a, at);
-    return Trace<L, decltype(a)>{E::Operation::value(a.value), a};
+    Trace<L, decltype(trace(e.a, at))> all{{}, trace(e.a, at), {}};
+    all.value = E::Operation::value(all.a.value);
+    return all;
   } else {
-    return Trace<L>{e.load(at)};
+    return Trace<L>{e.load(at), {}, {}};
   }
 }
 

@@ -1,6 +1,7 @@
 // Splits a mask, by its type, into the three parts that a softmax can apply safely: M = [keep] exp(bias) factor.
 #pragma once
 
+#include "maskattn/mask/separable.hpp"
 #include "maskattn/mask/static.hpp"
 
 namespace maskattn::detail {
@@ -11,18 +12,19 @@ namespace maskattn::detail {
 /// would divide by a factor that may be zero.
 struct NoParts {
   static constexpr bool has_predicate = false;
-  static constexpr bool may_vanish = false;  ///< The factor can be zero, or by mistake negative.
-  static constexpr bool may_sink = false;    ///< The bias can be minus infinity.
+  static constexpr bool may_vanish = false;   ///< The factor can be zero, or by mistake negative.
+  static constexpr bool may_sink = false;     ///< The bias can be minus infinity.
+  static constexpr int sigmoids_of_odds = 0;  ///< In `soft`.
 
   static MASKATTN_INLINE auto keep(const auto& /*mask*/, const auto& at) { return constant(at, 1); }
   static MASKATTN_INLINE auto bias(const auto& /*mask*/, const auto& at) { return constant(at, -0.0); }  // x + -0 folds
   static MASKATTN_INLINE auto factor(const auto& /*mask*/, const auto& at) { return constant(at, 1); }
   static MASKATTN_INLINE void backward(auto& /*mask*/, const auto& /*at*/, auto /*d_log*/, auto /*d_factor*/) {}
 
-  /// Whether the mask is other than zero always, never or sometimes in a region.
+  /// Never, if the mask hides all of a region. Always, if it hides nothing there and `soft` may stand in for it.
   static Interval cover(const auto& /*mask*/, const Region& /*region*/) { return {1, 1}; }
 
-  /// The mask without its predicates, which is all that is left of it in a region that it covers.
+  /// The mask in a region that it covers: without its predicates, and in its fastest form.
   static auto soft(const auto& mask) { return mask; }
 
   template <class At>
@@ -70,6 +72,8 @@ struct Parts<Unary<op::Exp, E>> : NoParts {
 /// sigmoid(z) is the bias min(z, 0) with the factor 1 / (1 + exp(-|z|)): no logarithm, and safe at any z.
 template <class Z>
 struct Parts<Unary<op::Sigmoid, Z>> : NoParts {
+  static constexpr int sigmoids_of_odds = separable<Z> ? 1 : 0;
+
   static MASKATTN_INLINE auto bias(const auto& m, const auto& at) {
     const auto z = trace(m.a, at).value;
     return select(constant(at, 0) < z, {0}, z);
@@ -79,8 +83,29 @@ struct Parts<Unary<op::Sigmoid, Z>> : NoParts {
   }
   /// The derivative of log sigmoid(z) is sigmoid(-z).
   static MASKATTN_INLINE void backward(auto& m, const auto& at, auto d_log, auto /*d_factor*/) {
-    const auto z = trace(m.a, at);
+    auto z = trace(m.a, at);
     sweep(m.a, at, z, d_log * factor(m, at) * select(z.value < constant(at, 0), {1}, exp(-abs(z.value))));
+  }
+  static Interval cover([[maybe_unused]] const auto& m, [[maybe_unused]] const Region& region) {
+    if constexpr (separable<Z>) return Interval::truth(mild(m.a, region), false);
+    return {1, 1};
+  }
+  static auto soft(const auto& m) {
+    if constexpr (separable<Z>) {
+      return sigmoid_of_odds(m.a);
+    } else {
+      return m;
+    }
+  }
+};
+
+template <class Sum>
+struct Parts<Unary<op::SigmoidOfOdds, Sum>> : NoParts {
+  static MASKATTN_INLINE auto factor(const auto& m, const auto& at) {
+    return constant(at, 1) / (constant(at, 1) + product_of_odds(m.a, at));
+  }
+  static MASKATTN_INLINE void backward(auto& m, const auto& at, auto d_log, auto /*d_factor*/) {
+    sweep(m.a, at, trace(m.a, at), d_log * (factor(m, at) * product_of_odds(m.a, at)));
   }
 };
 
@@ -93,6 +118,7 @@ struct Parts<Binary<op::Multiply, A, B>> {
   static constexpr bool has_predicate = Left::has_predicate || Right::has_predicate;
   static constexpr bool may_vanish = Left::may_vanish || Right::may_vanish;
   static constexpr bool may_sink = Left::may_sink || Right::may_sink;
+  static constexpr int sigmoids_of_odds = Left::sigmoids_of_odds + Right::sigmoids_of_odds;
 
   static MASKATTN_INLINE auto keep(const auto& m, const auto& at) { return Left::keep(m.a, at) * Right::keep(m.b, at); }
   static MASKATTN_INLINE auto bias(const auto& m, const auto& at) { return Left::bias(m.a, at) + Right::bias(m.b, at); }
@@ -106,7 +132,10 @@ struct Parts<Binary<op::Multiply, A, B>> {
     Right::backward(m.b, at, d_log, d_right);
   }
   static Interval cover(const auto& m, const Region& region) {
-    return op::Minimum::bounds(Left::cover(m.a, region), Right::cover(m.b, region));
+    const Interval left = Left::cover(m.a, region);
+    if (left.never()) return left;
+    const Interval right = Right::cover(m.b, region);
+    return Interval::truth(left.always() && right.always() && sigmoids_of_odds <= most_sigmoids_of_odds, right.never());
   }
   static auto soft(const auto& m) { return node<op::Multiply>(Left::soft(m.a), Right::soft(m.b)); }
 };

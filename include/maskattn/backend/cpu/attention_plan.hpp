@@ -44,7 +44,10 @@ class BackwardPlan {
     const Index wanted = std::clamp<Index>(cost / task_cost, 1, most_tasks);
     divide(grid_.sequences, &Sharing::sequences, cost / dearest, wanted, gradients);
     divide(grid_.heads, &Sharing::heads, key_heads_, wanted, gradients);
-    divide(grid_.positions, &Sharing::positions, ceil_div(longest, shortest_run), wanted, gradients);
+    // A tile of queries is prepared again in every round, so runs are short only if there would be too few tasks.
+    const Index runs =
+        std::clamp(few_tasks / tasks(), ceil_div(longest, 8 * tile_size), ceil_div(longest, 2 * tile_size));
+    divide(grid_.positions, &Sharing::positions, runs, wanted, gradients);
     run_ = round_up(ceil_div(longest, grid_.positions), tile_size);
     grid_.positions = ceil_div(longest, run_);
 
@@ -86,7 +89,7 @@ class BackwardPlan {
 
  private:
   static constexpr Index most_tasks = 64;
-  static constexpr Index shortest_run = 2 * tile_size;  // a tile of queries is prepared again in every round
+  static constexpr Index few_tasks = 16;
   static constexpr Index most_copied_pairs = Index{1} << 16;
 
   /// Cuts one axis into as many parts as it has room for, and as are still wanted.

@@ -63,7 +63,7 @@ Index sequence_cost(const AttentionArguments<S>& call, Index sequence) {
 template <class S>
 void score_tile(S* scores, MatrixView<const S> keys, Rows<S> queries, Index place, const Region& tile) {
   tile_product<S>({scores, tile.keys, round_up(tile.queries, Lanes<S>::width), tile_stride}, keys,
-                  {queries.data + place, queries.stride});
+                  queries.from(0, place));
 }
 
 template <class S>

@@ -11,12 +11,6 @@
 namespace maskattn::detail {
 inline namespace MASKATTN_ISA {
 
-// Eigen 3.4 lacks the integer packets that a hash needs, so these are the vector types of GCC and Clang.
-template <class T, Index Width>
-struct VectorOf {
-  using Type [[gnu::vector_size(sizeof(T) * Width)]] = T;
-};
-
 template <class S>
 class DropoutLanes {
  public:

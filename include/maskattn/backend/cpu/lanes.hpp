@@ -12,7 +12,9 @@
 
 #include <Eigen/Core>
 #include <array>
+#include <bit>
 #include <cmath>
+#include <cstdint>
 #include <limits>
 #include <numbers>
 
@@ -22,6 +24,12 @@ namespace maskattn::detail {
 inline namespace MASKATTN_ISA {
 
 namespace packets = Eigen::internal;
+
+// Eigen 3.4 lacks some integer packets, so work on bits uses the vector types of GCC and Clang.
+template <class T, Index Width>
+struct VectorOf {
+  using Type [[gnu::vector_size(sizeof(T) * Width)]] = T;
+};
 
 template <class S>
 struct Lanes {
@@ -56,6 +64,15 @@ struct Lanes {
 
   static MASKATTN_INLINE L load(const S* from) { return of(packets::ploadu<Packet>(from)); }
   MASKATTN_INLINE void store(S* to) const { packets::pstoreu(to, packet); }
+
+  /// A load whose result is used many times. Left alone, GCC repeats it as the memory operand of each use.
+  static MASKATTN_INLINE L load_once(const S* from) {
+    L x = load(from);
+#if defined(__GNUC__) && !defined(__clang__) && defined(EIGEN_VECTORIZE_AVX)
+    asm("" : "+v"(x.packet));
+#endif
+    return x;
+  }
 
   /// Touches at most `count` numbers. The other lanes read as zero.
   static MASKATTN_INLINE L load(const S* from, Index count) {
@@ -135,19 +152,23 @@ struct Lanes {
   /// Exactly zero at minus infinity, which is how a softmax hides a key.
   friend MASKATTN_INLINE L exp(L a) {
     if constexpr (single) {
-#if defined(EIGEN_VECTORIZE_AVX512)
-      // exp(a) = 2^n exp(r) with |r| <= ln(2) / 2, where Taylor's series to r^6 is within two units in the last place.
-      const L x = of(_mm512_min_ps(L(100).packet, _mm512_max_ps(L(-110).packet, a.packet)));  // keeps a NaN
-      const L n = of(_mm512_roundscale_ps((x * L(std::numbers::log2e_v<S>)).packet, 0));
-      const L r = mul_add(n, L(2.12194440e-4F), mul_add(n, L(-0.693359375F), x));  // ln(2) in two parts
-      L series(1.0F / 720);
-      MASKATTN_UNROLL for (const S c : {1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F}) {
+      // exp(a) = 2^n exp(r), with a whole n and |r| <= ln(2) / 2. Adding `magic` rounds to a whole number, and leaves
+      // n + 127 in the lowest bits. At the two limits those bits spell zero and infinity.
+      const L x = of(packets::pmin(packets::pmax(a.packet, L(-88).packet), L(89).packet));  // keeps a NaN
+      const L magic(0x1.8p23F + 127);
+      const L rounded = mul_add(x, L(std::numbers::log2e_v<S>), magic);
+      const L n = rounded - magic;
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+      const L r = mul_add(n, L(-std::numbers::ln2_v<S>), x);
+#else
+      const L r = mul_add(n, L(2.12194440e-4F), mul_add(n, L(-0.693359375F), x));  // the first product is exact
+#endif
+      L series(0.00829027214F);  // the polynomial of least relative error, 1e-7, among those with exp(0) = 1
+      MASKATTN_UNROLL for (const S c : {0.0418981598F, 0.166676381F, 0.499991478F, 0.999999706F, 1.0F}) {
         series = mul_add(series, r, L(c));
       }
-      return of(_mm512_scalef_ps(series.packet, n.packet));
-#else
-      return select(a < L(-87.3F), L(0), of(packets::pexp(a.packet)));
-#endif
+      using Bits = typename VectorOf<std::uint32_t, width>::Type;
+      return series * std::bit_cast<L>(std::bit_cast<Bits>(rounded) << 23);
     } else {
       return each(a, [](S x) { return std::exp(x); });
     }

@@ -86,8 +86,8 @@ struct QueryState {
   /// Where a tile, or a strip of one, begins among these queries.
   Index place(const Region& tile) const { return tile.first.query_row - first_row; }
 
-  /// Whether the softmax of a tile needs no guards: it hides nothing, drops nothing, and fills its packets.
-  bool clear(const Tile& tile) const { return !tile.partial && !dropout.active() && tile.queries % L::width == 0; }
+  /// Whether the softmax of a tile needs no guards, as it hides nothing and drops nothing.
+  bool clear(const Tile& tile) const { return !tile.partial && !dropout.active(); }
 };
 
 /// Turns scores into weights that are not yet normalised, and updates the state.
@@ -149,7 +149,7 @@ void softmax_backward(S* weights, S* d_scores, S scale, const QueryState<S>& sta
   for (Index j = 0; j < region.keys; ++j) {
     const L key(static_cast<S>(region.first.key + j));
     for (Index i = 0, n = place; i < region.queries; i += L::width, n += L::width) {
-      const InTile<S> at{i, j};
+      InTile<S> at{i, j, key <= L::load(&state.last_key[n])};
       const Index cell = j * tile_stride + i;
       const L factor = Mask::factor(mask, at);
       L shifted = L::load(weights + cell) + Mask::bias(mask, at) - L::load(&state.peak[n]);
@@ -162,14 +162,11 @@ void softmax_backward(S* weights, S* d_scores, S scale, const QueryState<S>& sta
       const L surplus = L::load(d_scores + cell) * kept - L::load(&state.extra[n]);
       L d_score = weight * surplus;
       if constexpr (Guarded) {
-        auto visible = key <= L::load(&state.last_key[n]);
-        if (Mask::has_predicate) visible = visible & (L(0) < Mask::keep(mask, at));
-        weight = select(visible, unless_zeroed(mask, at, weight, S{0}), L(0));
-        d_score = select(visible, unless_zeroed(mask, at, d_score, S{0}), L(0));
-        Mask::backward(mask, InPartialTile<S>{at, visible}, d_score, share * surplus);
-      } else {
-        Mask::backward(mask, at, d_score, share * surplus);
+        if (Mask::has_predicate) at.visible = at.visible & (L(0) < Mask::keep(mask, at));
+        weight = select(at.visible, unless_zeroed(mask, at, weight, S{0}), L(0));
+        d_score = select(at.visible, unless_zeroed(mask, at, d_score, S{0}), L(0));
       }
+      Mask::backward(mask, at, d_score, share * surplus);
       (weight * kept).store(weights + cell);
       (d_score * L(scale)).store(d_scores + cell);
     }

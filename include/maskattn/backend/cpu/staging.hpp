@@ -26,12 +26,7 @@ struct InTile {
   using Lane = Lanes<S>;
   Index query;
   Index key;
-};
-
-/// The same, where some lanes may be hidden. The gradient of such a lane may be NaN, and must not be kept.
-template <class S>
-struct InPartialTile : InTile<S> {
-  typename Lanes<S>::Flags visible;
+  typename Lane::Flags visible{};  ///< Backward only. A hidden lane's gradient may be NaN, and must not be kept.
 };
 
 template <class S, class Leaf, LaneAxis Axis>
@@ -44,10 +39,13 @@ class StagedLeaf {
     // Lanes past the tile's edge are read too, and get zeros.
     if constexpr (varies == Varies::by_pair) {
       for (Index j = 0; j < tile.keys; ++j) L(0).store(&values_[slot(tile.queries, j)]);
-    } else if constexpr (along_lanes) {
+    } else {
       L(0).store(&values_[distinct_sites(varies, tile)]);
     }
     for_each_slot([&](Index n, const Site& site) { values_[n] = static_cast<S>(leaf.value(site)); });
+    if constexpr (requires { Leaf::as_odds; }) {
+      for (Index n = 0; n < distinct_sites(varies, tile); n += L::width) exp(-L::load(&values_[n])).store(&values_[n]);
+    }
     if (kind.differentiable && backward) std::fill_n(gradients_.begin(), gradients_used(), S{0});
   }
 
@@ -58,10 +56,7 @@ class StagedLeaf {
 
   MASKATTN_INLINE void accumulate(const InTile<S>& at, L g) {
     S* to = &gradients_[varies == Varies::never ? at.query : slot(at.query, at.key) * gradient_width];
-    (L::load(to) + g).store(to);
-  }
-  MASKATTN_INLINE void accumulate(const InPartialTile<S>& at, L g) {
-    accumulate(InTile<S>{at.query, at.key}, select(at.visible, g, L(0)));
+    (L::load(to) + select(at.visible, g, L(0))).store(to);
   }
 
   /// Adds the tile's sums to the leaf's gradient.
@@ -79,10 +74,10 @@ class StagedLeaf {
                                    : Leaf::varies == Varies::never || Leaf::varies == Varies::by_query ? Varies::never
                                                                                                        : Varies::by_key;
   static constexpr bool along_lanes = varies != Varies::never && (lone_query || varies != Varies::by_key);
-  static constexpr Index capacity = varies == Varies::by_pair     ? tile_size * tile_stride
-                                    : varies == Varies::by_offset ? 2 * tile_size + L::width
-                                    : varies == Varies::never     ? 1
-                                                                  : tile_size + L::width;
+  static constexpr Index slots = varies == Varies::by_pair     ? tile_size * tile_stride
+                                 : varies == Varies::by_offset ? 2 * tile_size
+                                 : varies == Varies::never     ? 1
+                                                               : tile_size;
 
   /// The sums that one value keeps: a packet for a key's. The only value of a tile keeps one for each query, so that
   /// no addition waits for the one before it.
@@ -96,9 +91,7 @@ class StagedLeaf {
     return 0;
   }
 
-  Index gradients_used() const {
-    return varies == Varies::by_pair ? tile_.keys * tile_stride : capacity * gradient_width;
-  }
+  Index gradients_used() const { return varies == Varies::by_pair ? tile_.keys * tile_stride : std::ssize(gradients_); }
 
   S total(Index n) const {
     if constexpr (along_lanes) return gradients_[n];
@@ -120,8 +113,8 @@ class StagedLeaf {
 
   const Leaf& leaf_;
   const Region tile_;
-  alignas(64) std::array<S, capacity> values_;
-  alignas(64) std::array<S, kind.differentiable ? capacity * gradient_width : 1> gradients_;
+  alignas(64) std::array<S, slots + L::width> values_;
+  alignas(64) std::array<S, kind.differentiable ? slots * gradient_width : 1> gradients_;
 };
 
 /// Refers to `mask`.

@@ -16,7 +16,7 @@ struct Rows {
   const S* data = nullptr;
   Index stride = 0;
 
-  Rows from(Index row) const { return {data + row * stride, stride}; }
+  Rows from(Index row, Index col = 0) const { return {data != nullptr ? data + row * stride + col : nullptr, stride}; }
 };
 
 /// What a product starts from, to add to `c` or to replace it. A bias is `Rows{bias, 0}`.
@@ -31,11 +31,11 @@ inline constexpr int tile_packets = vector_registers / 8;
 template <class S>
 inline constexpr Index panel_width = tile_packets * Lanes<S>::width;
 
-/// `Height` x `Packets` sums stay in registers. Each step broadcasts numbers of a, so a may have any strides.
+/// `Height` x `Packets` sums stay in registers. Each step broadcasts numbers of a, so a may have any strides. Of the
+/// last packet of each row, only `last` numbers belong to c.
 template <class S, int Height, int Packets>
-void register_tile(const MatrixView<S>& c, const MatrixView<const S>& a, Rows<S> b, Rows<S> start) {
+MASKATTN_INLINE void register_tile(MatrixView<S> c, MatrixView<const S> a, Rows<S> b, Rows<S> start, Index last) {
   using L = Lanes<S>;
-  const Index last = c.cols - (Packets - 1) * L::width;
   const auto count = [last](int p) { return p + 1 < Packets ? L::width : last; };
 
   std::array<std::array<L, Packets>, Height> sums;
@@ -43,12 +43,11 @@ void register_tile(const MatrixView<S>& c, const MatrixView<const S>& a, Rows<S>
     MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) sums[i][p] = L(0);
   }
 
-  const MatrixView<const S> left = a;
-  for (Index k = 0; k < left.cols; ++k) {
+  for (Index k = 0; k < a.cols; ++k) {
     std::array<L, Packets> right;
-    MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) right[p] = L::load(b.data + k * b.stride + p * L::width);
+    MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) right[p] = L::load_once(b.data + k * b.stride + p * L::width);
     MASKATTN_UNROLL for (int i = 0; i < Height; ++i) {
-      const L number(left(i, k));
+      const L number(a(i, k));
       MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) sums[i][p] = mul_add(number, right[p], sums[i][p]);
     }
   }
@@ -61,9 +60,23 @@ void register_tile(const MatrixView<S>& c, const MatrixView<const S>& a, Rows<S>
       }
     }
   }
-  const MatrixView<S> out = c;
   MASKATTN_UNROLL for (int i = 0; i < Height; ++i) {
-    MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) sums[i][p].store(out.row(i) + p * L::width, count(p));
+    MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) sums[i][p].store(c.row(i) + p * L::width, count(p));
+  }
+}
+
+/// Covers c with register tiles of one size. Rows go outermost, so each of a's is fetched once.
+template <class S, int Height, int Packets>
+void register_tiles(const MatrixView<S>& out, const MatrixView<const S>& left, Rows<S> b, Rows<S> start) {
+  constexpr Index width = Lanes<S>::width;
+  const MatrixView<S> c = out;
+  const MatrixView<const S> a = left;
+  const Index last = (c.cols - 1) % width + 1;
+  for (Index row = 0; row < c.rows; row += Height) {
+    for (Index col = 0; col < c.cols; col += Packets * width) {
+      register_tile<S, Height, Packets>(c.block(row, col, Height, 0), a.block(row, 0, Height, a.cols), b.from(0, col),
+                                        start.from(row, col), last);
+    }
   }
 }
 
@@ -72,18 +85,24 @@ void register_tile(const MatrixView<S>& c, const MatrixView<const S>& a, Rows<S>
 template <class S>
 void tile_product(MatrixView<S> c, MatrixView<const S> a, Rows<S> b, Rows<S> start = {}) {
   static constexpr auto tiles = []<int... N>(std::integer_sequence<int, N...>) {
-    return std::array{&register_tile<S, N % tile_rows + 1, N / tile_rows + 1>...};
+    return std::array{&register_tiles<S, N % tile_rows + 1, N / tile_rows + 1>...};
   }(std::make_integer_sequence<int, tile_rows * tile_packets>{});
+  if (c.rows == 0) return;
 
-  for (Index col = 0; col < c.cols; col += panel_width<S>) {
-    const Index cols = std::min(panel_width<S>, c.cols - col);
-    const Index family = (ceil_div(cols, Lanes<S>::width) - 1) * tile_rows;
-    for (Index row = 0; row < c.rows; row += tile_rows) {
-      const Index rows = std::min<Index>(tile_rows, c.rows - row);
-      const Rows<S> from{start.data ? start.data + row * start.stride + col : nullptr, start.stride};
-      tiles[family + rows - 1](c.block(row, col, rows, cols), a.block(row, 0, rows, a.cols), {b.data + col, b.stride},
-                               from);
-    }
+  // The tiles' heights differ by at most one, as a low tile has too few sums to keep the multipliers busy.
+  const auto count = static_cast<unsigned>(ceil_div(c.rows, tile_rows));
+  const Index low = static_cast<unsigned>(c.rows) / count;
+  const Index in_high_tiles = (c.rows - low * count) * (low + 1);
+  const auto cover = [&](Index row, Index rows, Index height, Index col, Index cols) {
+    if (rows == 0 || cols == 0) return;
+    const Index packets = std::min<Index>(ceil_div(cols, Lanes<S>::width), tile_packets);
+    tiles[(packets - 1) * tile_rows + height - 1](c.block(row, col, rows, cols), a.block(row, 0, rows, a.cols),
+                                                  b.from(0, col), start.from(row, col));
+  };
+  const Index whole = c.cols / panel_width<S> * panel_width<S>;
+  for (const auto& [col, cols] : {std::pair<Index, Index>{0, whole}, {whole, c.cols - whole}}) {
+    cover(0, in_high_tiles, low + 1, col, cols);
+    cover(in_high_tiles, c.rows - in_high_tiles, low, col, cols);
   }
 }
 
