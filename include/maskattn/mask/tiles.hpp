@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include "maskattn/mask/parts.hpp"
 
@@ -54,18 +55,26 @@ Tile trimmed(const M& m, const Region& region) {
   return {region.part(0, begin, region.queries, end - begin), !seen(begin, end - begin).always()};
 }
 
-/// Visits a partial tile as trimmed strips of `Height` queries if that saves a third of it, and otherwise whole.
-template <Index Size, Index Height, class M, class Visit>
+/// Visits a partial tile as trimmed strips of `Height` queries if that saves a quarter of it, and otherwise whole.
+/// Neighbours with the same keys stay together.
+template <Index MostQueries, Index Height, class M, class Visit>
 void visit_in_strips(const M& m, const Tile& tile, const Visit& visit) {
   if (!tile.partial || tile.keys <= Height) return visit(tile);
-  std::array<Tile, Size / Height> strips;
+  std::array<Tile, MostQueries / Height> strips;
+  Index count = 0;
   Index area = 0;
   for (Index i = 0; i < tile.queries; i += Height) {
-    const Tile& strip = strips[i / Height] = trimmed(m, tile.part(i, 0, std::min(Height, tile.queries - i), tile.keys));
-    area += strip.queries * strip.keys;
+    const Tile next = trimmed(m, tile.part(i, 0, std::min(Height, tile.queries - i), tile.keys));
+    area += next.queries * next.keys;
+    if (count > 0 && strips[count - 1].first.key == next.first.key && strips[count - 1].keys == next.keys) {
+      strips[count - 1].queries += next.queries;
+      strips[count - 1].partial |= next.partial;
+    } else {
+      strips[count++] = next;
+    }
   }
-  if (3 * area > 2 * tile.queries * tile.keys) return visit(tile);
-  for (const Tile& strip : strips) {
+  if (4 * area > 3 * tile.queries * tile.keys) return visit(tile);
+  for (const Tile& strip : std::span(strips).first(count)) {
     if (strip.keys > 0) visit(strip);
   }
 }

@@ -4,20 +4,11 @@
 #include <algorithm>
 
 #include "maskattn/backend/cpu/attention_plan.hpp"
+#include "maskattn/backend/cpu/attention_products.hpp"
 #include "maskattn/backend/cpu/softmax.hpp"
 
 namespace maskattn::detail {
 inline namespace MASKATTN_ISA {
-
-/// Zeroes a region's rows of the gradients. Those of shared keys belong to the first head that shares them.
-template <class S>
-void clear_gradients(const AttentionGradients<S>& d, const Region& region) {
-  if (d.q.data != nullptr && region.queries > 0) set_zero(d.q.of_queries(region));
-  for (const Heads<S>& shared : {d.k, d.v}) {
-    if (shared.data != nullptr && region.keys > 0 && region.first.head % shared.group == 0)
-      set_zero(shared.of_keys(region));
-  }
-}
 
 template <class S>
 struct BackwardPass {
@@ -27,17 +18,36 @@ struct BackwardPass {
   FunctionRef<void(S* weights, S* d_scores, const QueryState<S>& state, const Tile& tile)> softmax;
 
   void run(const BackwardPlan& plan, const BackwardPlan::Task& task, Index round) const {
-    Workspace<S> work(call, 7);
+    PoolVector<Region> regions;
     plan.for_each_region(call, task, round, [&](const Region& region) {
-      if (round == 0) clear_gradients(d, region);  // here, so that they are still in the cache when they are added to
-      for (Index i = 0; i < region.queries; i += tile_size) differentiate(query_tile(region, i), work);
+      for (Index i = 0; i == 0 || i < region.queries; i += tile_size) regions.push_back(query_tile(region, i));
+    });
+
+    // The first round begins every sum, each at its first use, while its rows are on their way to the cache.
+    Workspace<S> work(call, 7);
+    std::pair<Index, Index> begun{-1, -1};
+    for_each_query_tile(regions, find_tiles, [&](const QueryTile& now, const QueryTile& next) {
+      const Region& region = now.region;
+      const std::pair keys{region.first.sequence, region.first.head / call.k.group};
+      Writes writes;
+      if (round == 0 && d.q.data) writes.q = begin_sum(d.q.of_queries(region), now.first_tile_has_every_query());
+      if (round == 0 && std::exchange(begun, keys) != keys) {
+        if (d.k.data) writes.k = begin_sum(d.k.of_keys(region), now.has_every_key_once());
+        if (d.v.data) writes.v = begin_sum(d.v.of_keys(region), now.has_every_key_once());
+      }
+      if (!now.tiles.empty()) differentiate(now, next, writes, work);
     });
   }
 
  private:
-  void differentiate(const Region& region, Workspace<S>& work) const {
-    find_tiles(region, work.tiles());
-    if (work.tiles().empty()) return;
+  struct Writes {
+    Write q = Write::add;
+    Write k = Write::add;
+    Write v = Write::add;
+  };
+
+  void differentiate(const QueryTile& now, const QueryTile& next, Writes writes, Workspace<S>& work) const {
+    const Region& region = now.region;
     S* weights = work.buffer(0);
     S* d_scores = work.buffer(1);
     const Rows<S> q = right_hand_side(call.q.of_queries(region), work.buffer(2));
@@ -46,23 +56,39 @@ struct BackwardPass {
         copy_rows(work.buffer(4), tile_size, call.q.of_queries(region).transposed(), call.scale);
     const Rows<S> dy_transposed = copy_rows(work.buffer(5), tile_size, d.y.of_queries(region).transposed());
     const QueryState<S> state = restored(region, dy);
+    work.ahead.clear();
+    if (!next.tiles.empty()) expect_queries(next.region, work.ahead);
 
-    for (const Tile& tile : work.tiles()) {
+    for (const Tile& tile : now.tiles) {
+      if (const Tile* later = now.after(tile, next)) expect_keys(*later, work.ahead);
       const Index place = state.place(tile);
       const MatrixView<const S> k = call.k.of_keys(tile);
-      score_tile(weights, k, q_transposed, place, tile);
-      score_tile(d_scores, call.v.of_keys(tile), dy_transposed, place, tile);
+      work.score(weights, tile, k, q_transposed.from(0, place));
+      work.score(d_scores, tile, call.v.of_keys(tile), dy_transposed.from(0, place));
       softmax(weights, d_scores, state, tile);
 
       const MatrixView<const S> p{weights, tile.keys, tile.queries, tile_stride};
       const MatrixView<const S> ds{d_scores, tile.keys, tile.queries, tile_stride};
-      if (d.v.data) weighted_sum(d.v.of_keys(tile), p, dy.from(place), Write::add, tile.partial);
-      if (d.k.data) weighted_sum(d.k.of_keys(tile), ds, q.from(place), Write::add, tile.partial);
-      if (d.q.data) {
-        weighted_sum(d.q.of_queries(tile), ds.transposed(), right_hand_side(k, work.buffer(6)), Write::add,
-                     tile.partial);
-      }
+      if (d.v.data) work.weighted_sum(d.v.of_keys(tile), writes.v, tile, p, dy.from(place));
+      if (d.k.data) work.weighted_sum(d.k.of_keys(tile), writes.k, tile, ds, q.from(place));
+      if (d.q.data)
+        work.weighted_sum(d.q.of_queries(tile), writes.q, tile, ds.transposed(), right_hand_side(k, work.buffer(6)));
+      writes.q = Write::add;
     }
+  }
+
+  void expect_queries(const Region& region, Lookahead<S>& ahead) const {
+    if (d.q.data) ahead.add(d.q.of_queries(region));
+    ahead.add(call.y.of_queries(region));
+    ahead.add(d.y.of_queries(region));
+    ahead.add(call.q.of_queries(region));
+  }
+
+  void expect_keys(const Region& tile, Lookahead<S>& ahead) const {
+    if (d.k.data) ahead.add(d.k.of_keys(tile));
+    if (d.v.data) ahead.add(d.v.of_keys(tile));
+    ahead.add(call.v.of_keys(tile));
+    ahead.add(call.k.of_keys(tile));
   }
 
   /// What the forward pass saved, and dy . y, which every weight's gradient is measured against.

@@ -1,6 +1,7 @@
 // Fused attention, forward: a tile of queries meets each tile of keys, and no T x T matrix ever exists.
 #pragma once
 
+#include "maskattn/backend/cpu/attention_products.hpp"
 #include "maskattn/backend/cpu/attention_tiles.hpp"
 #include "maskattn/backend/cpu/softmax.hpp"
 
@@ -16,24 +17,31 @@ struct ForwardPass {
   FunctionRef<void(S* scores, QueryState<S>& state, const Tile& tile)> softmax;
 
   /// Writes y and the statistics of one tile of queries.
-  void attend(const Region& region, Workspace<S>& work) const {
-    const Rows<S> queries = prepare(region, work);
+  void attend(const QueryTile& now, const QueryTile& next, Workspace<S>& work) const {
+    const Region& region = now.region;
+    const Rows<S> queries = transposed_queries(region, work);
     S* scores = work.buffer(1);
     const MatrixView<S> sums{work.buffer(2), region.queries, call.v.width, round_up(call.v.width, L::width)};
     QueryState<S> state(call, region);
+    work.ahead.clear();
+    work.ahead.add(call.q.of_queries(next.region));
+    work.ahead.add(call.y.of_queries(region));
 
-    Write write = !work.tiles().empty() && work.tiles()[0].queries == region.queries ? Write::assign : Write::add;
-    if (write == Write::add) set_zero(sums);
-    for (const Tile& tile : work.tiles()) {
+    Write write = begin_sum(sums, now.first_tile_has_every_query());
+    for (const Tile& tile : now.tiles) {
+      if (const Tile* later = now.after(tile, next)) {
+        work.ahead.add(call.v.of_keys(*later));
+        work.ahead.add(call.k.of_keys(*later));
+      }
       const Index place = state.place(tile);
-      score_tile(scores, call.k.of_keys(tile), queries, place, tile);
+      work.score(scores, tile, call.k.of_keys(tile), queries.from(0, place));
       softmax(scores, state, tile);
       for (Index i = place; i < place + tile.queries; ++i) {
         if (state.extra[i] != 1) scale_row(sums.row(i), sums.row(i), state.extra[i], sums.cols);
       }
-      weighted_sum<S>(sums.block(place, 0, tile.queries, sums.cols), {scores, tile.queries, tile.keys, 1, tile_stride},
-                      right_hand_side(call.v.of_keys(tile), work.buffer(3)), write, tile.partial);
-      write = Write::add;
+      work.weighted_sum(sums.block(place, 0, tile.queries, sums.cols), std::exchange(write, Write::add), tile,
+                        {scores, tile.queries, tile.keys, 1, tile_stride},
+                        right_hand_side(call.v.of_keys(tile), work.buffer(3)));
     }
 
     const PerQueryOf<S> inverse = inverse_mass(state, region);
@@ -46,17 +54,18 @@ struct ForwardPass {
   }
 
   /// Writes the weights of one tile of queries to y. The first round finds the peaks, which the second then keeps.
-  void weigh(const Region& region, Workspace<S>& work) const {
-    const Rows<S> queries = prepare(region, work);
+  void weigh(const QueryTile& now, const QueryTile& /*next*/, Workspace<S>& work) const {
+    const Region& region = now.region;
+    const Rows<S> queries = transposed_queries(region, work);
     S* scores = work.buffer(1);
     QueryState<S> state(call, region);
     const auto weigh_tile = [&](const Tile& tile) {
-      score_tile(scores, call.k.of_keys(tile), queries, state.place(tile), tile);
+      work.score(scores, tile, call.k.of_keys(tile), queries.from(0, state.place(tile)));
       softmax(scores, state, tile);
     };
-    std::ranges::for_each(work.tiles(), weigh_tile);
+    std::ranges::for_each(now.tiles, weigh_tile);
     const PerQueryOf<S> inverse = inverse_mass(state, region);
-    for (const Tile& tile : work.tiles()) {
+    for (const Tile& tile : now.tiles) {
       weigh_tile(tile);
       const MatrixView<S> out = call.y.of_queries(tile);
       for (Index i = 0; i < tile.queries; ++i) {
@@ -68,7 +77,7 @@ struct ForwardPass {
   }
 
   /// Runs one of the above for every tile of queries, of every sequence and head.
-  void run(void (ForwardPass::*step)(const Region&, Workspace<S>&) const) const {
+  void run(void (ForwardPass::*step)(const QueryTile&, const QueryTile&, Workspace<S>&) const) const {
     PoolVector<Index> first_task{0};
     Index cost = 0;
     for (Index i = 0; i < call.queries.count(); ++i) {
@@ -79,21 +88,22 @@ struct ForwardPass {
     if (tasks == 0) return;
 
     parallel_ranges(tasks, cost / tasks, [&](Index begin, Index end) {
-      Workspace<S> work(call, 4);
+      PoolVector<Region> regions;
       Index sequence = std::ranges::upper_bound(first_task, begin) - first_task.begin() - 1;
       for (Index task = begin; task < end; ++task) {
         while (task >= first_task[sequence + 1]) ++sequence;
         const Index tiles = ceil_div(call.queries.length(sequence), tile_size);
         const Index n = task - first_task[sequence];
-        (this->*step)(query_tile(whole_region(call, sequence, n / tiles), n % tiles * tile_size), work);
+        regions.push_back(query_tile(whole_region(call, sequence, n / tiles), n % tiles * tile_size));
       }
+      Workspace<S> work(call, 4);
+      for_each_query_tile(regions, find_tiles,
+                          [&](const auto& now, const auto& next) { (this->*step)(now, next, work); });
     });
   }
 
  private:
-  /// Lists the region's tiles, and returns its queries, scaled and transposed.
-  Rows<S> prepare(const Region& region, Workspace<S>& work) const {
-    find_tiles(region, work.tiles());
+  Rows<S> transposed_queries(const Region& region, const Workspace<S>& work) const {
     return copy_rows(work.buffer(0), tile_size, call.q.of_queries(region).transposed(), call.scale);
   }
 

@@ -42,12 +42,12 @@ class BackwardPlan {
     const Index longest = std::max({call.queries.longest(), call.keys.longest(), Index{1}});
 
     const Index wanted = std::clamp<Index>(cost / task_cost, 1, most_tasks);
-    divide(grid_.sequences, &Sharing::sequences, cost / dearest, wanted, gradients);
-    divide(grid_.heads, &Sharing::heads, key_heads_, wanted, gradients);
+    grid_.sequences = parts(&Sharing::sequences, cost / dearest, wanted, gradients);
+    grid_.heads = parts(&Sharing::heads, key_heads_, wanted, gradients);
     // A tile of queries is prepared again in every round, so runs are short only if there would be too few tasks.
     const Index runs =
         std::clamp(few_tasks / tasks(), ceil_div(longest, 8 * tile_size), ceil_div(longest, 2 * tile_size));
-    divide(grid_.positions, &Sharing::positions, runs, wanted, gradients);
+    grid_.positions = parts(&Sharing::positions, runs, wanted, gradients);
     run_ = round_up(ceil_div(longest, grid_.positions), tile_size);
     grid_.positions = ceil_div(longest, run_);
 
@@ -92,14 +92,14 @@ class BackwardPlan {
   static constexpr Index few_tasks = 16;
   static constexpr Index most_copied_pairs = Index{1} << 16;
 
-  /// Cuts one axis into as many parts as it has room for, and as are still wanted.
-  void divide(Index& parts, bool Sharing::*axis, Index room, Index wanted, std::span<const SharedGradient> gradients) {
+  /// As many parts for one axis as it has room for, and as are still wanted.
+  Index parts(bool Sharing::*axis, Index room, Index wanted, std::span<const SharedGradient> gradients) const {
     room = std::min(room, wanted / tasks());
     for (const SharedGradient& each : gradients) {
       if (each.per_pair && each.sharing.*axis)
         room = std::min(room, most_copied_pairs / each.size / copies(each.sharing));
     }
-    parts = std::max<Index>(room, 1);
+    return std::max<Index>(room, 1);
   }
 
   Index group_;

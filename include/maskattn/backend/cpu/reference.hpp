@@ -118,7 +118,11 @@ struct Reference : Cpu<double> {
   template <class M>
   static void attention_backward(const detail::AttentionArguments<double>& call, const M& mask,
                                  const detail::AttentionGradients<double>& d) {
-    detail::for_each_head(call, [&](const detail::Region& whole) { clear_gradients(d, whole); });
+    detail::for_each_head(call, [&](const detail::Region& whole) {
+      if (d.q.data != nullptr) detail::set_zero(d.q.of_queries(whole));
+      if (d.k.data != nullptr) detail::set_zero(d.k.of_keys(whole));
+      if (d.v.data != nullptr) detail::set_zero(d.v.of_keys(whole));
+    });
     auto tree = detail::plain(mask);
     detail::for_each_dense_row(call, mask, [&](const detail::DenseRow& row, const detail::Site& /*query*/) {
       for (const auto& key : row.keys) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "maskattn/backend/cpu/lanes.hpp"
+#include "maskattn/backend/cpu/lookahead.hpp"
 
 namespace maskattn::detail {
 inline namespace MASKATTN_ISA {
@@ -67,13 +68,15 @@ MASKATTN_INLINE void register_tile(MatrixView<S> c, MatrixView<const S> a, Rows<
 
 /// Covers c with register tiles of one size. Rows go outermost, so each of a's is fetched once.
 template <class S, int Height, int Packets>
-void register_tiles(const MatrixView<S>& out, const MatrixView<const S>& left, Rows<S> b, Rows<S> start) {
+void register_tiles(const MatrixView<S>& out, const MatrixView<const S>& left, Rows<S> b, Rows<S> start,
+                    Lookahead<S>* ahead) {
   constexpr Index width = Lanes<S>::width;
   const MatrixView<S> c = out;
   const MatrixView<const S> a = left;
   const Index last = (c.cols - 1) % width + 1;
   for (Index row = 0; row < c.rows; row += Height) {
     for (Index col = 0; col < c.cols; col += Packets * width) {
+      for (Index n = 0; ahead != nullptr && n < Packets * width; n += ahead->line) ahead->fetch_some();
       register_tile<S, Height, Packets>(c.block(row, col, Height, 0), a.block(row, 0, Height, a.cols), b.from(0, col),
                                         start.from(row, col), last);
     }
@@ -83,7 +86,8 @@ void register_tiles(const MatrixView<S>& out, const MatrixView<const S>& left, R
 /// c = start + a b. Every sum runs in the order of k, so a row's result does not depend on the rows beside it.
 /// c has adjacent columns, and b's rows can be read up to a whole packet.
 template <class S>
-void tile_product(MatrixView<S> c, MatrixView<const S> a, Rows<S> b, Rows<S> start = {}) {
+void tile_product(MatrixView<S> c, MatrixView<const S> a, Rows<S> b, Rows<S> start = {},
+                  Lookahead<S>* ahead = nullptr) {
   static constexpr auto tiles = []<int... N>(std::integer_sequence<int, N...>) {
     return std::array{&register_tiles<S, N % tile_rows + 1, N / tile_rows + 1>...};
   }(std::make_integer_sequence<int, tile_rows * tile_packets>{});
@@ -97,7 +101,7 @@ void tile_product(MatrixView<S> c, MatrixView<const S> a, Rows<S> b, Rows<S> sta
     if (rows == 0 || cols == 0) return;
     const Index packets = std::min<Index>(ceil_div(cols, Lanes<S>::width), tile_packets);
     tiles[(packets - 1) * tile_rows + height - 1](c.block(row, col, rows, cols), a.block(row, 0, rows, a.cols),
-                                                  b.from(0, col), start.from(row, col));
+                                                  b.from(0, col), start.from(row, col), ahead);
   };
   const Index whole = c.cols / panel_width<S> * panel_width<S>;
   for (const auto& [col, cols] : {std::pair<Index, Index>{0, whole}, {whole, c.cols - whole}}) {

@@ -1,0 +1,52 @@
+// Fetches the rows that a kernel will need next, a few cache lines for each register tile, while it is busy
+// multiplying.
+#pragma once
+
+#include <algorithm>
+#include <array>
+
+#include "maskattn/backend/concept.hpp"
+
+namespace maskattn::detail {
+inline namespace MASKATTN_ISA {
+
+/// The processor's own prefetcher learns a stream too late for blocks of a few kilobytes, and asking for a whole block
+/// at once stalls as long as reading it does. This is only a hint: what does not fit, or is not reached, is dropped.
+template <class S>
+class Lookahead {
+ public:
+  /// Numbers in a cache line.
+  static constexpr Index line = 64 / sizeof(S);
+
+  void clear() { count_ = 0; }
+
+  /// The matrix that was added last is fetched first.
+  void add(const MatrixView<const S>& m) {
+    if (m.col_stride == 1 && m.rows >= height && count_ < std::ssize(pending_)) pending_[count_++] = {m, 0, 0};
+  }
+
+  /// One line of each of a few rows.
+  MASKATTN_INLINE void fetch_some() {
+    if (count_ == 0) return;
+    auto& [m, row, col] = pending_[count_ - 1];
+    const S* first = m.row(std::min(row, m.rows - height)) + col;
+    MASKATTN_UNROLL for (Index i = 0; i < height; ++i) __builtin_prefetch(first + i * m.row_stride, 0, 2);
+    if ((col += line) < m.cols) return;
+    col = 0;
+    if ((row += height) >= m.rows) --count_;
+  }
+
+ private:
+  static constexpr Index height = 8;
+
+  struct Progress {
+    MatrixView<const S> matrix;
+    Index row;
+    Index col;
+  };
+  std::array<Progress, 16> pending_{};
+  Index count_ = 0;
+};
+
+}  // namespace MASKATTN_ISA
+}  // namespace maskattn::detail
