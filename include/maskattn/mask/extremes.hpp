@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <array>
-#include <limits>
 
 #include "maskattn/core/view.hpp"
 #include "maskattn/expr/interval.hpp"
@@ -22,11 +21,11 @@ struct Extremes {
     high.fill(first);
   }
 
-  MASKATTN_INLINE void take(const S* from) {
+  MASKATTN_INLINE void take(const S* __restrict x) {
     for (int i = 0; i < Width; ++i) {
-      low[i] = std::min(low[i], from[i]);
-      high[i] = std::max(high[i], from[i]);
-      poison[i] += from[i] * 0;
+      low[i] = x[i] < low[i] ? x[i] : low[i];
+      high[i] = high[i] < x[i] ? x[i] : high[i];
+      poison[i] += x[i] * 0;
     }
   }
 

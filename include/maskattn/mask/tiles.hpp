@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <span>
 
 #include "maskattn/mask/parts.hpp"
@@ -40,19 +41,23 @@ void for_each_visible_tile(const M& m, const Region& region, Index width, const 
 
 /// A region without the hidden keys at its two ends, to within a few. No keys are left if all are hidden.
 template <class M>
-Tile trimmed(const M& m, const Region& region) {
+Region trimmed(const M& m, const Region& region) {
   constexpr Index finest = 4;
-  const auto seen = [&](Index first, Index count) {
-    return visibility(m, region.part(0, first, region.queries, count));
+  const auto hidden = [&](Index first, Index count) {
+    return visibility(m, region.part(0, first, region.queries, count)).never();
   };
-  if (seen(0, region.keys).never()) return {};
+  // The very ends come first, since a mask without structure would be read several times over in vain.
+  const bool from_left = hidden(0, finest);
+  const bool from_right = hidden(region.keys - finest, finest);
+  if (from_left && from_right && hidden(0, region.keys)) return {};
   Index begin = 0;
   Index end = region.keys;
-  for (Index step = round_up(region.keys, 2 * finest) / 2; step >= finest; step /= 2) {
-    if (step < end - begin && seen(begin, step).never()) begin += step;
-    if (step < end - begin && seen(end - step, step).never()) end -= step;
+  for (Index step = static_cast<Index>(std::bit_floor(static_cast<std::size_t>(region.keys - 1))); step >= finest;
+       step /= 2) {
+    if (from_left && step < end - begin && hidden(begin, step)) begin += step;
+    if (from_right && step < end - begin && hidden(end - step, step)) end -= step;
   }
-  return {region.part(0, begin, region.queries, end - begin), !seen(begin, end - begin).always()};
+  return region.part(0, begin, region.queries, end - begin);
 }
 
 /// Visits a partial tile as trimmed strips of `Height` queries if that saves a quarter of it, and otherwise whole.
@@ -60,22 +65,22 @@ Tile trimmed(const M& m, const Region& region) {
 template <Index MostQueries, Index Height, class M, class Visit>
 void visit_in_strips(const M& m, const Tile& tile, const Visit& visit) {
   if (!tile.partial || tile.keys <= Height) return visit(tile);
-  std::array<Tile, MostQueries / Height> strips;
+  std::array<Region, MostQueries / Height> strips;
   Index count = 0;
   Index area = 0;
   for (Index i = 0; i < tile.queries; i += Height) {
-    const Tile next = trimmed(m, tile.part(i, 0, std::min(Height, tile.queries - i), tile.keys));
+    const Region next = trimmed(m, tile.part(i, 0, std::min(Height, tile.queries - i), tile.keys));
     area += next.queries * next.keys;
     if (count > 0 && strips[count - 1].first.key == next.first.key && strips[count - 1].keys == next.keys) {
       strips[count - 1].queries += next.queries;
-      strips[count - 1].partial |= next.partial;
+
     } else {
       strips[count++] = next;
     }
   }
   if (4 * area > 3 * tile.queries * tile.keys) return visit(tile);
-  for (const Tile& strip : std::span(strips).first(count)) {
-    if (strip.keys > 0) visit(strip);
+  for (const Region& strip : std::span(strips).first(count)) {
+    if (strip.keys > 0) visit(Tile{strip, !visibility(m, strip).always()});
   }
 }
 

@@ -171,7 +171,7 @@ void softmax_backward(S* weights, S* d_scores, S scale, const QueryState<S>& sta
       (d_score * L(scale)).store(d_scores + cell);
     }
   }
-  for_each_leaf(mask, [](const auto& leaf) { leaf.flush(); });
+  for_each_leaf(mask, [](auto& leaf) { leaf.flush(); });
 }
 
 }  // namespace MASKATTN_ISA

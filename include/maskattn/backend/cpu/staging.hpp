@@ -4,7 +4,8 @@
 #include <algorithm>
 #include <array>
 
-#include "maskattn/backend/cpu/lanes.hpp"
+#include "maskattn/backend/cpu/rows.hpp"
+#include "maskattn/backend/cpu/tile.hpp"
 #include "maskattn/mask/lookup.hpp"
 #include "maskattn/mask/tiles.hpp"
 
@@ -36,13 +37,11 @@ class StagedLeaf {
   static constexpr Kind kind = Leaf::kind;
 
   StagedLeaf(const Leaf& leaf, const Region& tile, bool backward) : leaf_(leaf), tile_(tile) {
-    // Lanes past the tile's edge are read too, and get zeros.
-    if constexpr (varies == Varies::by_pair) {
-      for (Index j = 0; j < tile.keys; ++j) L(0).store(&values_[slot(tile.queries, j)]);
+    if constexpr (is_matrix) {
+      copy_rows(values_.data(), tile_stride, pairs(leaf.values).transposed());
     } else {
-      L(0).store(&values_[distinct_sites(varies, tile)]);
+      gather();
     }
-    for_each_slot([&](Index n, const Site& site) { values_[n] = static_cast<S>(leaf.value(site)); });
     if constexpr (requires { Leaf::as_odds; }) {
       for (Index n = 0; n < distinct_sites(varies, tile); n += L::width) exp(-L::load(&values_[n])).store(&values_[n]);
     }
@@ -60,9 +59,13 @@ class StagedLeaf {
   }
 
   /// Adds the tile's sums to the leaf's gradient.
-  void flush() const {
+  void flush() {
     if constexpr (kind.differentiable) {
-      if (leaf_.wants_gradient()) for_each_slot([&](Index n, const Site& site) { leaf_.add_gradient(site, total(n)); });
+      if (!leaf_.wants_gradient()) return;
+      if constexpr (is_matrix) {
+        if (const MatrixView<S> to = pairs(leaf_.gradient); to.col_stride == 1) return add_turned(to);
+      }
+      for_each_slot([&](Index n, const Site& site) { leaf_.add_gradient(site, total(n)); });
     }
   }
 
@@ -74,6 +77,8 @@ class StagedLeaf {
                                    : Leaf::varies == Varies::never || Leaf::varies == Varies::by_query ? Varies::never
                                                                                                        : Varies::by_key;
   static constexpr bool along_lanes = varies != Varies::never && (lone_query || varies != Varies::by_key);
+  static constexpr bool is_matrix =
+      !lone_query && requires(Leaf leaf) { requires std::same_as<decltype(leaf.rule), PerPair>; };
   static constexpr Index slots = varies == Varies::by_pair     ? tile_size * tile_stride
                                  : varies == Varies::by_offset ? 2 * tile_size
                                  : varies == Varies::never     ? 1
@@ -89,6 +94,29 @@ class StagedLeaf {
     if constexpr (varies == Varies::by_offset) return query - key + tile_.keys - 1;
     if constexpr (varies == Varies::by_pair) return key * tile_stride + query;
     return 0;
+  }
+
+  /// The tile's part of a `per_pair` tensor, query by query.
+  template <class T>
+  MatrixView<T> pairs(const View<T>& all) const {
+    return {&all[leaf_.locate(tile_.first)], tile_.queries, tile_.keys, all.strides()[2], all.strides()[3]};
+  }
+
+  /// Lanes past the tile's edge are read too, and get zeros.
+  void gather() {
+    if constexpr (varies == Varies::by_pair) {
+      for (Index j = 0; j < tile_.keys; ++j) L(0).store(&values_[slot(tile_.queries, j)]);
+    } else {
+      L(0).store(&values_[distinct_sites(varies, tile_)]);
+    }
+    for_each_slot([&](Index n, const Site& site) { values_[n] = static_cast<S>(leaf_.value(site)); });
+  }
+
+  /// Turns the sums in the place of the values, which have served.
+  void add_turned(MatrixView<S> to) {
+    const Rows<S> sums =
+        copy_rows<S>(values_.data(), tile_stride, {gradients_.data(), to.rows, to.cols, 1, tile_stride});
+    for (Index i = 0; i < to.rows; ++i) add_row<S>(to.row(i), sums.from(i).data, 1, to.cols);
   }
 
   Index gradients_used() const { return varies == Varies::by_pair ? tile_.keys * tile_stride : std::ssize(gradients_); }
