@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <maskattn/core/attributes.hpp>
 #include <nlohmann/json.hpp>
@@ -132,6 +133,25 @@ TEST_CASE("every setting is listed, can be set, and is saved") {
   CHECK(shell.run("maskattn train --src en --tgt de --out tuned --init again --steps 1").status == 0);
 }
 
+TEST_CASE("each kind of stack trains, is saved, and translates") {
+  const std::vector<std::array<std::string, 3>> cases{
+      {"c1", "ffn,san,ffn", "ffn,san,cross,ffn"},
+      {"sman:half,sman:root,ffn", "sman:half,sman:root,ffn", "sman:half,sman:root,cross,ffn"},
+      {"gaussian:fixed,gaussian:layer,ffn", "gaussian:fixed,gaussian:layer,ffn", "san,san,cross,ffn"},
+      {"gaussian@1/san,ffn --set layers=2", "gaussian@1/san,ffn", "san,cross,ffn"}};
+  for (const auto& each : cases) {
+    const std::string flags = "--stack " + each[0];
+    CAPTURE(flags);
+    const Shell shell;
+    REQUIRE(shell.train(flags + " --steps 80").status == 0);
+    const json config = json::parse(shell.read("my model/config.json"));
+    CHECK(config.at("stack").get<std::string>() == each[1]);
+    CHECK(config.at("decoder_stack").get<std::string>() == each[2]);
+    CHECK(shell.run("maskattn generate 'my model' en").out == shell.read("de"));
+    CHECK(shell.train(flags + " --steps 81 --resume").status == 0);
+  }
+}
+
 TEST_CASE("a folder of format 1 loads, translates and resumes") {
   const Shell shell;
   std::filesystem::copy(MASKATTN_TEST_DIR "/cli/format-1", shell / "old");
@@ -151,6 +171,8 @@ TEST_CASE("wrong usage ends with status 2") {
   shell.check_fails(train + "--valid-src en", 2, "--valid-tgt");
   shell.check_fails(train + "--preset huge", 2, "no preset 'huge'");
   shell.check_fails(train + "--stack dman,sun", 2, "no sublayer 'sun'");
+  shell.check_fails(train + "--stack gaussian@3,ffn", 2, "LOWER@N/UPPER");
+  shell.check_fails(train + "--decoder-stack gaussian:layer,ffn", 2, "belongs in the encoder");
   shell.check_fails(train + "--set heads=5", 2, "does not divide dim 128");
   shell.check_fails(train + "--steps many", 2, "must be a number");
   shell.check_fails(train + "--steps 1 --epochs 1", 2, "excludes");

@@ -3,8 +3,10 @@
 
 #include "support/models.hpp"
 #include "support/numbers.hpp"
+#include "support/sublayers.hpp"
 
 using namespace maskattn;
+using support::Built;
 using support::distance;
 using D = Cpu<double>;
 using T = Tensor<D>;
@@ -23,26 +25,6 @@ struct Decay {
 template <Backend B>
 struct Renamed : FullMask<B> {
   static std::string name() { return "Custom"; }
-};
-
-template <class S>
-struct Built {
-  ModelConfig config;
-  Parameters<D> parameters{};
-  typename S::template Layer<D> layer{MaskSetup<D>{{parameters, Rng(1)}, config}};
-
-  /// Moves biases and gains off their starting values, at which some mistakes would not show.
-  explicit Built(ModelConfig settings = support::small_config()) : config(std::move(settings)) {
-    for (const auto& p : parameters) p.assign(p.value() + T::normal(p.shape(), Rng(2).fold(p.name()), 0.2));
-  }
-
-  T operator[](const std::string& name) const {
-    return std::ranges::find(parameters, name, &Parameter<D>::name)->value();
-  }
-  V project(const V& x, const std::string& name) const {
-    return matmul(x, (*this)[name + ".weight"].transposed()) + (*this)[name + ".bias"];
-  }
-  V norm(const V& x) const { return layer_norm(x, (*this)["norm.weight"], (*this)["norm.bias"]); }
 };
 
 T rows(Index count, std::uint64_t seed = 3) { return T::normal({count, 12}, Rng(seed)); }

@@ -68,6 +68,42 @@ TEST_CASE("AnyStack has the names and the bits of the matching Stack") {
   CHECK(run(typed).contains("decoder.layers.1.0.mask.offset"));
 }
 
+TEST_CASE("a stack's text chooses by depth as FirstLayers does") {
+  using Lowest = FirstLayers<1, GaussianSAN<GaussianWindow::layer>, FirstLayers<2, RootSMAN, SMAN<1>>>;
+  ModelConfig config = small_config();
+  config.layers = 3;
+  const Encoder<Stack<Lowest, HalfSMAN, FFN>, D> typed(config, Rng(1));
+  CHECK(typed.config().stack == "gaussian:layer@1/sman:root@2/sman:1,sman:half,ffn");
+  const Encoder<AnyStack, D> named(typed.config(), Rng(1));
+  const auto run = [](const auto& model) {
+    Tape tape;
+    Gradients<D> gradients;
+    tape.backward(sum(exp(model({&tape, &gradients, Rng(2)}, Tensor<D>::normal({25, 12}, Rng(3)), {{20, 5}}))));
+    std::map<std::string, std::vector<double>> all;
+    for (const auto& parameter : model.parameters()) all[parameter.name()] = gradients[parameter].to_vector();
+    return all;
+  };
+  const auto found = run(typed);
+  CHECK((found == run(named)));
+  CHECK(found.contains("encoder.layers.0.0.mask.centre"));
+  CHECK_FALSE(found.contains("encoder.layers.1.0.mask.centre"));
+}
+
+TEST_CASE("the paper's stackings have names, and a decoder gets SAN for a Gaussian mask") {
+  const auto stacks = [](const std::string& stack) {
+    const ModelConfig config = AnySeq2Seq<D>::resolved({.stack = stack});
+    return config.stack + " " + config.decoder_stack;
+  };
+  CHECK(stacks("c1") == "ffn,san,ffn ffn,san,cross,ffn");
+  CHECK(stacks("c2") == "san,san,ffn san,san,cross,ffn");
+  CHECK(stacks("c3") == "dman,dman,ffn dman,dman,cross,ffn");
+  CHECK(stacks("c4") == "san,dman,ffn san,dman,cross,ffn");
+  CHECK(stacks("C5") == "dman,san,ffn dman,san,cross,ffn");
+  CHECK(stacks("gaussian:fixed,ffn") == "gaussian:fixed,ffn san,cross,ffn");
+  CHECK(stacks("gaussian@3/san,ffn") == "gaussian@3/san,ffn san,cross,ffn");
+  CHECK(stacks("dman@1/gaussian@3/sman:4,ffn") == "dman@1/gaussian@3/sman:4,ffn dman@1/san@3/sman:4,cross,ffn");
+}
+
 TEST_CASE("a sentence's loss, dropout included, does not depend on its batch") {
   const Man<D> model(small_config(), Rng(1));
   const auto corpus = support::reversals(6);
@@ -102,4 +138,11 @@ TEST_CASE("a bad config names the setting") {
   support::check_holds(build([](auto& c) { c.layers = -1; }), "setting layers is -1");
   support::check_holds(build([](auto& c) { c.stack = "san,fnn"; }), "no sublayer 'fnn'");
   support::check_holds(build([](auto& c) { c.stack = "san,cross,ffn"; }), "belongs in the decoder");
+  support::check_holds(build([](auto& c) { c.stack = "san@1/cross,ffn"; }), "belongs in the decoder");
+  support::check_holds(build([](auto& c) { c.decoder_stack = "san@1/gaussian,ffn"; }), "belongs in the encoder");
+  support::check_holds(build([](auto& c) { c.stack = "c6"; }), "no sublayer 'c6'");
+  support::check_holds(build([](auto& c) { c.stack = "san@9/sun"; }), "no sublayer 'sun'");
+  for (const char* stack : {"san@3", "san@/ffn", "san@-1/ffn", "san@x/ffn"}) {
+    support::check_holds(build([&](auto& c) { c.stack = stack; }), "not of the form LOWER@N/UPPER");
+  }
 }

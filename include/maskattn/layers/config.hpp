@@ -42,7 +42,8 @@ struct ModelConfig {
   static void describe(auto& self, auto&& visit) {
     using detail::below_one;
     visit(self.stack, Setting{"stack", "the sublayers of a block"});
-    visit(self.decoder_stack, Setting{"decoder_stack", "the same for the decoder; empty follows stack"});
+    visit(self.decoder_stack,
+          Setting{"decoder_stack", "the same for the decoder; empty follows stack, with san for gaussian"});
     visit(self.layers, Setting{"layers", "blocks in the encoder", 1, 1024});
     visit(self.decoder_layers, Setting{"decoder_layers", "blocks in the decoder; 0 follows layers", 0, 1024});
     visit(self.dim, Setting{"dim", "model width", 1, 65536});

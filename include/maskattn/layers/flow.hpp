@@ -2,6 +2,7 @@
 #pragma once
 
 #include "maskattn/autodiff/context.hpp"
+#include "maskattn/layers/distances.hpp"
 
 namespace maskattn {
 
@@ -14,9 +15,10 @@ struct Packed {
 
 template <Backend B = Cpu<float>>
 struct Flow {
-  Sequences sequences{};  ///< Of the rows. By default they are one sequence.
-  bool causal = false;    ///< No row sees a later one.
-  Packed<B> memory{};     ///< What `Cross` attends to, with one sequence for each of the above.
+  Sequences sequences{};     ///< Of the rows. By default they are one sequence.
+  bool causal = false;       ///< No row sees a later one.
+  Packed<B> memory{};        ///< What `Cross` attends to, with one sequence for each of the above.
+  Distances<B> distances{};  ///< For masks that follow a tree, or any other structure of a sentence.
 };
 
 /// In cached decoding, x, q and the k of self-attention hold the newest position only. The cache keeps whatever the
@@ -30,9 +32,16 @@ struct MaskInput {
   const Sequences& sequences;
   const Sequences& key_sequences;
   bool causal;
+  const Distances<B>& flow_distances;
 
   /// A parameter as a value.
   Var<B> operator()(const Parameter<B>& parameter) const { return context(parameter); }
+
+  /// `Flow::distances` for `per_pair`, checked against the sequences.
+  const Tensor<B>& distances() const {
+    if (context.cache != nullptr) return flow_distances.padded();  // rows are hypotheses now, not sentences
+    return flow_distances.over(sequences.over(q.rows(), "distances"), key_sequences.over(k.rows(), "distances"));
+  }
 };
 
 }  // namespace maskattn

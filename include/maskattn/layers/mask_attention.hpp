@@ -5,6 +5,7 @@
 #include <numbers>
 #include <string>
 #include <type_traits>
+#include <utility>
 
 #include "maskattn/autodiff/cache.hpp"
 #include "maskattn/layers/linear.hpp"
@@ -35,16 +36,42 @@ Var<B> activate(const Var<B>& x, Activation activation) {
   }
 }
 
+template <class Mask, Backend B>
+Mask make_mask([[maybe_unused]] const MaskSetup<B>& setup) {
+  if constexpr (std::is_empty_v<Mask> && std::default_initializable<Mask>) {
+    return {};
+  } else if constexpr (std::constructible_from<Mask, MaskSetup<B>>) {
+    return Mask(setup);
+  } else {
+    static_assert(std::constructible_from<Mask, MaskSetup<B>>, "a mask with members needs a MaskSetup<B> constructor");
+  }
+}
+
+/// `mask(in)`. A faulty mask gives a stand-in, so that the compiler prints one error and not its consequences.
+template <class Mask, Backend B>
+auto formula_of([[maybe_unused]] const Mask& mask, [[maybe_unused]] const MaskInput<B>& in) {
+  if constexpr (!requires { mask(in); }) {
+    static_assert(std::invocable<const Mask&, const MaskInput<B>&>,
+                  "a mask needs `auto operator()(const MaskInput<B>& in) const`, which returns its formula");
+    return mask::full;
+  } else if constexpr (!MaskExpression<decltype(mask(in))>) {
+    static_assert(
+        MaskExpression<decltype(mask(in))>,
+        "a mask must return a formula of pos:: and per_ leaves. Wrap a tensor in per_query, per_pair or the like");
+    return mask::full;
+  } else {
+    return mask(in);
+  }
+}
+
 /// x + dropout(F(attention(x Wq, x Wk, x Wv, mask)) Wo), with a norm before or after.
 template <class Mask, Role R, Backend B>
 class MaskAttentionLayer {
  public:
-  static_assert(std::invocable<const Mask&, const MaskInput<B>&>,
-                "a mask needs `auto operator()(const MaskInput<B>& in) const`, which returns its formula");
-  using Formula = std::invoke_result_t<const Mask&, const MaskInput<B>&>;
-  static_assert(MaskExpression<Formula>, "a mask must return a formula of pos:: and per_ leaves");
+  explicit MaskAttentionLayer(const MaskSetup<B>& setup) : MaskAttentionLayer(setup, &make_mask<Mask, B>) {}
 
-  explicit MaskAttentionLayer(const MaskSetup<B>& setup)
+  /// With the mask that `make(setup)` returns.
+  MaskAttentionLayer(const MaskSetup<B>& setup, const auto& make)
       : heads_(feeds_forward ? 1 : setup.heads),
         norm_first_(setup.config.norm == Norm::pre),
         activation_(feeds_forward ? setup.config.activation : setup.config.attention_activation),
@@ -56,7 +83,7 @@ class MaskAttentionLayer {
         key_(score_projection(setup / "key")),
         value_(setup / "value", setup.dim, value_width(setup), init::xavier(feeds_forward ? 1 : attention_gain)),
         output_(setup / "output", value_width(setup), setup.dim),
-        mask_(make_mask(setup / "mask")) {}
+        mask_(make(mask_setup(setup / "mask"))) {}
 
   Var<B> operator()(const Context<B>& context, const Var<B>& x, const Flow<B>& flow) const {
     const Var<B> inner = activated(context, norm_first_ ? norm_(context, x) : x, flow);
@@ -66,6 +93,8 @@ class MaskAttentionLayer {
   }
 
  private:
+  using Formula = decltype(formula_of(std::declval<const Mask&>(), std::declval<const MaskInput<B>&>()));
+
   static constexpr bool feeds_forward = R == Role::feed_forward;
 
   /// Under the diagonal mask each row's one weight is 1 whatever its score, so q, k and the softmax vanish.
@@ -84,15 +113,9 @@ class MaskAttentionLayer {
     }
   }
 
-  Mask make_mask([[maybe_unused]] MaskSetup<B> setup) const {
-    if constexpr (std::is_empty_v<Mask> && std::default_initializable<Mask>) {
-      return {};
-    } else {
-      static_assert(std::constructible_from<Mask, MaskSetup<B>>,
-                    "a mask with members needs a MaskSetup<B> constructor");
-      setup.heads = heads_;
-      return Mask(setup);
-    }
+  MaskSetup<B> mask_setup(MaskSetup<B> setup) const {
+    setup.heads = heads_;
+    return setup;
   }
 
   /// F(S V), with the inner dropout.
@@ -126,8 +149,8 @@ class MaskAttentionLayer {
         .causal = !cross && flow.causal,
         .align = Align::start,
         .dropout = context(weight_dropout_)};
-    const Formula formula =
-        mask_(MaskInput<B>{context, x, q, k, options.sequences, options.key_sequences, options.causal});
+    const Formula formula = formula_of(mask_, MaskInput<B>{context, x, q, k, options.sequences, options.key_sequences,
+                                                           options.causal, flow.distances});
     if (cache == nullptr) return attention(q, k, v, formula, options);
     if constexpr (cross) {
       return cache->attend_to_source(q, k, v, formula, options);
@@ -184,5 +207,7 @@ using Cross = MaskAttention<FullMask, Role::cross>;
 
 template <Index Radius>
 using SMAN = MaskAttention<Banded<Radius>::template Mask>;
+using HalfSMAN = MaskAttention<HalfLengthMask>;
+using RootSMAN = MaskAttention<RootLengthMask>;
 
 }  // namespace maskattn

@@ -6,8 +6,7 @@
 #include "maskattn/autodiff/matmul.hpp"
 #include "maskattn/layers/flow.hpp"
 #include "maskattn/layers/setup.hpp"
-#include "maskattn/mask/operands.hpp"
-#include "maskattn/mask/static.hpp"
+#include "maskattn/mask/soft.hpp"
 
 namespace maskattn {
 
@@ -45,6 +44,18 @@ struct AnyBand {
   auto operator()(const MaskInput<B>& /*in*/) const { return mask::band(radius); }
 };
 
+template <Backend B>
+struct HalfLengthMask {
+  static std::string name() { return "sman:half"; }
+  auto operator()(const MaskInput<B>& /*in*/) const { return mask::half_length; }
+};
+
+template <Backend B>
+struct RootLengthMask {
+  static std::string name() { return "sman:root"; }
+  auto operator()(const MaskInput<B>& /*in*/) const { return mask::root_length; }
+};
+
 /// M[t, s] = sigmoid(x_t . w + P[t - s] + U[h]), with P[0] held at zero.
 template <Backend B>
 class DynamicMask {
@@ -53,9 +64,12 @@ class DynamicMask {
 
   explicit DynamicMask(const MaskSetup<B>& setup) : DynamicMask(setup, setup.config.reach) {}
 
-  auto operator()(const MaskInput<B>& in) const {
-    return sigmoid(per_query(matmul(in.x, in(w_))) + per_offset(in(p_)*off_centre_) + per_head(in(u_)));
-  }
+  auto operator()(const MaskInput<B>& in) const { return mask::dynamic(by_query(in), by_offset(in), by_head(in)); }
+
+ protected:
+  Var<B> by_query(const MaskInput<B>& in) const { return matmul(in.x, in(w_)); }
+  Var<B> by_offset(const MaskInput<B>& in) const { return off_centre_ * in(p_); }
+  Var<B> by_head(const MaskInput<B>& in) const { return in(u_); }
 
  private:
   DynamicMask(const MaskSetup<B>& setup, Index reach)

@@ -1,11 +1,15 @@
-// A stack as text, such as "dman,san,ffn".
+// A stack as text, such as "dman,san,ffn" or "gaussian@3/san,ffn".
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cctype>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "maskattn/core/shape.hpp"
 
 namespace maskattn::detail {
 
@@ -30,9 +34,62 @@ inline std::string join_names(const Names& names) {
   return list;
 }
 
-inline bool has_cross(const Names& names) {
-  return std::ranges::any_of(names,
-                             [](const std::string& name) { return name == "cross" || name.starts_with("cross:"); });
+/// `split_names`, with c1 to c5 spelled out: the stackings that Fan et al. (2021) compare.
+inline Names split_stack(std::string_view list) {
+  constexpr std::array stackings{"ffn,san,ffn", "san,san,ffn", "dman,dman,ffn", "san,dman,ffn", "dman,san,ffn"};
+  Names names = split_names(list);
+  for (std::string& name : names) {
+    if (name.size() == 2 && name >= "c1" && name <= "c5") name = stackings[name[1] - '1'];
+  }
+  return split_names(join_names(names));
+}
+
+/// Nothing unless the text is one to nine digits.
+inline std::optional<Index> whole_number(const std::string& text) {
+  if (text.empty() || text.size() > 9 || text.find_first_not_of("0123456789") != std::string::npos) return std::nullopt;
+  return std::stol(text);
+}
+
+/// "lower@count/upper": one sublayer in the first `count` blocks, and another above. `upper` may have this form again.
+struct DepthChoice {
+  std::string lower;
+  Index count;
+  std::string upper;
+
+  /// Nothing for a plain name.
+  static std::optional<DepthChoice> parse(const std::string& name) {
+    const std::size_t at = name.find('@');
+    if (at == std::string::npos) return std::nullopt;
+    const std::size_t slash = name.find('/', at);
+    const std::optional<Index> count = whole_number(name.substr(at + 1, slash - at - 1));
+    require(count && slash != std::string::npos, "stack: '", name,
+            "' is not of the form LOWER@N/UPPER, as in gaussian@3/san");
+    return DepthChoice{name.substr(0, at), *count, name.substr(slash + 1)};
+  }
+
+  std::string text() const { return concat(lower, '@', count, '/', upper); }
+};
+
+/// Whether a name is `family` or `family:variant`, at any depth.
+inline bool mentions(const std::string& name, const std::string& family) {
+  const auto choice = DepthChoice::parse(name);
+  if (choice) return mentions(choice->lower, family) || mentions(choice->upper, family);
+  return name == family || name.starts_with(family + ':');
+}
+
+inline bool mentions(const Names& names, const std::string& family) {
+  return std::ranges::any_of(names, [&](const std::string& name) { return mentions(name, family); });
+}
+
+inline bool has_cross(const Names& names) { return mentions(names, "cross"); }
+
+/// What stands for an encoder's sublayer in a decoder. A Gaussian mask cannot be causal, so it gives way to SAN.
+inline std::string for_decoder(const std::string& name) {
+  if (!mentions(name, "gaussian")) return name;
+  const auto choice = DepthChoice::parse(name);
+  if (!choice) return "san";
+  const DepthChoice causal{for_decoder(choice->lower), choice->count, for_decoder(choice->upper)};
+  return causal.lower == causal.upper ? causal.lower : causal.text();
 }
 
 /// A decoder's list. Unless it says otherwise, cross-attention goes before its last sublayer.

@@ -4,6 +4,7 @@
 #include <string>
 #include <tuple>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "maskattn/layers/sublayer.hpp"
@@ -18,7 +19,44 @@ struct AwaitsBackend;
 template <class S>
 concept NamesLayer = requires { typename AwaitsBackend<S::template Layer>; };
 
+template <class S>
+concept ChoosesByDepth = requires { S::lower_blocks; };
+
 }  // namespace detail
+
+/// The sublayer `Lower` in the first `Count` blocks and `Upper` in the rest, as in
+/// `Stack<FirstLayers<3, GaussianSAN<>, SAN>, FFN>`. It adds nothing to their parameters' names.
+template <Index Count, class Lower, class Upper>
+struct FirstLayers {
+  static_assert(Count >= 0, "FirstLayers' count must not be negative");
+  static_assert(detail::NamesLayer<Lower> && detail::NamesLayer<Upper>,
+                "FirstLayers takes sublayers such as SAN or FFN; wrap a mask in MaskAttention<...>");
+  static_assert(!detail::ChoosesByDepth<Lower>, "nest FirstLayers in its last argument only");
+
+  static constexpr Index lower_blocks = Count;
+
+  template <Backend B>
+  static std::string name() {
+    return detail::DepthChoice{Lower::template name<B>(), Count, Upper::template name<B>()}.text();
+  }
+
+  template <Backend B>
+  class Layer {
+   public:
+    explicit Layer(const MaskSetup<B>& setup)
+        : chosen_(setup.depth < Count ? Either(std::in_place_index<0>, setup) : Either(std::in_place_index<1>, setup)) {
+    }
+
+    Var<B> operator()(const Context<B>& context, const Var<B>& x, const Flow<B>& flow) const {
+      return std::visit([&](const auto& layer) { return layer(context, x, flow); }, chosen_);
+    }
+
+   private:
+    using Either = std::variant<typename Lower::template Layer<B>, typename Upper::template Layer<B>>;
+
+    Either chosen_;
+  };
+};
 
 /// One block, as in `Stack<DMAN, SAN, FFN>`. It is a flat tuple, and a model repeats it a run-time number of times, so
 /// compile time does not grow with depth. Sublayer i names its parameters `i.` and so on.

@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "maskattn/layers/gaussian.hpp"
 #include "maskattn/layers/mask_attention.hpp"
 #include "maskattn/layers/names.hpp"
 
@@ -28,10 +29,11 @@ using AnySublayer = std::function<Var<B>(const Context<B>&, const Var<B>&, const
 template <Backend B = Cpu<float>>
 class SublayerRegistry {
  public:
-  /// san, ffn, dman, sman:N and cross.
+  /// What the program can name: san, ffn, dman, cross, and every kind of sman and gaussian.
   static SublayerRegistry standard() {
     SublayerRegistry registry;
-    registry.template add<SAN, FFN, DMAN, MaskAttention<AnyBand>, Cross>();
+    registry.template add<SAN, FFN, DMAN, Cross, MaskAttention<AnyBand>, HalfSMAN, RootSMAN>();
+    registry.template add<GaussianSAN<>, GaussianSAN<GaussianWindow::layer>, GaussianSAN<GaussianWindow::fixed>>();
     return registry;
   }
 
@@ -43,11 +45,12 @@ class SublayerRegistry {
 
   /// Throws unless every name of a list such as "dman,san,ffn" is known.
   void check(const std::string& list) const {
-    for (const std::string& name : detail::split_names(list)) find(name);
+    for (const std::string& name : detail::split_stack(list)) find(name, 0);
   }
 
+  /// The name "a@3/b" is `FirstLayers<3, A, B>`.
   AnySublayer<B> make(const std::string& name, MaskSetup<B> setup) const {
-    const auto [builder, number] = find(name);
+    const auto [builder, number] = find(name, setup.depth);
     setup.number = number;
     return builder(setup);
   }
@@ -57,20 +60,25 @@ class SublayerRegistry {
 
   void insert(const std::string& name, Builder builder) {
     const detail::Names parsed = detail::split_names(name);
-    detail::require(parsed.size() == 1, "SublayerRegistry: the name '", name, "' holds a comma");
+    detail::require(detail::split_stack(name) == detail::Names{parsed.front()} && name.find('@') == std::string::npos,
+                    "SublayerRegistry: the name '", name, "' would be read as several sublayers; add each by itself");
     detail::require(builders_.emplace(parsed.front(), builder).first->second == builder,
                     "SublayerRegistry: two sublayers are named '", name,
                     "'; give each mask a `static std::string name()`");
   }
 
-  std::pair<Builder, Index> find(const std::string& name) const {
-    if (builders_.contains(name) && !name.ends_with(":n")) return {builders_.at(name), 0};
-    const std::size_t digits = name.find_last_not_of("0123456789") + 1;
-    const auto family = builders_.find(name.substr(0, digits) + 'n');
-    if (family != builders_.end() && family->first.ends_with(":n") && digits < name.size() &&
-        name.size() - digits < 10) {
-      return {family->second, std::stol(name.substr(digits))};
+  /// Both sides of a choice must be known, whichever the depth takes.
+  std::pair<Builder, Index> find(const std::string& name, Index depth) const {
+    if (const auto choice = detail::DepthChoice::parse(name)) {
+      const auto lower = find(choice->lower, depth);
+      const auto upper = find(choice->upper, depth);
+      return depth < choice->count ? lower : upper;
     }
+    if (builders_.contains(name) && !name.ends_with(":n")) return {builders_.at(name), 0};
+    const std::size_t digits = name.rfind(':') + 1;
+    const auto family = builders_.find(name.substr(0, digits) + 'n');
+    const auto number = detail::whole_number(name.substr(digits));
+    if (digits > 0 && family != builders_.end() && number) return {family->second, *number};
     detail::Names known;
     for (const auto& entry : builders_) known.push_back(entry.first);
     detail::fail("stack: there is no sublayer '", name, "'; the known ones are ", detail::join_names(known));

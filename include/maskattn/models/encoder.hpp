@@ -71,7 +71,7 @@ class Model {
 
 template <class Stack, Backend B>
 ModelConfig with_encoder_stack(ModelConfig config) {
-  config.stack = join_names(Stack::template names<B>(split_names(config.stack)));
+  config.stack = join_names(Stack::template names<B>(split_stack(config.stack)));
   return config;
 }
 

@@ -1,6 +1,7 @@
 // The encoder-decoder model, from token ids to logits and loss.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <span>
 #include <string>
@@ -28,8 +29,10 @@ class Seq2Seq : public detail::Model<B> {
 
   /// The config that a model made from `config` would report: both stacks and depths spelled out.
   static ModelConfig resolved(ModelConfig config) {
-    const std::string& wanted = config.decoder_stack.empty() ? config.stack : config.decoder_stack;
-    const detail::Names decoder = DecoderStack::template names<B>(detail::with_cross(detail::split_names(wanted)));
+    const bool follows = config.decoder_stack.empty();
+    detail::Names wanted = detail::split_stack(follows ? config.stack : config.decoder_stack);
+    if (follows) std::ranges::transform(wanted, wanted.begin(), detail::for_decoder);
+    const detail::Names decoder = DecoderStack::template names<B>(detail::with_cross(wanted));
     config = detail::with_encoder_stack<EncoderStack, B>(config);
     config.decoder_stack = detail::join_names(decoder);
     if (config.decoder_layers == 0) config.decoder_layers = config.layers;
@@ -37,6 +40,8 @@ class Seq2Seq : public detail::Model<B> {
                     config.stack, ", has cross-attention, which belongs in the decoder");
     detail::require(detail::has_cross(decoder), "Seq2Seq: the decoder's stack, ", config.decoder_stack,
                     ", has no Cross, so it could not see the source");
+    detail::require(!detail::mentions(decoder, "gaussian"), "Seq2Seq: the decoder's stack, ", config.decoder_stack,
+                    ", has a Gaussian mask, which would reveal the target's length; it belongs in the encoder");
     return config;
   }
 

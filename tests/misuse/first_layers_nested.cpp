@@ -1,0 +1,5 @@
+// error: nest FirstLayers in its last argument only
+#include <maskattn/maskattn.hpp>
+using namespace maskattn;
+
+FirstLayers<1, FirstLayers<3, DMAN, SAN>, FFN> sublayer;

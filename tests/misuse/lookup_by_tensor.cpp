@@ -1,0 +1,5 @@
+// error: the index of a lookup is a mask formula
+#include <maskattn/maskattn.hpp>
+using namespace maskattn;
+
+auto bias(const Tensor<>& table, const Tensor<>& buckets) { return exp(lookup(table, buckets)); }
