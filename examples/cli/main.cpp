@@ -11,6 +11,16 @@
 
 namespace {
 
+constexpr const char* stack_help = R"(A stack is a list such as dman,san,ffn, of:
+  san, dman, ffn               plain attention, a learned mask, a feed-forward layer
+  sman:N, sman:half, sman:root a band of radius N, T/2 or sqrt(T)/2, for T tokens
+  gaussian                     a learned window for each query; the decoder gets san in its place
+  gaussian:layer               the same, with one width for the sentence
+  gaussian:fixed               the same, with a width of 10
+  LOWER@N/UPPER                LOWER in the first N blocks and UPPER above, as in gaussian@3/san
+  c1, c2, c3, c4, c5           ffn,san,ffn  san,san,ffn  dman,dman,ffn  san,dman,ffn  dman,san,ffn
+)";
+
 /// The command line, from which `run` gets the chosen subcommand.
 class Program {
  public:
@@ -99,8 +109,7 @@ class Program {
     path("--config", train_.config, "A JSON object of settings, which override the preset");
     std::vector<std::string>& settings = train_.settings;
     add_set(command, settings);
-    add_setting(command, settings, "--stack", "Sublayers of both sides, of dman, san, sman:RADIUS and ffn",
-                "decoder_stack=")
+    add_setting(command, settings, "--stack", "Sublayers of both sides; see below", "decoder_stack=")
         ->type_name("LIST");
     add_setting(command, settings, "--decoder-stack", "The decoder's; cross goes before the last")->type_name("LIST");
     add_setting(command, settings, "--steps", "Updates in all")
@@ -111,7 +120,8 @@ class Program {
     add_choice(command, "--objective", "What the decoder learns", "autoregressive");
     add_choice(command, "--cross", "The kind of cross-attention", "full");
     add_machine_flags(command);
-    command->footer("Settings for --set and --config, with the values of tiny:\n" + cli::training_settings());
+    command->footer(std::string(stack_help) + "\nSettings for --set and --config, with the values of tiny:\n" +
+                    cli::training_settings());
   }
 
   void add_generate() {
