@@ -1,4 +1,4 @@
-// error: To apply a soft mask and another, write a * b
+// only error: To apply a soft mask and another, write a * b
 #include <maskattn/maskattn.hpp>
 using namespace maskattn;
 

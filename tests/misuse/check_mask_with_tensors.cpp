@@ -1,4 +1,4 @@
-// error: check_mask makes its own tensors
+// only error: check_mask makes its own tensors
 #include <maskattn/maskattn.hpp>
 using namespace maskattn;
 

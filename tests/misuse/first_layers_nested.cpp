@@ -1,4 +1,4 @@
-// error: nest FirstLayers in its last argument only
+// only error: nest FirstLayers in its last argument only
 #include <maskattn/maskattn.hpp>
 using namespace maskattn;
 

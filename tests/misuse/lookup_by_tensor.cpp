@@ -1,4 +1,4 @@
-// error: the index of a lookup is a mask formula
+// only error: the index of a lookup is a mask formula
 #include <maskattn/maskattn.hpp>
 using namespace maskattn;
 

@@ -1,4 +1,4 @@
-// error: a mask must return a formula of pos:: and per_ leaves
+// only error: a mask must return a formula of pos:: and per_ leaves
 #include <maskattn/maskattn.hpp>
 using namespace maskattn;
 

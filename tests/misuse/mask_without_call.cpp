@@ -1,4 +1,4 @@
-// error: a mask needs `auto operator()(const MaskInput<B>& in) const`
+// only error: a mask needs `auto operator()(const MaskInput<B>& in) const`
 #include <maskattn/maskattn.hpp>
 using namespace maskattn;
 

@@ -1,4 +1,4 @@
-// error: a mask with members needs a MaskSetup<B> constructor
+// only error: a mask with members needs a MaskSetup<B> constructor
 #include <maskattn/maskattn.hpp>
 using namespace maskattn;
 

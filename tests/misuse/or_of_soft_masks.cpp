@@ -1,4 +1,4 @@
-// error: The union of soft masks is maximum(a, b)
+// only error: The union of soft masks is maximum(a, b)
 #include <maskattn/maskattn.hpp>
 using namespace maskattn;
 

@@ -1,4 +1,4 @@
-// error: Stack takes sublayers such as SAN or FFN
+// only error: Stack takes sublayers such as SAN or FFN
 #include <maskattn/maskattn.hpp>
 using namespace maskattn;
 

@@ -1,4 +1,4 @@
-// error: a tensor enters a mask through per_query
+// only error: a tensor enters a mask through per_query
 #include <maskattn/maskattn.hpp>
 using namespace maskattn;
 
