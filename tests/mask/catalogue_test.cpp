@@ -50,11 +50,11 @@ struct Batch {
 
   Shape pairs(Index of_heads) const { return {2, of_heads, queries.longest(), keys.longest()}; }
 
-  static Table<B> table(const Shape& shape, const std::function<double(Index)>& f) {
+  Table<B> table(const Shape& shape, const std::function<double(Index)>& f) const {
     return {Tensor<B>::generate(shape, f)};
   }
-  static Table<B> normal(const Shape& shape, std::uint64_t seed) { return {Tensor<B>::normal(shape, Rng(seed))}; }
-  static Table<B> below(std::uint64_t end, const Shape& shape) {
+  Table<B> normal(const Shape& shape, std::uint64_t seed) const { return {Tensor<B>::normal(shape, Rng(seed))}; }
+  Table<B> below(std::uint64_t end, const Shape& shape) const {
     return table(shape, [&](Index i) { return Rng(end).bits(i) % end; });
   }
 
