@@ -1,0 +1,41 @@
+"""The flags that several benchmarks share."""
+
+import argparse
+import os
+import shutil
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+BUILD = HERE.parents[1] / "build"
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text} is not a whole number from 1 up")
+    return int(text)
+
+
+def program(text: str) -> Path:
+    found = shutil.which(text)
+    if found is None:
+        raise argparse.ArgumentTypeError(f"{text}: no such program")
+    return Path(found)
+
+
+def add_common_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print a list of objects")
+    parser.add_argument("--threads", type=positive, default=os.cpu_count(), help="default: all cores")
+
+
+def add_program_option(parser: argparse.ArgumentParser, name: str) -> None:
+    default = str(BUILD / "release/bin" / name)
+    parser.add_argument("--program", type=program, default=default, help=f"default: the release preset's {name}")
+
+
+def add_python_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--python", action="append", type=program, help="a peer's interpreter; may be repeated")
+
+
+def add_race_options(parser: argparse.ArgumentParser, rounds: int) -> None:
+    parser.add_argument("--rounds", type=positive, default=rounds, help=f"the fewest for a case (default: {rounds})")
+    parser.add_argument("--seconds", type=positive, default=5, help="the fewest for a case (default: 5)")
