@@ -1,6 +1,8 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-if(sources)
-  add_executable(maskattn_bench ${sources})
-  target_link_libraries(maskattn_bench PRIVATE maskattn::io benchmark::benchmark_main)
-  add_test(NAME bench/list COMMAND maskattn_bench --benchmark_list_tests=true)
-endif()
+# Both programs share the masks, whose kernels are most of the time to compile.
+add_library(maskattn_bench_masks OBJECT masks.cpp peak_bytes.cpp)
+target_link_libraries(maskattn_bench_masks PUBLIC maskattn::maskattn)
+
+add_executable(maskattn_bench main.cpp attention.cpp fma_peak.cpp kernels.cpp)
+target_link_libraries(maskattn_bench PRIVATE maskattn_bench_masks benchmark::benchmark CLI11::CLI11)
+
+add_test(NAME bench/every_mask COMMAND maskattn_bench --shape 2x3x70x8 --layout bhtd,bthd --benchmark_min_time=0.001)

@@ -1,0 +1,15 @@
+// Measurements that put a timing in context.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+namespace bench {
+
+/// Single-precision operations a second, when every thread does nothing but multiply-adds on the library's packets.
+double fma_peak();
+
+/// The most heap memory that `call` adds at any moment, over all threads, when none has any cached for reuse.
+std::size_t peak_bytes(const std::function<void()>& call);
+
+}  // namespace bench

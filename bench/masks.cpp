@@ -1,0 +1,94 @@
+// The masks that are timed. To time your own, add a line to the list, such as
+//
+//     {"decay", [](Tensors& x) { return exp(-per_head(x.learned("slope", {x.heads}, 0, 1)) * abs(pos::offset)); }},
+#include <algorithm>
+#include <vector>
+
+#include "workload.hpp"
+
+using namespace maskattn;
+
+namespace bench {
+namespace {
+
+/// Where a mask that holds a T x T matrix stops: 64 MiB.
+constexpr Index matrix_limit = 4096;
+
+constexpr Index block = 64;
+
+/// Documents of uneven lengths, eight to a sequence.
+Tensor<> document_ids(Tensors& x) {
+  return x.given("ids", {x.rows()},
+                 [&](Index i) { return std::floor(8 * std::sqrt(1.0 * (i % x.length) / x.length)); });
+}
+
+/// Ones on the diagonal and at a random quarter of the other places.
+Tensor<> scattered(Tensors& x, Index n) {
+  return x.given("keep", {n, n}, [n](Index i) { return i / n == i % n || Rng().uniform(i) < 0.25; });
+}
+
+/// Path lengths in a random tree, in which each word's parent is among the 16 before it.
+Tensor<> tree_distances(Tensors& x) {
+  const Index n = x.length;
+  std::vector<float> distances(n * n);
+  for (Index t = 1; t < n; ++t) {
+    const Index parent = t - 1 - static_cast<Index>(Rng().bits(t) % std::min<Index>(t, 16));
+    for (Index s = 0; s < t; ++s) distances[t * n + s] = distances[s * n + t] = distances[parent * n + s] + 1;
+  }
+  return x.given("distances", {n, n}, [&](Index i) { return distances[i]; });
+}
+
+auto dman(Tensors& x) {
+  return mask::dynamic(x.learned("a", {x.rows()}), x.learned("p", {65}), x.learned("u", {x.heads}));
+}
+
+auto gaussian(Tensors& x) {
+  const Shape shape{x.rows(), x.heads};
+  return mask::gaussian(x.learned("centre", shape, 0, x.length), x.learned("width", shape, 0.1 * x.length, x.length));
+}
+
+auto learned_tree(Tensors& x) {
+  return mask::learned_tree(x.learned("a", {x.rows()}), x.learned("p", {65}), x.learned("u", {x.heads}),
+                            x.learned("table", {9}), tree_distances(x));
+}
+
+auto dense_bias(Tensors& x) { return mask::bias(x.learned("bias", {x.length, x.length})); }
+
+auto relative_bias(Tensors& x) { return mask::relative_bias(x.learned("table", {32, x.heads}), t5_buckets()); }
+
+}  // namespace
+
+std::span<const Mask> masks() {
+  static const std::vector<Mask> all{
+      {"san", [](Tensors&) { return mask::full; }},
+      {"causal", [](Tensors&) { return mask::causal; }},
+      {"diagonal", [](Tensors&) { return mask::diagonal; }},
+      {"band", [](Tensors&) { return mask::band(4); }},
+      {"half_length", [](Tensors&) { return mask::half_length; }},
+      {"root_length", [](Tensors&) { return mask::root_length; }},
+      {"sliding_window", [](Tensors&) { return mask::sliding_window(256); }},
+      {"dilated", [](Tensors&) { return mask::dilated(64, 2); }},
+      {"global_window", [](Tensors&) { return mask::global_window(4, 128); }},
+      {"prefix_lm", [](Tensors& x) { return mask::prefix_lm(x.length / 4); }},
+      {"documents", [](Tensors& x) { return mask::documents(document_ids(x)); }},
+      {"block_sparse", [](Tensors& x) { return mask::block_sparse(scattered(x, (x.length - 1) / block + 1), block); }},
+      {"dense", [](Tensors& x) { return mask::dense(scattered(x, x.length)); }, matrix_limit},
+      {"tree", [](Tensors& x) { return mask::tree(tree_distances(x), 3); }, matrix_limit},
+      {"alibi", [](Tensors& x) { return mask::alibi(alibi_slopes(x.heads)); }},
+      {"span", [](Tensors& x) { return mask::span(x.learned("span", {x.heads}, 0, 256), 32); }},
+      {"relative_bias", relative_bias},
+      {"bias", dense_bias, matrix_limit},
+      {"dman", dman},
+      {"gaussian", gaussian},
+      {"learned_tree", learned_tree, matrix_limit},
+  };
+  return all;
+}
+
+const Mask& find_mask(const std::string& name) {
+  const auto found = std::ranges::find(masks(), name, &Mask::name);
+  detail::require(found != masks().end(), "there is no mask named ", name);
+  return *found;
+}
+
+}  // namespace bench
