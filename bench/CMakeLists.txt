@@ -5,4 +5,7 @@ target_link_libraries(maskattn_bench_masks PUBLIC maskattn::maskattn)
 add_executable(maskattn_bench main.cpp attention.cpp fma_peak.cpp kernels.cpp)
 target_link_libraries(maskattn_bench PRIVATE maskattn_bench_masks benchmark::benchmark CLI11::CLI11)
 
+add_executable(maskattn_bench_worker peers/worker.cpp)
+target_link_libraries(maskattn_bench_worker PRIVATE maskattn_bench_masks maskattn::io)
+
 add_test(NAME bench/every_mask COMMAND maskattn_bench --shape 2x3x70x8 --layout bhtd,bthd --benchmark_min_time=0.001)

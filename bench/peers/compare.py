@@ -4,10 +4,12 @@
 import argparse
 import json
 
+import attention
+import scaling
 import training
 from options import add_common_options
 
-BENCHMARKS = {"train": training}
+BENCHMARKS = {"attention": attention, "scaling": scaling, "train": training}
 
 
 def main() -> None:

@@ -1,0 +1,24 @@
+"""The names of attention cases, such as `dman 1x8x4096x64 backward fp32`."""
+
+import argparse
+import re
+from dataclasses import dataclass
+
+TARGET_SHAPES = ["128x4x32x32", "16x8x128x64", "2x8x1024x64", "1x8x4096x64"]
+
+
+@dataclass(frozen=True)
+class Case:
+    mask: str
+    shape: str  # BxHxTxd
+    passes: str = "backward"  # which includes forward
+
+    def __str__(self) -> str:
+        return f"{self.mask} {self.shape} {self.passes} fp32"
+
+
+def parse_case(text: str) -> Case:
+    words = re.fullmatch(r"(\w+) ((?:[1-9]\d*x){3}[1-9]\d*) (forward|backward) fp32", text)
+    if words is None:
+        raise argparse.ArgumentTypeError(f"'{text}' is not of the form 'MASK BxHxTxd forward|backward fp32'")
+    return Case(*words.groups())

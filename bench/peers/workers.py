@@ -1,0 +1,72 @@
+"""Processes that stay alive between timings, and answer each line of JSON with another."""
+
+import argparse
+import json
+import os
+import signal
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from builds import tuned_environment
+from cases import Case
+from options import HERE
+
+TURN_SECONDS = 0.1
+
+
+class Worker:
+    """Stopped between requests, so that its idle threads cannot spin while another side is timed."""
+
+    def __init__(self, command: list[Any], environment: dict[str, str] | None = None) -> None:
+        self.program = command[0]
+        self.process = subprocess.Popen(
+            [str(word) for word in command],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            env=environment,
+            preexec_fn=os.setpgrp,  # the system ends a stopped group whose parent has died
+        )
+        self.greeting = self.receive()
+
+    def __enter__(self) -> "Worker":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.kill()
+        self.process.communicate()
+
+    def receive(self) -> Any:
+        assert self.process.stdout is not None
+        line = self.process.stdout.readline()
+        if not line:
+            sys.exit(f"{self.program} failed with status {self.process.wait()}")
+        self.process.send_signal(signal.SIGSTOP)
+        return json.loads(line)
+
+    def ask(self, **request: Any) -> Any:
+        self.process.send_signal(signal.SIGCONT)
+        print(json.dumps(request), file=self.process.stdin, flush=True)
+        return self.receive()
+
+    def turn(self, **request: Any) -> float:
+        """Milliseconds for one call. The first call wakes threads and fills caches, so it counts only if it is long."""
+        seconds: list[float] = self.ask(do="time", seconds=TURN_SECONDS, **request)
+        return 1000 * statistics.median(seconds[1:] or seconds)
+
+
+def our_worker(args: argparse.Namespace, case: Case, threads: int) -> Worker:
+    return Worker([args.program, case.mask, case.shape, case.passes, threads])
+
+
+def torch_worker(python: Path, threads: int) -> Worker:
+    environment = tuned_environment(python) | {
+        # Small blocks in this cache keep freed T x T matrices apart, which doubles a heap that is never trimmed.
+        "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0",
+        "TORCHINDUCTOR_COMPILE_THREADS": "1",  # or a pool of compilers would outlive the request
+        "KINETO_LOG_LEVEL": "6",  # silences the profiler
+    }
+    return Worker([python, HERE / "torch_attention.py", threads], environment)
