@@ -12,3 +12,4 @@ add_library(maskattn_one_call OBJECT one_call.cpp)
 target_link_libraries(maskattn_one_call PRIVATE maskattn::maskattn)
 
 add_test(NAME bench/every_mask COMMAND maskattn_bench --shape 2x3x70x8 --layout bhtd,bthd --benchmark_min_time=0.001)
+add_test(NAME bench/kernels COMMAND maskattn_bench --threads 1 --benchmark_filter=output_loss --benchmark_min_time=0.001)

@@ -29,7 +29,7 @@ class Flags : public CLI::App {
     footer("All but --threads take lists with commas, and leave out the linear layers and the loss.");
   }
 
-  bool only_attention() const { return count_all() > count("--threads"); }
+  bool only_attention() const { return parse_order().size() > count("--threads"); }
 
  private:
   static Size parse_shape(const std::string& text) {
