@@ -1,4 +1,4 @@
-// error: A dense one is mask::dense(keep)
+// only error: A dense one is mask::dense(keep)
 #include <maskattn/maskattn.hpp>
 using namespace maskattn;
 

@@ -42,22 +42,20 @@ Var<B> held_attention(const std::array<Var<B>, 3>& inputs, const Held& mask, con
 /// of q. A query that sees no key gives zeros, and a key whose mask is zero cannot leak, even if it is NaN.
 template <class Q, class K, class V, class M = detail::FullFormula>
 auto attention(Q&& q, K&& k, V&& v, const M& mask = {}, const AttentionOptions& options = {}) {
-  detail::expect_mask<M>();
   const auto queries = detail::as_var(std::forward<Q>(q));
   using B = typename decltype(queries)::backend_type;
   return detail::held_attention<B>({queries, detail::as_var(std::forward<K>(k)), detail::as_var(std::forward<V>(v))},
-                                   detail::hold<B>(mask), options);
+                                   detail::hold<B>(detail::as_mask(mask)), options);
 }
 
 /// The weights S that `attention` uses with the same arguments, as a tensor. It has the form of y with an axis for the
 /// heads and a column for each key of the longest sequence: [rows, heads, keys] for packed rows.
 template <class Q, class K, class M = detail::FullFormula>
 auto attention_weights(Q&& q, K&& k, const M& mask = {}, const AttentionOptions& options = {}) {
-  detail::expect_mask<M>();
   const auto queries = detail::as_var(std::forward<Q>(q)).value();
   const auto keys = detail::as_var(std::forward<K>(k)).value();
   using B = typename decltype(queries)::backend_type;
-  const auto held = detail::hold<B>(mask);
+  const auto held = detail::hold<B>(detail::as_mask(mask));
   const detail::AttentionSizes sizes(queries.shape(), keys.shape(), keys.shape(), options);
   auto call = detail::describe_call(sizes, queries.view(), keys.view(), keys.view(), held, options);
 

@@ -15,10 +15,17 @@ namespace detail {
 
 using FullFormula = std::remove_const_t<decltype(mask::full)>;
 
+/// The mask as it is. Anything else gives a stand-in, so that the compiler prints one error and not its consequences.
 template <class M>
-constexpr void expect_mask() {
-  static_assert(MaskExpression<M>,
-                "a mask is a formula of pos:: and per_ leaves. A dense one is mask::dense(keep), or mask::bias(bias)");
+const auto& as_mask([[maybe_unused]] const M& formula) {
+  if constexpr (MaskExpression<M>) {
+    return formula;
+  } else {
+    static_assert(
+        MaskExpression<M>,
+        "a mask is a formula of pos:: and per_ leaves. A dense one is mask::dense(keep), or mask::bias(bias)");
+    return mask::full;
+  }
 }
 
 /// A tensor expression as it is, or a `View` or an Eigen matrix borrowed.
@@ -165,11 +172,10 @@ class AttentionPass {
 /// Each is a tensor, a `View` or an Eigen matrix, with any strides. Nothing that is written may overlap another.
 template <class Y, class Q, class K, class V, class M = detail::FullFormula>
 auto attention_into(Y&& y, Q&& q, K&& k, V&& v, const M& mask = {}, const AttentionOptions& options = {}) {
-  detail::expect_mask<M>();
   const std::array inputs{detail::as_tensor(std::forward<Q>(q)), detail::as_tensor(std::forward<K>(k)),
                           detail::as_tensor(std::forward<V>(v))};
   using B = typename decltype(inputs)::value_type::backend_type;
-  const auto held = detail::hold<B>(mask);
+  const auto held = detail::hold<B>(detail::as_mask(mask));
   detail::for_each_operand(held, [](const auto& leaf) {
     detail::require(!leaf.source.tracked(),
                     "attention_into records nothing, so the mask's variable would get no gradient; use with_gradient");

@@ -97,11 +97,11 @@ void tile_product(MatrixView<S> c, MatrixView<const S> a, Rows<S> b, Rows<S> sta
   const auto count = static_cast<unsigned>(ceil_div(c.rows, tile_rows));
   const Index low = static_cast<unsigned>(c.rows) / count;
   const Index in_high_tiles = (c.rows - low * count) * (low + 1);
-  const auto cover = [&](Index row, Index rows, Index height, Index col, Index cols) {
+  const auto cover = [&](Index row, Index rows, Index each, Index col, Index cols) {
     if (rows == 0 || cols == 0) return;
     const Index packets = std::min<Index>(ceil_div(cols, Lanes<S>::width), tile_packets);
-    tiles[(packets - 1) * tile_rows + height - 1](c.block(row, col, rows, cols), a.block(row, 0, rows, a.cols),
-                                                  b.from(0, col), start.from(row, col), ahead);
+    tiles[(packets - 1) * tile_rows + each - 1](c.block(row, col, rows, cols), a.block(row, 0, rows, a.cols),
+                                                b.from(0, col), start.from(row, col), ahead);
   };
   const Index whole = c.cols / panel_width<S> * panel_width<S>;
   for (const auto& [col, cols] : {std::pair<Index, Index>{0, whole}, {whole, c.cols - whole}}) {
