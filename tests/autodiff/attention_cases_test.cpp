@@ -62,6 +62,27 @@ TEST_CASE("what a hard mask hides does not leak, forward or backward") {
   CHECK(distance(f.v.grad(), {0.5, 0.5, 0}) < rounding);
 }
 
+TEST_CASE("a key that a zero hides adds nothing to the gradients of the mask's other factors") {
+  Fixture f(1, T({3, 1}, {0, 0, not_a_number}), T({3, 1}, {1, 2, not_a_number}));
+  const T valid({3}, {1, 1, 0});
+  const T bias = log(valid);
+  const V other = f.tape.variable(T({3}, {1, 1, 1}));
+  const auto check = [&](const auto& mask) {
+    CHECK(distance(f.run(mask), {1.5}) < rounding);
+    CHECK(distance(other.grad(), {-0.25, 0.25, 0}) < rounding);
+  };
+  SUBCASE("a constant zero") { check(per_key(valid) * per_key(other)); }
+  SUBCASE("a learned zero") { check(per_key(other) * per_key(f.tape.variable(valid))); }
+  SUBCASE("a zero beside NaN") { check(per_key(valid) * exp(per_key(other) * per_key(T(valid / valid)))); }
+  SUBCASE("a zero beside a sigmoid of NaN") {
+    check(per_key(valid) * sigmoid(per_key(T(valid / valid))) * per_key(other));
+  }
+  SUBCASE("a bias of minus infinity") { check(mask::bias(bias) * per_key(other)); }
+  SUBCASE("a bias that is a multiple of minus infinity") { check(exp(per_key(T(bias + 1)) * per_key(other))); }
+  SUBCASE("a sigmoid of minus infinity") { check(sigmoid(per_key(bias)) * per_key(other)); }
+  SUBCASE("the same for each pair") { check(sigmoid(per_pair(bias)) * per_key(other)); }
+}
+
 TEST_CASE("a NaN that is visible stays visible") {
   CHECK(std::isnan(Fixture(1, T({3, 1}, {0, not_a_number, 0})).run(allow(T({3}, {1, 1, 0}))).item()));
   CHECK(std::isnan(Fixture(1, T::zeros({3, 1}), T({3, 1}, {1, not_a_number, 6})).run(allow(T({3}, {1, 1, 0}))).item()));

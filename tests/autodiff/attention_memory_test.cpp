@@ -136,6 +136,7 @@ TEST_CASE("tensors that do not fit are errors that name them") {
   CHECK_ERROR(pass.backward(rows, d, nullptr, nullptr), "dy has shape [5, 8]");
   CHECK_ERROR(pass.backward(x, d, d, nullptr), "dq needs memory of its own");
   CHECK_ERROR(with_gradient(x, rows), "but the gradient [5, 8]");
+  CHECK_ERROR(with_gradient(x, x), "shares it with the values");
 
   Tape tape;
   CHECK_ERROR(attention_into(y, tape.variable(x), x, x), "would get no gradient");

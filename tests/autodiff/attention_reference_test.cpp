@@ -241,6 +241,9 @@ TEST_CASE("lengths and head sizes at the edges of tiles") {
 TEST_CASE("extreme mask logits and scores stay finite and right") {
   compare(self_attention({70, 3}), dman(-200));
   compare(self_attention({70, 3}), dman(200));
+  compare(self_attention({70, 3}), dman(-20));  // some tiles have the fast form of the sigmoid, and some the safe one
+  const auto far_away = [](auto& /*fresh*/, const Problem& /*p*/) { return exp(-square(pos::offset - 60) / 2); };
+  compare<Cpu<double>>(solve<Reference>(self_attention({70, 3}), far_away), self_attention({70, 3}), far_away, 1e-12);
   Problem sharp = self_attention({70, 3});
   sharp.score_size = 8192;
   compare(sharp, dman());

@@ -25,6 +25,8 @@ template <Backend B>
 WithGradient<B> with_gradient(Tensor<B> values, Tensor<B> gradient) {
   detail::require(values.shape() == gradient.shape(), "with_gradient: the values have shape ", values.shape(),
                   " but the gradient ", gradient.shape());
+  detail::require(values.size() == 0 || values.view().data() != gradient.view().data(),
+                  "with_gradient: the gradient needs memory of its own, but shares it with the values");
   return {std::move(values), std::move(gradient)};
 }
 
@@ -79,14 +81,13 @@ template <Backend B, class Held, class Kernel>
 void with_mask_gradients(Held mask, const Kernel& kernel) {
   PoolVector<const void*> taken;
   for_each_operand(mask, [&](auto& leaf) {
-    if (leaf.destination.defined()) {
-      const auto view = leaf.destination.assign(0).view();
-      if (view.contiguous() && std::ranges::count(taken, view.data()) == 0) {
-        leaf.gradient = std::exchange(leaf.destination, {});
-        return taken.push_back(view.data());
-      }
-    }
-    if (leaf.destination.defined() || leaf.source.tracked()) leaf.gradient = Tensor<B>::zeros(leaf.source.shape());
+    if (leaf.source.tracked()) leaf.gradient = Tensor<B>::zeros(leaf.source.shape());
+    if (!leaf.destination.defined()) return;
+    leaf.destination.assign(0);
+    const auto view = leaf.destination.view();
+    const bool direct = view.contiguous() && std::ranges::count(taken, view.data()) == 0;
+    leaf.gradient = direct ? std::exchange(leaf.destination, {}) : Tensor<B>::zeros(view.shape());
+    taken.push_back(view.data());
   });
   kernel(bind_mask(mask));
   for_each_operand(mask, [&](auto& leaf) {

@@ -85,20 +85,28 @@ class MaskTrial {
     return layer_({}, rows(both.sequences), both).value().reshape({sentences, length, dim_});
   }
 
-  /// The same, one position at a time.
+  /// The same, one position at a time. The two change places at every step, as hypotheses do in a beam.
   Tensor<B> decoded(Index length) const {
     Flow<B> both = flow(Sequences::uniform(sentences, length), true);
     const Tensor<B> x = rows(both.sequences).reshape({sentences, length * dim_});
     KeyValueCache<B> cache(std::exchange(both.sequences, Sequences::uniform(sentences, 1)));
     auto y = Tensor<B>::empty(x.shape());
     for (Index t = 0; t < length; ++t) {
-      cache.advance(std::array<Index, sentences>{0, 1});
-      y.slice(1, t * dim_, dim_).assign(layer_({.cache = &cache}, x.slice(1, t * dim_, dim_), both).value());
+      cache.advance(std::array<Index, sentences>{1, 0});
+      const auto in_order = [&](const Tensor<B>& two) { return t % 2 == 0 ? swapped(two) : two; };
+      const Tensor<B> step = layer_({.cache = &cache}, in_order(x.slice(1, t * dim_, dim_)), both).value();
+      y.slice(1, t * dim_, dim_).assign(in_order(step));
     }
     return y;
   }
 
  private:
+  static Tensor<B> swapped(const Tensor<B>& two) {
+    auto rows = Tensor<B>::empty(two.shape());
+    for (Index i = 0; i < sentences; ++i) rows.slice(0, i, 1).assign(two.slice(0, 1 - i, 1));
+    return rows;
+  }
+
   Tensor<B> rows(const Sequences& sequences) const {
     return Tensor<B>::generate({sequences.rows(), dim_},
                                [&](Index i) { return rng_.fold(sequences.row_id(i / dim_)).normal(i % dim_); });
@@ -241,7 +249,8 @@ MaskReport check_mask(const M& mask, const MaskCheckOptions& options = {}) {
     };
     return detail::MaskChecks<Fused, Dense>(build, options).run();
   } else if constexpr (std::is_trivially_copyable_v<M>) {
-    return check_mask([mask](const auto& /*in*/) { return mask; }, options);
+    const auto make = [mask](const auto& /*in*/) { return mask; };
+    return check_mask<std::remove_const_t<decltype(make)>, Fused, Dense>(make, options);
   } else {
     static_assert(std::is_trivially_copyable_v<M>,
                   "check_mask makes its own tensors: pass []<class B>(const MaskInput<B>& in) { return formula; }");

@@ -72,6 +72,7 @@ struct Parts<Unary<op::Exp, E>> : NoParts {
 /// sigmoid(z) is the bias min(z, 0) with the factor 1 / (1 + exp(-|z|)): no logarithm, and safe at any z.
 template <class Z>
 struct Parts<Unary<op::Sigmoid, Z>> : NoParts {
+  static constexpr bool may_sink = true;
   static constexpr int sigmoids_of_odds = separable<Z> ? 1 : 0;
 
   static MASKATTN_INLINE auto bias(const auto& m, const auto& at) {
@@ -86,9 +87,12 @@ struct Parts<Unary<op::Sigmoid, Z>> : NoParts {
     auto z = trace(m.a, at);
     sweep(m.a, at, z, d_log * factor(m, at) * select(z.value < constant(at, 0), {1}, exp(-abs(z.value))));
   }
-  static Interval cover([[maybe_unused]] const auto& m, [[maybe_unused]] const Region& region) {
-    if constexpr (separable<Z>) return Interval::truth(mild(m.a, region), false);
-    return {1, 1};
+  static Interval cover(const auto& m, const Region& region) {
+    if constexpr (separable<Z>) {
+      return Interval::truth(mild(m.a, region), false);
+    } else {
+      return Interval::truth(bounds(m.a, region).known(), false);
+    }
   }
   static auto soft(const auto& m) {
     if constexpr (separable<Z>) {
@@ -109,7 +113,7 @@ struct Parts<Unary<op::SigmoidOfOdds, Sum>> : NoParts {
   }
 };
 
-/// Products multiply part by part.
+/// Products multiply part by part. Where one side's factor is zero it hides the other side, even if that is NaN.
 template <class A, class B>
   requires(!Predicate<Binary<op::Multiply, A, B>>)
 struct Parts<Binary<op::Multiply, A, B>> {
@@ -123,13 +127,20 @@ struct Parts<Binary<op::Multiply, A, B>> {
   static MASKATTN_INLINE auto keep(const auto& m, const auto& at) { return Left::keep(m.a, at) * Right::keep(m.b, at); }
   static MASKATTN_INLINE auto bias(const auto& m, const auto& at) { return Left::bias(m.a, at) + Right::bias(m.b, at); }
   static MASKATTN_INLINE auto factor(const auto& m, const auto& at) {
-    return Left::factor(m.a, at) * Right::factor(m.b, at);
+    auto left = Left::factor(m.a, at);
+    auto right = Right::factor(m.b, at);
+    auto both = left * right;
+    if constexpr (Left::may_vanish) both = op::Keep::value(left, both);
+    if constexpr (Right::may_vanish) both = op::Keep::value(right, both);
+    return both;
   }
-  static MASKATTN_INLINE void backward(auto& m, const auto& at, auto d_log, auto d_factor) {
-    const auto d_left = d_factor * Right::factor(m.b, at);
-    const auto d_right = d_factor * Left::factor(m.a, at);
-    Left::backward(m.a, at, d_log, d_left);
-    Right::backward(m.b, at, d_log, d_right);
+  template <class At>
+  static MASKATTN_INLINE void backward(auto& m, const At& at, auto d_log, auto d_factor) {
+    const typename At::Lane zero(0);
+    auto left = Left::factor(m.a, at);
+    auto right = Right::factor(m.b, at);
+    Left::backward(m.a, Right::may_vanish ? at.hiding(right == zero) : at, d_log, d_factor * right);
+    Right::backward(m.b, Left::may_vanish ? at.hiding(left == zero) : at, d_log, d_factor * left);
   }
   static Interval cover(const auto& m, const Region& region) {
     const Interval left = Left::cover(m.a, region);

@@ -11,7 +11,7 @@
 namespace maskattn::detail {
 
 struct Tile : Region {
-  bool partial = false;  ///< The mask may hide some of its sites.
+  bool partial = false;  ///< The mask's bounds do not rule out a hidden site or an extreme value.
 };
 
 /// How much of a region the mask and causality leave visible.

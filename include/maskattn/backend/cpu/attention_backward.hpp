@@ -15,16 +15,17 @@ struct BackwardPass {
   const AttentionArguments<S>& call;
   const AttentionGradients<S>& d;
   FindTiles find_tiles;
-  FunctionRef<void(S* weights, S* d_scores, const QueryState<S>& state, const Tile& tile)> softmax;
+  FunctionRef<void(S* weights, S* d_scores, const BackwardState<S>& state, const Tile& tile)> softmax;
 
   void run(const BackwardPlan& plan, const BackwardPlan::Task& task, Index round) const {
     PoolVector<Region> regions;
     plan.for_each_region(call, task, round, [&](const Region& region) {
-      for (Index i = 0; i == 0 || i < region.queries; i += tile_size) regions.push_back(query_tile(region, i));
+      regions.push_back(query_tile(region, 0));  // even without queries, as the keys' gradients must be zeroed
+      for (Index i = tile_size; i < region.queries; i += tile_size) regions.push_back(query_tile(region, i));
     });
 
     // The first round begins every sum, each at its first use, while its rows are on their way to the cache.
-    Workspace<S> work(call, 7);
+    Work work(call);
     std::pair<Index, Index> begun{-1, -1};
     for_each_query_tile(regions, find_tiles, [&](const QueryTile& now, const QueryTile& next) {
       const Region& region = now.region;
@@ -40,22 +41,26 @@ struct BackwardPass {
   }
 
  private:
+  enum class Buffer { weights, d_scores, q, dy, q_transposed, dy_transposed, k, count };
+  using Work = Workspace<S, Buffer>;
+
   struct Writes {
     Write q = Write::add;
     Write k = Write::add;
     Write v = Write::add;
   };
 
-  void differentiate(const QueryTile& now, const QueryTile& next, Writes writes, Workspace<S>& work) const {
+  void differentiate(const QueryTile& now, const QueryTile& next, Writes writes, Work& work) const {
     const Region& region = now.region;
-    S* weights = work.buffer(0);
-    S* d_scores = work.buffer(1);
-    const Rows<S> q = right_hand_side(call.q.of_queries(region), work.buffer(2));
-    const Rows<S> dy = right_hand_side(d.y.of_queries(region), work.buffer(3));
+    S* weights = work[Buffer::weights];
+    S* d_scores = work[Buffer::d_scores];
+    const Rows<S> q = right_hand_side(call.q.of_queries(region), work[Buffer::q]);
+    const Rows<S> dy = right_hand_side(d.y.of_queries(region), work[Buffer::dy]);
     const Rows<S> q_transposed =
-        copy_rows(work.buffer(4), tile_size, call.q.of_queries(region).transposed(), call.scale);
-    const Rows<S> dy_transposed = copy_rows(work.buffer(5), tile_size, d.y.of_queries(region).transposed());
-    const QueryState<S> state = restored(region, dy);
+        copy_rows(work[Buffer::q_transposed], tile_size, call.q.of_queries(region).transposed(), call.scale);
+    const Rows<S> dy_transposed =
+        copy_rows(work[Buffer::dy_transposed], tile_size, d.y.of_queries(region).transposed());
+    const BackwardState<S> state(call, region, dy);
     work.ahead.clear();
     if (!next.tiles.empty()) expect_queries(next.region, work.ahead);
 
@@ -71,8 +76,9 @@ struct BackwardPass {
       const MatrixView<const S> ds{d_scores, tile.keys, tile.queries, tile_stride};
       if (d.v.data) work.weighted_sum(d.v.of_keys(tile), writes.v, tile, p, dy.from(place));
       if (d.k.data) work.weighted_sum(d.k.of_keys(tile), writes.k, tile, ds, q.from(place));
-      if (d.q.data)
-        work.weighted_sum(d.q.of_queries(tile), writes.q, tile, ds.transposed(), right_hand_side(k, work.buffer(6)));
+      if (d.q.data) {
+        work.weighted_sum(d.q.of_queries(tile), writes.q, tile, ds.transposed(), right_hand_side(k, work[Buffer::k]));
+      }
       writes.q = Write::add;
     }
   }
@@ -89,16 +95,6 @@ struct BackwardPass {
     if (d.v.data) ahead.add(d.v.of_keys(tile));
     ahead.add(call.v.of_keys(tile));
     ahead.add(call.k.of_keys(tile));
-  }
-
-  /// What the forward pass saved, and dy . y, which every weight's gradient is measured against.
-  QueryState<S> restored(const Region& region, Rows<S> dy) const {
-    QueryState<S> state(call, region);
-    const MatrixView<S> y = call.y.of_queries(region);
-    std::copy_n(statistics_of(call, 0, region), region.queries, state.peak.begin());
-    std::copy_n(statistics_of(call, 1, region), region.queries, state.mass.begin());
-    for (Index i = 0; i < region.queries; ++i) state.extra[i] = dot<S>(dy.from(i).data, y.row(i), y.cols);
-    return state;
   }
 };
 
@@ -133,7 +129,7 @@ void attend_backward(const AttentionArguments<S>& call, const M& mask, const Att
         if (copy > 0) gradient = {spare + (copy - 1) * spacing(each), gradient.shape()};
       });
       const auto soft = Parts<M>::soft(own);
-      const auto softmax = [&](S* weights, S* d_scores, const QueryState<S>& state, const Tile& tile) {
+      const auto softmax = [&](S* weights, S* d_scores, const BackwardState<S>& state, const Tile& tile) {
         state.clear(tile) ? softmax_backward<false>(weights, d_scores, call.scale, state, soft, tile)
                           : softmax_backward<true>(weights, d_scores, call.scale, state, own, tile);
       };
@@ -144,8 +140,9 @@ void attend_backward(const AttentionArguments<S>& call, const M& mask, const Att
   auto next = copies.begin();
   for_each_gradient(mask, [&](const View<S>& gradient, const SharedGradient& each) {
     const PoolVector<S>& spare = *next++;
-    for (Index at = 0; at < std::ssize(spare); at += spacing(each))
+    for (Index at = 0; at < std::ssize(spare); at += spacing(each)) {
       add_row<S>(gradient.data(), &spare[at], 1, each.size);
+    }
   });
 }
 

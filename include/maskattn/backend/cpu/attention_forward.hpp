@@ -11,18 +11,20 @@ inline namespace MASKATTN_ISA {
 template <class S>
 struct ForwardPass {
   using L = Lanes<S>;
+  enum class Buffer { q_transposed, scores, sums, v, count };
+  using Work = Workspace<S, Buffer>;
 
   const AttentionArguments<S>& call;
   FindTiles find_tiles;
-  FunctionRef<void(S* scores, QueryState<S>& state, const Tile& tile)> softmax;
+  FunctionRef<void(S* scores, ForwardState<S>& state, const Tile& tile)> softmax;
 
   /// Writes y and the statistics of one tile of queries.
-  void attend(const QueryTile& now, const QueryTile& next, Workspace<S>& work) const {
+  void attend(const QueryTile& now, const QueryTile& next, Work& work) const {
     const Region& region = now.region;
     const Rows<S> queries = transposed_queries(region, work);
-    S* scores = work.buffer(1);
-    const MatrixView<S> sums{work.buffer(2), region.queries, call.v.width, round_up(call.v.width, L::width)};
-    QueryState<S> state(call, region);
+    S* scores = work[Buffer::scores];
+    const MatrixView<S> sums{work[Buffer::sums], region.queries, call.v.width, round_up(call.v.width, L::width)};
+    ForwardState<S> state(call, region);
     work.ahead.clear();
     work.ahead.add(call.q.of_queries(next.region));
     work.ahead.add(call.y.of_queries(region));
@@ -37,34 +39,35 @@ struct ForwardPass {
       work.score(scores, tile, call.k.of_keys(tile), queries.from(0, place));
       softmax(scores, state, tile);
       for (Index i = place; i < place + tile.queries; ++i) {
-        if (state.extra[i] != 1) scale_row(sums.row(i), sums.row(i), state.extra[i], sums.cols);
+        if (state.shrink[i] != 1) scale_row(sums.row(i), sums.row(i), state.shrink[i], sums.cols);
       }
       work.weighted_sum(sums.block(place, 0, tile.queries, sums.cols), std::exchange(write, Write::add), tile,
                         {scores, tile.queries, tile.keys, 1, tile_stride},
-                        right_hand_side(call.v.of_keys(tile), work.buffer(3)));
+                        right_hand_side(call.v.of_keys(tile), work[Buffer::v]));
     }
 
-    const PerQueryOf<S> inverse = inverse_mass(state, region);
+    const PerQueryOf<S> inverse = state.inverse_mass(region.queries);
     const MatrixView<S> y = call.y.of_queries(region);
     for (Index i = 0; i < region.queries; ++i) scale_row(y.row(i), sums.row(i), inverse[i], y.cols);
+    const Statistics<S> saved(call, region);
     for (Index i = 0; i < region.queries; i += L::width) {
-      finite_shift(L::load(&state.peak[i])).store(statistics_of(call, 0, region) + i, region.queries - i);
-      L::load(&inverse[i]).store(statistics_of(call, 1, region) + i, region.queries - i);
+      finite_shift(L::load(&state.peak[i])).store(saved.shift + i, region.queries - i);
+      L::load(&inverse[i]).store(saved.inverse_mass + i, region.queries - i);
     }
   }
 
   /// Writes the weights of one tile of queries to y. The first round finds the peaks, which the second then keeps.
-  void weigh(const QueryTile& now, const QueryTile& /*next*/, Workspace<S>& work) const {
+  void weigh(const QueryTile& now, const QueryTile& /*next*/, Work& work) const {
     const Region& region = now.region;
     const Rows<S> queries = transposed_queries(region, work);
-    S* scores = work.buffer(1);
-    QueryState<S> state(call, region);
+    S* scores = work[Buffer::scores];
+    ForwardState<S> state(call, region);
     const auto weigh_tile = [&](const Tile& tile) {
       work.score(scores, tile, call.k.of_keys(tile), queries.from(0, state.place(tile)));
       softmax(scores, state, tile);
     };
     std::ranges::for_each(now.tiles, weigh_tile);
-    const PerQueryOf<S> inverse = inverse_mass(state, region);
+    const PerQueryOf<S> inverse = state.inverse_mass(region.queries);
     for (const Tile& tile : now.tiles) {
       weigh_tile(tile);
       const MatrixView<S> out = call.y.of_queries(tile);
@@ -77,7 +80,7 @@ struct ForwardPass {
   }
 
   /// Runs one of the above for every tile of queries, of every sequence and head.
-  void run(void (ForwardPass::*step)(const QueryTile&, const QueryTile&, Workspace<S>&) const) const {
+  void run(void (ForwardPass::*step)(const QueryTile&, const QueryTile&, Work&) const) const {
     PoolVector<Index> first_task{0};
     Index cost = 0;
     for (Index i = 0; i < call.queries.count(); ++i) {
@@ -96,31 +99,21 @@ struct ForwardPass {
         const Index n = task - first_task[sequence];
         regions.push_back(query_tile(whole_region(call, sequence, n / tiles), n % tiles * tile_size));
       }
-      Workspace<S> work(call, 4);
+      Work work(call);
       for_each_query_tile(regions, find_tiles,
                           [&](const auto& now, const auto& next) { (this->*step)(now, next, work); });
     });
   }
 
  private:
-  Rows<S> transposed_queries(const Region& region, const Workspace<S>& work) const {
-    return copy_rows(work.buffer(0), tile_size, call.q.of_queries(region).transposed(), call.scale);
-  }
-
-  /// Zero for a query that saw no key.
-  static PerQueryOf<S> inverse_mass(const QueryState<S>& state, const Region& region) {
-    PerQueryOf<S> inverse;
-    for (Index i = 0; i < region.queries; i += L::width) {
-      const L mass = L::load(&state.mass[i]);
-      select(mass == L(0), L(0), L(1) / mass).store(&inverse[i]);
-    }
-    return inverse;
+  Rows<S> transposed_queries(const Region& region, const Work& work) const {
+    return copy_rows(work[Buffer::q_transposed], tile_size, call.q.of_queries(region).transposed(), call.scale);
   }
 };
 
 template <class S, class M>
 auto forward_softmax(const M& mask) {
-  return [&mask, soft = Parts<M>::soft(mask)](S* scores, QueryState<S>& state, const Tile& tile) {
+  return [&mask, soft = Parts<M>::soft(mask)](S* scores, ForwardState<S>& state, const Tile& tile) {
     state.clear(tile) ? softmax_forward<false>(scores, state, soft, tile)
                       : softmax_forward<true>(scores, state, mask, tile);
   };

@@ -31,7 +31,9 @@ class BackwardPlan {
 
   template <class S>
   BackwardPlan(const AttentionArguments<S>& call, std::span<const SharedGradient> gradients)
-      : group_(call.k.group), key_heads_(call.heads / call.k.group) {
+      : group_(call.k.group),
+        key_heads_(call.heads / call.k.group),
+        most_copied_pairs_(std::max(Index{1} << 16, call.q.rows * call.heads * call.q.width)) {
     PoolVector<Index> cost_before{0};
     Index dearest = 1;
     for (Index i = 0; i < call.queries.count(); ++i) {
@@ -90,20 +92,20 @@ class BackwardPlan {
  private:
   static constexpr Index most_tasks = 64;
   static constexpr Index few_tasks = 16;
-  static constexpr Index most_copied_pairs = Index{1} << 16;
 
   /// As many parts for one axis as it has room for, and as are still wanted.
   Index parts(bool Sharing::*axis, Index room, Index wanted, std::span<const SharedGradient> gradients) const {
     room = std::min(room, wanted / tasks());
     for (const SharedGradient& each : gradients) {
       if (each.per_pair && each.sharing.*axis)
-        room = std::min(room, most_copied_pairs / each.size / copies(each.sharing));
+        room = std::min(room, most_copied_pairs_ / each.size / copies(each.sharing));
     }
     return std::max<Index>(room, 1);
   }
 
   Index group_;
   Index key_heads_;
+  Index most_copied_pairs_;  ///< As large as q, so that memory stays linear in the length.
   Task grid_{1, 1, 1};
   Index run_ = 0;
   PoolVector<Index> first_sequence_;

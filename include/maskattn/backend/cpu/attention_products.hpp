@@ -36,17 +36,17 @@ Write begin_sum(MatrixView<S> sum, bool reaches_all) {
   return reaches_all ? Write::assign : Write::add;
 }
 
-template <class S>
+/// The enumerators of `Buffer` name blocks that each hold a tile of scores or of rows, and `Buffer::count` ends them.
+template <class S, class Buffer>
 class Workspace {
  public:
   Lookahead<S> ahead;
 
-  Workspace(const AttentionInputs<S>& call, Index buffers)
+  explicit Workspace(const AttentionInputs<S>& call)
       : size_(tile_stride * round_up(std::max({call.k.width, call.v.width, tile_size}), Lanes<S>::width)),
-        storage_(buffers * size_) {}
+        storage_(static_cast<Index>(Buffer::count) * size_) {}
 
-  /// Each holds a tile of scores or of rows.
-  S* buffer(Index i) const { return storage_.get() + i * size_; }
+  S* operator[](Buffer which) const { return storage_.get() + static_cast<Index>(which) * size_; }
 
   /// scores[key][query] = keys . queries, where `queries` is transposed.
   void score(S* scores, const Region& tile, MatrixView<const S> keys, Rows<S> queries) {

@@ -81,12 +81,6 @@ void for_each_query_tile(std::span<const Region> regions, FindTiles find_tiles, 
   }
 }
 
-/// A region's shifts (0) or reciprocal sums (1).
-template <class S>
-S* statistics_of(const AttentionArguments<S>& call, Index which, const Region& region) {
-  return call.statistics + (which * call.heads + region.first.head) * call.q.rows + region.first.query_row;
-}
-
 /// Multiply-adds of the forward pass for one sequence, without a mask.
 template <class S>
 Index sequence_cost(const AttentionArguments<S>& call, Index sequence) {

@@ -43,6 +43,7 @@ struct Lanes {
   struct Flags {
     Packet bits;
     friend MASKATTN_INLINE Flags operator&(Flags a, Flags b) { return {packets::pand(a.bits, b.bits)}; }
+    friend MASKATTN_INLINE Flags unless(Flags a, Flags b) { return {packets::pandnot(a.bits, b.bits)}; }
   };
 
   Packet packet;

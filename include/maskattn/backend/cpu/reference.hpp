@@ -22,12 +22,12 @@ T& of_key(const Heads<T>& m, const Site& at, Index col) {
   return m.row(at, at.key_row)[col * m.col_stride];
 }
 
-/// One query's row of S = M exp(e) / sum(M exp(e)). The mask is evaluated whole: no parts, bounds or tiles.
+/// One query's row of S = M exp(e) / sum(M exp(e)), without bounds or tiles.
 struct DenseRow {
   struct Key {
     Site site;
-    double mask;
-    double share;  ///< exp(e) / sum(M exp(e))
+    double mask;   ///< M, but for the exponent that went into the score.
+    double share;  ///< S / mask
     double kept;   ///< By dropout.
 
     double weight() const { return mask != 0 ? mask * share * kept : 0; }
@@ -43,7 +43,9 @@ struct DenseRow {
       if (call.causal && at.key > at.query) break;
       double score = 0;
       for (Index c = 0; c < call.k.width; ++c) score += of_query(call.q, at, c) * of_key(call.k, at, c);
-      keys.push_back({at, value_at(mask, at), score * call.scale, dropout.factor(seed, j)});
+      const auto [exponent, rest] = in_log_space(mask, at);
+      if (exponent == -Interval::infinity) continue;
+      keys.push_back({at, rest, score * call.scale + exponent, dropout.factor(seed, j)});
       if (keys.back().mask != 0) peak = std::max(peak, keys.back().share);
     }
     double total = 0;
@@ -77,7 +79,7 @@ void for_each_dense_row(const AttentionArguments<double>& call, const M& mask, c
   });
 }
 
-/// Adds what one pair contributes to the gradients of q, k and v, and returns the gradient of its mask.
+/// Adds what one pair contributes to the gradients of q, k and v, and returns that of `key.mask`.
 inline double differentiate_pair(const AttentionArguments<double>& call, const AttentionGradients<double>& d,
                                  const DenseRow::Key& key) {
   const Site& at = key.site;
@@ -123,12 +125,8 @@ struct Reference : Cpu<double> {
       if (d.k.data != nullptr) detail::set_zero(d.k.of_keys(whole));
       if (d.v.data != nullptr) detail::set_zero(d.v.of_keys(whole));
     });
-    auto tree = detail::plain(mask);
     detail::for_each_dense_row(call, mask, [&](const detail::DenseRow& row, const detail::Site& /*query*/) {
-      for (const auto& key : row.keys) {
-        const detail::AtSite at{key.site};
-        detail::sweep(tree, at, detail::trace(tree, at), differentiate_pair(call, d, key));
-      }
+      for (const auto& key : row.keys) detail::sweep_in_log_space(mask, key.site, differentiate_pair(call, d, key));
     });
   }
 

@@ -28,6 +28,8 @@ struct InTile {
   Index query;
   Index key;
   typename Lane::Flags visible{};  ///< Backward only. A hidden lane's gradient may be NaN, and must not be kept.
+
+  MASKATTN_INLINE InTile hiding(typename Lane::Flags hidden) const { return {query, key, unless(visible, hidden)}; }
 };
 
 template <class S, class Leaf, LaneAxis Axis>

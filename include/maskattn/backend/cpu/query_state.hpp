@@ -1,0 +1,113 @@
+// What the softmax keeps for a tile of queries while the keys pass by.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "maskattn/backend/cpu/staging.hpp"
+
+namespace maskattn::detail {
+inline namespace MASKATTN_ISA {
+
+/// One number for each query of a tile.
+template <class T>
+struct alignas(64) PerQueryOf : std::array<T, tile_size> {};
+
+/// Subtracted from the scores before exp. It stays finite for a query that has seen no key yet.
+template <class S>
+MASKATTN_INLINE Lanes<S> finite_shift(Lanes<S> peak) {
+  return select(peak == Lanes<S>(-Lanes<S>::infinity), Lanes<S>(0), peak);
+}
+
+/// Where the forward pass leaves a region's statistics for the backward pass.
+template <class S>
+struct Statistics {
+  S* shift;
+  S* inverse_mass;
+
+  Statistics(const AttentionArguments<S>& call, const Region& region)
+      : shift(call.statistics + region.first.head * call.q.rows + region.first.query_row),
+        inverse_mass(shift + call.heads * call.q.rows) {}
+};
+
+template <class S>
+struct QueryState {
+  using L = Lanes<S>;
+
+  PerQueryOf<S> last_key;  ///< The last position that a query may see. Lanes without a query see none.
+  PerQueryOf<std::uint32_t> seeds;
+  Dropout dropout;
+  Index first_row;
+
+  QueryState(const AttentionArguments<S>& call, const Region& region)
+      : dropout(call.dropout), first_row(region.first.query_row) {
+    for (Index i = 0; i < region.queries; i += L::width) {
+      const L last = region.causal ? L::ramp(region.first.query + i) : L(L::infinity);
+      select(L::first(region.queries - i), last, L(-L::infinity)).store(&last_key[i]);
+    }
+    if (!dropout.active()) return;
+    seeds.fill(0);
+    for (Index i = 0; i < region.queries; ++i) {
+      seeds[i] = dropout.row_seed(call.queries.row_id(first_row + i), region.first.head);
+    }
+  }
+
+  /// Where a tile, or a strip of one, begins among these queries.
+  Index place(const Region& tile) const { return tile.first.query_row - first_row; }
+
+  /// Whether the softmax of a tile needs no guards, as it hides nothing and drops nothing.
+  bool clear(const Tile& tile) const { return !tile.partial && !dropout.active(); }
+};
+
+template <class S>
+struct ForwardState : QueryState<S> {
+  using L = Lanes<S>;
+
+  /// A score may lie this far above `peak` before that is raised, so earlier sums seldom need to shrink.
+  static constexpr S headroom = 8;
+
+  PerQueryOf<S> peak;    ///< The largest score, to within the headroom.
+  PerQueryOf<S> mass;    ///< The sum of the weights, relative to `peak`.
+  PerQueryOf<S> shrink;  ///< By how much the last tile made earlier sums smaller.
+
+  ForwardState(const AttentionArguments<S>& call, const Region& region) : QueryState<S>(call, region) {
+    for (Index i = 0; i < region.queries; i += L::width) {
+      L(-L::infinity).store(&peak[i]);
+      L(0).store(&mass[i]);
+    }
+  }
+
+  /// Zero for a query that saw no key.
+  PerQueryOf<S> inverse_mass(Index queries) const {
+    PerQueryOf<S> inverse;
+    for (Index i = 0; i < queries; i += L::width) {
+      const L sum = L::load(&mass[i]);
+      select(sum == L(0), L(0), L(1) / sum).store(&inverse[i]);
+    }
+    return inverse;
+  }
+};
+
+template <class S>
+struct BackwardState : QueryState<S> {
+  using L = Lanes<S>;
+
+  PerQueryOf<S> shift;
+  PerQueryOf<S> inverse_mass;
+  PerQueryOf<S> baseline;  ///< dy . y, which every weight's gradient is measured against.
+
+  BackwardState(const AttentionArguments<S>& call, const Region& region, Rows<S> dy) : QueryState<S>(call, region) {
+    const Statistics<S> saved(call, region);
+    for (Index i = 0; i < region.queries; i += L::width) {
+      L::load(saved.shift + i, region.queries - i).store(&shift[i]);
+      L::load(saved.inverse_mass + i, region.queries - i).store(&inverse_mass[i]);
+      L(0).store(&baseline[i]);
+    }
+    const MatrixView<S> y = call.y.of_queries(region);
+    for (Index i = 0; i < region.queries; ++i) baseline[i] = dot<S>(dy.from(i).data, y.row(i), y.cols);
+  }
+};
+
+}  // namespace MASKATTN_ISA
+}  // namespace maskattn::detail
