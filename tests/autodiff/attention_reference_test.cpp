@@ -158,7 +158,8 @@ auto dman(double shift = 0) {
 
 /// A predicate, a bias and a factor with zeros, over the leaves that DMAN lacks.
 const auto mixed = [](auto& fresh, const Problem& p) {
-  const auto centre = per_query(fresh({p.queries(), p.options.heads}));
+  // Near the keys' places, 0 to 0.5. From afar its gradient is a small difference of large terms, and mostly rounding.
+  const auto centre = per_query(fresh({p.queries(), p.options.heads}, 0.25));
   const auto gate = per_key(fresh({p.keys(), p.options.heads}));
   const auto table = per_offset(fresh({5, p.options.heads}));
   return (mask::band(40) || pos::key < 2) * exp(table - square(pos::key / (pos::length + 200) - centre)) *
@@ -184,7 +185,7 @@ const auto tabled = [](auto& fresh, const Problem& p) {
 const auto narrow = [](auto& fresh, const Problem& p) {
   const auto by_query = per_query(fresh({p.queries()}));
   const auto by_key = per_key(fresh({p.keys()}));
-  return (abs(pos::offset - p.dv) <= p.dk / 4 || pos::key == 70) * sigmoid(by_query + by_key);
+  return (abs(pos::offset - p.dv) <= p.dk / 4 || abs(pos::key - 70) <= 1) * sigmoid(by_query + by_key);
 };
 
 auto dense_bias(int shared_axes) {
