@@ -143,6 +143,14 @@ TEST_CASE("a large score under a zero of the mask does not drown the others") {
   CHECK(distance(f.k.grad(), {-0.25, 0.25, 0}) < rounding);
 }
 
+TEST_CASE("a query with one key gives its scores a gradient of exactly zero") {
+  Tape tape;
+  const V q = tape.variable(T::normal({70, 80}, Rng(1)));
+  const T v = T::normal(q.shape(), Rng(2));
+  tape.backward(sum(attention(q, v, v, mask::diagonal) * T::normal(q.shape(), Rng(3))));
+  CHECK(distance(q.grad(), T::zeros(q.shape())) == 0);
+}
+
 TEST_CASE("a bias is added to the scores") {
   Fixture f;
   const V bias = f.tape.variable(T::zeros({3}));

@@ -185,7 +185,7 @@ const auto tabled = [](auto& fresh, const Problem& p) {
 const auto narrow = [](auto& fresh, const Problem& p) {
   const auto by_query = per_query(fresh({p.queries()}));
   const auto by_key = per_key(fresh({p.keys()}));
-  return (abs(pos::offset - p.dv) <= p.dk / 4 || abs(pos::key - 70) <= 1) * sigmoid(by_query + by_key);
+  return (abs(pos::offset - p.dv) <= p.dk / 4 || pos::key == 70) * sigmoid(by_query + by_key);
 };
 
 auto dense_bias(int shared_axes) {

@@ -60,7 +60,8 @@ struct BackwardPass {
         copy_rows(work[Buffer::q_transposed], tile_size, call.q.of_queries(region).transposed(), call.scale);
     const Rows<S> dy_transposed =
         copy_rows(work[Buffer::dy_transposed], tile_size, d.y.of_queries(region).transposed());
-    const BackwardState<S> state(call, region, dy);
+    const Rows<S> y_transposed = copy_rows<S>(d_scores, tile_size, call.y.of_queries(region).transposed());
+    const BackwardState<S> state(call, region, dy_transposed, y_transposed);
     work.ahead.clear();
     if (!next.tiles.empty()) expect_queries(next.region, work.ahead);
 

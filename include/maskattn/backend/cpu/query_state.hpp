@@ -97,15 +97,20 @@ struct BackwardState : QueryState<S> {
   PerQueryOf<S> inverse_mass;
   PerQueryOf<S> baseline;  ///< dy . y, which every weight's gradient is measured against.
 
-  BackwardState(const AttentionArguments<S>& call, const Region& region, Rows<S> dy) : QueryState<S>(call, region) {
+  /// dy and y are transposed. Their product is summed in the order of dy . v, so that the two round alike and their
+  /// difference is exactly zero for a query that attends to one key.
+  BackwardState(const AttentionArguments<S>& call, const Region& region, Rows<S> dy, Rows<S> y)
+      : QueryState<S>(call, region) {
     const Statistics<S> saved(call, region);
+    const Index width = call.y.width;
     for (Index i = 0; i < region.queries; i += L::width) {
       L::load(saved.shift + i, region.queries - i).store(&shift[i]);
       L::load(saved.inverse_mass + i, region.queries - i).store(&inverse_mass[i]);
-      L(0).store(&baseline[i]);
+      L total(0);
+      for (Index c = 0; c < width; ++c)
+        total = mul_add(L::load(y.data + c * y.stride + i), L::load(dy.data + c * dy.stride + i), total);
+      total.store(&baseline[i]);
     }
-    const MatrixView<S> y = call.y.of_queries(region);
-    for (Index i = 0; i < region.queries; ++i) baseline[i] = dot<S>(dy.from(i).data, y.row(i), y.cols);
   }
 };
 
