@@ -1,0 +1,28 @@
+# The kernels' tests alone, for one compiler, Eigen and instruction set. cmake/portable.sh chooses them.
+cmake_minimum_required(VERSION 3.22...3.25)
+project(maskattn_portable LANGUAGES CXX)
+
+add_subdirectory(../.. maskattn)
+include(../../cmake/programs.cmake)
+find_package(doctest REQUIRED)
+enable_testing()
+
+# A flag or a search path that has no effect must not pass for another configuration.
+file(CONFIGURE OUTPUT claims.cpp CONTENT [[
+#include <maskattn/backend/cpu/lanes.hpp>
+#if !(${CLAIMS})
+#error "This build is not ${CLAIMS}"
+#endif
+static_assert(maskattn::detail::Lanes<float>::width == ${WIDTH});
+]])
+add_library(common OBJECT ../main.cpp "${PROJECT_BINARY_DIR}/claims.cpp")
+target_link_libraries(common PUBLIC maskattn::maskattn doctest::doctest)
+target_include_directories(common PUBLIC ..)
+
+foreach(test backend/kernels autodiff/attention_reference autodiff/attention_cases)
+  cmake_path(GET test FILENAME name)
+  add_executable(${name} ../${test}_test.cpp)
+  target_link_libraries(${name} PRIVATE common)
+  add_test(NAME ${test} COMMAND ${name})
+  set_tests_properties(${test} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0")
+endforeach()
