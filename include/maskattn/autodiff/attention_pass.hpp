@@ -150,7 +150,7 @@ class AttentionPass {
     if (of_q.wanted()) d.q = sizes_.query_side(of_q.view());
     if (of_k.wanted()) d.k = sizes_.key_side(of_k.view());
     if (of_v.wanted()) d.v = sizes_.key_side(of_v.view());
-    detail::with_mask_gradients<B>(mask_, [&](const auto& bound) { B::attention_backward(call_, bound, d); });
+    detail::with_mask_gradients(mask_, [&](const auto& bound) { B::attention_backward(call_, bound, d); });
     for (auto* each : {&of_q, &of_k, &of_v}) each->deliver();
   }
 

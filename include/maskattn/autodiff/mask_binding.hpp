@@ -32,16 +32,37 @@ WithGradient<B> with_gradient(Tensor<B> values, Tensor<B> gradient) {
 
 namespace detail {
 
-/// A `MaskOperand` whose source has been evaluated.
-template <class Rule, Backend B, Kind K>
-struct HeldOperand {
-  static constexpr Kind kind = K;
-  static constexpr Varies varies = Rule::varies;
-
-  Rule rule;
+/// One of a mask's tensors, evaluated, and the way of its gradient.
+template <Backend B>
+struct HeldTensor {
   Var<B> source;
   Tensor<B> destination{};  ///< From `with_gradient`.
   Tensor<B> gradient{};     ///< What the kernel adds to, during the backward pass.
+
+  /// Each leaf gets a tensor to itself, since one variable may be two leaves. `taken` are the destinations so far.
+  void open_gradient(PoolVector<const void*>& taken) {
+    if (source.tracked()) gradient = Tensor<B>::zeros(source.shape());
+    if (!destination.defined()) return;
+    const auto view = destination.view();
+    destination.assign(0);
+    const bool direct = view.contiguous() && std::ranges::count(taken, view.data()) == 0;
+    gradient = direct ? std::exchange(destination, {}) : Tensor<B>::zeros(view.shape());
+    taken.push_back(view.data());
+  }
+
+  void deliver_gradient() {
+    if (source.tracked()) gradient_of(source)->absorb(gradient);
+    if (!destination.defined()) return;
+    B::template evaluate<Reduce::sum>({destination.mutable_view(), Write::add}, gradient.shape(), bind<B>(gradient));
+  }
+};
+
+/// A `MaskOperand` whose source has been evaluated.
+template <class Rule, Backend B, Kind K>
+struct HeldOperand : HeldTensor<B> {
+  static constexpr Kind kind = K;
+  static constexpr Varies varies = Rule::varies;
+  Rule rule;
 };
 
 template <Backend B, class M>
@@ -50,13 +71,13 @@ auto hold(const M& mask) {
     static_assert(std::same_as<BackendOf<Source>, B>, "a mask's tensors must be on the backend of q");
     using Held = HeldOperand<Rule, B, MaskOperand<Rule, Source>::kind>;
     if constexpr (std::same_as<Source, WithGradient<B>>) {
-      return Held{leaf.rule, leaf.source.values, leaf.source.gradient};
+      return Held{{leaf.source.values, leaf.source.gradient}, leaf.rule};
     } else {
       for_each_leaf(leaf.source, []<class Leaf>(const Leaf& /*part*/) {
         static_assert(!std::same_as<Leaf, WithGradient<B>>,
                       "with_gradient must stand directly in a leaf: write exp(per_head(u)), not per_head(exp(u))");
       });
-      return Held{leaf.rule, leaf.source};
+      return Held{{leaf.source}, leaf.rule};
     }
   });
 }
@@ -75,25 +96,13 @@ auto bind_mask(const Held& mask) {
   });
 }
 
-/// Calls `kernel(bound mask)`, and delivers the gradients that it adds up. Each leaf has a tensor to itself meanwhile,
-/// since one variable may be two leaves of the mask.
-template <Backend B, class Held, class Kernel>
+/// Calls `kernel(bound mask)`, and delivers the gradients that it adds up.
+template <class Held, class Kernel>
 void with_mask_gradients(Held mask, const Kernel& kernel) {
   PoolVector<const void*> taken;
-  for_each_operand(mask, [&](auto& leaf) {
-    if (leaf.source.tracked()) leaf.gradient = Tensor<B>::zeros(leaf.source.shape());
-    if (!leaf.destination.defined()) return;
-    leaf.destination.assign(0);
-    const auto view = leaf.destination.view();
-    const bool direct = view.contiguous() && std::ranges::count(taken, view.data()) == 0;
-    leaf.gradient = direct ? std::exchange(leaf.destination, {}) : Tensor<B>::zeros(view.shape());
-    taken.push_back(view.data());
-  });
+  for_each_operand(mask, [&](auto& leaf) { leaf.open_gradient(taken); });
   kernel(bind_mask(mask));
-  for_each_operand(mask, [&](auto& leaf) {
-    if (leaf.destination.defined()) leaf.destination += leaf.gradient;
-    if (leaf.source.tracked()) gradient_of(leaf.source)->absorb(leaf.gradient);
-  });
+  for_each_operand(mask, [](auto& leaf) { leaf.deliver_gradient(); });
 }
 
 }  // namespace detail

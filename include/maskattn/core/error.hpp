@@ -1,6 +1,7 @@
 // The one exception type, and the helpers that throw it with a composed message.
 #pragma once
 
+#include <initializer_list>
 #include <sstream>
 #include <stdexcept>
 #include <string>
@@ -15,6 +16,25 @@ class Error : public std::runtime_error {
 
 namespace detail {
 
+/// Anything that prints, by reference. Messages are lists of these, so each of the many checks compiles to little.
+class Printable {
+ public:
+  template <class T>
+  Printable(const T& x)
+      : value_(&x), print_([](std::ostream& out, const void* p) { out << *static_cast<const T*>(p); }) {}
+  Printable(const char* text)
+      : value_(text), print_([](std::ostream& out, const void* p) { out << static_cast<const char*>(p); }) {}
+
+  friend std::ostream& operator<<(std::ostream& out, const Printable& x) {
+    x.print_(out, x.value_);
+    return out;
+  }
+
+ private:
+  const void* value_;
+  void (*print_)(std::ostream&, const void*);
+};
+
 template <class... Parts>
 std::string concat(const Parts&... parts) {
   std::ostringstream text;
@@ -23,16 +43,22 @@ std::string concat(const Parts&... parts) {
   return text.str();
 }
 
+[[noreturn]] inline void throw_error(std::initializer_list<Printable> parts) {
+  std::string message;
+  for (const Printable& part : parts) message += concat(part);
+  throw Error(message);
+}
+
 template <class... Parts>
 [[noreturn]] void fail(const Parts&... parts) {
-  throw Error(concat(parts...));
+  throw_error({parts...});
 }
 
 /// Checked in release builds too. The message is composed only on failure.
 template <class... Parts>
 void require(bool condition, const Parts&... parts) {
   if (!condition) [[unlikely]] {
-    fail(parts...);
+    throw_error({parts...});
   }
 }
 

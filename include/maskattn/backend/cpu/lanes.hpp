@@ -82,6 +82,8 @@ struct Lanes {
     }
 #if defined(EIGEN_VECTORIZE_AVX512)
     if constexpr (single) return of(_mm512_maskz_loadu_ps(static_cast<__mmask16>((1U << count) - 1), from));
+#elif defined(EIGEN_VECTORIZE_AVX)
+    if constexpr (single) return of(_mm256_maskload_ps(from, _mm256_castps_si256(first(count).bits)));
 #endif
     return gather(from, 1, count);
   }
@@ -92,6 +94,8 @@ struct Lanes {
     }
 #if defined(EIGEN_VECTORIZE_AVX512)
     if constexpr (single) return _mm512_mask_storeu_ps(to, static_cast<__mmask16>((1U << count) - 1), packet);
+#elif defined(EIGEN_VECTORIZE_AVX)
+    if constexpr (single) return _mm256_maskstore_ps(to, _mm256_castps_si256(first(count).bits), packet);
 #endif
     scatter(*this, to, 1, count);
   }
