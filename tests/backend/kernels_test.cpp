@@ -1,6 +1,8 @@
 // CPU kernels against plain loops in double.
+#include <map>
 #include <maskattn/backend/cpu/cpu.hpp>
 #include <numeric>
+#include <set>
 
 #include "support/numbers.hpp"
 #include "support/threads.hpp"
@@ -140,4 +142,65 @@ TEST_CASE("kernels leave the caller's floating-point mode as it was") {
   B::for_each(4, [](Index /*job*/) {});
   const volatile float tiny = 1e-30F;
   CHECK(tiny * 1e-10F > 0);
+}
+
+namespace {
+
+/// Only the sizes of a call, which are all that its plan depends on.
+detail::AttentionArguments<float> sized(const Sequences& queries, const Sequences& keys, Index heads, Index group = 1) {
+  const detail::Heads<const float> q{.rows = queries.rows(), .width = 64};
+  const detail::Heads<const float> k{.rows = keys.rows(), .width = 64, .group = group};
+  return {{q, k, k, heads}, queries, keys};
+}
+
+}  // namespace
+
+TEST_CASE("attention's backward tasks take every pair once, and within a round share no row") {
+  for (int trial = 0; trial < 40; ++trial) {
+    CAPTURE(trial);
+    const auto draw = [&](Index i, Index n) { return static_cast<Index>(Rng(trial).bits(i) % n); };
+    std::vector<Index> queries(1 + draw(0, 5));
+    std::vector<Index> keys(queries.size());
+    Index pairs = 0;
+    for (Index i = 0; i < std::ssize(queries); ++i) {
+      queries[i] = draw(10 + i, 4) * draw(20 + i, 300);
+      keys[i] = draw(30 + i, 4) * draw(40 + i, 300);
+      pairs += queries[i] * keys[i];
+    }
+    const Index group = 1 + draw(1, 2);
+    const auto call = sized(queries, keys, group * (1 + draw(2, 3)), group);
+    const detail::BackwardPlan plan(call, {});
+
+    std::set<std::array<Index, 4>> corners;
+    Index taken = 0;
+    Index clashes = 0;
+    for (Index round = 0; round < plan.rounds(); ++round) {
+      std::map<std::array<Index, 3>, Index> owners;
+      for (Index n = 0; n < plan.tasks(); ++n) {
+        const auto claim = [&](Index side, Index head, Index first, Index count) {
+          for (Index row = first; row < first + count; ++row) {
+            clashes += owners.try_emplace({side, head, row}, n).first->second != n ? 1 : 0;
+          }
+        };
+        plan.for_each_region(call, plan.task(n), round, [&](const detail::Region& region) {
+          const detail::Site& at = region.first;
+          claim(0, at.head, at.query_row, region.queries);
+          claim(1, at.head / group, at.key_row, region.keys);
+          if (corners.insert({at.sequence, at.head, at.query, at.key}).second) taken += region.queries * region.keys;
+        });
+      }
+    }
+    CHECK(clashes == 0);
+    CHECK(taken == pairs * call.heads);
+  }
+}
+
+TEST_CASE("one long head makes many backward tasks, and a shared bias is not copied for each") {
+  CHECK(detail::BackwardPlan(sized({4096}, {4096}, 1), {}).tasks() >= 16);
+
+  const Sequences batch = Sequences::uniform(8, 2048);
+  const detail::SharedGradient bias{{.sequences = true, .heads = true}, Index{2048} * 2048, true};
+  const detail::BackwardPlan plan(sized(batch, batch, 4), std::span(&bias, 1));
+  CHECK(plan.copies(bias.sharing) == 1);
+  CHECK(plan.tasks() >= 16);
 }
