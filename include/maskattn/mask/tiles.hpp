@@ -52,7 +52,7 @@ Region trimmed(const M& m, const Region& region) {
   if (from_left && from_right && hidden(0, region.keys)) return {};
   Index begin = 0;
   Index end = region.keys;
-  for (Index step = static_cast<Index>(std::bit_floor(static_cast<std::size_t>(region.keys - 1))); step >= finest;
+  for (auto step = static_cast<Index>(std::bit_floor(static_cast<std::size_t>(region.keys - 1))); step >= finest;
        step /= 2) {
     if (from_left && step < end - begin && hidden(begin, step)) begin += step;
     if (from_right && step < end - begin && hidden(end - step, step)) end -= step;

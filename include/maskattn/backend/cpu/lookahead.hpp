@@ -31,9 +31,11 @@ class Lookahead {
     auto& [m, row, col] = pending_[count_ - 1];
     const S* first = m.row(std::min(row, m.rows - height)) + col;
     MASKATTN_UNROLL for (Index i = 0; i < height; ++i) __builtin_prefetch(first + i * m.row_stride, 0, 2);
-    if ((col += line) < m.cols) return;
+    col += line;
+    if (col < m.cols) return;
     col = 0;
-    if ((row += height) >= m.rows) --count_;
+    row += height;
+    if (row >= m.rows) --count_;
   }
 
  private:

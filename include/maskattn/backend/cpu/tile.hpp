@@ -95,8 +95,8 @@ void tile_product(MatrixView<S> c, MatrixView<const S> a, Rows<S> b, Rows<S> sta
 
   // The tiles' heights differ by at most one, as a low tile has too few sums to keep the multipliers busy.
   const auto count = static_cast<unsigned>(ceil_div(c.rows, tile_rows));
-  const Index low = static_cast<unsigned>(c.rows) / count;
-  const Index in_high_tiles = (c.rows - low * count) * (low + 1);
+  const Index height = static_cast<unsigned>(c.rows) / count;
+  const Index high_rows = (c.rows - height * count) * (height + 1);
   const auto cover = [&](Index row, Index rows, Index each, Index col, Index cols) {
     if (rows == 0 || cols == 0) return;
     const Index packets = std::min<Index>(ceil_div(cols, Lanes<S>::width), tile_packets);
@@ -105,8 +105,8 @@ void tile_product(MatrixView<S> c, MatrixView<const S> a, Rows<S> b, Rows<S> sta
   };
   const Index whole = c.cols / panel_width<S> * panel_width<S>;
   for (const auto& [col, cols] : {std::pair<Index, Index>{0, whole}, {whole, c.cols - whole}}) {
-    cover(0, in_high_tiles, low + 1, col, cols);
-    cover(in_high_tiles, c.rows - in_high_tiles, low, col, cols);
+    cover(0, high_rows, height + 1, col, cols);
+    cover(high_rows, c.rows - high_rows, height, col, cols);
   }
 }
 
