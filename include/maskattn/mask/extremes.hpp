@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 
+#include "maskattn/core/attributes.hpp"
 #include "maskattn/core/view.hpp"
 #include "maskattn/expr/interval.hpp"
 
