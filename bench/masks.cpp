@@ -28,14 +28,12 @@ Tensor<> scattered(Tensors& x, Index n) {
 }
 
 /// Path lengths in a random tree, in which each word's parent is among the 16 before it.
-Tensor<> tree_distances(Tensors& x) {
+Tensor<> random_tree(Tensors& x) {
   const Index n = x.length;
-  std::vector<float> distances(n * n);
-  for (Index t = 1; t < n; ++t) {
-    const Index parent = t - 1 - static_cast<Index>(Rng().bits(t) % std::min<Index>(t, 16));
-    for (Index s = 0; s < t; ++s) distances[t * n + s] = distances[s * n + t] = distances[parent * n + s] + 1;
-  }
-  return x.given("distances", {n, n}, [&](Index i) { return distances[i]; });
+  std::vector<Index> parents(n, -1);
+  for (Index t = 1; t < n; ++t) parents[t] = t - 1 - static_cast<Index>(Rng().bits(t) % std::min<Index>(t, 16));
+  const DistanceMatrix distances = tree_distances(parents);
+  return x.given("distances", {n, n}, [&](Index i) { return distances[i / n][i % n]; });
 }
 
 auto dman(Tensors& x) {
@@ -49,7 +47,7 @@ auto gaussian(Tensors& x) {
 
 auto learned_tree(Tensors& x) {
   return mask::learned_tree(x.learned("a", {x.rows()}), x.learned("p", {65}), x.learned("u", {x.heads}),
-                            x.learned("table", {9}), tree_distances(x));
+                            x.learned("table", {9}), random_tree(x));
 }
 
 auto dense_bias(Tensors& x) { return mask::bias(x.learned("bias", {x.length, x.length})); }
@@ -73,7 +71,7 @@ std::span<const Mask> masks() {
       {"documents", [](Tensors& x) { return mask::documents(document_ids(x)); }},
       {"block_sparse", [](Tensors& x) { return mask::block_sparse(scattered(x, (x.length - 1) / block + 1), block); }},
       {"dense", [](Tensors& x) { return mask::dense(scattered(x, x.length)); }, matrix_limit},
-      {"tree", [](Tensors& x) { return mask::tree(tree_distances(x), 3); }, matrix_limit},
+      {"tree", [](Tensors& x) { return mask::tree(random_tree(x), 3); }, matrix_limit},
       {"alibi", [](Tensors& x) { return mask::alibi(alibi_slopes(x.heads)); }},
       {"span", [](Tensors& x) { return mask::span(x.learned("span", {x.heads}, 0, 256), 32); }},
       {"relative_bias", relative_bias},

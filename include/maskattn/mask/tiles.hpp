@@ -73,7 +73,6 @@ void visit_in_strips(const M& m, const Tile& tile, const Visit& visit) {
     area += next.queries * next.keys;
     if (count > 0 && strips[count - 1].first.key == next.first.key && strips[count - 1].keys == next.keys) {
       strips[count - 1].queries += next.queries;
-
     } else {
       strips[count++] = next;
     }

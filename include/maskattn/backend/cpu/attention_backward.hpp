@@ -33,8 +33,9 @@ struct BackwardPass {
       Writes writes;
       if (round == 0 && d.q.data) writes.q = begin_sum(d.q.of_queries(region), now.first_tile_has_every_query());
       if (round == 0 && std::exchange(begun, keys) != keys) {
-        if (d.k.data) writes.k = begin_sum(d.k.of_keys(region), now.has_every_key_once());
-        if (d.v.data) writes.v = begin_sum(d.v.of_keys(region), now.has_every_key_once());
+        const bool reaches_all = now.has_every_key_once();
+        if (d.k.data) writes.k = begin_sum(d.k.of_keys(region), reaches_all);
+        if (d.v.data) writes.v = begin_sum(d.v.of_keys(region), reaches_all);
       }
       if (!now.tiles.empty()) differentiate(now, next, writes, work);
     });

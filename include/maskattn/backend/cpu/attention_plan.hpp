@@ -31,9 +31,7 @@ class BackwardPlan {
 
   template <class S>
   BackwardPlan(const AttentionArguments<S>& call, std::span<const SharedGradient> gradients)
-      : group_(call.k.group),
-        key_heads_(call.heads / call.k.group),
-        most_copied_pairs_(std::max(Index{1} << 16, call.q.rows * call.heads * call.q.width)) {
+      : most_copied_pairs_(std::max(Index{1} << 16, call.q.rows * call.heads * call.q.width)) {
     PoolVector<Index> cost_before{0};
     Index dearest = 1;
     for (Index i = 0; i < call.queries.count(); ++i) {
@@ -45,7 +43,7 @@ class BackwardPlan {
 
     const Index wanted = std::clamp<Index>(cost / task_cost, 1, most_tasks);
     grid_.sequences = parts(&Sharing::sequences, cost / dearest, wanted, gradients);
-    grid_.heads = parts(&Sharing::heads, key_heads_, wanted, gradients);
+    grid_.heads = parts(&Sharing::heads, call.heads / call.k.group, wanted, gradients);
     // A tile of queries is prepared again in every round, so runs are short only if there would be too few tasks.
     const Index runs =
         std::clamp(few_tasks / tasks(), ceil_div(longest, 8 * tile_size), ceil_div(longest, 2 * tile_size));
@@ -78,7 +76,8 @@ class BackwardPlan {
   /// Calls `visit(region)` for each sequence and head of a task. Either side of a region may be empty.
   template <class S, class Visit>
   void for_each_region(const AttentionArguments<S>& call, const Task& task, Index round, const Visit& visit) const {
-    const auto first_head = [&](Index run) { return run * key_heads_ / grid_.heads * group_; };
+    const Index key_heads = call.heads / call.k.group;
+    const auto first_head = [&](Index run) { return run * key_heads / grid_.heads * call.k.group; };
     for (Index i = first_sequence_[task.sequences]; i < first_sequence_[task.sequences + 1]; ++i) {
       for (Index head = first_head(task.heads); head < first_head(task.heads + 1); ++head) {
         const Region whole = whole_region(call, i, head);
@@ -103,8 +102,6 @@ class BackwardPlan {
     return std::max<Index>(room, 1);
   }
 
-  Index group_;
-  Index key_heads_;
   Index most_copied_pairs_;  ///< As large as q, so that memory stays linear in the length.
   Task grid_{1, 1, 1};
   Index run_ = 0;
