@@ -15,6 +15,8 @@ struct Sealed {
   using Scalar = float;
   using PackedMatrix = Inner::PackedMatrix;
 
+  static constexpr maskattn::detail::Grain grain{.parallel = false, .shard = 1, .loss_rows = 144, .tensors = 5};
+
   static std::shared_ptr<float> allocate(Index count) {
     static Index used = 0;
     maskattn::detail::require(used + count < capacity, "Sealed: out of memory");
@@ -29,6 +31,11 @@ struct Sealed {
   static void evaluate(const maskattn::detail::Output<float>& out, const maskattn::Shape& shape, const auto& tree) {
     const Opened opened;
     Inner::evaluate<R>(out, shape, tree);
+  }
+
+  static void evaluate_all(auto statements) {
+    const Opened opened;
+    Inner::evaluate_all(statements);
   }
 
   // Signatures are deduced from the kernels themselves, so that callers may pass braced lists.

@@ -74,8 +74,7 @@ Loss<B> linear_cross_entropy(const X& input, const detail::VarOf<X>& weight, std
   detail::RowLosses<B> rows{targets, options, recorder.recording()};
   rows.check(x.shape(), weight.rows());
 
-  constexpr Index most_rows = 144;
-  const Index blocks = detail::ceil_div(x.rows(), most_rows);
+  const Index blocks = detail::ceil_div(x.rows(), B::grain.loss_rows);
   Tensor<B> dx = x.tracked() ? Tensor<B>::empty(x.shape()) : Tensor<B>();
   detail::Gradient<B> dw(weight.shape());
   for (Index block = 0; block < blocks; ++block) {

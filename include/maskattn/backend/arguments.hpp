@@ -21,6 +21,14 @@ enum class Align {
 
 namespace detail {
 
+/// How much work a backend likes to be given at once: what fits a CPU's cache, or what fills a GPU.
+struct Grain {
+  bool parallel;    ///< Whether `for_each` may run its jobs at the same time.
+  Index shard;      ///< Tokens in a shard of a batch, in units of the setting `shard_tokens`.
+  Index loss_rows;  ///< Rows of logits.
+  Index tensors;    ///< Parameters that an optimiser updates together.
+};
+
 /// Whether a kernel replaces what its destination holds, or adds to it.
 enum class Write : bool { assign, add };
 
@@ -39,6 +47,15 @@ struct BoundTensor {
   static constexpr Kind kind = K;
   View<const S> values{};
   Output<S> gradient{};  ///< `Write::assign` only where nothing is summed.
+};
+
+/// One of many statements that are independent of each other, and so may run as one kernel.
+template <class S, class E>
+struct Statement {
+  Output<S> out;
+  Shape shape;
+  E tree;
+  const S* gate = nullptr;  ///< If given, the statement runs only if this number is finite.
 };
 
 /// How a statement's values meet a destination that is smaller than the statement.

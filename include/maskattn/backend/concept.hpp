@@ -37,12 +37,14 @@ concept OwnsMemory = requires(Index count, S* data, std::span<S> host, void (*jo
   { B::allocate(count) } -> std::same_as<std::shared_ptr<S>>;
   B::upload(data, std::span<const S>(host));
   B::download(host, data);
+  { B::grain } -> std::convertible_to<Grain>;
   B::for_each(count, job);  // independent jobs, in any order or at once
 };
 
 template <class B, class S = typename B::Scalar>
 concept HasStatements = requires(Output<S> out, View<const S> gradient, Shape shape, BoundTensor<S, Kind{}> tree) {
   B::template evaluate<Reduce::sum>(out, shape, tree);
+  B::evaluate_all(std::span<const Statement<S, decltype(tree)>>());  // with Reduce::sum
   B::differentiate(gradient, shape, tree);
 };
 

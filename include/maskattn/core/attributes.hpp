@@ -17,13 +17,19 @@
 #define MASKATTN_INLINE MASKATTN_HOST_DEVICE inline
 #endif
 
-// Unrolls a loop of constant length, so that the array it walks lives in registers at -O2 too.
-#if defined(__clang__) || defined(__CUDACC__)
+// Unrolls a loop of constant length, so that the array it walks lives in registers at -O2 too. ROLLED keeps one as it
+// is, where nvcc would unroll it into more code than the instruction cache holds.
+#if defined(__CUDA_ARCH__) || (defined(__clang__) && !defined(__CUDACC__))
 #define MASKATTN_UNROLL _Pragma("unroll")
-#elif defined(__GNUC__)
+#elif defined(__GNUC__) && !defined(__CUDACC__)
 #define MASKATTN_UNROLL _Pragma("GCC unroll 16")
 #else
 #define MASKATTN_UNROLL
+#endif
+#if defined(__CUDA_ARCH__)
+#define MASKATTN_ROLLED _Pragma("unroll 1")
+#else
+#define MASKATTN_ROLLED
 #endif
 
 #if defined(__SANITIZE_ADDRESS__)

@@ -9,6 +9,7 @@
 #include <ranges>
 #include <span>
 
+#include "maskattn/core/access.hpp"
 #include "maskattn/core/pool.hpp"
 #include "maskattn/core/random.hpp"
 #include "maskattn/core/shape.hpp"
@@ -72,6 +73,11 @@ class Sequences {
   }
 
  private:
+  friend detail::Access;
+
+  /// The same for all copies, for a backend that keeps its own table of them.
+  const void* state() const { return table_.get(); }
+
   struct Table {
     detail::PoolVector<Index> offsets;
     detail::PoolVector<std::uint64_t> row_ids;

@@ -26,9 +26,8 @@ struct MatrixView {
     return {data + r * row_stride + c * col_stride, height, width, row_stride, col_stride};
   }
 
-  constexpr operator MatrixView<const T>() const
-    requires(!std::is_const_v<T>)
-  {
+  template <std::same_as<const T> Const>
+  constexpr operator MatrixView<Const>() const {
     return {data, rows, cols, row_stride, col_stride};
   }
 };
@@ -51,9 +50,8 @@ class View {
     }
   }
 
-  constexpr operator View<const T>() const
-    requires(!std::is_const_v<T>)
-  {
+  template <std::same_as<const T> Const>
+  constexpr operator View<Const>() const {
     return {data_, shape_, strides_};
   }
 

@@ -11,21 +11,23 @@ namespace detail::op {
 struct Negate {
   static MASKATTN_INLINE auto value(auto x) { return -x; }
   static MASKATTN_INLINE auto adjoint(auto g, auto /*x*/, auto /*y*/) { return -g; }
-  static Interval bounds(Interval x) { return {-x.high, -x.low}; }
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return {-x.high, -x.low}; }
 };
 
 struct Add {
   static MASKATTN_INLINE auto value(auto a, auto b) { return a + b; }
   static MASKATTN_INLINE auto left(auto g, auto... /*a, b, y*/) { return g; }
   static MASKATTN_INLINE auto right(auto g, auto... /*a, b, y*/) { return g; }
-  static Interval bounds(Interval a, Interval b) { return Interval::rounded(a.low + b.low, a.high + b.high); }
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval a, Interval b) {
+    return Interval::rounded(a.low + b.low, a.high + b.high);
+  }
 };
 
 struct Subtract {
   static MASKATTN_INLINE auto value(auto a, auto b) { return a - b; }
   static MASKATTN_INLINE auto left(auto g, auto... /*a, b, y*/) { return g; }
   static MASKATTN_INLINE auto right(auto g, auto... /*a, b, y*/) { return -g; }
-  static Interval bounds(Interval a, Interval b) { return Add::bounds(a, Negate::bounds(b)); }
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval a, Interval b) { return Add::bounds(a, Negate::bounds(b)); }
 };
 
 struct Multiply {
@@ -33,9 +35,12 @@ struct Multiply {
   static MASKATTN_INLINE auto value(auto a, auto b) { return a * b; }
   static MASKATTN_INLINE auto left(auto g, auto /*a*/, auto b, auto /*y*/) { return g * b; }
   static MASKATTN_INLINE auto right(auto g, auto a, auto /*b*/, auto /*y*/) { return g * a; }
-  static Interval bounds(Interval a, Interval b) {
-    const auto [low, high] = std::minmax({a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high});
-    return Interval::rounded(low, high);
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval a, Interval b) {
+    const auto times = [&](double x) {
+      return Interval{std::min(x * b.low, x * b.high), std::max(x * b.low, x * b.high)};
+    };
+    const Interval all = hull(times(a.low), times(a.high));
+    return Interval::rounded(all.low, all.high);
   }
 };
 
@@ -43,7 +48,7 @@ struct Divide {
   static MASKATTN_INLINE auto value(auto a, auto b) { return a / b; }
   static MASKATTN_INLINE auto left(auto g, auto /*a*/, auto b, auto /*y*/) { return g / b; }
   static MASKATTN_INLINE auto right(auto g, auto /*a*/, auto b, auto y) { return -(g / b) * y; }
-  static Interval bounds(Interval a, Interval b) {
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval a, Interval b) {
     return b.contains(0) ? Interval{} : Multiply::bounds(a, {1 / b.high, 1 / b.low});
   }
 };
@@ -54,7 +59,9 @@ struct Maximum {
   static MASKATTN_INLINE auto value(auto a, auto b) { return select(a < b, b, select(b <= a, a, a + b)); }
   static MASKATTN_INLINE auto left(auto g, auto a, auto b, auto /*y*/) { return select(a < b, {0}, g); }
   static MASKATTN_INLINE auto right(auto g, auto a, auto b, auto /*y*/) { return select(a < b, g, {0}); }
-  static Interval bounds(Interval a, Interval b) { return {std::max(a.low, b.low), std::max(a.high, b.high)}; }
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval a, Interval b) {
+    return {std::max(a.low, b.low), std::max(a.high, b.high)};
+  }
 };
 
 struct Minimum {
@@ -62,7 +69,9 @@ struct Minimum {
   static MASKATTN_INLINE auto value(auto a, auto b) { return select(b < a, b, select(a <= b, a, a + b)); }
   static MASKATTN_INLINE auto left(auto g, auto a, auto b, auto /*y*/) { return select(b < a, {0}, g); }
   static MASKATTN_INLINE auto right(auto g, auto a, auto b, auto /*y*/) { return select(b < a, g, {0}); }
-  static Interval bounds(Interval a, Interval b) { return {std::min(a.low, b.low), std::min(a.high, b.high)}; }
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval a, Interval b) {
+    return {std::min(a.low, b.low), std::min(a.high, b.high)};
+  }
 };
 
 }  // namespace detail::op

@@ -13,7 +13,7 @@ namespace detail::op {
 
 /// The bounds of a function that never falls. `error` covers the absolute error of a vectorised approximation.
 template <class Op>
-Interval rising(Interval x, double error = 0) {
+MASKATTN_HOST_DEVICE Interval rising(Interval x, double error = 0) {
   using L = ScalarLane<double>;
   return Interval::rounded(Op::value(L(x.low)).number - error, Op::value(L(x.high)).number + error);
 }
@@ -21,37 +21,39 @@ Interval rising(Interval x, double error = 0) {
 struct Abs {
   static MASKATTN_INLINE auto value(auto x) { return abs(x); }
   static MASKATTN_INLINE auto adjoint(auto g, auto x, auto y) { return select(x < y, -g, select(-x < y, g, {0})); }
-  static Interval bounds(Interval x) { return {std::max({x.low, -x.high, 0.0}), std::max(-x.low, x.high)}; }
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) {
+    return {std::max(std::max(x.low, -x.high), 0.0), std::max(-x.low, x.high)};
+  }
 };
 
 struct Floor {
   static constexpr bool flat = true;
   static MASKATTN_INLINE auto value(auto x) { return floor(x); }
-  static Interval bounds(Interval x) { return {std::floor(x.low), std::floor(x.high)}; }
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return {std::floor(x.low), std::floor(x.high)}; }
 };
 
 struct Square {
   static MASKATTN_INLINE auto value(auto x) { return x * x; }
   static MASKATTN_INLINE auto adjoint(auto g, auto x, auto /*y*/) { return g * (x + x); }
-  static Interval bounds(Interval x) { return rising<Square>(Abs::bounds(x)); }
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return rising<Square>(Abs::bounds(x)); }
 };
 
 struct Sqrt {
   static MASKATTN_INLINE auto value(auto x) { return sqrt(x); }
   static MASKATTN_INLINE auto adjoint(auto g, auto /*x*/, auto y) { return g / (y + y); }
-  static Interval bounds(Interval x) { return rising<Sqrt>(x); }
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return rising<Sqrt>(x); }
 };
 
 struct Exp {
   static MASKATTN_INLINE auto value(auto x) { return exp(x); }
   static MASKATTN_INLINE auto adjoint(auto g, auto /*x*/, auto y) { return g * y; }
-  static Interval bounds(Interval x) { return rising<Exp>(x); }
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return rising<Exp>(x); }
 };
 
 struct Log {
   static MASKATTN_INLINE auto value(auto x) { return log(x); }
   static MASKATTN_INLINE auto adjoint(auto g, auto x, auto /*y*/) { return g / x; }
-  static Interval bounds(Interval x) { return rising<Log>(x, 1e-6); }
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return rising<Log>(x, 1e-6); }
 };
 
 /// a to the power b. A negative a needs a whole b.
@@ -68,7 +70,7 @@ struct Power {
   static MASKATTN_INLINE auto right(auto g, auto a, auto /*b*/, auto y) {
     return select(y == decltype(y){0}, {0}, g * y * log(a));
   }
-  static Interval bounds(Interval a, Interval b) {
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval a, Interval b) {
     return a.low > 0 ? Exp::bounds(Multiply::bounds(b, Log::bounds(a))) : Interval{};
   }
 };
@@ -76,7 +78,7 @@ struct Power {
 struct Tanh {
   static MASKATTN_INLINE auto value(auto x) { return tanh(x); }
   static MASKATTN_INLINE auto adjoint(auto g, auto /*x*/, auto y) { return g - g * y * y; }
-  static Interval bounds(Interval x) { return rising<Tanh>(x); }
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return rising<Tanh>(x); }
 };
 
 /// Written with exp(-|x|), which cannot overflow.
@@ -87,13 +89,13 @@ struct Sigmoid {
     return select(x < L{0}, small, {1}) / (L{1} + small);
   }
   static MASKATTN_INLINE auto adjoint(auto g, auto /*x*/, auto y) { return g * (y - y * y); }
-  static Interval bounds(Interval x) { return rising<Sigmoid>(x); }
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return rising<Sigmoid>(x); }
 };
 
 struct Relu {
   static MASKATTN_INLINE auto value(auto x) { return select(x < decltype(x){0}, {0}, x); }
   static MASKATTN_INLINE auto adjoint(auto g, auto x, auto /*y*/) { return select(decltype(x){0} < x, g, {0}); }
-  static Interval bounds(Interval x) { return Maximum::bounds(x, {0, 0}); }
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return Maximum::bounds(x, {0, 0}); }
 };
 
 /// x times the standard normal distribution function: the exact form, not the one with tanh.
@@ -108,7 +110,7 @@ struct Gelu {
     const L density = exp(L{-0.5} * x * x) * splat<L>(std::numbers::inv_sqrtpi / std::numbers::sqrt2);
     return g * (distribution(x) + x * density);
   }
-  static Interval bounds(Interval x) { return Multiply::bounds(x, {0, 1}); }
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return Multiply::bounds(x, {0, 1}); }
 };
 
 struct Silu {
@@ -117,7 +119,7 @@ struct Silu {
     const auto gate = Sigmoid::value(x);
     return g * (gate + y - y * gate);
   }
-  static Interval bounds(Interval x) { return Multiply::bounds(x, {0, 1}); }
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return Multiply::bounds(x, {0, 1}); }
 };
 
 }  // namespace detail::op

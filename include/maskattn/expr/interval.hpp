@@ -5,6 +5,8 @@
 #include <cmath>
 #include <limits>
 
+#include "maskattn/core/attributes.hpp"
+
 namespace maskattn::detail {
 
 /// Every value lies in [low, high]. The default knows nothing, and is the only interval that may hide a NaN.
@@ -18,7 +20,7 @@ struct Interval {
   static constexpr Interval truth(bool always, bool never) { return {always ? 1.0 : 0.0, never ? 0.0 : 1.0}; }
 
   /// The bounds of a computed result, with room for single precision's rounding, underflow and overflow.
-  static Interval rounded(double a, double b) {
+  static MASKATTN_HOST_DEVICE Interval rounded(double a, double b) {
     const double size = std::max(std::abs(a), std::abs(b));
     if (std::isnan(a) || std::isnan(b) || size > 1e38) return {};
     const auto slack = [](double x) { return x == 0 ? 0 : 2e-6 * std::abs(x) + 1e-37; };

@@ -13,11 +13,17 @@ template <class L>
 concept LaneType = requires(L x, typename L::Scalar number) {
   L(number);
   { -x + x - x* x / x } -> std::same_as<L>;
-  { select(x < x, x, x), select(x <= x, x, x), select(x == x, x, x) } -> std::same_as<L>;
-  { abs(x), floor(x), sqrt(x), exp(x), log(x), tanh(x), erf(x) } -> std::same_as<L>;
+  { select(x < x, x, x) + select(x <= x, x, x) + select(x == x, x, x) } -> std::same_as<L>;
+  { abs(x) + floor(x) + sqrt(x) + reciprocal(x) + exp(x) + log(x) + tanh(x) + erf(x) } -> std::same_as<L>;
 };
 
-template <class S>
+struct StandardMath {
+  static MASKATTN_INLINE auto exp(auto x) { return std::exp(x); }
+  static MASKATTN_INLINE auto reciprocal(auto x) { return 1 / x; }
+};
+
+/// `Math` has the two functions that a softmax spends its time in, for a kernel that knows quicker ones.
+template <class S, class Math = StandardMath>
 struct ScalarLane {
   using Scalar = S;
   using L = ScalarLane;
@@ -39,7 +45,8 @@ struct ScalarLane {
   friend MASKATTN_INLINE L abs(L a) { return std::abs(a.number); }
   friend MASKATTN_INLINE L floor(L a) { return std::floor(a.number); }
   friend MASKATTN_INLINE L sqrt(L a) { return std::sqrt(a.number); }
-  friend MASKATTN_INLINE L exp(L a) { return std::exp(a.number); }
+  friend MASKATTN_INLINE L exp(L a) { return Math::exp(a.number); }
+  friend MASKATTN_INLINE L reciprocal(L a) { return Math::reciprocal(a.number); }
   friend MASKATTN_INLINE L log(L a) { return std::log(a.number); }
   friend MASKATTN_INLINE L tanh(L a) { return std::tanh(a.number); }
   friend MASKATTN_INLINE L erf(L a) { return std::erf(a.number); }

@@ -13,24 +13,28 @@ struct Test {
 
 struct Less : Test {
   static MASKATTN_INLINE auto value(auto a, auto b) { return select(a < b, decltype(a){1}, {0}); }
-  static Interval bounds(Interval a, Interval b) { return Interval::truth(a.high < b.low, a.low >= b.high); }
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval a, Interval b) {
+    return Interval::truth(a.high < b.low, a.low >= b.high);
+  }
 };
 
 struct LessEqual : Test {
   static MASKATTN_INLINE auto value(auto a, auto b) { return select(a <= b, decltype(a){1}, {0}); }
-  static Interval bounds(Interval a, Interval b) { return Interval::truth(a.high <= b.low, a.low > b.high); }
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval a, Interval b) {
+    return Interval::truth(a.high <= b.low, a.low > b.high);
+  }
 };
 
 struct Equal : Test {
   static MASKATTN_INLINE auto value(auto a, auto b) { return select(a == b, decltype(a){1}, {0}); }
-  static Interval bounds(Interval a, Interval b) {
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval a, Interval b) {
     return Interval::truth(a.high <= b.low && b.high <= a.low, a.high < b.low || b.high < a.low);
   }
 };
 
 struct Not : Test {
   static MASKATTN_INLINE auto value(auto x) { return decltype(x){1} - x; }
-  static Interval bounds(Interval x) { return Interval::truth(x.never(), x.always()); }
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return Interval::truth(x.never(), x.always()); }
 };
 
 /// b where the predicate a holds and 0 elsewhere, even where b is not finite.
@@ -39,7 +43,7 @@ struct Keep {
   static MASKATTN_INLINE auto value(auto a, auto b) { return select(a == decltype(a){0}, {0}, b); }
   static MASKATTN_INLINE auto left(auto g, auto... /*a, b, y*/) { return decltype(g){0}; }
   static MASKATTN_INLINE auto right(auto g, auto a, auto /*b*/, auto /*y*/) { return value(a, g); }
-  static Interval bounds(Interval a, Interval b) {
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval a, Interval b) {
     if (a.never()) return {0, 0};
     return a.always() ? b : hull(b, {0, 0});
   }

@@ -41,7 +41,7 @@ struct Constant {
 
   /// Holds the constant in either precision.
   template <class Region>
-  Interval bounds(const Region& /*region*/) const {
+  MASKATTN_HOST_DEVICE Interval bounds(const Region& /*region*/) const {
     if (!(std::abs(number) < 1e38)) return {};
     const double single = static_cast<float>(number);
     return {std::min(number, single), std::max(number, single)};
@@ -129,7 +129,7 @@ MASKATTN_INLINE void sweep([[maybe_unused]] E& e, [[maybe_unused]] const At& at,
 
 /// Bounds `e` over a region. An unknown operand may be NaN, so only logic goes on from one.
 template <class E, class Region>
-Interval bounds(const E& e, const Region& region) {
+MASKATTN_HOST_DEVICE Interval bounds(const E& e, const Region& region) {
   if constexpr (BinaryNode<E> || UnaryNode<E>) {
     const Interval unknown = E::kind.predicate ? Interval{0, 1} : Interval{};
     const Interval a = bounds(e.a, region);

@@ -17,9 +17,8 @@ struct Extremes {
   std::array<S, Width> high;
   std::array<S, Width> poison{};  ///< NaN once any number was not finite.
 
-  explicit Extremes(S first) {
-    low.fill(first);
-    high.fill(first);
+  MASKATTN_INLINE explicit Extremes(S first) {
+    for (int i = 0; i < Width; ++i) low[i] = high[i] = first;
   }
 
   MASKATTN_INLINE void take(const S* __restrict x) {
@@ -30,19 +29,22 @@ struct Extremes {
     }
   }
 
-  Interval interval() const {
-    const bool finite = std::ranges::all_of(poison, [](S x) { return x == 0; });
-    return finite ? Interval{std::ranges::min(low), std::ranges::max(high)} : Interval{};
+  MASKATTN_HOST_DEVICE Interval interval() const {
+    Interval all{low[0], high[0]};
+    for (int i = 0; i < Width; ++i) {
+      if (poison[i] != 0) return {};
+      all = hull(all, {low[i], high[i]});
+    }
+    return all;
   }
 };
 
-/// Over the box with the corners a and b, which differ on the last two axes only. A large box is left unknown, as it
-/// would be read again at every halving.
+/// Over the box with the corners a and b, which differ on the last two axes only. One of over `most_read` elements is
+/// left unknown.
 template <class S>
-Interval extremes(const View<const S>& values, Axes a, Axes b) {
-  constexpr Index most_read = 4096;
+MASKATTN_HOST_DEVICE Interval extremes(const View<const S>& values, Axes a, Axes b, Index most_read) {
   constexpr int width = 8;
-  for (const int axis : {2, 3}) {
+  MASKATTN_UNROLL for (int axis = 2; axis < max_rank; ++axis) {
     if (values.strides()[axis] == 0) a[axis] = b[axis] = 0;
     if (a[axis] > b[axis]) std::swap(a[axis], b[axis]);
   }

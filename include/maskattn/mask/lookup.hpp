@@ -44,14 +44,20 @@ struct Lookup {
 
   MASKATTN_INLINE bool wants_gradient() const { return table.wants_gradient(); }
 
-  MASKATTN_INLINE void add_gradient(const Site& site, auto g) const {
-    if (const double row = value_at(index, site); row >= 0) table.gradient[locate(row, site)] += g;
+  /// Null where the index is negative.
+  MASKATTN_INLINE auto* gradient_at(const Site& site) const {
+    const double row = value_at(index, site);
+    return row >= 0 ? &table.gradient[locate(row, site)] : nullptr;
   }
 
-  Interval bounds(const Region& region) const {
+  MASKATTN_INLINE void add_gradient(const Site& site, auto g) const {
+    if (auto* element = gradient_at(site)) *element += g;
+  }
+
+  MASKATTN_HOST_DEVICE Interval bounds(const Region& region) const {
     const Interval rows = detail::bounds(index, region);
     if (!rows.known() || rows.low < 0) return {};
-    return extremes(table.values, locate(rows.low, region.first), locate(rows.high, region.first));
+    return extremes(table.values, locate(rows.low, region.first), locate(rows.high, region.first), region.most_read);
   }
 
   MASKATTN_INLINE Axes locate(double row, const Site& site) const {

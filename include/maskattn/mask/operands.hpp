@@ -41,14 +41,15 @@ struct BoundOperand {
   MASKATTN_INLINE Axes locate(const Site& site) const { return rule.locate(values.shape(), site); }
   MASKATTN_INLINE S value(const Site& site) const { return values[locate(site)]; }
   MASKATTN_INLINE bool wants_gradient() const { return gradient.data() != nullptr; }
-  MASKATTN_INLINE void add_gradient(const Site& site, S g) const { gradient[locate(site)] += g; }
+  MASKATTN_INLINE S* gradient_at(const Site& site) const { return &gradient[locate(site)]; }
+  MASKATTN_INLINE void add_gradient(const Site& site, S g) const { *gradient_at(site) += g; }
 
   /// Keys that are scattered over a cache form no box, and are left unknown.
-  Interval bounds(const Region& region) const {
+  MASKATTN_HOST_DEVICE Interval bounds(const Region& region) const {
     const bool scattered = varies == Varies::by_key && region.key_rows != nullptr;
-    const Interval all =
-        scattered ? Interval{}
-                  : extremes(values, locate(region.at(0, region.keys - 1)), locate(region.at(region.queries - 1, 0)));
+    const Interval all = scattered ? Interval{}
+                                   : extremes(values, locate(region.at(0, region.keys - 1)),
+                                              locate(region.at(region.queries - 1, 0)), region.most_read);
     return kind.predicate && !all.known() ? Interval{0, 1} : all;
   }
 };

@@ -22,7 +22,7 @@ struct NoParts {
   static MASKATTN_INLINE void backward(auto& /*mask*/, const auto& /*at*/, auto /*d_log*/, auto /*d_factor*/) {}
 
   /// Never, if the mask hides all of a region. Always, if it hides nothing there and `soft` may stand in for it.
-  static Interval cover(const auto& /*mask*/, const Region& /*region*/) { return {1, 1}; }
+  static MASKATTN_HOST_DEVICE Interval cover(const auto& /*mask*/, const Region& /*region*/) { return {1, 1}; }
 
   /// The mask in a region that it covers: without its predicates, and in its fastest form.
   static auto soft(const auto& mask) { return mask; }
@@ -42,7 +42,7 @@ struct Parts : NoParts {
     sweep(m, at, trace(m, at), d_factor);
   }
   /// A zero that can be learned has a gradient, so it is never skipped.
-  static Interval cover(const M& m, const Region& region) {
+  static MASKATTN_HOST_DEVICE Interval cover(const M& m, const Region& region) {
     const Interval values = bounds(m, region);
     return Interval::truth(values.known() && values.low > 0, values.never() && !M::kind.differentiable);
   }
@@ -52,7 +52,7 @@ template <Predicate M>
 struct Parts<M> : NoParts {
   static constexpr bool has_predicate = true;
   static MASKATTN_INLINE auto keep(const M& m, const auto& at) { return trace(m, at).value; }
-  static Interval cover(const M& m, const Region& region) { return bounds(m, region); }
+  static MASKATTN_HOST_DEVICE Interval cover(const M& m, const Region& region) { return bounds(m, region); }
   static auto soft(const M& /*m*/) { return mask::full; }
 };
 
@@ -64,7 +64,7 @@ struct Parts<Unary<op::Exp, E>> : NoParts {
   static MASKATTN_INLINE void backward(auto& m, const auto& at, auto d_log, auto /*d_factor*/) {
     sweep(m.a, at, trace(m.a, at), d_log);
   }
-  static Interval cover(const auto& m, const Region& region) {
+  static MASKATTN_HOST_DEVICE Interval cover(const auto& m, const Region& region) {
     return Interval::truth(bounds(m.a, region).known(), false);
   }
 };
@@ -80,14 +80,14 @@ struct Parts<Unary<op::Sigmoid, Z>> : NoParts {
     return select(constant(at, 0) < z, {0}, z);
   }
   static MASKATTN_INLINE auto factor(const auto& m, const auto& at) {
-    return constant(at, 1) / (constant(at, 1) + exp(-abs(trace(m.a, at).value)));
+    return reciprocal(constant(at, 1) + exp(-abs(trace(m.a, at).value)));
   }
   /// The derivative of log sigmoid(z) is sigmoid(-z).
   static MASKATTN_INLINE void backward(auto& m, const auto& at, auto d_log, auto /*d_factor*/) {
     auto z = trace(m.a, at);
     sweep(m.a, at, z, d_log * factor(m, at) * select(z.value < constant(at, 0), {1}, exp(-abs(z.value))));
   }
-  static Interval cover(const auto& m, const Region& region) {
+  static MASKATTN_HOST_DEVICE Interval cover(const auto& m, const Region& region) {
     if constexpr (separable<Z>) {
       return Interval::truth(mild(m.a, region), false);
     } else {
@@ -106,7 +106,7 @@ struct Parts<Unary<op::Sigmoid, Z>> : NoParts {
 template <class Sum>
 struct Parts<Unary<op::SigmoidOfOdds, Sum>> : NoParts {
   static MASKATTN_INLINE auto factor(const auto& m, const auto& at) {
-    return constant(at, 1) / (constant(at, 1) + product_of_odds(m.a, at));
+    return reciprocal(constant(at, 1) + product_of_odds(m.a, at));
   }
   static MASKATTN_INLINE void backward(auto& m, const auto& at, auto d_log, auto /*d_factor*/) {
     sweep(m.a, at, trace(m.a, at), d_log * (factor(m, at) * product_of_odds(m.a, at)));
@@ -142,7 +142,7 @@ struct Parts<Binary<op::Multiply, A, B>> {
     Left::backward(m.a, Right::may_vanish ? at.hiding(right == zero) : at, d_log, d_factor * right);
     Right::backward(m.b, Left::may_vanish ? at.hiding(left == zero) : at, d_log, d_factor * left);
   }
-  static Interval cover(const auto& m, const Region& region) {
+  static MASKATTN_HOST_DEVICE Interval cover(const auto& m, const Region& region) {
     const Interval left = Left::cover(m.a, region);
     if (left.never()) return left;
     const Interval right = Right::cover(m.b, region);

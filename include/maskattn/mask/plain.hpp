@@ -19,13 +19,16 @@ struct PlainLeaf {
   static constexpr Kind kind = Leaf::kind;
   const Leaf& leaf;
 
-  MASKATTN_INLINE AtSite::Lane load(const AtSite& at) const { return static_cast<double>(leaf.value(at.site)); }
+  template <class At>
+  MASKATTN_INLINE typename At::Lane load(const At& at) const {
+    return static_cast<typename At::Lane::Scalar>(leaf.value(at.site));
+  }
   MASKATTN_INLINE void accumulate(const AtSite& at, AtSite::Lane g) const {
     if (leaf.wants_gradient()) leaf.add_gradient(at.site, g.number);
   }
 };
 
-/// A tree that `trace` and `sweep` take with an `AtSite`. It refers to `mask`.
+/// A tree that `trace` and `sweep` take with an `AtSite`, or its like in another precision. It refers to `mask`.
 template <class M>
 MASKATTN_INLINE auto plain(const M& mask) {
   return map_leaves(mask, []<class Leaf>(const Leaf& leaf) { return PlainLeaf<Leaf>{leaf}; });

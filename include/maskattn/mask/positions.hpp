@@ -15,7 +15,7 @@ struct Position {
 
   MASKATTN_INLINE Index value(const detail::Site& site) const { return Rule::value(site); }
 
-  detail::Interval bounds(const detail::Region& region) const {
+  MASKATTN_HOST_DEVICE detail::Interval bounds(const detail::Region& region) const {
     const auto a = static_cast<double>(value(region.at(0, region.keys - 1)));
     const auto b = static_cast<double>(value(region.at(region.queries - 1, 0)));
     return {std::min(a, b), std::max(a, b)};

@@ -44,7 +44,7 @@ MASKATTN_INLINE auto product_of_odds(const Sum& sum, const At& at) {
 inline constexpr int most_sigmoids_of_odds = 3;
 
 template <class Sum>
-bool mild(const Sum& sum, const Region& region) {
+MASKATTN_HOST_DEVICE bool mild(const Sum& sum, const Region& region) {
   double size = 0;
   for_each_leaf(sum, [&](const auto& leaf) {
     const Interval term = leaf.bounds(region);

@@ -24,6 +24,7 @@ struct Region {
   Index keys = 0;
   bool causal = false;
   const Index* key_rows = nullptr;  ///< By position, where keys are scattered over a cache.
+  Index most_read = 4096;           ///< Of a tensor's elements, for bounds. More would be read again at every halving.
 
   MASKATTN_INLINE Site at(Index i, Index j) const {
     Site site = first;
@@ -37,7 +38,7 @@ struct Region {
   }
 
   MASKATTN_INLINE Region part(Index i, Index j, Index height, Index width) const {
-    return {at(i, j), height, width, causal, key_rows};
+    return {at(i, j), height, width, causal, key_rows, most_read};
   }
 };
 

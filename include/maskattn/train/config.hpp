@@ -66,7 +66,9 @@ struct TrainConfig {
     visit(self.average_last, Setting{"average_last", "checkpoints in the average", 1});
     visit(self.save_every, Setting{"save_every", "steps between checkpoints; 0 is whole epochs of 100 steps or more"});
     visit(self.seed, Setting{"seed", "of the initial weights, the batches and dropout", 0, 9e15});
-    visit(self.shard_tokens, Setting{"shard_tokens", "source and target tokens that one thread takes at once", 1});
+    visit(self.shard_tokens,
+          Setting{"shard_tokens",
+                  "source and target tokens that one thread takes at once; a GPU takes 16 times as many", 1});
     visit(self.parallel_shards,
           Setting{"parallel_shards", "shards at work at once, each with its own gradients", 1, 1024});
   }

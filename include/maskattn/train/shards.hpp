@@ -6,8 +6,17 @@
 #include <vector>
 
 #include "maskattn/autodiff/context.hpp"
+#include "maskattn/train/config.hpp"
 
 namespace maskattn::detail {
+
+/// The settings with shards of the backend's size. Where those run in turn, one set of gradients serves them all.
+template <Backend B>
+TrainConfig in_grain(TrainConfig config) {
+  config.shard_tokens *= B::grain.shard;
+  if (!B::grain.parallel) config.parallel_shards = 1;
+  return config;
+}
 
 /// Shard i adds to set i modulo n of n sets of gradients, and the sets are summed in order. Neither depends on the
 /// threads, so any number of them gives the same bits.

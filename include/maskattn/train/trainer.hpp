@@ -36,7 +36,7 @@ double evaluate(const Model& model, std::span<const Example> examples) {
   detail::require(!examples.empty(), "evaluate: there are no examples");
   std::vector<Index> all(examples.size());
   std::iota(all.begin(), all.end(), 0);
-  const auto shards = detail::split_into_shards(examples, all, {});
+  const auto shards = detail::split_into_shards(examples, all, detail::in_grain<typename Model::backend_type>({}));
   std::vector<double> losses(shards.size());
   Model::backend_type::for_each(
       std::ssize(shards), [&](Index i) { losses[i] = model.loss({}, PairBatch(examples, shards[i])).total.item(); });
@@ -66,9 +66,9 @@ class Trainer {
       : model_(model),
         training_(training),
         validation_(validation),
-        config_((config.check(), config)),
+        config_((config.check(), detail::in_grain<B>(config))),
         batcher_(training, config),
-        gradients_(model.parameters(), config.parallel_shards),
+        gradients_(model.parameters(), config_.parallel_shards),
         state_{.optimizer = AdamW<B>(model.parameters(), {config.beta1, config.beta2, config.epsilon,
                                                           config.weight_decay, config.clip_norm})} {
     detail::require(config.keep != Keep::best || !validation.empty(),

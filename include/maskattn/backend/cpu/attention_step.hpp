@@ -5,20 +5,14 @@
 
 #include "maskattn/backend/cpu/rows.hpp"
 #include "maskattn/backend/cpu/softmax.hpp"
+#include "maskattn/backend/regions.hpp"
 
 namespace maskattn::detail {
 inline namespace MASKATTN_ISA {
 
 template <class S>
 Region step_region(const StepArguments<S>& call, Index query, Index head) {
-  const std::span<const Index> rows = call.table->of(query);
-  const Site first{.sequence = call.table->sequences[query],
-                   .head = head,
-                   .query = call.position,
-                   .length = call.causal ? call.position + 1 : std::ssize(rows),
-                   .query_index = call.position,
-                   .query_row = query};
-  return {first, 1, std::ssize(rows), call.causal, rows.data()};
+  return lone_region(call, query, head, call.table->sequences[query], call.table->of(query));
 }
 
 template <class S, class M>

@@ -7,23 +7,10 @@
 
 #include "maskattn/backend/cpu/parallel.hpp"
 #include "maskattn/backend/cpu/staging.hpp"
+#include "maskattn/backend/regions.hpp"
 
 namespace maskattn::detail {
 inline namespace MASKATTN_ISA {
-
-/// All queries and keys of one sequence and head.
-template <class S>
-Region whole_region(const AttentionArguments<S>& call, Index sequence, Index head) {
-  const Index queries = call.queries.length(sequence);
-  const Index keys = call.keys.length(sequence);
-  const Site first{.sequence = sequence,
-                   .head = head,
-                   .query = call.align == Align::end ? keys - queries : 0,
-                   .length = keys,
-                   .query_row = call.queries.offset(sequence),
-                   .key_row = call.keys.offset(sequence)};
-  return Region{first, queries, keys, call.causal}.part(0, 0, queries, keys);
-}
 
 /// The tile of queries that begins with query `first`, with all the keys.
 inline Region query_tile(const Region& region, Index first) {

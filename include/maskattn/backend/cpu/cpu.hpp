@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <memory>
 #include <span>
 
@@ -27,6 +28,8 @@ struct Cpu {
   using In = MatrixView<const S>;
   using Out = MatrixView<S>;
 
+  static constexpr detail::Grain grain{.parallel = true, .shard = 1, .loss_rows = 144, .tensors = 1};
+
   static std::shared_ptr<S> allocate(Index count) {
     detail::PoolAllocator<S> pool;
     return {pool.allocate(count), [](S* data) { detail::Pool::deallocate(data); }, pool};
@@ -42,6 +45,12 @@ struct Cpu {
   template <detail::Reduce R, class E>
   static void evaluate(const detail::Output<S>& out, const Shape& shape, const E& tree) {
     detail::evaluate_statement<R>(out, shape, tree);
+  }
+  template <class E>
+  static void evaluate_all(std::span<const detail::Statement<S, E>> statements) {
+    for (const auto& [out, shape, tree, gate] : statements) {
+      if (gate == nullptr || std::isfinite(*gate)) evaluate<detail::Reduce::sum>(out, shape, tree);
+    }
   }
   template <class E>
   static void differentiate(const View<const S>& gradient, const Shape& shape, const E& tree) {

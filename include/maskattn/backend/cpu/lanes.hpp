@@ -1,6 +1,11 @@
 // Eigen's SIMD packets behind the lane interface. Nothing else touches `Eigen::internal` or an intrinsic.
 #pragma once
 
+// nvcc turns Eigen's vectorisation off, and the linker would then pick either version of each template.
+#if defined(__CUDACC__)
+#error "the CPU backend belongs in a .cpp file. In a .cu file, include <maskattn/cuda.hpp>"
+#endif
+
 // GCC 12 warns about the deliberately undefined vectors in its own AVX-512 header, wherever they are inlined, and
 // about any packet that is a template argument.
 #if defined(__GNUC__) && !defined(__clang__)
@@ -132,6 +137,7 @@ struct Lanes {
   friend MASKATTN_INLINE Flags operator==(L a, L b) { return {packets::pcmp_eq(a.packet, b.packet)}; }
   friend MASKATTN_INLINE L select(Flags c, L a, L b) { return of(packets::pselect(c.bits, a.packet, b.packet)); }
   friend MASKATTN_INLINE L mul_add(L a, L b, L c) { return of(packets::pmadd(a.packet, b.packet, c.packet)); }
+  friend MASKATTN_INLINE L reciprocal(L a) { return L(1) / a; }
   friend MASKATTN_INLINE L abs(L a) { return of(packets::pabs(a.packet)); }
   friend MASKATTN_INLINE L floor(L a) { return of(packets::pfloor(a.packet)); }
 

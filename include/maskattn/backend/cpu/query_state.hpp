@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "maskattn/backend/cpu/staging.hpp"
+#include "maskattn/mask/weighing.hpp"
 
 namespace maskattn::detail {
 inline namespace MASKATTN_ISA {
@@ -13,12 +14,6 @@ inline namespace MASKATTN_ISA {
 /// One number for each query of a tile.
 template <class T>
 struct alignas(64) PerQueryOf : std::array<T, tile_size> {};
-
-/// Subtracted from the scores before exp. It stays finite for a query that has seen no key yet.
-template <class S>
-MASKATTN_INLINE Lanes<S> finite_shift(Lanes<S> peak) {
-  return select(peak == Lanes<S>(-Lanes<S>::infinity), Lanes<S>(0), peak);
-}
 
 /// Where the forward pass leaves a region's statistics for the backward pass.
 template <class S>

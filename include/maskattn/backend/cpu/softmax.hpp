@@ -1,37 +1,12 @@
 // The masked softmax on one tile of scores: forward with a running maximum and sum, and backward.
 #pragma once
 
-#include <limits>
-
 #include "maskattn/backend/cpu/dropout.hpp"
 #include "maskattn/backend/cpu/query_state.hpp"
+#include "maskattn/mask/weighing.hpp"
 
 namespace maskattn::detail {
 inline namespace MASKATTN_ISA {
-
-/// The score plus the mask's bias, or minus infinity where the key is hidden. Such a key must stay out of the maximum,
-/// or a large score of its own would flush the visible ones to zero. A negative mask has no meaning, and gives NaN.
-template <class M, class S>
-MASKATTN_INLINE Lanes<S> masked_score(const M& mask, const InTile<S>& at, Lanes<S> score) {
-  using L = Lanes<S>;
-  const L hidden(-L::infinity);
-  const L bias = Parts<M>::bias(mask, at);
-  score = score + bias;
-  if constexpr (Parts<M>::may_vanish) {
-    const L factor = Parts<M>::factor(mask, at);
-    score = select(factor == L(0), hidden, select(factor < L(0), L(std::numeric_limits<S>::quiet_NaN()), score));
-  }
-  if constexpr (Parts<M>::may_sink) score = select(bias == hidden, hidden, score);
-  if constexpr (Parts<M>::has_predicate) score = select(Parts<M>::keep(mask, at) == L(0), hidden, score);
-  return score;
-}
-
-/// The mask's factor times exp(shifted). A hidden key gives zero even if its factor is NaN.
-template <class M, class S>
-MASKATTN_INLINE Lanes<S> masked_weight(const M& mask, const InTile<S>& at, Lanes<S> shifted) {
-  using L = Lanes<S>;
-  return select(shifted == L(-L::infinity), L(0), exp(shifted) * Parts<M>::factor(mask, at));
-}
 
 // A tile of scores is stored key by key, with the queries adjacent. Without `Guarded` the mask hides nothing in it.
 
@@ -85,37 +60,21 @@ void softmax_backward(S* weights, S* d_scores, S scale, const BackwardState<S>& 
                       const Region& tile) {
   using L = Lanes<S>;
   auto mask = stage<S, LaneAxis::queries>(bound, tile, true);
-  using Mask = Parts<decltype(mask)>;
+
   const DropoutLanes<S> pattern(state.dropout);
   const bool drops = Guarded && state.dropout.active();
   const Region region = tile;
   const Index place = state.place(tile);
-  // A key with factor 0 stayed out of the maximum, and so may lie far above it. Its gradient must not overflow.
-  const L ceiling(L::single ? 60 : 600);
 
   for (Index j = 0; j < region.keys; ++j) {
     const L key(static_cast<S>(region.first.key + j));
     for (Index i = 0, n = place; i < region.queries; i += L::width, n += L::width) {
-      InTile<S> at{i, j, key <= L::load(&state.last_key[n])};
+      const InTile<S> at{i, j, key <= L::load(&state.last_key[n])};
       const Index cell = j * tile_stride + i;
-      const L factor = Mask::factor(mask, at);
-      const L bias = Mask::bias(mask, at);
-      L shifted = L::load(weights + cell) + bias - L::load(&state.shift[n]);
-      if (Guarded && Mask::may_vanish) shifted = select((factor == L(0)) & (ceiling < shifted), ceiling, shifted);
-      const L share = exp(shifted) * L::load(&state.inverse_mass[n]);
-      L weight = share * factor;
-
       const L kept = drops ? pattern.along_column(&state.seeds[n], region.first.key + j) : L(1);
       const L surplus = L::load(d_scores + cell) * kept - L::load(&state.baseline[n]);
-      L d_score = weight * surplus;
-      if constexpr (Guarded) {
-        if (Mask::has_predicate) at = at.hiding(Mask::keep(mask, at) == L(0));
-        if (Mask::may_sink) at = at.hiding(bias == L(-L::infinity));
-        const auto weighted = Mask::may_vanish ? at.hiding(factor == L(0)).visible : at.visible;
-        weight = select(weighted, weight, L(0));
-        d_score = select(weighted, d_score, L(0));
-      }
-      Mask::backward(mask, at, d_score, share * surplus);
+      const auto [weight, d_score] = weigh_backward<Guarded>(
+          mask, at, L::load(weights + cell), L::load(&state.shift[n]), L::load(&state.inverse_mass[n]), surplus);
       (weight * kept).store(weights + cell);
       (d_score * L(scale)).store(d_scores + cell);
     }

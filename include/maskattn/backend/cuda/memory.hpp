@@ -1,6 +1,7 @@
 // Device memory from a stream-ordered pool, and copies to and from it. Only a download makes the host wait.
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 #include <memory>
 #include <span>

@@ -1,0 +1,216 @@
+// Fused attention, backward, as two launches of one kernel. Blocks that own queries find dq and the mask's gradients,
+// and blocks that own keys find dk and dv. Both compute the weights again, so no two blocks add to one row.
+#pragma once
+
+#include "maskattn/backend/cuda/mask_gradients.hpp"
+#include "maskattn/backend/cuda/packing.hpp"
+#include "maskattn/backend/regions.hpp"
+#include "maskattn/mask/weighing.hpp"
+
+namespace maskattn::detail::gpu {
+
+/// What the backward pass needs to know of a query.
+struct alignas(16) QueryFacts {
+  float shift;
+  float inverse_mass;
+  float baseline;  ///< dy . y, which every weight's gradient is measured against.
+  std::uint32_t seed;
+};
+
+/// The scores are the products of q and k, and their gradients come from those of dy and v. Below, the first of each
+/// side is q or k, and the second dy or v.
+template <Side Own, class T, class M>
+struct BackwardKernel {
+  static constexpr bool owns_queries = Own == Side::queries;
+  struct Shared {
+    SharedTile<T> own_first;
+    SharedTile<T> own_second;
+    SharedTile<T> other_first;
+    SharedTile<T> other_second;
+    QueryFacts facts[tile_size];
+    float mask[staged_floats<M>];
+    float scratch[owns_queries ? scratch_floats<M> : 1];
+  };
+  static constexpr int threads = tile_threads;
+  static constexpr std::size_t shared_bytes = sizeof(Shared);
+
+  PackedCall<T> call;
+  M bound;
+  Heads<float> d_first;   ///< dq or dk. Without data if it is not wanted.
+  Heads<float> d_second;  ///< dv, for keys.
+  // The blocks are all these tiles and chunks, for each head of the own side from the first on.
+  int first_tile;
+  int tiles;
+  int chunks;
+  int first_head;
+
+  /// Where a block stands.
+  struct Place {
+    Region own;
+    int chunk;
+    bool finds_first;
+    bool finds_second;
+  };
+
+  MASKATTN_DEVICE void operator()() const {
+    const SequenceTable& side = owns_queries ? call.queries : call.keys;
+    const int number = first_tile + block_index() % tiles;
+    const int chunk = block_index() / tiles % chunks;
+    const int group = owns_queries ? 1 : call.k.group;
+    const int head = (first_head + block_index() / tiles / chunks) * group;
+    Place place{stripe<Own>(whole_region(call, side.sequence_of(number), head), side.start_of(number)), chunk,
+                d_first.data != nullptr && chunk < call.k.chunks,
+                !owns_queries && d_second.data != nullptr && chunk < call.v.chunks};
+
+    Cells first;
+    Cells second;
+    for (int member = 0; member < group; ++member) {
+      place.own.first.head = head + member;
+      walk_over(place, first, second);
+    }
+    const auto own_rows = [&](const Heads<float>& x) {
+      return owns_queries ? x.of_queries(place.own) : x.of_keys(place.own);
+    };
+    if (place.finds_first) store_chunk(own_rows(d_first), chunk, first, {call.scale, call.scale});
+    if (place.finds_second) store_chunk(own_rows(d_second), chunk, second, {1, 1});
+  }
+
+  struct Operands {
+    PaddedRows<T> first;
+    PaddedRows<T> second;
+  };
+
+  template <bool OfQueries>
+  MASKATTN_DEVICE Operands operands(const Region& tile) const {
+    if constexpr (OfQueries) return {call.q.of_queries(tile), call.dy.of_queries(tile)};
+    return {call.k.of_keys(tile), call.v.of_keys(tile)};
+  }
+
+  template <class Leaf>
+  using Staged = std::conditional_t<owns_queries, LearningLeaf<Leaf>, StagedLeaf<Leaf>>;
+
+  MASKATTN_DEVICE void walk_over(const Place& place, Cells& first, Cells& second) const {
+    Shared& shared = *shared_as<Shared>();
+    const Operands own = operands<owns_queries>(place.own);
+    const bool works = warp_has_rows(own.first.count);
+    auto mask = stage<Staged>(bound, shared.mask);
+
+    Walk<Own, M> walk(bound, place.own);
+    if (!walk.done()) {
+      shared.own_first.request(own.first);
+      shared.other_first.request(operands<!owns_queries>(walk.tile()).first);
+    }
+    for (bool begins = true; !walk.done(); begins = false) {
+      const Region tile = walk.tile();
+      const Operands other = operands<!owns_queries>(tile);
+      fetch_leaves(mask, tile);
+      if (begins || !owns_queries) fetch_facts(shared.facts, tile);
+      wait_for_copies();
+      sync_block();
+
+      if (begins || own.second.chunks > 1) shared.own_second.request(own.second);
+      shared.other_second.request(other.second);
+      Cells weights = row_products(shared.own_first, own.first, shared.other_first, other.first);
+      wait_for_copies();
+      sync_block();
+
+      Cells d_scores = row_products(shared.own_second, own.second, shared.other_second, other.second);
+      if constexpr (owns_queries) for_each_leaf(mask, [](auto& leaf) { leaf.begin_tile(); });
+      if (works) differentiate(weights, d_scores, mask, shared.facts, tile);
+      if (own.first.chunks > 1 || (place.finds_second && own.second.chunks > 1)) fetch_own_chunk(shared, other, place);
+      if (works && place.finds_first) add_weighted_rows(first, d_scores, shared.other_first);
+      sync_block();
+
+      walk.advance();
+      if (!walk.done()) {
+        if (own.first.chunks > 1) shared.own_first.request(own.first);
+        shared.other_first.request(operands<!owns_queries>(walk.tile()).first);
+      }
+      if constexpr (owns_queries) {
+        bool used = false;
+        if (place.chunk == 0) for_each_leaf(mask, [&](auto& leaf) { leaf.end_tile(tile, shared.scratch, used); });
+      } else if (works && place.finds_second) {
+        add_weighted_rows(second, weights, shared.other_second);
+      }
+    }
+    if constexpr (owns_queries) {
+      if (place.chunk == 0) for_each_leaf(mask, [&](auto& leaf) { leaf.end_walk(place.own); });
+    }
+  }
+
+  MASKATTN_DEVICE void fetch_facts(QueryFacts* facts, const Region& tile) const {
+    const int query = thread_index();
+    if (query >= tile_size) return;
+    const Site at = tile.at(std::min<Index>(query, tile.queries - 1), 0);
+    const float baseline = call.dy.note(at.head, at.query_row);
+    // A dy that is not finite was packed as zero, and must still reach dv.
+    facts[query] = {call.shift(at.head, at.query_row), call.inverse_mass(at.head, at.query_row) + 0 * baseline,
+                    baseline, call.dropout.seed(call.queries, at.query_row, at.head)};
+  }
+
+  /// The products of wide heads leave the tiles at their last chunk, but the sums need the block's own.
+  static MASKATTN_DEVICE void fetch_own_chunk(Shared& shared, const Operands& other, const Place& place) {
+    sync_block();
+    if (place.finds_first) shared.other_first.request(other.first, place.chunk);
+    if (place.finds_second) shared.other_second.request(other.second, place.chunk);
+    wait_for_copies();
+    sync_block();
+  }
+
+  /// `weights` comes in as q . k and leaves as the weights, after dropout. `d_scores` comes in as dy . v and leaves as
+  /// the gradient of the scores.
+  template <class Mask>
+  MASKATTN_DEVICE void differentiate(Cells& weights, Cells& d_scores, Mask& mask, const QueryFacts* facts,
+                                     const Region& tile) const {
+    std::uint32_t kept = ~0U;
+    if (call.dropout.active) {
+      MASKATTN_UNROLL for (int cell = 0; cell < Cells::count; ++cell) {
+        const InTile at = InTile::of<Own>(cell);
+        if (call.dropout.factor(facts[at.query].seed, tile.first.key + at.key) == 0) kept ^= 1U << cell;
+      }
+    }
+    const Edges edges(tile);
+    MASKATTN_UNROLL for (int cell = 0; cell < Cells::count; ++cell) {
+      InTile at = InTile::of<Own>(cell);
+      at.visible = edges.contain(at.query, at.key);
+      const QueryFacts query = facts[at.query];
+      const float factor = (kept >> cell & 1) != 0 ? call.dropout.scale : 0;
+      const auto pair =
+          weigh_backward<true, Mask, InTile, QuickLane>(mask, at, weights[cell] * call.scale, query.shift,
+                                                        query.inverse_mass, d_scores[cell] * factor - query.baseline);
+      weights[cell] = pair.weight.number * factor;
+      d_scores[cell] = pair.d_score.number;
+    }
+  }
+};
+
+/// One launch, unless the blocks of several sequences or heads would add to one element of a dense bias's gradient.
+template <class T, class M>
+void differentiate_queries(const Sequences& queries, const PackedCall<T>& call, const M& mask, const Heads<float>& dq) {
+  MaskGradients gradients(queries.count(), call.heads);
+  const auto learned = gradients.attach(mask);
+  if (dq.data == nullptr && !gradients.wanted()) return;
+  BackwardKernel<Side::queries, T, std::remove_const_t<decltype(learned)>> kernel{
+      call, learned, dq, {}, 0, 0, dq.data != nullptr ? call.q.chunks : 1, 0};
+  const Sharing in_turn = gradients.in_turn();
+  const Index heads = in_turn.heads ? 1 : call.heads;
+  for (Index i = 0; kernel.first_tile < call.queries.tiles; ++i, kernel.first_tile += kernel.tiles) {
+    kernel.tiles = static_cast<int>(in_turn.sequences ? ceil_div(queries.length(i), tile_size) : call.queries.tiles);
+    for (kernel.first_head = 0; kernel.first_head < call.heads; kernel.first_head += static_cast<int>(heads)) {
+      launch("attention's adjoint", heads * kernel.tiles * kernel.chunks, kernel);
+    }
+  }
+  gradients.finish<float>();
+}
+
+template <class T, class M>
+void attend_backward(const AttentionArguments<float>& arguments, const M& mask, const AttentionGradients<float>& d) {
+  const Packing<T> packing(arguments, d.y);
+  const PackedCall<T>& call = packing.call();
+  differentiate_queries(arguments.queries, call, mask, d.q);
+  const int chunks = std::max(d.k.data != nullptr ? call.k.chunks : 0, d.v.data != nullptr ? call.v.chunks : 0);
+  launch("attention's adjoint", call.keys.tiles * chunks * (call.heads / call.k.group),
+         BackwardKernel<Side::keys, T, M>{call, mask, d.k, d.v, 0, static_cast<int>(call.keys.tiles), chunks, 0});
+}
+
+}  // namespace maskattn::detail::gpu

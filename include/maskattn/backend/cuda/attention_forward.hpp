@@ -1,0 +1,158 @@
+// Fused attention, forward: a block's tile of queries meets each visible tile of keys, with an online softmax.
+#pragma once
+
+#include "maskattn/backend/cuda/packing.hpp"
+#include "maskattn/backend/cuda/staging.hpp"
+#include "maskattn/backend/regions.hpp"
+#include "maskattn/mask/weighing.hpp"
+
+namespace maskattn::detail::gpu {
+
+/// The softmax of a thread's two queries so far.
+struct RunningSoftmax {
+  float peak[2] = {-infinity, -infinity};
+  float mass[2] = {};  ///< Over this thread's keys only, relative to the peak.
+
+  /// Turns scores into weights that are not yet normalised, and shrinks the sums of earlier tiles to match.
+  template <class Mask>
+  MASKATTN_DEVICE void weigh(Cells& scores, Cells& sums, const Mask& mask, const Edges& edges) {
+    MASKATTN_UNROLL for (int cell = 0; cell < Cells::count; ++cell) {
+      scores[cell] = masked_score(mask, InTile::of<Side::queries>(cell), QuickLane(scores[cell])).number;
+    }
+    if (edges.cut_keys()) {
+      MASKATTN_UNROLL for (int cell = 0; cell < Cells::count; ++cell) {
+        if (!edges.contain(Cells::row(cell), Cells::col(cell))) scores[cell] = -infinity;
+      }
+    }
+
+    float highest[2] = {peak[0], peak[1]};
+    MASKATTN_UNROLL for (int cell = 0; cell < Cells::count; ++cell) {
+      highest[Cells::half(cell)] = Larger{}(highest[Cells::half(cell)], scores[cell]);
+    }
+    float shrink[2];
+    MASKATTN_UNROLL for (int half = 0; half < 2; ++half) {
+      const float before = peak[half];
+      peak[half] = across_lanes<4>(highest[half], Larger{});
+      shrink[half] = QuickMath::exp(before - shift(half));
+      mass[half] *= shrink[half];
+    }
+
+    MASKATTN_UNROLL for (int cell = 0; cell < Cells::count; ++cell) {
+      const int half = Cells::half(cell);
+      scores[cell] = masked_weight(mask, InTile::of<Side::queries>(cell), QuickLane(scores[cell] - shift(half))).number;
+      mass[half] += scores[cell];
+      sums[cell] *= shrink[half];
+    }
+  }
+
+  MASKATTN_DEVICE float shift(int half) const { return finite_shift(QuickLane(peak[half])).number; }
+};
+
+/// A block for each tile of queries, head and chunk of v's columns. While one product runs, the other's rows arrive.
+template <class T, class M>
+struct ForwardKernel {
+  struct Shared {
+    SharedTile<T> q;
+    SharedTile<T> k;
+    SharedTile<T> v;
+    float key_notes[tile_size];
+    float mask[staged_floats<M>];
+  };
+  static constexpr int threads = tile_threads;
+  static constexpr std::size_t shared_bytes = sizeof(Shared);
+
+  PackedCall<T> call;
+  M bound;
+  Heads<float> y;
+
+  Index blocks() const { return call.queries.tiles * call.heads * call.v.chunks; }
+
+  MASKATTN_DEVICE void operator()() const {
+    const auto tiles = static_cast<int>(call.queries.tiles);
+    const int number = block_index() % tiles;
+    const int head = block_index() / tiles / call.v.chunks;
+    const int chunk = block_index() / tiles % call.v.chunks;
+    const Region own = stripe<Side::queries>(whole_region(call, call.queries.sequence_of(number), head),
+                                             call.queries.start_of(number));
+    const PaddedRows<T> queries = call.q.of_queries(own);
+    Shared& shared = *shared_as<Shared>();
+    const auto mask = stage(bound, shared.mask);
+    std::uint32_t seeds[2];
+    MASKATTN_UNROLL for (int half = 0; half < 2; ++half) {
+      seeds[half] = call.dropout.seed(
+          call.queries, own.first.query_row + std::min(Cells::row_of_half(half), queries.count - 1), head);
+    }
+
+    Cells sums;
+    RunningSoftmax softmax;
+    Walk<Side::queries, M> walk(bound, own);
+    if (!walk.done()) {
+      shared.q.request(queries);
+      shared.k.request(call.k.of_keys(walk.tile()));
+    }
+    while (!walk.done()) {
+      const Region tile = walk.tile();
+      fetch_leaves(mask, tile);
+      fetch_notes(shared.key_notes, tile);
+      wait_for_copies();
+      sync_block();
+
+      shared.v.request(call.v.of_keys(tile), chunk);
+      Cells weights = row_products(shared.q, queries, shared.k, call.k.of_keys(tile));
+      if (warp_has_rows(queries.count)) {
+        MASKATTN_UNROLL for (int cell = 0; cell < Cells::count; ++cell) {
+          weights[cell] = weights[cell] * call.scale + shared.key_notes[Cells::col(cell)];
+        }
+        softmax.weigh(weights, sums, mask, Edges(tile));
+        if (call.dropout.active) drop(weights, seeds, tile.first.key);
+      }
+      wait_for_copies();
+      sync_block();
+
+      walk.advance();
+      if (!walk.done()) {
+        if (queries.chunks > 1) shared.q.request(queries);
+        shared.k.request(call.k.of_keys(walk.tile()));
+      }
+      if (warp_has_rows(queries.count)) add_weighted_rows(sums, weights, shared.v);
+    }
+    finish(own, chunk, sums, softmax);
+  }
+
+  MASKATTN_DEVICE void fetch_notes(float* notes, const Region& tile) const {
+    if (const int key = thread_index(); key < tile_size) {
+      const Site at = tile.at(0, key);
+      notes[key] = key < tile.keys ? call.k.note(at.head, at.key_row) + call.v.note(at.head, at.key_row) : 0;
+    }
+  }
+
+  MASKATTN_DEVICE void drop(Cells& weights, const std::uint32_t (&seeds)[2], Index first_key) const {
+    MASKATTN_UNROLL for (int cell = 0; cell < Cells::count; ++cell) {
+      weights[cell] *= call.dropout.factor(seeds[Cells::half(cell)], first_key + Cells::col(cell));
+    }
+  }
+
+  /// Writes y and the statistics. A query that saw no key gets zeros.
+  MASKATTN_DEVICE void finish(const Region& own, int chunk, const Cells& sums, const RunningSoftmax& softmax) const {
+    float inverse[2] = {};
+    MASKATTN_UNROLL for (int half = 0; half < 2; ++half) {
+      const float mass = across_lanes<4>(softmax.mass[half], Sum{});
+      if (Cells::row_of_half(half) >= own.queries) continue;
+      const Site at = own.at(Cells::row_of_half(half), 0);
+      if (mass != 0) inverse[half] = 1 / mass + call.q.note(at.head, at.query_row);
+      if (chunk > 0 || lane_index() % 4 > 0) continue;
+      call.shift(at.head, at.query_row) = softmax.shift(half);
+      call.inverse_mass(at.head, at.query_row) = inverse[half];
+    }
+    store_chunk(y.of_queries(own), chunk, sums, inverse);
+  }
+};
+
+template <class T, class M>
+void attend(const AttentionArguments<float>& call, const M& mask) {
+  const Packing<T> packing(call);
+  const ForwardKernel<T, M> kernel{packing.call(), mask, call.y};
+  launch("attention", kernel.blocks(), kernel);
+}
+
+}  // namespace maskattn::detail::gpu

@@ -1,0 +1,135 @@
+// Attention with a warp for each query and keys along its lanes, in fp32: a decoding step, and the weights themselves.
+#pragma once
+
+#include "maskattn/backend/cuda/staging.hpp"
+#include "maskattn/backend/regions.hpp"
+#include "maskattn/mask/weighing.hpp"
+
+namespace maskattn::detail::gpu {
+
+struct AtPair {
+  using Lane = QuickLane;
+  Site site;
+};
+
+/// The masked score of one pair. A hidden key is not read.
+template <class Mask>
+MASKATTN_DEVICE float score_of(const AttentionInputs<float>& call, const Mask& mask, const Site& at) {
+  if (call.causal && at.key > at.query) return -infinity;
+  const float bias = masked_score(mask, AtPair{at}, QuickLane(0)).number;
+  if (bias == -infinity) return bias;
+  const float* q = call.q.row(at, at.query_row);
+  const float* k = call.k.row(at, at.key_row);
+  float product = 0;
+  for (Index c = 0; c < call.k.width; ++c) product += q[c * call.q.col_stride] * k[c * call.k.col_stride];
+  return product * call.scale + bias;
+}
+
+template <class M>
+struct StepKernel : KernelByWarp {
+  StepArguments<float> call;  ///< Its table is the host's. These are the device's copy:
+  const Index* offsets;
+  const Index* rows;
+  const Index* sequences;
+  M bound;
+
+  MASKATTN_DEVICE void operator()() const {
+    const Index query = item() / call.heads;
+    if (query >= call.q.rows) return;
+    const Region region = lone_region(call, query, item() % call.heads, sequences[query],
+                                      {rows + offsets[query], rows + offsets[query + 1]});
+    const auto mask = plain(bound);
+    float* y = call.y.row(region.first, query);
+    for (Index c = lane_index(); c < call.v.width; c += warp_size) y[c] = 0;
+
+    float peak = -infinity;
+    float mass = 0;
+    for (Index first = 0; first < region.keys; first += warp_size) {
+      const auto count = static_cast<int>(std::min<Index>(+warp_size, region.keys - first));
+      const Site at = region.at(0, first + std::min(lane_index(), count - 1));
+      const float score = lane_index() < count ? score_of(call, mask, at) : -infinity;
+      const float before = peak;
+      peak = across_lanes(Larger{}(peak, score), Larger{});
+      const float shift = finite_shift(QuickLane(peak)).number;
+      const float shrink = QuickMath::exp(before - shift);
+      const float weight = masked_weight(mask, AtPair{at}, QuickLane(score - shift)).number;
+      mass = mass * shrink + weight;
+      add_values(y, shrink, weight, region.part(0, first, 1, count));
+    }
+    mass = across_lanes(mass, Sum{});
+    for (Index c = lane_index(); mass != 0 && c < call.v.width; c += warp_size) y[c] /= mass;
+  }
+
+  /// Now the lanes run along v's columns. A key without weight is not read.
+  MASKATTN_DEVICE void add_values(float* y, float shrink, float own_weight, const Region& keys) const {
+    const float* v = call.v.row(keys.first, 0);
+    for (Index c = lane_index(); c < round_up(call.v.width, warp_size); c += warp_size) {
+      const bool inside = c < call.v.width;
+      float total = inside ? y[c] * shrink : 0;
+      for (int j = 0; j < keys.keys; ++j) {
+        const float weight = shuffle(own_weight, j);
+        if (inside && weight != 0) total += weight * v[keys.at(0, j).key_row * call.v.row_stride + c];
+      }
+      if (inside) y[c] = total;
+    }
+  }
+};
+
+template <class M>
+void attend_step(StepArguments<float> call, const M& mask) {
+  const KeyTable& table = *std::exchange(call.table, nullptr);
+  PoolVector<Index> all = table.offsets;
+  all.insert(all.end(), table.rows.begin(), table.rows.end());
+  all.insert(all.end(), table.sequences.begin(), table.sequences.end());
+  const Memory<Index> copy = uploaded(all);
+  const Index* rows = copy.get() + table.offsets.size();
+  launch("a decoding step", KernelByWarp::blocks_for(call.q.rows * call.heads),
+         StepKernel<M>{{}, call, copy.get(), rows, rows + table.rows.size(), mask});
+}
+
+/// A block for each tile of queries and head. Each row of y holds the scores, and then the weights.
+template <class M>
+struct WeightsKernel : Kernel, AttentionInputs<float> {
+  SequenceTable queries;
+  SequenceTable keys;
+  Align align;
+  DropoutPattern dropout;
+  Heads<float> y;
+  M bound;
+
+  MASKATTN_DEVICE void operator()() const {
+    const Index tile = block_index() % queries.tiles;
+    const Region own = stripe<Side::queries>(
+        whole_region(*this, queries.sequence_of(tile), block_index() / queries.tiles), queries.start_of(tile));
+    for (int i = warp_index(); i < own.queries; i += threads / warp_size) weigh(own.part(i, 0, 1, own.keys));
+  }
+
+  MASKATTN_DEVICE void weigh(const Region& row) const {
+    const auto mask = plain(bound);
+    float* out = y.row(row.first, row.first.query_row);
+    float peak = -infinity;
+    for (Index j = lane_index(); j < row.keys; j += warp_size) {
+      out[j] = score_of(*this, mask, row.at(0, j));
+      peak = Larger{}(peak, out[j]);
+    }
+    const float shift = finite_shift(QuickLane(across_lanes(peak, Larger{}))).number;
+    float mass = 0;
+    for (Index j = lane_index(); j < row.keys; j += warp_size) {
+      out[j] = masked_weight(mask, AtPair{row.at(0, j)}, QuickLane(out[j] - shift)).number;
+      mass += out[j];
+    }
+    mass = across_lanes(mass, Sum{});
+    const std::uint32_t seed = dropout.seed(queries, row.first.query_row, row.first.head);
+    for (Index j = lane_index(); mass != 0 && j < row.keys; j += warp_size) out[j] *= dropout.factor(seed, j) / mass;
+  }
+};
+
+template <class M>
+void weigh(const AttentionArguments<float>& call, const M& mask) {
+  const DeviceSequences queries = DeviceSequences::of(call.queries);
+  const DeviceSequences keys = DeviceSequences::of(call.keys);
+  launch("attention's weights", queries.table().tiles * call.heads,
+         WeightsKernel<M>{{}, call, queries.table(), keys.table(), call.align, {call.dropout}, call.y, mask});
+}
+
+}  // namespace maskattn::detail::gpu

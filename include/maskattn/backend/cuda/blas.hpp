@@ -1,0 +1,70 @@
+// The one call of cuBLAS, in terms of row-major matrices.
+#pragma once
+
+#include <cublas_v2.h>
+
+#include <limits>
+
+#include "maskattn/backend/arguments.hpp"
+#include "maskattn/backend/cuda/runtime.hpp"
+
+namespace maskattn::detail::gpu {
+
+/// A factor as cuBLAS can read it: with adjacent numbers along its rows or, if `transposed`, along its columns.
+struct Factor {
+  const void* data = nullptr;
+  Index stride = 0;
+  bool transposed = false;
+};
+
+/// The calling thread's handle.
+class Blas {
+ public:
+  static Blas& local() {
+    thread_local Blas blas;
+    return blas;
+  }
+
+  /// c = a b, or c += a b. No size is zero, and the factors are in bf16 if the precision is.
+  void multiply(MatrixView<float> c, const Factor& a, const Factor& b, Index depth, Write write) {
+    if (stream_ != stream()) verify(cublasSetStream(handle_, stream()), "choosing a stream");
+    stream_ = stream();
+    const cudaDataType type = precision() == Precision::bf16 ? CUDA_R_16BF : CUDA_R_32F;
+    const cublasComputeType_t compute =
+        precision() == Precision::tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+    const auto operation = [](const Factor& x) { return x.transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
+    const float one = 1;
+    const float kept = write == Write::add ? 1 : 0;
+    // cuBLAS is column-major, and so sees each matrix as its transpose: c' = b' a'.
+    verify(cublasGemmEx(handle_, operation(b), operation(a), narrow(c.cols), narrow(c.rows), narrow(depth), &one,
+                        b.data, type, narrow(b.stride), a.data, type, narrow(a.stride), &kept, c.data, CUDA_R_32F,
+                        narrow(c.rows > 1 ? c.row_stride : c.cols), compute, CUBLAS_GEMM_DEFAULT),
+           "multiplying matrices");
+  }
+
+  Blas(const Blas&) = delete;
+  Blas& operator=(const Blas&) = delete;
+
+ private:
+  Blas() {
+    device();
+    verify(cublasCreate(&handle_), "starting");
+  }
+  ~Blas() { check_later(cublasDestroy(handle_) == CUBLAS_STATUS_SUCCESS ? cudaSuccess : cudaErrorUnknown); }
+
+  static void verify(cublasStatus_t status, const char* doing) {
+    if (status == CUBLAS_STATUS_SUCCESS) return;
+    fail("cuBLAS: ", cublasGetStatusString(status), " while ", doing,
+         status == CUBLAS_STATUS_ALLOC_FAILED ? advice(cudaErrorMemoryAllocation) : "");
+  }
+
+  static int narrow(Index size) {
+    require(size <= std::numeric_limits<int>::max(), "cuBLAS: a size or stride of ", size, " is too large");
+    return static_cast<int>(size);
+  }
+
+  cublasHandle_t handle_ = nullptr;
+  cudaStream_t stream_ = nullptr;
+};
+
+}  // namespace maskattn::detail::gpu

@@ -1,0 +1,84 @@
+// Matrix products of any strides: the copies that cuBLAS needs, and the bf16 copy that a weight keeps.
+#pragma once
+
+#include <cstdlib>
+
+#include "maskattn/backend/cuda/bf16.hpp"
+#include "maskattn/backend/cuda/blas.hpp"
+#include "maskattn/backend/cuda/rows.hpp"
+#include "maskattn/backend/cuda/statement.hpp"
+
+namespace maskattn::detail::gpu {
+
+/// Copies a matrix into rows of `pairs` pairs, with zeros after its last column.
+template <class T>
+struct CopyKernel : KernelByThread {
+  Pair<T>* to;
+  Index pairs;
+  MatrixView<const float> from;
+
+  MASKATTN_DEVICE void operator()() const {
+    const Index row = item() / pairs;
+    const Index col = 2 * (item() - row * pairs);
+    if (row >= from.rows) return;
+    to[item()] = Pair<T>::of(col < from.cols ? from(row, col) : 0, col + 1 < from.cols ? from(row, col + 1) : 0);
+  }
+};
+
+/// A matrix made ready for cuBLAS in the thread's precision: where it is, if that will do, and otherwise as a copy.
+class ReadyMatrix {
+ public:
+  ReadyMatrix() = default;
+
+  /// `m` must outlive its use.
+  explicit ReadyMatrix(MatrixView<const float> m) : source_(m), rounded_(precision() == Precision::bf16) {
+    const bool transposed =
+        m.rows > 1 && (m.cols == 1 ? m.row_stride == 1 : std::abs(m.row_stride) < std::abs(m.col_stride));
+    if (transposed) m = m.transposed();
+    if (m.rows == 1) m.row_stride = m.cols;
+    if (rounded_) {
+      factor_ = copied<Bf16>(m);
+    } else if ((m.cols > 1 && m.col_stride != 1) || m.row_stride < m.cols) {
+      factor_ = copied<float>(m);
+    } else {
+      factor_ = {m.data, m.row_stride};
+    }
+    factor_.transposed = transposed;
+  }
+
+  /// This matrix, or another from the same numbers if the precision has changed since.
+  ReadyMatrix current() const { return rounded_ == (precision() == Precision::bf16) ? *this : ReadyMatrix(source_); }
+
+  const Factor& factor() const { return factor_; }
+
+ private:
+  template <class T>
+  Factor copied(MatrixView<const float> m) {
+    const Index pairs = round_up(m.cols, 8) / 2;  // the fast kernels of cuBLAS want rows aligned to 16 bytes
+    const Memory<Pair<T>> copy = allocate<Pair<T>>(m.rows * pairs);
+    launch("a matrix's copy", KernelByThread::blocks_for(m.rows * pairs), CopyKernel<T>{{}, copy.get(), pairs, m});
+    memory_ = copy;
+    return {copy.get(), 2 * pairs};
+  }
+
+  MatrixView<const float> source_;
+  bool rounded_ = false;
+  Memory<void> memory_;
+  Factor factor_;
+};
+
+template <class S>
+void multiply(MatrixView<S> c, MatrixView<const S> a, const ReadyMatrix& b, const Epilogue<S>& last) {
+  if (c.rows == 0 || c.cols == 0) return;
+  if (a.cols > 0) {
+    Blas::local().multiply(c, ReadyMatrix(a).factor(), b.current().factor(), a.cols, last.write);
+  } else if (last.write == Write::assign) {
+    const View<S> all(c.data, {c.rows, c.cols}, {c.row_stride, 1});
+    evaluate({all}, all.shape(), Constant{0});
+  }
+  if (last.bias != nullptr || last.relu || last.dropout.active() || last.residual.data != nullptr) {
+    apply_epilogue<S>(c, c, last);
+  }
+}
+
+}  // namespace maskattn::detail::gpu

@@ -1,0 +1,126 @@
+// Fetches a mask's leaves for one tile into shared memory, so that the softmax sees nothing but loads.
+#pragma once
+
+#include <numbers>
+
+#include "maskattn/backend/cuda/tile.hpp"
+#include "maskattn/backend/cuda/walk.hpp"
+#include "maskattn/mask/lookup.hpp"
+
+namespace maskattn::detail::gpu {
+
+/// The error of this exp grows with |x|, to 1e-6 at 16, where a weight has long ceased to matter. Division stays exact,
+/// since a predicate may test a quotient for being whole.
+struct QuickMath {
+  static MASKATTN_DEVICE float exp(float x) { return quick_exp2(x * std::numbers::log2e_v<float>); }
+  static MASKATTN_DEVICE float reciprocal(float x) { return quick_reciprocal(x); }
+};
+using QuickLane = ScalarLane<float, QuickMath>;
+
+/// One of a thread's cells, with its query and key counted from the tile's corner.
+struct InTile {
+  using Lane = QuickLane;
+  int cell;
+  int query;
+  int key;
+  bool visible = true;  ///< Backward only. A hidden pair's gradient may be NaN, and must not be kept.
+
+  template <Side Own>
+  static MASKATTN_DEVICE InTile of(int cell) {
+    return Own == Side::queries ? InTile{cell, Cells::row(cell), Cells::col(cell)}
+                                : InTile{cell, Cells::col(cell), Cells::row(cell)};
+  }
+  MASKATTN_INLINE InTile hiding(bool hidden) const { return {cell, query, key, visible && !hidden}; }
+};
+
+/// The distance between the rows of a tile of pairs, which spreads a warp's cells over the banks.
+inline constexpr int pair_stride = tile_size + 8;
+
+/// The distinct values that a leaf has in a whole tile, by their place in shared memory.
+template <Varies V>
+struct Slots {
+  static constexpr int count = V == Varies::never       ? 1
+                               : V == Varies::by_offset ? 2 * tile_size - 1
+                               : V == Varies::by_pair   ? tile_size * pair_stride
+                                                        : tile_size;
+
+  static MASKATTN_INLINE int of(int query, int key) {
+    if (V == Varies::by_offset) return query - key + tile_size - 1;
+    if (V == Varies::by_pair) return query * pair_stride + key;
+    return V == Varies::by_query ? query : V == Varies::by_key ? key : 0;
+  }
+
+  /// The threads share out `visit(slot, query, key)`, with one pair for each slot. Only the difference of an offset's
+  /// pair has a meaning, and its query may be negative.
+  template <class Visit>
+  static MASKATTN_DEVICE void for_each(const Visit& visit) {
+    MASKATTN_ROLLED for (int n = thread_index(); n < (V == Varies::by_pair ? tile_size * tile_size : count);
+                         n += tile_threads) {
+      const int query = V == Varies::by_offset ? n - (tile_size - 1)
+                        : V == Varies::by_pair ? n / tile_size
+                        : V == Varies::by_key  ? 0
+                                               : n;
+      const int key = V == Varies::by_pair || V == Varies::by_key ? n % tile_size : 0;
+      visit(of(query, key), query, key);
+    }
+  }
+
+  static MASKATTN_INLINE bool inside(const Region& tile, int query, int key) {
+    return query < tile.queries && (V == Varies::by_offset ? -query : key) < tile.keys;
+  }
+};
+
+template <class Leaf>
+struct StagedLeaf {
+  static constexpr Kind kind = Leaf::kind;
+  using Places = Slots<Leaf::varies>;
+
+  const Leaf& leaf;
+  float* values;
+
+  MASKATTN_INLINE StagedLeaf(const Leaf& of, float* memory) : leaf(of), values(memory) {}
+
+  /// No thread may still be reading the values, and none may read them before a barrier.
+  MASKATTN_DEVICE void fetch(const Region& tile) const {
+    Places::for_each([&](int slot, int query, int key) {
+      values[slot] = Places::inside(tile, query, key) ? static_cast<float>(leaf.value(tile.at(query, key))) : 0;
+    });
+  }
+
+  MASKATTN_INLINE QuickLane load(const InTile& at) const { return values[Places::of(at.query, at.key)]; }
+  MASKATTN_INLINE void accumulate(const InTile& /*at*/, QuickLane /*g*/) const {}
+};
+
+/// The sum of `count(leaf type)` over a mask's leaves.
+template <class M, class Count>
+constexpr int sum_over_leaves(Count count) {
+  if constexpr (BinaryNode<M>) {
+    return sum_over_leaves<decltype(M::a)>(count) + sum_over_leaves<decltype(M::b)>(count);
+  } else if constexpr (UnaryNode<M>) {
+    return sum_over_leaves<decltype(M::a)>(count);
+  } else if constexpr (std::same_as<M, Constant>) {
+    return 0;
+  } else {
+    return count(std::type_identity<M>{});
+  }
+}
+
+template <class M>
+inline constexpr int staged_floats =
+    sum_over_leaves<M>([]<class Leaf>(std::type_identity<Leaf>) { return Slots<Leaf::varies>::count; });
+
+/// The mask with leaves of the kind `Staged`, which divide `staged_floats<M>` of shared memory among them.
+template <template <class> class Staged = StagedLeaf, class M>
+MASKATTN_DEVICE auto stage(const M& mask, float* memory) {
+  return map_leaves(mask, [&]<class Leaf>(const Leaf& leaf) {
+    memory += Slots<Leaf::varies>::count;
+    return Staged<Leaf>(leaf, memory - Slots<Leaf::varies>::count);
+  });
+}
+
+template <class Staged>
+MASKATTN_DEVICE void fetch_leaves(const Staged& mask, const Region& tile) {
+  for_each_leaf(mask, [&](const auto& leaf) { leaf.fetch(tile); });
+}
+
+}  // namespace maskattn::detail::gpu
