@@ -34,6 +34,8 @@ if(TARGET test_cli)
   target_compile_definitions(test_cli PRIVATE MASKATTN_PROGRAM="$<TARGET_FILE:maskattn_program>")
 endif()
 
+add_subdirectory(emulator)
+
 # The rest test the sources and the package rather than compiled code, so the sanitize preset leaves them out.
 function(maskattn_build_test name)
   add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
