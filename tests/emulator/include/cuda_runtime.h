@@ -21,6 +21,7 @@ enum cudaError {
   cudaErrorLaunchTimeout = 702,
   cudaErrorMisalignedAddress = 716,
   cudaErrorLaunchFailure = 719,
+  cudaErrorUnknown = 999,
 };
 using cudaError_t = cudaError;
 
