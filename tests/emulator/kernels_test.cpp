@@ -87,6 +87,20 @@ TEST_CASE("threads that part ways are a fault rather than a hang") {
   CHECK(fault() == "");
 }
 
+TEST_CASE("a loop that only a skipped barrier could end is a fault") {
+  const auto wait_for_last_warp = [] {
+    run<64, 4>(1, [] {
+      if (thread_index() == 63) *shared<int>() = 0;
+      do sync_block();
+      while (*shared<int>() != 0);
+    });
+    return fault();
+  };
+  CHECK(wait_for_last_warp() == "");
+  const emulator::Scope scope({.skipped = emulator::barriers_reached().back()});
+  CHECK(wait_for_last_warp() == Contains("endless loop"));
+}
+
 TEST_CASE("a fault shows at the next wait and stays until it is cleared") {
   const Memory<int> out = allocate_zeros<int>(1);
   CHECK_NOTHROW(run(1, [] {
