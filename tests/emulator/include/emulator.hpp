@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <limits>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace emulator {
@@ -15,7 +16,7 @@ enum class Machine { working, no_driver, no_device };
 
 /// A call of `sync_block` in the source. All instances of a template share it.
 struct Barrier {
-  std::string file;
+  std::string_view file;
   int line = 0;
 
   bool operator==(const Barrier&) const = default;

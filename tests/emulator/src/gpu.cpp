@@ -64,7 +64,7 @@ Scope::Scope(const Settings& settings) {
 
 Scope::~Scope() {
   const std::scoped_lock lock(gpu().mutex);
-  gpu().settings = std::move(outer_);
+  gpu().settings = outer_;
 }
 
 Counters counters() {

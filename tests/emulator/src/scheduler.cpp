@@ -42,7 +42,7 @@ struct Grid {
   const Settings& settings;
   std::vector<Thread> threads;
   Lanes operands{};
-  int stops = 0, skips = 0;  ///< In this block.
+  int stops = 0;  ///< In this block, with the barriers that were skipped.
 
   bool ascending() const { return settings.order == Order::ascending; }
   int nth(int i, int count) const { return ascending() ? i : count - 1 - i; }
@@ -128,7 +128,7 @@ void note_barrier(const Site& site) {
 bool run_block() {
   const int warps = grid->launch.threads / warp_size;
   for (Thread& thread : grid->threads) thread.fiber = nullptr;
-  grid->stops = grid->skips = 0;
+  grid->stops = 0;
   for (;;) {
     for (int i = 0; i < warps; ++i) {
       if (!run_warp(grid->nth(i, warps) * warp_size)) return false;
@@ -161,7 +161,7 @@ void run_grid(const Launch& launch, const Settings& settings) {
 void sync_block(const Site& site) {
   const Barrier& skipped = grid->settings.skipped;
   if (static_cast<int>(site.line()) == skipped.line && site.file_name() == skipped.file) {
-    if (++grid->skips > most_stops * warp_size) trap(cudaErrorLaunchTimeout, "is in an endless loop", site);
+    if (++grid->stops >= most_stops) trap(cudaErrorLaunchTimeout, "is in an endless loop", site);
     return;
   }
   self().stop = {site};
