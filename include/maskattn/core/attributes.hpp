@@ -1,10 +1,13 @@
 // What compilers spell differently.
 #pragma once
 
+// ANY_CALLER marks a template that host code instantiates with host functions and kernels with their own.
 #if defined(__CUDACC__)
 #define MASKATTN_HOST_DEVICE __host__ __device__
+#define MASKATTN_ANY_CALLER _Pragma("nv_exec_check_disable")
 #else
 #define MASKATTN_HOST_DEVICE
+#define MASKATTN_ANY_CALLER
 #endif
 
 // For code in a kernel's inner loop. An expression is a deep tree of tiny calls, and one that stays a call spills

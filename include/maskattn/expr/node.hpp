@@ -83,14 +83,24 @@ concept UnaryNode = std::remove_const_t<E>::arity == 1;
 template <class E>
 concept BinaryNode = std::remove_const_t<E>::arity == 2;
 
-struct Nothing {};
-
-/// The values of a node and of all below it. The reverse sweep reads them, so nothing is computed twice.
-template <class L, class A = Nothing, class B = Nothing>
+/// The values of a node and of all below it. The reverse sweep reads them, so nothing is computed twice. Each arity has
+/// its own form, because nvcc 13.0 runs out of memory on empty members that are `[[no_unique_address]]`.
+template <class L, class... Operands>
 struct Trace {
   L value;
-  [[no_unique_address]] A a;
-  [[no_unique_address]] B b;
+};
+
+template <class L, class A>
+struct Trace<L, A> {
+  L value;
+  A a;
+};
+
+template <class L, class A, class B>
+struct Trace<L, A, B> {
+  L value;
+  A a;
+  B b;
 };
 
 /// Evaluates `e`. A leaf gives `load(at)`, and `At` is whatever the kernel that staged the leaves uses for a place.
@@ -103,11 +113,11 @@ MASKATTN_INLINE auto trace(const E& e, const At& at) {
     all.value = E::Operation::value(all.a.value, all.b.value);
     return all;
   } else if constexpr (UnaryNode<E>) {
-    Trace<L, decltype(trace(e.a, at))> all{{}, trace(e.a, at), {}};
+    Trace<L, decltype(trace(e.a, at))> all{{}, trace(e.a, at)};
     all.value = E::Operation::value(all.a.value);
     return all;
   } else {
-    return Trace<L>{e.load(at), {}, {}};
+    return Trace<L>{e.load(at)};
   }
 }
 
@@ -145,6 +155,7 @@ MASKATTN_HOST_DEVICE Interval bounds(const E& e, const Region& region) {
 }
 
 /// The same tree with `f(leaf)` for every leaf but the constants, called from left to right.
+MASKATTN_ANY_CALLER
 template <class E, class F>
 MASKATTN_INLINE auto map_leaves(const E& e, const F& f) {
   if constexpr (BinaryNode<E>) {
@@ -160,6 +171,7 @@ MASKATTN_INLINE auto map_leaves(const E& e, const F& f) {
 }
 
 /// Calls `f(leaf)` for every leaf but the constants, from left to right.
+MASKATTN_ANY_CALLER
 template <class E, class F>
 MASKATTN_INLINE void for_each_leaf(E& e, const F& f) {
   if constexpr (BinaryNode<E>) {

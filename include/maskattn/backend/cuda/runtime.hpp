@@ -138,9 +138,9 @@ void launch(const char* name, Index blocks, const K& kernel) {
   if (blocks == 0) return;
   const Device& gpu = device();
   require(blocks <= std::numeric_limits<int>::max(), "CUDA: ", name, " would need ", blocks, " blocks of threads");
-  require(K::shared_bytes <= gpu.shared_bytes, "CUDA: ", name, " needs ", +K::shared_bytes,
-          " bytes of shared memory, but ", gpu.name, " has ", gpu.shared_bytes,
-          ". Use fewer per-pair leaves in the mask");
+  std::size_t bytes = K::shared_bytes;
+  require(bytes <= gpu.shared_bytes, "CUDA: ", name, " needs ", bytes, " bytes of shared memory, but ", gpu.name,
+          " has ", gpu.shared_bytes, ". Use fewer per-pair leaves in the mask");
   check(start_kernel(kernel, static_cast<int>(blocks), stream()), "starting ", name);
 }
 
