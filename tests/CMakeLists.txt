@@ -33,6 +33,7 @@ if(TARGET test_cli)
   add_dependencies(test_cli maskattn_program)
   target_compile_definitions(test_cli PRIVATE MASKATTN_PROGRAM="$<TARGET_FILE:maskattn_program>")
 endif()
+add_subdirectory(conformance)
 
 add_subdirectory(emulator)
 

@@ -1,4 +1,4 @@
-// Attention on inputs small enough to work out by hand, each of a kind that implementations get wrong.
+// Attention on inputs small enough to work out by hand, under more types of mask than tests/conformance can afford.
 #include <maskattn/maskattn.hpp>
 
 #include "support/numbers.hpp"
@@ -35,22 +35,11 @@ auto allow(const T& pattern) { return per_pair(pattern) != 0; }
 
 }  // namespace
 
-TEST_CASE("a query that sees no key has zero output, weights and gradients") {
-  Fixture f(2);
-  const auto mask = allow(T({2, 3}, {1, 1, 0, 0, 0, 0}));
-  CHECK(distance(f.run(mask), {1.5, 0}) < rounding);
-  CHECK(distance(attention_weights(f.q, f.k, mask), {0.5, 0.5, 0, 0, 0, 0}) < rounding);
-  CHECK(distance(f.q.grad(), {0, 0}) == 0);
-  CHECK(distance(f.k.grad(), {-0.25, 0.25, 0}) < rounding);
-  CHECK(distance(f.v.grad(), {0.5, 0.5, 0}) < rounding);
-}
-
 TEST_CASE("what a hard mask hides does not leak, forward or backward") {
   Fixture f(1, T({3, 1}, {0, 0, not_a_number}), T({3, 1}, {1, 2, not_a_number}));
   const V soft = f.tape.variable(T({3}, {1, 1, not_a_number}));
-  SUBCASE("in the values and keys") { CHECK(distance(f.run(allow(T({3}, {1, 1, 0}))), {1.5}) < rounding); }
-  SUBCASE("under a factor of zero") { CHECK(distance(f.run(per_pair(T({3}, {1, 1, 0}))), {1.5}) < rounding); }
-  SUBCASE("under a bias of minus infinity") {
+  SUBCASE("under a constant factor of zero") { CHECK(distance(f.run(per_pair(T({3}, {1, 1, 0}))), {1.5}) < rounding); }
+  SUBCASE("under a constant bias of minus infinity") {
     CHECK(distance(f.run(exp(log(per_pair(T({3}, {1, 1, 0}))))), {1.5}) < rounding);
   }
   SUBCASE("in another factor of the mask") {
@@ -83,12 +72,7 @@ TEST_CASE("a key that a zero hides adds nothing to the gradients of the mask's o
   SUBCASE("the same for each pair") { check(sigmoid(per_pair(bias)) * per_key(other)); }
 }
 
-TEST_CASE("a NaN that is visible stays visible") {
-  CHECK(std::isnan(Fixture(1, T({3, 1}, {0, not_a_number, 0})).run(allow(T({3}, {1, 1, 0}))).item()));
-  CHECK(std::isnan(Fixture(1, T::zeros({3, 1}), T({3, 1}, {1, not_a_number, 6})).run(allow(T({3}, {1, 1, 0}))).item()));
-}
-
-TEST_CASE("a bias mistaken for a mask gives NaN, not a plausible number") {
+TEST_CASE("a constant bias mistaken for a mask gives NaN, not a plausible number") {
   CHECK(std::isnan(Fixture().run(per_pair(T({3}, {0, 0, -1e9}))).item()));
 }
 
@@ -123,26 +107,6 @@ TEST_CASE("each leaf reads its own sequence, head, query and key") {
                  {0.4, 0.6, 0}) < rounding);
 }
 
-TEST_CASE("a soft mask has a gradient, even where it is zero") {
-  Fixture f;
-  SUBCASE("halves") {
-    const V m = f.tape.variable(T({3}, {1, 0.5, 0.5}));
-    CHECK(distance(f.run(per_pair(m)), {2.5}) < rounding);
-    CHECK(distance(m.grad(), {-0.75, -0.25, 1.75}) < rounding);
-  }
-  SUBCASE("a zero") {
-    const V m = f.tape.variable(T({3}, {1, 1, 0}));
-    CHECK(distance(f.run(per_pair(m)), {1.5}) < rounding);
-    CHECK(distance(m.grad(), {-0.25, 0.25, 2.25}) < rounding);
-  }
-}
-
-TEST_CASE("a large score under a zero of the mask does not drown the others") {
-  Fixture f(1, T({3, 1}, {0, 0, 110}));
-  CHECK(distance(f.run(per_pair(f.tape.variable(T({3}, {1, 1, 0})))), {1.5}) < rounding);
-  CHECK(distance(f.k.grad(), {-0.25, 0.25, 0}) < rounding);
-}
-
 TEST_CASE("a query with one key gives its scores a gradient of exactly zero") {
   Tape tape;
   const V q = tape.variable(T::normal({70, 80}, Rng(1)));
@@ -151,18 +115,8 @@ TEST_CASE("a query with one key gives its scores a gradient of exactly zero") {
   CHECK(distance(q.grad(), T::zeros(q.shape())) == 0);
 }
 
-TEST_CASE("a bias is added to the scores") {
-  Fixture f;
-  const V bias = f.tape.variable(T::zeros({3}));
-  CHECK(distance(f.run(exp(per_pair(bias))), {3}) < rounding);
-  CHECK(distance(bias.grad(), {-2.0 / 3, -1.0 / 3, 1}) < rounding);
-  const V hiding = T({3}, {0, 0, -std::numeric_limits<float>::infinity()});
-  CHECK(distance(Fixture().run(exp(per_pair(hiding))), {1.5}) < rounding);
-}
-
-TEST_CASE("causal queries continue the keys that came before them") {
+TEST_CASE("mask::causal follows the alignment of queries and keys") {
   CHECK(distance(Fixture(2).run(mask::causal), {1.5, 3}) < rounding);
-  CHECK(distance(Fixture(2).run(mask::full, {.causal = true}), {1.5, 3}) < rounding);
   CHECK(distance(Fixture(2).run(mask::causal, {.align = Align::start}), {1, 1.5}) < rounding);
 }
 

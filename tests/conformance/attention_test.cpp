@@ -1,0 +1,158 @@
+// The fused kernels against the dense reference, on drawn numbers: the output, every gradient and the weights.
+#include <utility>
+
+#include "conformance/attention_problems.hpp"
+
+using namespace conformance;
+
+namespace {
+
+void compare(const AttentionProblem& p) {
+  INFO("mask ", static_cast<int>(p.mask), ", q ", detail::concat(p.q_shape(), ", k ", p.k_shape(), ", v ", p.v_shape()),
+       ", heads ", p.options.heads, ", causal ", p.options.causal, ", dropout ", p.options.dropout.rate, ", storage ",
+       static_cast<int>(p.storage));
+  const Results expected = reference().attend.at(p.mask)(p);
+  on_each_subject(attention_tolerances, [&](const Scenarios& run, double tolerance) {
+    const Results found = run.attend.at(p.mask)(p);
+    for (const auto& result : expected) {
+      const std::string& name = result.first;
+      CAPTURE(name);
+      // The gradient of k is q times a difference that, in a sharp softmax, is zero but for rounding.
+      CHECK(error(found.at(name), result.second) < tolerance * (name == "dk" ? p.score_size : 1));
+    }
+  });
+}
+
+void compare_on_drawn_problems(Mask mask, int first) {
+  for (int trial = first; trial < first + 24; ++trial) {
+    CAPTURE(trial);
+    compare(draw_attention(mask, trial));
+  }
+}
+
+}  // namespace
+
+TEST_CASE("attention without a mask") { compare_on_drawn_problems(Mask::full, 0); }
+
+TEST_CASE("attention under DMAN's mask") { compare_on_drawn_problems(Mask::dman, 100); }
+
+TEST_CASE("attention under a predicate, a bias and a factor") { compare_on_drawn_problems(Mask::mixed, 200); }
+
+TEST_CASE("attention under lookups, blocks and sequences' values") { compare_on_drawn_problems(Mask::tabled, 300); }
+
+TEST_CASE("attention under narrow bands") { compare_on_drawn_problems(Mask::narrow, 400); }
+
+TEST_CASE("attention on long sequences, whose backward pass is split") {
+  AttentionProblem p = self_attention(Mask::dman, {330, 5, 140}, 4);
+  p.options.key_heads = 2;
+  for (const Mask mask : {Mask::dman, Mask::tabled, Mask::narrow}) {
+    p.mask = mask;
+    compare(p);
+  }
+  p.mask = Mask::mixed;
+  p.options.key_sequences = {20, 300, 0};
+  compare(p);
+}
+
+TEST_CASE("attention under a band on more than 64 tiles of 64 positions") {
+  // One side is short, which keeps the dense reference cheap. The band then crosses row 4096 of the other.
+  AttentionProblem p = self_attention(Mask::narrow, {4230, 200}, 1);
+  p.options.key_sequences = {200, 4230};
+  p.wanted.weights = false;
+  compare(p);
+  p.options.causal = true;
+  compare(p);
+}
+
+TEST_CASE("attention under a dense bias, shared along any axes") {
+  for (int shared_axes = 0; shared_axes < 16; ++shared_axes) {
+    CAPTURE(shared_axes);
+    compare(dense_bias(shared_axes, {5, 9, 3}));
+    compare(dense_bias(shared_axes, {140, 20}));
+  }
+}
+
+TEST_CASE("attention with lengths and head sizes at the edges of tiles") {
+  for (const Index width : {1, 7, 48, 80}) {
+    AttentionProblem p = self_attention(Mask::dman, {0, 1, 63, 65});
+    p.dk = p.dv = width;
+    compare(p);
+  }
+  compare(self_attention(Mask::dman, Sequences::uniform(5, 5), 5));
+  compare(self_attention(Mask::dman, Sequences::uniform(37, 3)));
+  compare(self_attention(Mask::mixed, {400}, 1));
+}
+
+TEST_CASE("attention with wide heads") {
+  for (const auto& [dk, dv] : {std::pair{64, 64}, {128, 128}, {130, 7}, {16, 200}, {260, 136}}) {
+    AttentionProblem p = self_attention(Mask::dman, {67, 3});
+    p.options.key_heads = 1;
+    p.options.dropout = {0.3, Rng(1)};
+    p.dk = dk;
+    p.dv = dv;
+    compare(p);
+  }
+}
+
+TEST_CASE("attention when only some of q, k and v want a gradient") {
+  for (int bits = 0; bits < 7; ++bits) {
+    CAPTURE(bits);
+    for (const Mask mask : {Mask::dman, Mask::mixed}) {
+      AttentionProblem p = self_attention(mask, {70, 3});
+      p.wanted = {.dq = (bits & 1) != 0, .dk = (bits & 2) != 0, .dv = (bits & 4) != 0, .weights = false};
+      compare(p);
+    }
+  }
+}
+
+TEST_CASE("attention with extreme mask logits and scores stays finite and right") {
+  AttentionProblem p = self_attention(Mask::dman, {70, 3});
+  for (const double shift : {-200, 200, -20}) {  // at -20, only some tiles can take the fast form of the sigmoid
+    CAPTURE(shift);
+    p.logit_shift = shift;
+    compare(p);
+  }
+  p.logit_shift = 0;
+  p.score_size = 8192;
+  compare(p);
+}
+
+TEST_CASE("attention gives the same bits on every run") {
+  const Sequences sequences{140, 20, 70};
+  for (AttentionProblem p : {self_attention(Mask::dman, sequences), self_attention(Mask::mixed, sequences),
+                             self_attention(Mask::tabled, sequences), dense_bias(3, sequences)}) {
+    p.options.key_heads = 1;
+    p.options.dropout = {0.3, Rng(1)};
+    on_each_subject(attention_tolerances, [&](const Scenarios& run, double /*tolerance*/) {
+      const Results first = run.attend.at(p.mask)(p);
+      CHECK((first == run.attend.at(p.mask)(p)));
+    });
+  }
+}
+
+TEST_CASE("cached decoding steps equal the whole pass") {
+  AttentionProblem p = self_attention(Mask::full, {70, 1, 6}, 4);
+  p.options.key_heads = 2;
+  p.options.align = Align::start;
+  p.dk = 7;
+  p.dv = 5;
+  SUBCASE("over their own past") { p.options.causal = true; }
+  SUBCASE("over a source") {
+    p.options.sequences = {3, 6, 2};
+    p.options.key_sequences = {300, 5, 0};
+  }
+  SUBCASE("with wide heads") {
+    p.options.sequences = p.options.key_sequences = {5, 2};
+    p.options.causal = true;
+    p.dk = 130;
+    p.dv = 300;
+  }
+  for (const Mask mask : {Mask::full, Mask::dman, Mask::mixed, Mask::tabled, Mask::narrow}) {
+    CAPTURE(static_cast<int>(mask));
+    p.mask = mask;
+    const Numbers whole = reference().attend.at(mask)(p).at("y");
+    on_each_subject(attention_tolerances, [&](const Scenarios& run, double tolerance) {
+      CHECK(error(run.decode.at(mask)(p), whole) < tolerance);
+    });
+  }
+}

@@ -1,0 +1,12 @@
+// The scenarios on `Cpu<float>`.
+#include <maskattn/backend/cpu/cpu.hpp>
+
+#include "conformance/scenarios/parts.hpp"
+
+namespace conformance {
+
+template void add_model_masks<Cpu<float>>(Scenarios&);
+template void add_formula_masks<Cpu<float>>(Scenarios&);
+template void add_dense_masks<Cpu<float>>(Scenarios&);
+
+}  // namespace conformance

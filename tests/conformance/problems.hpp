@@ -1,0 +1,77 @@
+// What a test asks of a backend and what it gets back, as plain data that names no backend.
+#pragma once
+
+#include <cmath>
+#include <map>
+#include <maskattn/autodiff/attention_options.hpp>
+#include <string>
+#include <vector>
+
+namespace conformance {
+
+using namespace maskattn;
+
+using Numbers = std::vector<double>;
+using Results = std::map<std::string, Numbers>;
+
+/// A normal deviate rounded to 64ths, so that every precision starts from the same number. Below 4, even bf16 does.
+inline double drawn(const Rng& rng, Index i) { return std::round(64 * rng.normal(i)) / 64; }
+
+/// How a tensor lies in memory.
+enum class Storage { by_rows, by_columns, spaced, reversed };
+
+/// The formulas of scenarios/masks.hpp.
+enum class Mask { full, dman, mixed, tabled, narrow, dense_bias };
+
+/// Which of attention's results to compute, besides the output and the mask's gradients.
+struct Wanted {
+  bool dq = true;
+  bool dk = true;
+  bool dv = true;
+  bool weights = true;
+};
+
+/// One call of attention on drawn numbers.
+struct AttentionProblem {
+  Mask mask = Mask::full;
+  AttentionOptions options{};
+  Index dk = 4;
+  Index dv = 4;
+  Storage storage = Storage::by_rows;
+  int rank = 2;  ///< More than 2 needs sequences of one length.
+  double score_size = 1;
+  double logit_shift = 0;  ///< Added inside the sigmoid of `Mask::dman`.
+  int shared_axes = 0;     ///< A bit for each axis along which `Mask::dense_bias` broadcasts.
+  Wanted wanted{};
+
+  Index queries() const { return options.sequences.rows(); }
+  Index keys() const { return options.key_sequences.rows(); }
+  Index key_heads() const { return options.key_heads.value_or(options.heads); }
+
+  Shape q_shape() const { return shape(options.sequences, options.heads, dk); }
+  Shape k_shape() const { return shape(options.key_sequences, key_heads(), dk); }
+  Shape v_shape() const { return shape(options.key_sequences, key_heads(), dv); }
+
+ private:
+  Shape shape(const Sequences& rows, Index heads, Index width) const {
+    if (rank == 2) return {rows.rows(), heads * width};
+    if (rank == 3) return {rows.count(), rows.longest(), heads * width};
+    return options.layout == Layout::bhtd ? Shape{rows.count(), heads, rows.longest(), width}
+                                          : Shape{rows.count(), rows.longest(), heads, width};
+  }
+};
+
+/// What the numbers of a `WorkedProblem`'s mask mean.
+enum class Given { nothing, keep, factor, bias };
+
+/// One head of width 1 and three keys. The queries are 1, so the keys are the scores. The loss is the outputs' sum.
+struct WorkedProblem {
+  Index queries = 1;
+  Numbers scores{0, 0, 0};
+  Numbers values{1, 2, 6};
+  Given given = Given::nothing;
+  Numbers mask{};  ///< [queries, 3]
+  AttentionOptions options{};
+};
+
+}  // namespace conformance

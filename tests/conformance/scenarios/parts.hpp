@@ -1,0 +1,39 @@
+// Fills the table of `Scenarios`. Include a backend, then this, and instantiate the parts.
+#pragma once
+
+#include "conformance/scenarios/attention.hpp"
+#include "conformance/scenarios/decoding.hpp"
+#include "conformance/scenarios/masks.hpp"
+#include "conformance/subject.hpp"
+
+namespace conformance {
+
+template <Backend B, Mask M>
+void add_mask(Scenarios& scenarios) {
+  scenarios.attend[M] = attend<B, Recipe<M>>;
+  scenarios.decode[M] = decode<B, Recipe<M>>;
+}
+
+template <class B>
+void add_model_masks(Scenarios& scenarios) {
+  add_mask<B, Mask::full>(scenarios);
+  add_mask<B, Mask::dman>(scenarios);
+  scenarios.work_out[Given::nothing] = work_out<B, Given::nothing>;
+}
+
+template <class B>
+void add_formula_masks(Scenarios& scenarios) {
+  add_mask<B, Mask::mixed>(scenarios);
+  add_mask<B, Mask::tabled>(scenarios);
+  add_mask<B, Mask::narrow>(scenarios);
+}
+
+template <class B>
+void add_dense_masks(Scenarios& scenarios) {
+  scenarios.attend[Mask::dense_bias] = attend<B, Recipe<Mask::dense_bias>>;
+  scenarios.work_out[Given::keep] = work_out<B, Given::keep>;
+  scenarios.work_out[Given::factor] = work_out<B, Given::factor>;
+  scenarios.work_out[Given::bias] = work_out<B, Given::bias>;
+}
+
+}  // namespace conformance

@@ -1,0 +1,58 @@
+// A backend under test, behind function pointers: nvcc never sees Eigen or doctest, and the cases are compiled once.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "conformance/problems.hpp"
+
+namespace conformance {
+
+/// The templates of scenarios/, instantiated for one backend.
+struct Scenarios {
+  std::map<Mask, Results (*)(const AttentionProblem&)> attend;
+  std::map<Mask, Numbers (*)(const AttentionProblem&)> decode;
+  std::map<Given, Results (*)(const WorkedProblem&)> work_out;
+};
+
+// The table is filled in parts, so that they can be compiled side by side. No two parts share a type of mask, as each
+// would compile its kernels again. scenarios/parts.hpp defines them, and a backend's source files instantiate them.
+
+template <class B>
+void add_model_masks(Scenarios& scenarios);
+template <class B>
+void add_formula_masks(Scenarios& scenarios);
+template <class B>
+void add_dense_masks(Scenarios& scenarios);
+
+template <class B>
+const Scenarios& scenarios_on() {
+  static const Scenarios all = [] {
+    Scenarios scenarios;
+    add_model_masks<B>(scenarios);
+    add_formula_masks<B>(scenarios);
+    add_dense_masks<B>(scenarios);
+    return scenarios;
+  }();
+  return all;
+}
+
+/// The least precise numbers that a subject computes with.
+enum class Arithmetic { fp64, fp32, tf32, bf16 };
+
+struct Subject {
+  std::string name;
+  Arithmetic arithmetic;
+  const Scenarios& scenarios;
+};
+
+using SubjectVisitor = std::function<void(const Subject&)>;
+
+/// Each program defines this. A subject may be used only during its visit, while its settings are in force.
+void for_each_subject(const SubjectVisitor& visit);
+
+/// The scenarios on `Reference`.
+const Scenarios& reference();
+
+}  // namespace conformance
