@@ -50,16 +50,6 @@ TEST_CASE("an update in place may read any view of its own tensor") {
   static_assert(!std::is_assignable_v<T, T>);
 }
 
-TEST_CASE("long sums do not drift in single precision") {
-  Tape tape;
-  const Var<> scale = tape.variable(Tensor<>::full({2}, 1));
-  const Var<> means = mean(Tensor<>::full({300'000, 2}, 0.1) * scale, 0);
-  CHECK(distance(means, {0.1, 0.1}) < 1e-6);
-  tape.backward(sum(means));
-  CHECK(distance(scale.grad(), {0.1, 0.1}) < 1e-6);
-  CHECK(distance(mean(Tensor<>::full({4'000'000}, 0.1)), {0.1}) < 1e-6);
-}
-
 TEST_CASE("misused tensors say what is wrong") {
   CHECK_ERROR(T({2, 2}, {1, 2, 3}), "3 values for shape [2, 2]");
   CHECK_ERROR(noise({2}).item(), "not one element");

@@ -1,15 +1,12 @@
-// CPU kernels against plain loops in double.
+// What only the CPU's kernels promise: their vectorised functions, their threads and their plan of tasks.
 #include <map>
 #include <maskattn/backend/cpu/cpu.hpp>
-#include <numeric>
 #include <set>
 
 #include "support/numbers.hpp"
 #include "support/threads.hpp"
 
 using namespace maskattn;
-using detail::Candidate;
-using detail::Write;
 using support::distance;
 using B = Cpu<float>;
 using L = detail::Lanes<float>;
@@ -24,8 +21,8 @@ std::vector<float> noise(Index count, std::uint64_t seed) {
   return values;
 }
 
-MatrixView<const float> matrix(const std::vector<float>& values, Index rows, Index cols, bool by_columns = false) {
-  return {values.data(), rows, cols, by_columns ? 1 : cols, by_columns ? rows : 1};
+MatrixView<const float> matrix(const std::vector<float>& values, Index rows, Index cols) {
+  return {values.data(), rows, cols, cols};
 }
 
 float first_lane(L x) {
@@ -53,47 +50,6 @@ TEST_CASE("vectorised functions agree with the standard library") {
   CHECK(first_lane(sqrt(L(16))) == 4);
 }
 
-TEST_CASE("products of any size, layout and epilogue equal the plain loop") {
-  const std::vector<Index> sizes{0, 1, 5, 6, 7, 16, 33, 64, 70, 200, 300};
-  for (int trial = 0; trial < 150; ++trial) {
-    CAPTURE(trial);
-    const Rng rng(trial);
-    const auto flip = [&](int i) { return rng.bits(10 + i) % 2 == 0; };
-    const Index rows = sizes[rng.bits(0) % 10];
-    const Index cols = sizes[rng.bits(1) % 10];
-    const Index depth = sizes[rng.bits(2) % 11];
-    const auto left = noise(rows * depth + 1, 1);
-    const auto right = noise(depth * cols + 1, 2);
-    const auto extra = noise(rows * cols + cols + 1, 3);
-    const auto a = matrix(left, rows, depth, flip(0));
-    const auto b = matrix(right, depth, cols, flip(1));
-    detail::Epilogue<float> last{.write = trial % 4 == 0 ? Write::add : Write::assign, .sequences = {rows}};
-    if (last.write == Write::assign) {
-      last.bias = flip(2) ? extra.data() : nullptr;
-      last.relu = flip(3);
-      last.dropout = {flip(4) ? 0.25 : 0, rng};
-      if (flip(5)) last.residual = matrix(extra, rows, cols);
-    }
-
-    std::vector<float> c = noise(rows * cols + 1, 4);  // the last must stay as it is
-    std::vector<double> expected(c.begin(), c.end());
-    for (Index n = 0; n < rows * cols; ++n) {
-      const Index i = n / cols;
-      const Index j = n % cols;
-      double y = last.write == Write::add ? c[n] : 0;
-      if (last.bias != nullptr) y = last.bias[j];
-      for (Index k = 0; k < depth; ++k) y += static_cast<double>(a(i, k)) * b(k, j);
-      y = (last.relu ? std::max(y, 0.0) : y) * last.dropout.factor(last.dropout.row_seed(last.sequences.row_id(i)), j);
-      expected[n] = y + (last.residual.data != nullptr ? extra[n] : 0);
-    }
-    B::PackedMatrix packed;
-    B::pack(packed, b);
-    flip(6) ? B::product({c.data(), rows, cols, cols}, a, packed, last)
-            : B::product({c.data(), rows, cols, cols}, a, b, last);
-    CHECK(distance(c, expected) < 2e-5);
-  }
-}
-
 TEST_CASE("a row's product has the same bits alone, in a batch and on any number of threads") {
   const auto a = noise(400 * 300, 1);
   const auto b = noise(300 * 150, 2);
@@ -116,26 +72,6 @@ TEST_CASE("a kernel finishes even if its caller's task group is cancelled") {
     B::product({c.data(), 400, 400, 400}, matrix(ones, 400, 400), matrix(ones, 400, 400), {});
   });
   CHECK(std::ranges::count(c, 400.0F) == 400 * 400);
-}
-
-TEST_CASE("top_k equals a full sort of the log-softmax") {
-  for (const Index cols : {3, 16, 37, 1000}) {
-    auto logits = noise(cols, cols);
-    logits[2] = logits[0] = 1.5F;  // a tie for the best
-    std::vector<Token> order(cols);
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, std::greater{}, [&](Token t) { return logits[t]; });
-    double total = 0;
-    for (const double z : logits) total += std::exp(z);
-
-    const Index k = std::min<Index>(cols, 7);
-    std::vector<Candidate> best(k + 1);
-    B::top_k(best, matrix(logits, 1, cols), k, 1);
-    for (Index i = 0; i <= k; ++i) {
-      CHECK(best[i].token == (i < k ? order[i] : 1));
-      CHECK(std::abs(best[i].log_probability - (logits[best[i].token] - std::log(total))) < 1e-5);
-    }
-  }
 }
 
 TEST_CASE("kernels leave the caller's floating-point mode as it was") {

@@ -15,7 +15,7 @@ endfunction()
 file(GLOB cpu_sources CONFIGURE_DEPENDS cpu/*.cpp)
 maskattn_conformance_program(cpu SOURCES ${cpu_sources})
 
-set(cuda_parts model_masks formula_masks dense_masks)
+set(cuda_parts models formula_masks dense_masks operations)
 
 if(TARGET maskattn_emulator)
   # A source file has one language in a directory, so the C++ compiler gets each .cu file through an #include.

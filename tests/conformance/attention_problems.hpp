@@ -41,7 +41,7 @@ inline AttentionProblem draw_attention(Mask mask, int trial) {
                       .layout = pick.flip(11) ? Layout::bthd : Layout::bhtd},
           .dk = pick(5, {1, 7, 16, 48, 80}),
           .dv = pick(6, {1, 7, 16, 48, 80}),
-          .storage = static_cast<Storage>(pick(7, {0, 0, 1, 2, 3})),
+          .storage = pick.storage(7),
           .rank = rank};
 }
 

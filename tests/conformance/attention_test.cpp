@@ -123,10 +123,7 @@ TEST_CASE("attention gives the same bits on every run") {
                              self_attention(Mask::tabled, sequences), dense_bias(3, sequences)}) {
     p.options.key_heads = 1;
     p.options.dropout = {0.3, Rng(1)};
-    on_each_subject(attention_tolerances, [&](const Scenarios& run, double /*tolerance*/) {
-      const Results first = run.attend.at(p.mask)(p);
-      CHECK((first == run.attend.at(p.mask)(p)));
-    });
+    check_repeatable(attention_tolerances, [&](const Scenarios& run) { return run.attend.at(p.mask)(p); });
   }
 }
 

@@ -30,6 +30,9 @@ struct Tolerances {
   }
 };
 
+/// For all but products and attention, which is what a precision changes.
+inline constexpr Tolerances full_precision{.fp64 = 1e-12, .fp32 = 1e-5};
+
 /// bf16 holds the drawn inputs exactly. On the way to a gradient a kernel rounds twice: the weights, and the scores'
 /// gradient. A factor of 4 is left for sums that cancel.
 inline constexpr Tolerances attention_tolerances{.fp64 = 1e-12, .fp32 = 1e-5, .bf16 = 8 * bf16_roundoff};
@@ -54,6 +57,30 @@ inline double error(const Numbers& found, const Numbers& expected) {
   return distance(differences, Numbers(found.size()));
 }
 
+inline void check_close(const Results& found, const Results& expected, double tolerance) {
+  for (const auto& result : expected) {
+    const std::string& name = result.first;
+    CAPTURE(name);
+    CHECK(error(found.at(name), result.second) < tolerance);
+  }
+}
+
+/// Checks the results of `solve(scenarios)` on each subject against those on the reference.
+template <class Solve>
+void compare_with_reference(const Tolerances& tolerances, const Solve& solve) {
+  const Results expected = solve(reference());
+  on_each_subject(tolerances,
+                  [&](const Scenarios& run, double tolerance) { check_close(solve(run), expected, tolerance); });
+}
+
+template <class Solve>
+void check_repeatable(const Tolerances& tolerances, const Solve& solve) {
+  on_each_subject(tolerances, [&](const Scenarios& run, double /*tolerance*/) {
+    const Results first = solve(run);
+    CHECK((solve(run) == first));
+  });
+}
+
 /// The choices of one trial. Each has a label, so that adding one leaves the others as they are.
 struct Choices {
   Rng rng;
@@ -64,6 +91,7 @@ struct Choices {
     return from.begin()[rng.bits(label) % from.size()];
   }
   bool flip(int label) const { return rng.bits(label) % 2 == 1; }
+  Storage storage(int label) const { return static_cast<Storage>((*this)(label, {0, 0, 1, 2, 3})); }
 };
 
 }  // namespace conformance

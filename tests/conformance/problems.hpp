@@ -4,6 +4,8 @@
 #include <cmath>
 #include <map>
 #include <maskattn/autodiff/attention_options.hpp>
+#include <maskattn/layers/config.hpp>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -72,6 +74,59 @@ struct WorkedProblem {
   Given given = Given::nothing;
   Numbers mask{};  ///< [queries, 3]
   AttentionOptions options{};
+};
+
+/// An element-wise formula of two drawn variables, which broadcast against each other.
+struct StatementProblem {
+  Shape a{};
+  Shape b{};
+  Storage a_storage = Storage::by_rows;
+  Storage b_storage = Storage::by_rows;
+  int axis = -1;  ///< For the formulas that reduce along one.
+};
+
+/// A matrix of given numbers, listed by rows however it is to be stored.
+struct Matrix {
+  Index rows = 0;
+  Index cols = 0;
+  Numbers values{};
+  Storage storage = Storage::by_rows;
+
+  double operator()(Index i, Index j) const { return values[i * cols + j]; }
+};
+
+/// A product with the steps of `detail::Epilogue`.
+struct ProductProblem {
+  Matrix a{};
+  Matrix b{};
+  Matrix c{};  ///< The product goes to its upper left corner, and the rest must stay as it is.
+  bool packed = false;
+  detail::Write write = detail::Write::assign;
+  std::optional<Matrix> bias{};
+  bool relu = false;
+  Dropout dropout{};
+  Sequences sequences{};
+  std::optional<Matrix> residual{};
+};
+
+/// An operation on the rows of a drawn matrix.
+struct RowProblem {
+  Index rows = 0;
+  Index cols = 0;
+  Storage storage = Storage::by_rows;
+  double size = 1;
+  double smoothing = 0;  ///< Of the cross-entropy.
+  bool tracked = true;   ///< Whether the matrix wants its gradient.
+};
+
+/// Steps of AdamW on one parameter.
+struct OptimizerProblem {
+  Matrix start{};
+  std::vector<Numbers> gradients{};
+  double rate = 0;
+  double epsilon = 0;
+  double weight_decay = 0;
+  double clip_norm = 0;
 };
 
 }  // namespace conformance

@@ -14,25 +14,42 @@ struct Scenarios {
   std::map<Mask, Results (*)(const AttentionProblem&)> attend;
   std::map<Mask, Numbers (*)(const AttentionProblem&)> decode;
   std::map<Given, Results (*)(const WorkedProblem&)> work_out;
+
+  using StatementTable = std::map<std::string, Results (*)(const StatementProblem&)>;
+  StatementTable formulas;
+  StatementTable reductions;
+  Results (*update_in_place)(const StatementProblem&) = nullptr;
+  Results (*long_means)(double value) = nullptr;
+
+  Numbers (*multiply)(const ProductProblem&) = nullptr;
+  std::map<std::string, Results (*)(const RowProblem&)> on_rows;
+  Results (*top_k)(const Matrix& logits, Index k, Token also) = nullptr;
+
+  Results (*optimize)(const OptimizerProblem&) = nullptr;
+  Results (*train)(Activation) = nullptr;
+  Results (*search)() = nullptr;
 };
 
 // The table is filled in parts, so that they can be compiled side by side. No two parts share a type of mask, as each
 // would compile its kernels again. scenarios/parts.hpp defines them, and a backend's source files instantiate them.
 
 template <class B>
-void add_model_masks(Scenarios& scenarios);
+void add_models(Scenarios& scenarios);
 template <class B>
 void add_formula_masks(Scenarios& scenarios);
 template <class B>
 void add_dense_masks(Scenarios& scenarios);
+template <class B>
+void add_operations(Scenarios& scenarios);
 
 template <class B>
 const Scenarios& scenarios_on() {
   static const Scenarios all = [] {
     Scenarios scenarios;
-    add_model_masks<B>(scenarios);
+    add_models<B>(scenarios);
     add_formula_masks<B>(scenarios);
     add_dense_masks<B>(scenarios);
+    add_operations<B>(scenarios);
     return scenarios;
   }();
   return all;

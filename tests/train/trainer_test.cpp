@@ -1,4 +1,4 @@
-// The optimiser, the batches, and training on token ids.
+// The learning rate, the batches, and training on token ids.
 #include <atomic>
 #include <cstdlib>
 #include <iostream>
@@ -30,14 +30,6 @@ std::vector<double> weights_after(const TrainConfig& config, Index examples = 60
   return all_weights(model);
 }
 
-/// The gradients of `sum(w * slope)`.
-Gradients<> gradients_of(const Parameter<>& w, const Tensor<>& slope) {
-  Tape tape;
-  Gradients<> gradients;
-  tape.backward(sum(Context<>{&tape, &gradients}(w)*slope));
-  return gradients;
-}
-
 }  // namespace
 
 // Counts every allocation of this program. AddressSanitizer has its own versions, and turns the pool off.
@@ -60,29 +52,6 @@ TEST_CASE("the rate warms up, then falls by its schedule") {
                  {0.25, 1, 0.5, 0.25}) == 0);
   CHECK(TrainConfig{.rate = 1, .warmup = 4, .schedule = Schedule::inverse_sqrt}.rate_at(16, 20) == 0.5);
   CHECK(TrainConfig{.rate = 1, .warmup = 0, .schedule = Schedule::constant}.rate_at(9, 9) == 1);
-}
-
-TEST_CASE("AdamW follows the paper's formula, with clipping and decay") {
-  const Parameter<> w("w", Tensor<>({1, 2}, {1, -2}));
-  AdamW<> adam({w}, {.epsilon = 1e-3, .weight_decay = 0.1, .clip_norm = 2});
-  std::vector<double> expected{1, -2};
-  std::vector<double> m(2);
-  std::vector<double> v(2);
-  for (int t = 1; t <= 4; ++t) {
-    const std::vector<double> g{0.6 * t, -0.8 * t};  // of norm t
-    CHECK(adam.step(gradients_of(w, Tensor<>::generate({2}, [&](Index i) { return g[i]; })), 0.05) ==
-          doctest::Approx(t));
-    for (int i = 0; i < 2; ++i) {
-      const double clipped = g[i] * std::min(1.0, 2.0 / t);
-      m[i] = 0.9 * m[i] + 0.1 * clipped;
-      v[i] = 0.98 * v[i] + 0.02 * clipped * clipped;
-      expected[i] -= 0.05 * (0.1 * expected[i] +
-                             m[i] / (1 - std::pow(0.9, t)) / (std::sqrt(v[i] / (1 - std::pow(0.98, t))) + 1e-3));
-    }
-    CHECK(distance(w.value(), expected) < 1e-6);
-  }
-  CHECK(std::isnan(adam.step(gradients_of(w, Tensor<>({2}, {1, std::nanf("")})), 0.05)));
-  CHECK(distance(w.value(), expected) < 1e-6);
 }
 
 TEST_CASE("an epoch uses each example once, in batches near the token count") {

@@ -17,11 +17,7 @@ struct FarAway {
 
 TEST_CASE("a mask that underflows at every key still gives the right weights") {
   const AttentionProblem p = self_attention(Mask::full, {70, 3});
-  const Results found = attend<Cpu<double>, FarAway>(p);
-  for (const auto& result : attend<Reference, FarAway>(p)) {
-    CAPTURE(result.first);
-    CHECK(error(found.at(result.first), result.second) < 1e-12);
-  }
+  check_close(attend<Cpu<double>, FarAway>(p), attend<Reference, FarAway>(p), 1e-12);
 }
 
 TEST_CASE("any number of threads gives the same bits") {

@@ -5,8 +5,9 @@
 
 namespace conformance {
 
-template void add_model_masks<Cpu<double>>(Scenarios&);
+template void add_models<Cpu<double>>(Scenarios&);
 template void add_formula_masks<Cpu<double>>(Scenarios&);
 template void add_dense_masks<Cpu<double>>(Scenarios&);
+template void add_operations<Cpu<double>>(Scenarios&);
 
 }  // namespace conformance

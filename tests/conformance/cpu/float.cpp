@@ -5,8 +5,9 @@
 
 namespace conformance {
 
-template void add_model_masks<Cpu<float>>(Scenarios&);
+template void add_models<Cpu<float>>(Scenarios&);
 template void add_formula_masks<Cpu<float>>(Scenarios&);
 template void add_dense_masks<Cpu<float>>(Scenarios&);
+template void add_operations<Cpu<float>>(Scenarios&);
 
 }  // namespace conformance

@@ -1,4 +1,4 @@
-// One part of the scenarios on `Cuda<float>`.
+// Attention under dense masks on `Cuda<float>`.
 #include <maskattn/cuda.hpp>
 
 #include "conformance/scenarios/parts.hpp"

@@ -4,6 +4,9 @@
 #include "conformance/scenarios/attention.hpp"
 #include "conformance/scenarios/decoding.hpp"
 #include "conformance/scenarios/masks.hpp"
+#include "conformance/scenarios/matrices.hpp"
+#include "conformance/scenarios/statements.hpp"
+#include "conformance/scenarios/training.hpp"
 #include "conformance/subject.hpp"
 
 namespace conformance {
@@ -15,10 +18,13 @@ void add_mask(Scenarios& scenarios) {
 }
 
 template <class B>
-void add_model_masks(Scenarios& scenarios) {
+void add_models(Scenarios& scenarios) {
   add_mask<B, Mask::full>(scenarios);
   add_mask<B, Mask::dman>(scenarios);
   scenarios.work_out[Given::nothing] = work_out<B, Given::nothing>;
+  scenarios.optimize = optimize<B>;
+  scenarios.train = train<B>;
+  scenarios.search = search<B>;
 }
 
 template <class B>
@@ -34,6 +40,18 @@ void add_dense_masks(Scenarios& scenarios) {
   scenarios.work_out[Given::keep] = work_out<B, Given::keep>;
   scenarios.work_out[Given::factor] = work_out<B, Given::factor>;
   scenarios.work_out[Given::bias] = work_out<B, Given::bias>;
+}
+
+template <class B>
+void add_operations(Scenarios& scenarios) {
+  scenarios.formulas = formulas<B>();
+  scenarios.reductions = reductions<B>();
+  scenarios.update_in_place = update_in_place<B>;
+  scenarios.long_means = long_means<B>;
+  scenarios.multiply = multiply<B>;
+  scenarios.on_rows = {
+      {"layer_norm", normalize<B>}, {"dropout", drop<B>}, {"embedding", embed<B>}, {"cross_entropy", score<B>}};
+  scenarios.top_k = top_k<B>;
 }
 
 }  // namespace conformance

@@ -25,6 +25,11 @@ Tensor<B> tensor(const Shape& shape, const Numbers& values) {
 }
 
 template <Backend B>
+Tensor<B> tensor(const Matrix& m) {
+  return tensor<B>({m.rows, m.cols}, m.values);
+}
+
+template <Backend B>
 Tensor<B> noise(const Shape& shape, const Rng& rng, double size = 1) {
   return Tensor<B>::generate(shape, [&](Index i) { return size * drawn(rng, i); });
 }
@@ -51,6 +56,8 @@ class Store {
     if (storage == Storage::reversed) first += size - 1;
     return Tensor<B>::borrow(View(first, x.shape(), strides)).assign(x);
   }
+
+  Tensor<B> copy(const Matrix& m) { return copy(tensor<B>(m), m.storage); }
 
  private:
   std::vector<Tensor<B>> memory_;
@@ -81,7 +88,7 @@ class Variables {
 
   /// y, and for each tracked variable x the gradient "dx" of a drawn combination of y's elements.
   Results differentiate(const Var<B>& y) {
-    tape_.backward(sum(y * noise<B>(y.shape(), Rng(99))));
+    if (y.tracked()) tape_.backward(sum(y * noise<B>(y.shape(), Rng(99))));
     Results results{{"y", numbers(y.value())}};
     for (const auto& [name, x] : all_) {
       if (x.tracked()) results["d" + name] = numbers(x.grad());
