@@ -82,7 +82,7 @@ if(MASKATTN_BUILD_TESTS)
     HEADERS .)
 endif()
 
-if(MASKATTN_BUILD_BENCH)
+if(MASKATTN_BUILD_BENCH AND MASKATTN_BUILD_PROGRAM)
   maskattn_dependency(benchmark benchmark::benchmark
     URL https://github.com/google/benchmark/archive/refs/tags/v1.9.1.tar.gz
     SHA256 32131c08ee31eeff2c8968d7e874f3cb648034377dfc32a4c377fa8796d84981

@@ -8,13 +8,13 @@ install(FILES LICENSE TYPE DOC)
 # One export per target, so that a consumer needs only the dependencies of the components it asks for.
 install(TARGETS maskattn EXPORT maskattn-core INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(EXPORT maskattn-core NAMESPACE maskattn:: DESTINATION "${package_dir}")
-if(MASKATTN_COMPONENTS)
-  foreach(component text io)
+foreach(component text io cuda)
+  if(TARGET maskattn_${component})
     set_target_properties(maskattn_${component} PROPERTIES EXPORT_NAME ${component})
     install(TARGETS maskattn_${component} EXPORT maskattn-${component})
     install(EXPORT maskattn-${component} NAMESPACE maskattn:: DESTINATION "${package_dir}")
-  endforeach()
-endif()
+  endif()
+endforeach()
 
 write_basic_package_version_file(maskattn-config-version.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
 install(FILES cmake/maskattn-config.cmake cmake/FindSentencePiece.cmake

@@ -1,4 +1,4 @@
-# find_package(maskattn [COMPONENTS text io]) defines maskattn::maskattn, and maskattn::text and maskattn::io on request.
+# find_package(maskattn [COMPONENTS text io cuda]) defines maskattn::maskattn, and maskattn::<component> on request.
 include(CMakeFindDependencyMacro)
 
 if(NOT TARGET Eigen3::Eigen)
@@ -27,12 +27,20 @@ if("io" IN_LIST maskattn_FIND_COMPONENTS AND TARGET maskattn::text)
   endif()
 endif()
 
+if("cuda" IN_LIST maskattn_FIND_COMPONENTS)
+  find_package(CUDAToolkit 12.0 QUIET)
+  if(CUDAToolkit_FOUND)
+    include("${CMAKE_CURRENT_LIST_DIR}/maskattn-cuda.cmake" OPTIONAL)
+  endif()
+endif()
+
 foreach(maskattn_component IN LISTS maskattn_FIND_COMPONENTS)
   if(TARGET maskattn::${maskattn_component})
     set(maskattn_${maskattn_component}_FOUND TRUE)
   elseif(maskattn_FIND_REQUIRED_${maskattn_component})
     set(maskattn_FOUND FALSE)
     set(maskattn_NOT_FOUND_MESSAGE "Component '${maskattn_component}' is not available. \
-The components are text, which needs SentencePiece, and io, which also needs nlohmann/json.")
+The components are text, which needs SentencePiece; io, which also needs nlohmann/json; \
+and cuda, which needs the CUDA toolkit and a maskattn that was installed with MASKATTN_CUDA on.")
   endif()
 endforeach()

@@ -13,7 +13,14 @@ target_compile_definitions(maskattn_test_main INTERFACE
   MASKATTN_SHARED_DATA="${beside_checkout}/shared/data" MASKATTN_TEST_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 
 # One program per room, one test per case.
-foreach(room core expr mask backend autodiff layers models decode text io train cli)
+set(rooms core expr mask backend autodiff layers models decode)
+if(MASKATTN_COMPONENTS)
+  list(APPEND rooms text io train)
+endif()
+if(MASKATTN_BUILD_PROGRAM)
+  list(APPEND rooms cli)
+endif()
+foreach(room IN LISTS rooms)
   file(GLOB sources CONFIGURE_DEPENDS ${room}/*.cpp)
   if(NOT sources)
     continue()
@@ -36,6 +43,10 @@ endif()
 add_subdirectory(conformance)
 
 add_subdirectory(emulator)
+
+if(NOT MASKATTN_BUILD_PROGRAM)
+  return()
+endif()
 
 # The rest test the sources and the package rather than compiled code, so the sanitize preset leaves them out.
 function(maskattn_build_test name)
