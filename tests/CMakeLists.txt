@@ -38,7 +38,8 @@ foreach(room IN LISTS rooms)
 endforeach()
 if(TARGET test_cli)
   add_dependencies(test_cli maskattn_program)
-  target_compile_definitions(test_cli PRIVATE MASKATTN_PROGRAM="$<TARGET_FILE:maskattn_program>")
+  target_compile_definitions(test_cli PRIVATE
+    MASKATTN_PROGRAM="$<TARGET_FILE:maskattn_program>" MASKATTN_PROGRAM_HAS_CUDA=$<BOOL:${MASKATTN_CUDA}>)
 endif()
 add_subdirectory(conformance)
 

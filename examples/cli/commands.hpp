@@ -22,13 +22,21 @@ void from_flags(const auto& apply) {
   }
 }
 
+/// Where and how to compute.
+struct Machine {
+  std::string device = "cpu";
+  std::string precision = "fp32";
+};
+
 struct Demo {
+  Machine machine;
   std::int64_t steps = 800;
 
   void run() const;
 };
 
 struct Train {
+  Machine machine;
   std::string source;
   std::string target;
   std::string validation_source;
@@ -44,6 +52,7 @@ struct Train {
 };
 
 struct Generate {
+  Machine machine;
   std::string model;
   std::string file = "-";
   bool json = false;

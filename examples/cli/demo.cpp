@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "commands.hpp"
-#include "model.hpp"
+#include "engine.hpp"
 #include "numbers.hpp"
 
 namespace cli {
@@ -12,6 +12,7 @@ namespace cli {
 using namespace maskattn;
 
 void Demo::run() const {
+  const std::unique_ptr<Engine> engine = open_engine(machine);
   constexpr std::size_t held_out = 500;
   ParallelText test;
   TrainingRun job;
@@ -28,7 +29,8 @@ void Demo::run() const {
   job.recipe.model = {.layers = 2, .dim = 64, .heads = 4, .ffn_dim = 128, .vocabulary = 150, .dropout = 0};
   job.recipe.training = {.steps = steps, .warmup = steps / 8, .batch_tokens = 1024, .shard_tokens = 640};
   std::cerr << "Teaching Stack<DMAN, SAN, FFN> to put German numbers into English.\n";
-  const std::vector<Translation> results = translate(train_model(std::move(job)), test.sources);
+  engine->train(std::move(job));
+  const std::vector<Translation> results = engine->translate(test.sources);
 
   std::size_t right = 0;
   for (std::size_t i = 0; i < held_out; ++i) {

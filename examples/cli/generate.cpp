@@ -2,7 +2,7 @@
 #include <iostream>
 
 #include "commands.hpp"
-#include "model.hpp"
+#include "engine.hpp"
 
 namespace cli {
 
@@ -11,11 +11,12 @@ using namespace maskattn;
 std::string search_settings() { return list_settings(SearchOptions()); }
 
 void Generate::run() const {
+  const std::unique_ptr<Engine> engine = open_engine(machine);
   LineReader input(file);
-  Translator<Model> translator = load_model(model);
+  SearchOptions& search = engine->load(model);
   from_flags([&] {
-    for (const std::string& setting : settings) set_setting(translator.search, setting);
-    translator.search.check();
+    for (const std::string& setting : settings) set_setting(search, setting);
+    search.check();
   });
 
   // Takes the lines that are there without waiting for more, so that a file is batched and a prompt is answered.
@@ -25,7 +26,7 @@ void Generate::run() const {
     std::vector<std::string> lines{*first};
     while (lines.size() < most_lines && input.ready()) lines.push_back(*input.next());
 
-    for (const Translation& result : translate(translator, lines)) {
+    for (const Translation& result : engine->translate(lines)) {
       const Hypothesis& best = result.hypothesis;
       const auto warn = [&, line = ++number]() -> std::ostream& {
         return std::cerr << input.name() << ':' << line << ": ";

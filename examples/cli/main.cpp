@@ -55,12 +55,16 @@ class Program {
     return parent.add_subcommand(name, help)->callback([&] { action_ = [&] { command.run(); }; });
   }
 
-  void add_machine_flags(CLI::App* command) {
+  void add_machine_flags(CLI::App* command, cli::Machine& machine) {
     command->add_option("--threads", threads_, "Threads to use (default: all cores)")
         ->type_name("N")
         ->check(CLI::Range(1, 4096).description(""));
-    add_choice(command, "--precision", "Arithmetic", "fp32");
-    add_choice(command, "--device", "Where to compute", "cpu");
+    command->add_option("--device", machine.device, "Where to compute")
+        ->check(CLI::IsMember({"cpu", "cuda"}))
+        ->capture_default_str();
+    command->add_option("--precision", machine.precision, "Arithmetic; tf32 and bf16 need --device cuda")
+        ->check(CLI::IsMember({"fp32", "tf32", "bf16"}))
+        ->capture_default_str();
   }
 
   static void add_choice(CLI::App* command, const char* flag, const char* help, const std::string& only) {
@@ -88,7 +92,7 @@ class Program {
   void add_demo() {
     CLI::App* command = add_command(app_, "demo", "Train a small model on made-up data, and show it at work", demo_);
     command->add_option("--steps", demo_.steps, "Updates")->check(CLI::Range(1, 1'000'000))->capture_default_str();
-    add_machine_flags(command);
+    add_machine_flags(command, demo_.machine);
   }
 
   void add_train() {
@@ -119,7 +123,7 @@ class Program {
     add_setting(command, settings, "--log-every", "Steps between reports");
     add_choice(command, "--objective", "What the decoder learns", "autoregressive");
     add_choice(command, "--cross", "The kind of cross-attention", "full");
-    add_machine_flags(command);
+    add_machine_flags(command, train_.machine);
     command->footer(std::string(stack_help) + "\nSettings for --set and --config, with the values of tiny:\n" +
                     cli::training_settings());
   }
@@ -133,7 +137,7 @@ class Program {
     add_setting(command, generate_.settings, "--max-length", "Most output tokens");
     add_setting(command, generate_.settings, "--batch-size", "Sentences decoded together");
     command->add_flag("--json", generate_.json, "One JSON object for each line, with its score");
-    add_machine_flags(command);
+    add_machine_flags(command, generate_.machine);
     command->footer("Settings for --set. A model brings its own values; these are tiny's:\n" + cli::search_settings());
   }
 

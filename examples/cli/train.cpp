@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "commands.hpp"
-#include "model.hpp"
+#include "engine.hpp"
 
 namespace cli {
 
@@ -23,14 +23,13 @@ void Train::run() const {
   from_flags([&] {
     for (const std::string& setting : settings) set_setting(job.recipe, setting);
     job.recipe.check();
-    const ModelConfig model = Model::resolved(job.recipe.model);
-    sublayers().check(model.stack);
-    sublayers().check(model.decoder_stack);
+    check_stacks(job.recipe.model);
   });
 
+  const std::unique_ptr<Engine> engine = open_engine(machine);
   job.training = read_parallel_text(source, target);
   if (!validation_source.empty()) job.validation = read_parallel_text(validation_source, validation_target);
-  train_model(std::move(job));
+  engine->train(std::move(job));
   std::cerr << "the model is in " << out << '\n';
 }
 

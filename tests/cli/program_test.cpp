@@ -177,6 +177,11 @@ TEST_CASE("wrong usage ends with status 2") {
   shell.check_fails(train + "--steps many", 2, "must be a number");
   shell.check_fails(train + "--steps 1 --epochs 1", 2, "excludes");
   shell.check_fails(train + "--device tpu", 2, "--device");
+  shell.check_fails(train + "--device cuda --precision fp8", 2, "--precision");
+  shell.check_fails(train + "--precision bf16", 2, "--precision bf16 needs --device cuda");
+  shell.check_fails("maskattn demo --precision tf32 --device cpu", 2, "--precision tf32 needs --device cuda");
+  shell.check_fails("maskattn generate m --precision bf16", 2, "--precision bf16 needs --device cuda");
+  shell.check_fails(train + "--device cuda --stack dman,sun", 2, "no sublayer 'sun'");
   shell.check_fails("maskattn score bleu --ref - ", 2, "only one");
   CHECK_FALSE(std::filesystem::exists(shell / "m"));
 }
@@ -201,6 +206,31 @@ TEST_CASE("bad input ends with status 1, and names the file, the line and the ca
                     "own/config.json: would be overwritten");
   shell.check_fails("maskattn generate . en", 1, "no config.json");
   shell.check_fails("maskattn score bleu --ref short de", 1, "de has 3 and short has 1");
+}
+
+TEST_CASE("without a GPU, --device cuda says why and writes nothing") {
+  const Shell shell;
+  const std::string why = MASKATTN_PROGRAM_HAS_CUDA ? "while looking for a GPU. The" : "built without CUDA";
+  for (const std::string command : {"demo", "train --src en --tgt de --out m", "generate m en --precision bf16"}) {
+    shell.check_fails("export CUDA_VISIBLE_DEVICES=; maskattn " + command + " --device cuda", 1, why);
+  }
+  CHECK_FALSE(std::filesystem::exists(shell / "m"));
+}
+
+TEST_CASE("on a GPU, each precision trains a model that both devices translate with") {
+  for (const std::string precision : {"fp32", "tf32", "bf16"}) {
+    const Shell shell;
+    const std::string on_gpu = " --device cuda --precision " + precision;
+    const Result trained = shell.train("--steps 80" + on_gpu);
+    if (trained.err.find(MASKATTN_PROGRAM_HAS_CUDA ? "while looking for a GPU" : "without CUDA") != std::string::npos) {
+      std::cout << "SKIPPED: " << trained.err;
+      return;
+    }
+    REQUIRE_MESSAGE(trained.status == 0, trained.err);
+    check_holds(trained.err, " in " + precision);
+    CHECK(shell.run("maskattn generate 'my model' en" + on_gpu).out == shell.read("de"));
+    CHECK(shell.run("maskattn generate 'my model' en").out == shell.read("de"));
+  }
 }
 
 TEST_CASE("the demo learns its task, and shows held-out translations") {
