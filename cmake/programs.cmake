@@ -22,6 +22,7 @@ if(MASKATTN_CUDA)
     set(CMAKE_CUDA_ARCHITECTURES 80-real 90 CACHE STRING "The GPUs to compile for") # PTX once, for later GPUs.
   endif()
   enable_language(CUDA)
+  list(APPEND CMAKE_BUILD_RPATH "${CUDAToolkit_LIBRARY_DIR}") # CMake assumes that the loader knows this folder.
 
   # Without -Wpedantic, which objects to the line markers in the code that nvcc hands to the host compiler.
   list(TRANSFORM host_flags PREPEND -Xcompiler= OUTPUT_VARIABLE cuda_flags)
@@ -30,4 +31,5 @@ if(MASKATTN_CUDA)
     list(APPEND cuda_flags --Werror=all-warnings -Xptxas=--warning-as-error)
   endif()
   add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:${cuda_flags}>")
+  list(PREPEND CMAKE_CUDA_COMPILER_LAUNCHER bash "${CMAKE_CURRENT_LIST_DIR}/record_kernels.sh")
 endif()
