@@ -6,5 +6,21 @@ add_library(maskattn::cuda ALIAS maskattn_cuda)
 target_link_libraries(maskattn_cuda INTERFACE maskattn::maskattn CUDA::cublas CUDA::cublasLt)
 
 # nvcc only warns when device code calls a host function, and then emits an empty kernel.
-target_compile_options(maskattn_cuda INTERFACE
-  "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:-std=c++20;--expt-relaxed-constexpr;--Werror=cross-execution-space-call>")
+# The standard is a flag, because CMake knows the feature cuda_std_20 for nvcc only from 3.25.2 on.
+set(maskattn_nvcc_flags -std=c++20 --expt-relaxed-constexpr --Werror=cross-execution-space-call)
+target_compile_options(maskattn_cuda INTERFACE "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:${maskattn_nvcc_flags}>")
+
+# Makes `goal` depend on every target that links maskattn::cuda, in `folder` and below.
+function(maskattn_gather_cuda_users goal folder)
+  get_directory_property(targets DIRECTORY "${folder}" BUILDSYSTEM_TARGETS)
+  foreach(target IN LISTS targets)
+    get_target_property(libraries ${target} LINK_LIBRARIES)
+    if(maskattn::cuda IN_LIST libraries)
+      add_dependencies(${goal} ${target})
+    endif()
+  endforeach()
+  get_directory_property(below DIRECTORY "${folder}" SUBDIRECTORIES)
+  foreach(next IN LISTS below)
+    maskattn_gather_cuda_users(${goal} "${next}")
+  endforeach()
+endfunction()

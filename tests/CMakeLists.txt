@@ -15,7 +15,7 @@ target_compile_definitions(maskattn_test_main INTERFACE
 # One program per room, one test per case.
 set(rooms core expr mask backend autodiff layers models decode)
 if(MASKATTN_COMPONENTS)
-  list(APPEND rooms text io train)
+  list(APPEND rooms text io train devices)
 endif()
 if(MASKATTN_BUILD_PROGRAM)
   list(APPEND rooms cli)
@@ -27,7 +27,7 @@ foreach(room IN LISTS rooms)
   endif()
   add_executable(test_${room} ${sources})
   target_link_libraries(test_${room} PRIVATE maskattn_test_main)
-  if(room MATCHES "^(text|io|train|cli)$")
+  if(room MATCHES "^(text|io|train|devices|cli)$")
     target_link_libraries(test_${room} PRIVATE maskattn::io)
   endif()
   # A skip outranks the exit status, so it must end in doctest's success line, with no sanitizer report after it.
@@ -36,17 +36,43 @@ foreach(room IN LISTS rooms)
     SKIP_REGULAR_EXPRESSION "SKIPPED:.*Status: SUCCESS!.$"
     FAIL_REGULAR_EXPRESSION "test cases: +0")
 endforeach()
+if(TARGET test_devices)
+  target_link_libraries(test_devices PRIVATE maskattn_emulator)
+endif()
 if(TARGET test_cli)
   add_dependencies(test_cli maskattn_program)
   target_compile_definitions(test_cli PRIVATE
     MASKATTN_PROGRAM="$<TARGET_FILE:maskattn_program>" MASKATTN_PROGRAM_HAS_CUDA=$<BOOL:${MASKATTN_CUDA}>)
+  if(TARGET with_cuda)
+    add_dependencies(with_cuda test_cli)
+  endif()
 endif()
-add_subdirectory(conformance)
 
 add_subdirectory(emulator)
+add_subdirectory(conformance)
 
-if(NOT MASKATTN_BUILD_PROGRAM)
-  return()
+# An example for CUDA runs on the emulator, and on a GPU if there is one.
+set(no_gpu "while looking for a GPU\\. (There is no NVIDIA driver|The driver sees no GPU)")
+file(GLOB examples CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/examples/*.cu")
+foreach(source IN LISTS examples)
+  cmake_path(GET source STEM name)
+  set_source_files_properties("${source}" PROPERTIES LANGUAGE CXX)
+  add_executable(example_${name}_emulated "${source}")
+  target_link_libraries(example_${name}_emulated PRIVATE maskattn_emulator)
+  add_test(NAME examples/${name} COMMAND example_${name}_emulated)
+  if(MASKATTN_CUDA)
+    add_test(NAME cuda/examples/${name} COMMAND example_${name})
+    set_tests_properties(cuda/examples/${name} PROPERTIES SKIP_REGULAR_EXPRESSION "${no_gpu}")
+  endif()
+endforeach()
+
+if(MASKATTN_BUILD_PROGRAM)
+  # The program with the emulator for its GPU, built on request. It also gives clang-tidy a command for cuda.cu.
+  set_source_files_properties(../examples/cli/cuda.cu PROPERTIES LANGUAGE CXX)
+  add_executable(maskattn_emulated EXCLUDE_FROM_ALL ../examples/cli/cuda.cu)
+  target_link_libraries(maskattn_emulated PRIVATE maskattn_commands maskattn_emulator)
+else()
+  return() # The tests below need the components and the program.
 endif()
 
 # The rest test the sources and the package rather than compiled code, so the sanitize preset leaves them out.
@@ -61,26 +87,42 @@ set(include_dir "${PROJECT_SOURCE_DIR}/include")
 maskattn_build_test(rooms/layering "${CMAKE_COMMAND}" "-DINCLUDE_DIR=${include_dir}" -P "${here}/rooms/check.cmake")
 maskattn_build_test(rooms/bad_trees "${CMAKE_COMMAND}" -P "${here}/rooms/bad_trees.cmake")
 
-file(GENERATE OUTPUT syntax_only.rsp CONTENT "${CMAKE_CXX_FLAGS} -std=c++20 -fsyntax-only
--I\"$<JOIN:$<TARGET_PROPERTY:maskattn_io,INTERFACE_INCLUDE_DIRECTORIES>,\" -I\">\"\n")
+set(includes "-I\"$<JOIN:$<TARGET_PROPERTY:maskattn_io,INTERFACE_INCLUDE_DIRECTORIES>,\" -I\">\"")
+file(GENERATE OUTPUT syntax_only.rsp CONTENT "${CMAKE_CXX_FLAGS} -std=c++20 -fsyntax-only ${includes}\n")
 
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE "${include_dir}/maskattn" "${include_dir}/maskattn/*.hpp")
+list(REMOVE_ITEM headers backend/cuda/intrinsics.hpp) # The emulator replaces it, so it is left to nvcc.
 foreach(header IN LISTS headers)
   maskattn_build_test(headers/${header}
-    "${CMAKE_CXX_COMPILER}" @syntax_only.rsp -include maskattn/${header} -x c++ /dev/null)
+    "${CMAKE_CXX_COMPILER}" "-I${here}/emulator/include" @syntax_only.rsp -include maskattn/${header} -x c++ /dev/null)
 endforeach()
 
-file(GLOB misuses CONFIGURE_DEPENDS RELATIVE "${here}" misuse/*.cpp)
-foreach(misuse IN LISTS misuses)
-  maskattn_build_test(${misuse} "${CMAKE_COMMAND}" "-DCOMPILER=${CMAKE_CXX_COMPILER}" -DFLAGS=@syntax_only.rsp
-    "-DSOURCE=${here}/${misuse}" -P "${PROJECT_SOURCE_DIR}/cmake/must_not_compile.cmake")
-endforeach()
+function(maskattn_misuse_tests prefix pattern compiler flags)
+  file(GLOB misuses CONFIGURE_DEPENDS RELATIVE "${here}" ${pattern})
+  foreach(misuse IN LISTS misuses)
+    maskattn_build_test(${prefix}${misuse} "${CMAKE_COMMAND}" "-DCOMPILER=${compiler}" "-DFLAGS=${flags}"
+      "-DSOURCE=${here}/${misuse}" -P "${PROJECT_SOURCE_DIR}/cmake/must_not_compile.cmake")
+  endforeach()
+endfunction()
+maskattn_misuse_tests("" misuse/*.cpp "${CMAKE_CXX_COMPILER}" @syntax_only.rsp)
+
+if(MASKATTN_CUDA)
+  list(JOIN maskattn_nvcc_flags " " flags)
+  file(GENERATE OUTPUT nvcc.rsp CONTENT "${CMAKE_CUDA_FLAGS} ${flags} -arch=sm_80 --ptx -o /dev/null ${includes}\n")
+  maskattn_misuse_tests(cuda/ misuse/*.cu "${CMAKE_CUDA_COMPILER}" --options-file=nvcc.rsp)
+  maskattn_build_test(cuda/headers/intrinsics.hpp
+    "${CMAKE_CUDA_COMPILER}" --options-file=nvcc.rsp -include maskattn/backend/cuda/intrinsics.hpp -x cu /dev/null)
+endif()
 
 # The consumer looks for the dependencies itself, so it cannot use those that were downloaded.
 get_property(downloaded GLOBAL PROPERTY MASKATTN_DOWNLOADED)
 if(MASKATTN_INSTALL AND NOT downloaded MATCHES "Eigen3|TBB|SentencePiece|nlohmann_json")
   foreach(method find_package add_subdirectory FetchContent)
-    maskattn_build_test(package/${method} "${CMAKE_COMMAND}" -DMETHOD=${method} "-DBUILD_DIR=${PROJECT_BINARY_DIR}"
-      -DCONFIG=$<CONFIG> -P "${here}/package/run.cmake")
+    set(consume "${CMAKE_COMMAND}" -DMETHOD=${method} "-DBUILD_DIR=${PROJECT_BINARY_DIR}" -DCONFIG=$<CONFIG>)
+    maskattn_build_test(package/${method} ${consume} -P "${here}/package/run.cmake")
+    if(MASKATTN_CUDA)
+      maskattn_build_test(cuda/package/${method} ${consume} "-DNO_GPU=${no_gpu}" -P "${here}/package/run.cmake")
+      set_tests_properties(cuda/package/${method} PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:")
+    endif()
   endforeach()
 endif()

@@ -1,11 +1,15 @@
 # Builds and runs the consumer project beside this file, which gets maskattn by METHOD.
+# With NO_GPU, the pattern of the errors that say there is none, it takes the project in cuda/ instead.
 cmake_minimum_required(VERSION 3.22)
 
 function(run)
   execute_process(COMMAND ${ARGN} COMMAND_ERROR_IS_FATAL ANY)
 endfunction()
 
-set(work "${CMAKE_CURRENT_BINARY_DIR}/package/${METHOD}")
+if(NO_GPU)
+  set(folder cuda)
+endif()
+set(work "${CMAKE_CURRENT_BINARY_DIR}/package/${folder}/${METHOD}")
 file(REMOVE_RECURSE "${work}")
 
 if(METHOD STREQUAL "find_package")
@@ -16,13 +20,30 @@ if(METHOD STREQUAL "find_package")
 endif()
 
 # The consumer uses the same tools and libraries as the build under test.
-set(inherited CMAKE_CXX_COMPILER CMAKE_CXX_FLAGS Eigen3_DIR TBB_DIR nlohmann_json_DIR
+set(inherited CMAKE_CXX_COMPILER CMAKE_CXX_FLAGS CMAKE_CUDA_COMPILER CMAKE_CUDA_FLAGS Eigen3_DIR TBB_DIR nlohmann_json_DIR
               SentencePiece_INCLUDE_DIR SentencePiece_LIBRARY SentencePiece_TRAIN_LIBRARY)
-load_cache("${BUILD_DIR}" READ_WITH_PREFIX outer_ CMAKE_GENERATOR ${inherited})
+load_cache("${BUILD_DIR}" READ_WITH_PREFIX outer_ CMAKE_GENERATOR CMAKE_CUDA_ARCHITECTURES ${inherited})
 foreach(name IN LISTS inherited)
   list(APPEND options "-D${name}=${outer_${name}}")
 endforeach()
+set(ENV{CUDAARCHS} "${outer_CMAKE_CUDA_ARCHITECTURES}")
 
-run("${CMAKE_CTEST_COMMAND}" --build-and-test "${CMAKE_CURRENT_LIST_DIR}" "${work}/build"
-    --build-generator "${outer_CMAKE_GENERATOR}" --build-options -DMETHOD=${METHOD} ${options}
-    --test-command consumer)
+run("${CMAKE_COMMAND}" -S "${CMAKE_CURRENT_LIST_DIR}/${folder}" -B "${work}/build" -G "${outer_CMAKE_GENERATOR}"
+    --no-warn-unused-cli -DMETHOD=${METHOD} ${options})
+run("${CMAKE_COMMAND}" --build "${work}/build" --config Debug)
+
+file(GLOB programs LIST_DIRECTORIES false "${work}/build/consumer*" "${work}/build/Debug/consumer*")
+if(NOT programs)
+  message(FATAL_ERROR "${work}/build has no program")
+endif()
+foreach(program IN LISTS programs)
+  execute_process(COMMAND "${program}" RESULT_VARIABLE status ERROR_VARIABLE error)
+  if(NO_GPU AND status EQUAL 1 AND error MATCHES "${NO_GPU}")
+    set(skipped "${error}")
+  elseif(NOT status EQUAL 0)
+    message(FATAL_ERROR "${program} ended with ${status}: ${error}")
+  endif()
+endforeach()
+if(skipped)
+  message(NOTICE "SKIPPED: ${skipped}")
+endif()

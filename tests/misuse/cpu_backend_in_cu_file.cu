@@ -1,0 +1,2 @@
+// only error: the CPU backend belongs in a .cpp file
+#include <maskattn/maskattn.hpp>
