@@ -1,8 +1,7 @@
 #!/usr/bin/env python3
 """Tabulates the registers and shared memory of every CUDA kernel in a build folder.
 
-It reads the records that record_kernels.sh leaves there. kernels.md gets a summary and a row for each kernel, and
-stdout gets the summary.
+It reads the records that record_kernels.sh leaves there, and writes the tables to kernels.md and to stdout.
 """
 
 import argparse
@@ -93,8 +92,9 @@ def main() -> None:
         f"## {name}\n\n" + table("Kernel", grouped((f"`{use.kernel}`", use) for use in family), archs)
         for name, family in families.items()
     ]
-    (build / "kernels.md").write_text("\n".join(["# CUDA kernels\n", summary, *sections]))
-    print(f"{summary}\nEach kernel has a row in {build / 'kernels.md'}")
+    text = "\n".join(["# CUDA kernels\n", *sections, "## Summary\n", summary])
+    (build / "kernels.md").write_text(text)
+    print(text, end="")
 
 
 if __name__ == "__main__":
