@@ -41,6 +41,7 @@ struct Case {
   Size size;
   bool backward = false;      ///< After the forward pass.
   bool heads_inside = false;  ///< [B, T, H, d] in place of [B, H, T, d].
+  bool causal = false;        ///< By attention's option, which needs no kernels of its own.
 };
 
 }  // namespace bench

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "formulas.hpp"
 #include "workload.hpp"
 
 using namespace maskattn;
@@ -15,12 +16,6 @@ namespace {
 constexpr Index matrix_limit = 4096;
 
 constexpr Index block = 64;
-
-/// Documents of uneven lengths, eight to a sequence.
-Tensor<> document_ids(Tensors& x) {
-  return x.given("ids", {x.rows()},
-                 [&](Index i) { return std::floor(8 * std::sqrt(1.0 * (i % x.length) / x.length)); });
-}
 
 /// Ones on the diagonal and at a random quarter of the other places.
 Tensor<> scattered(Tensors& x, Index n) {
@@ -36,15 +31,6 @@ Tensor<> random_tree(Tensors& x) {
   return x.given("distances", {n, n}, [&](Index i) { return distances[i / n][i % n]; });
 }
 
-auto dman(Tensors& x) {
-  return mask::dynamic(x.learned("a", {x.rows()}), x.learned("p", {65}), x.learned("u", {x.heads}));
-}
-
-auto gaussian(Tensors& x) {
-  const Shape shape{x.rows(), x.heads};
-  return mask::gaussian(x.learned("centre", shape, 0, x.length), x.learned("width", shape, 0.1 * x.length, x.length));
-}
-
 auto learned_tree(Tensors& x) {
   return mask::learned_tree(x.learned("a", {x.rows()}), x.learned("p", {65}), x.learned("u", {x.heads}),
                             x.learned("table", {9}), random_tree(x));
@@ -58,17 +44,17 @@ auto relative_bias(Tensors& x) { return mask::relative_bias(x.learned("table", {
 
 std::span<const Mask> masks() {
   static const std::vector<Mask> all{
-      {"san", [](Tensors&) { return mask::full; }},
+      {"san", san},
       {"causal", [](Tensors&) { return mask::causal; }},
       {"diagonal", [](Tensors&) { return mask::diagonal; }},
-      {"band", [](Tensors&) { return mask::band(4); }},
+      {"band", band},
       {"half_length", [](Tensors&) { return mask::half_length; }},
       {"root_length", [](Tensors&) { return mask::root_length; }},
       {"sliding_window", [](Tensors&) { return mask::sliding_window(256); }},
       {"dilated", [](Tensors&) { return mask::dilated(64, 2); }},
       {"global_window", [](Tensors&) { return mask::global_window(4, 128); }},
       {"prefix_lm", [](Tensors& x) { return mask::prefix_lm(x.length / 4); }},
-      {"documents", [](Tensors& x) { return mask::documents(document_ids(x)); }},
+      {"documents", documents},
       {"block_sparse", [](Tensors& x) { return mask::block_sparse(scattered(x, (x.length - 1) / block + 1), block); }},
       {"dense", [](Tensors& x) { return mask::dense(scattered(x, x.length)); }, matrix_limit},
       {"tree", [](Tensors& x) { return mask::tree(random_tree(x), 3); }, matrix_limit},

@@ -1,9 +1,10 @@
 // The tensors of one attention benchmark, kept by name so that a peer can be given the same.
 #pragma once
 
+#include <functional>
 #include <limits>
 #include <map>
-#include <maskattn/maskattn.hpp>
+#include <maskattn/autodiff/attention.hpp>
 #include <numbers>
 #include <string>
 
@@ -11,12 +12,13 @@
 
 namespace bench {
 
-class Tensors : public Size {
+template <maskattn::Backend B>
+class NamedTensors : public Size {
  public:
-  using Tensor = maskattn::Tensor<>;
+  using Tensor = maskattn::Tensor<B>;
   using Shape = maskattn::Shape;
 
-  explicit Tensors(const Size& size) : Size(size) {}
+  explicit NamedTensors(const Size& size) : Size(size) {}
 
   /// Element i, in row-major order, is `f(i)`.
   Tensor given(const std::string& name, const Shape& shape, const auto& f) {
@@ -46,5 +48,20 @@ class Tensors : public Size {
 
   std::map<std::string, Tensor> named_;
 };
+
+/// Draws q, k, v and dy into `x`, and returns a function that runs the case on them.
+template <class B>
+std::function<void()> attention_call(NamedTensors<B>& x, const auto& mask, const Case& c) {
+  using namespace maskattn;
+  const auto [batch, heads, length, width] = c.size;
+  const Shape shape = c.heads_inside ? Shape{batch, length, heads, width} : Shape{batch, heads, length, width};
+  const AttentionOptions options{.causal = c.causal, .layout = c.heads_inside ? Layout::bthd : Layout::bhtd};
+  return [=, q = x.random("q", shape), k = x.random("k", shape), v = x.random("v", shape), dy = x.random("dy", shape),
+          y = x.result("y", shape), dq = x.result("dq", shape), dk = x.result("dk", shape),
+          dv = x.result("dv", shape)]() mutable {
+    auto pass = attention_into(y, q, k, v, mask, options);
+    if (c.backward) pass.backward(dy, dq, dk, dv);
+  };
+}
 
 }  // namespace bench

@@ -13,6 +13,8 @@
 
 namespace bench {
 
+using Tensors = NamedTensors<maskattn::Cpu<float>>;
+
 struct Workload {
   Tensors tensors;
   std::function<void()> call;
@@ -31,19 +33,9 @@ struct Mask {
 
  private:
   static Workload workload(const auto& formula, const Case& c) {
-    using namespace maskattn;
-    const auto [batch, heads, length, width] = c.size;
-    const Shape shape = c.heads_inside ? Shape{batch, length, heads, width} : Shape{batch, heads, length, width};
-    const AttentionOptions options{.layout = c.heads_inside ? Layout::bthd : Layout::bhtd};
-
     Tensors x(c.size);
     const auto mask = formula(x);
-    auto call = [=, q = x.random("q", shape), k = x.random("k", shape), v = x.random("v", shape),
-                 dy = x.random("dy", shape), y = x.result("y", shape), dq = x.result("dq", shape),
-                 dk = x.result("dk", shape), dv = x.result("dv", shape)]() mutable {
-      auto pass = attention_into(y, q, k, v, mask, options);
-      if (c.backward) pass.backward(dy, dq, dk, dv);
-    };
+    auto call = attention_call(x, mask, c);
     return {x, call, density(mask, c.size)};
   }
 };
