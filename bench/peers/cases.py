@@ -12,13 +12,14 @@ class Case:
     mask: str
     shape: str  # BxHxTxd
     passes: str = "backward"  # which includes forward
+    precision: str = "fp32"
 
     def __str__(self) -> str:
-        return f"{self.mask} {self.shape} {self.passes} fp32"
+        return f"{self.mask} {self.shape} {self.passes} {self.precision}"
 
 
-def parse_case(text: str) -> Case:
-    words = re.fullmatch(r"(\w+) ((?:[1-9]\d*x){3}[1-9]\d*) (forward|backward) fp32", text)
+def parse_case(text: str, precisions: str = "fp32") -> Case:
+    words = re.fullmatch(rf"(\w+) ((?:[1-9]\d*x){{3}}[1-9]\d*) (forward|backward) ({precisions})", text)
     if words is None:
-        raise argparse.ArgumentTypeError(f"'{text}' is not of the form 'MASK BxHxTxd forward|backward fp32'")
+        raise argparse.ArgumentTypeError(f"'{text}' is not of the form 'MASK BxHxTxd forward|backward {precisions}'")
     return Case(*words.groups())

@@ -3,30 +3,49 @@
 
 import argparse
 import json
+import signal
+import sys
 
 import attention
+import cuda_attention
+import cuda_training
 import scaling
 import training
-from options import add_common_options
+from options import add_common_options, add_device_option
 
-BENCHMARKS = {"attention": attention, "scaling": scaling, "train": training}
+BENCHMARKS = {
+    "cpu": {"attention": attention, "scaling": scaling, "train": training},
+    "cuda": {"attention": cuda_attention, "train": cuda_training},
+}
 
 
-def main() -> None:
+def parse_arguments() -> argparse.Namespace:
+    first = argparse.ArgumentParser(add_help=False)
+    add_device_option(first)
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(dest="benchmark", required=True)
-    for name, module in BENCHMARKS.items():
+    for name, module in BENCHMARKS[first.parse_known_args()[0].device].items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         add_common_options(command)
         module.add_options(command)
-    args = parser.parse_args()
+    return parser.parse_args()
 
-    benchmark = BENCHMARKS[args.benchmark]
-    if args.json:
-        print(json.dumps(list(benchmark.compare(args)), indent=2))
-        return
-    for result in benchmark.compare(args):
-        print(benchmark.describe(result), flush=True)
+
+def main() -> None:
+    args = parse_arguments()
+    benchmark = BENCHMARKS[args.device][args.benchmark]
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("stopped"))  # so that the workers end too
+    results = []
+    try:
+        for result in benchmark.compare(args):
+            results.append(result)
+            if not args.json:
+                print(benchmark.describe(result), flush=True)
+    finally:  # a run that is cut short keeps the cases that it finished
+        if args.json:
+            print(json.dumps(results, indent=2), flush=True)
+    if failed := [result["case"] for result in results if result.get("failed")]:
+        sys.exit(f"a side failed in: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

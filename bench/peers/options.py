@@ -22,14 +22,19 @@ def program(text: str) -> Path:
     return Path(found)
 
 
+def add_device_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="cuda has flags of its own")
+
+
 def add_common_options(parser: argparse.ArgumentParser) -> None:
+    add_device_option(parser)
     parser.add_argument("--json", action="store_true", help="print a list of objects")
     parser.add_argument("--threads", type=positive, default=os.cpu_count(), help="default: all cores")
 
 
-def add_program_option(parser: argparse.ArgumentParser, name: str) -> None:
-    default = str(BUILD / "release/bin" / name)
-    parser.add_argument("--program", type=program, default=default, help=f"default: the release preset's {name}")
+def add_program_option(parser: argparse.ArgumentParser, name: str, preset: str = "release") -> None:
+    default = str(BUILD / preset / "bin" / name)
+    parser.add_argument("--program", type=program, default=default, help=f"default: the {preset} preset's {name}")
 
 
 def add_python_option(parser: argparse.ArgumentParser) -> None:

@@ -39,7 +39,7 @@ class DynamicMask(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """The mask's logarithm, as [batch, heads, queries, keys]."""
-        positions = torch.arange(x.shape[1])
+        positions = torch.arange(x.shape[1], device=x.device)
         offsets = (positions[:, None] - positions).clamp(-self.reach, self.reach)
         shared = self.offset[offsets + self.reach] * (offsets != 0) + self.head[:, None, None]
         return functional.logsigmoid((x @ self.query)[:, None, :, None] + shared)
@@ -58,13 +58,15 @@ class Sublayer(nn.Module):
         self.joint = nn.Linear(dim, inner * len(self.parts))
         self.output = nn.Linear(inner, dim)
         self.dropout = Dropout(config["dropout"], variant)
+        self.inner_dropout, self.attention_dropout = config["inner_dropout"], config["attention_dropout"]
+        self.attention_relu = config["attention_activation"] == "relu"
         self.query = nn.Linear(dim, dim) if kind == "cross" else None
         self.mask = DynamicMask(config) if kind == "dman" else None
 
     def forward(self, x: Tensor, bias: Tensor, memory: Tensor, memory_bias: Tensor) -> Tensor:
         h = self.norm(x)
         if self.kind == "ffn":
-            inner = self.joint(h).relu_()
+            inner = functional.dropout(self.joint(h).relu_(), self.inner_dropout, self.training)
         elif self.query is not None:
             k, v = self.joint(memory).chunk(2, -1)
             inner = self.attend(self.query(h), k, v, memory_bias)
@@ -75,11 +77,12 @@ class Sublayer(nn.Module):
 
     def attend(self, q: Tensor, k: Tensor, v: Tensor, bias: Tensor) -> Tensor:
         q, k, v = (part.unflatten(-1, (self.heads, -1)).transpose(1, 2) for part in (q, k, v))
-        if self.sdpa and self.mask is None:  # the fused kernel gives up at a learned bias
-            y = functional.scaled_dot_product_attention(q, k, v, bias)
+        rate = self.attention_dropout if self.training else 0.0
+        if self.sdpa and (self.mask is None or not q.is_cpu):  # the CPU's fused kernel gives up at a learned bias
+            y = functional.scaled_dot_product_attention(q, k, v, bias, rate)
         else:
-            y = torch.add(bias, q @ k.mT, alpha=q.shape[-1] ** -0.5).softmax(-1) @ v
-        return y.transpose(1, 2).flatten(2)
+            y = functional.dropout(torch.add(bias, q @ k.mT, alpha=q.shape[-1] ** -0.5).softmax(-1), rate) @ v
+        return (y.relu() if self.attention_relu else y).transpose(1, 2).flatten(2)
 
 
 class Tower(nn.Module):
@@ -100,7 +103,7 @@ class Tower(nn.Module):
 
 
 class Seq2Seq(nn.Module):
-    """The `tiny` family: pre-norm, sinusoids, one tied embedding. Token ids below zero are padding."""
+    """The presets `tiny` to `big`: pre-norm, sinusoids, one tied embedding. Token ids below zero are padding."""
 
     def __init__(self, config: dict[str, Any], variant: Variant) -> None:
         super().__init__()
@@ -109,7 +112,7 @@ class Seq2Seq(nn.Module):
         self.encoder = Tower(config["stack"], config["layers"], config, variant)
         self.decoder = Tower(config["decoder_stack"], config["decoder_layers"], config, variant)
         angles = torch.arange(config["max_positions"])[:, None] * 1e4 ** (-torch.arange(0, dim, 2) / dim)
-        self.positions = torch.stack([angles.sin(), angles.cos()], -1).flatten(1)
+        self.positions = nn.Buffer(torch.stack([angles.sin(), angles.cos()], -1).flatten(1), persistent=False)
 
     def load(self, stored: dict[str, Tensor]) -> None:
         for name, module in self.named_modules():
@@ -126,10 +129,14 @@ class Seq2Seq(nn.Module):
     def forward(self, source: Tensor, previous: Tensor, target: Tensor, smoothing: float) -> Tensor:
         """The loss, summed over the target tokens."""
         padding = torch.where(source < 0, -math.inf, 0.0)[:, None, None, :]
-        future = torch.full((target.shape[1], target.shape[1]), -math.inf).triu(1)
+        future = torch.full((target.shape[1], target.shape[1]), -math.inf, device=target.device).triu(1)
         x = self.embed(source)
         memory = self.encoder(x, padding, x, padding)
-        real = target >= 0
-        states = self.decoder(self.embed(previous), future, memory, padding)[real]
+        states = self.decoder(self.embed(previous), future, memory, padding)
+        if target.is_cpu:  # on a GPU, picking out the real tokens would make the host wait
+            states, target = states[target >= 0], target[target >= 0]
+        return self.loss(states.flatten(0, -2), target.flatten(), smoothing)
+
+    def loss(self, states: Tensor, target: Tensor, smoothing: float) -> Tensor:
         logits = functional.linear(states, self.embedding.weight)
-        return functional.cross_entropy(logits, target[real], reduction="sum", label_smoothing=smoothing)
+        return functional.cross_entropy(logits, target, ignore_index=-1, reduction="sum", label_smoothing=smoothing)

@@ -9,38 +9,15 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file
 from sentencepiece import SentencePieceProcessor
-from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
+from torch_batches import Batch, count_tokens, group, pad
 from torch_model import Seq2Seq, Variant
-
-START, END = 1, 2
-Batch = tuple[Tensor, Tensor, Tensor]
 
 
 def read_batches(vocabulary: SentencePieceProcessor, source: Path, target: Path, tokens: int) -> list[Batch]:
-    """Sorted by both lengths, so that there is as little padding as can be, and built before any timing."""
+    """Built before any timing."""
     sources, targets = (vocabulary.encode(path.read_text("utf-8-sig").split("\n")) for path in (source, target))
     pairs = [(s, t) for s, t in zip(sources, targets, strict=False) if s and t]
-    groups: list[list[tuple[list[int], list[int]]]] = []
-    room = 0
-    for s, t in sorted(pairs, key=lambda pair: (len(pair[1]), len(pair[0]))):
-        if room <= len(t) / 2:
-            groups.append([])
-            room = tokens
-        groups[-1].append((s, t))
-        room -= len(t) + 1
-
-    def padded(rows: list[list[int]]) -> Tensor:
-        return pad_sequence([torch.tensor(row) for row in rows], batch_first=True, padding_value=-1)
-
-    return [
-        (padded([[*s, END] for s, _ in g]), padded([[START, *t] for _, t in g]), padded([[*t, END] for _, t in g]))
-        for g in groups
-    ]
-
-
-def count_tokens(batches: list[Batch]) -> int:
-    return sum(int((target >= 0).sum()) for _, _, target in batches)
+    return list(map(pad, group(pairs, tokens)))
 
 
 def main() -> None:

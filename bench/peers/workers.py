@@ -6,7 +6,7 @@ import os
 import signal
 import statistics
 import subprocess
-import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,10 @@ from cases import Case
 from options import HERE
 
 TURN_SECONDS = 0.1
+
+
+class Failure(SystemExit):
+    """Ends the run with its message, unless a comparison can go on without the side that failed."""
 
 
 class Worker:
@@ -36,21 +40,26 @@ class Worker:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.process.kill()
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)  # with any compilers that it started
         self.process.communicate()
 
     def receive(self) -> Any:
         assert self.process.stdout is not None
         line = self.process.stdout.readline()
         if not line:
-            sys.exit(f"{self.program} failed with status {self.process.wait()}")
+            raise Failure(f"{self.program} failed with status {self.process.wait()}")
         self.process.send_signal(signal.SIGSTOP)
         return json.loads(line)
 
     def ask(self, **request: Any) -> Any:
         self.process.send_signal(signal.SIGCONT)
-        print(json.dumps(request), file=self.process.stdin, flush=True)
+        with suppress(BrokenPipeError):  # `receive` reports that
+            print(self.encode(request), file=self.process.stdin, flush=True)
         return self.receive()
+
+    def encode(self, request: dict[str, Any]) -> str:
+        return json.dumps(request)
 
     def turn(self, **request: Any) -> float:
         """Milliseconds for one call. The first call wakes threads and fills caches, so it counts only if it is long."""
