@@ -1,14 +1,20 @@
 // The CUDA runtime's calls for errors, the device, streams and events.
 #include <cuda_runtime.h>
 
+#include <chrono>
+#include <memory>
+#include <optional>
 #include <utility>
 
 #include "gpu.hpp"
 
 using namespace emulator::detail;
 
+using Clock = std::chrono::steady_clock;
+
 struct CUevent_st {  // NOLINT(readability-identifier-naming)
   Moment recorded;
+  std::shared_ptr<std::optional<Clock::time_point>> reached;  ///< Shared with a task, which may outlive the event.
 };
 
 cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
@@ -55,7 +61,7 @@ cudaError_t cudaGetDevice(int* device) {
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* prop, int device) {
   return call([&] {
     if (device != 0) return cudaErrorInvalidDevice;
-    *prop = {"Emulated GPU", 8, 0, 4, most_shared_bytes};
+    *prop = {"Emulated GPU", 8, 0, 4, most_shared_bytes, 1 << 14};
     return cudaSuccess;
   });
 }
@@ -118,11 +124,21 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   return call([&] {
     Stream* found = gpu().streams.find(stream);
     if (found == nullptr || event == nullptr) return cudaErrorInvalidResourceHandle;
-    event->recorded = gpu().streams.push(*found);
+    event->reached = std::make_shared<std::optional<Clock::time_point>>();
+    event->recorded = gpu().streams.push(*found, [reached = event->reached] { *reached = Clock::now(); });
     return cudaSuccess;
   });
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   return call([&] { return event == nullptr ? cudaErrorInvalidResourceHandle : gpu().wait({event->recorded}); });
+}
+
+cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
+  return call([&] {
+    if (start == nullptr || end == nullptr || !start->reached || !end->reached) return cudaErrorInvalidResourceHandle;
+    if (!*start->reached || !*end->reached) return cudaErrorNotReady;
+    *milliseconds = std::chrono::duration<float, std::milli>(**end->reached - **start->reached).count();
+    return cudaSuccess;
+  });
 }
