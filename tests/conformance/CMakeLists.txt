@@ -17,16 +17,14 @@ maskattn_conformance_program(cpu SOURCES ${cpu_sources})
 
 set(cuda_parts models formula_masks dense_masks operations)
 
-if(TARGET maskattn_emulator)
-  # A source file has one language in a directory, so the C++ compiler gets each .cu file through an #include.
-  set(emulated_sources cuda/emulated_subjects.cpp)
-  foreach(part IN LISTS cuda_parts)
-    file(CONFIGURE OUTPUT emulated_${part}.cpp
-      CONTENT "#include \"conformance/cuda/${part}.cu\"  // NOLINT(bugprone-suspicious-include)\n")
-    list(APPEND emulated_sources "${CMAKE_CURRENT_BINARY_DIR}/emulated_${part}.cpp")
-  endforeach()
-  maskattn_conformance_program(emulated SOURCES ${emulated_sources} LIBRARIES maskattn_emulator)
-endif()
+file(GLOB emulated_sources CONFIGURE_DEPENDS emulated/*.cpp)
+# A source file has one language in a directory, so the C++ compiler gets each .cu file through an #include.
+foreach(part IN LISTS cuda_parts)
+  file(CONFIGURE OUTPUT emulated_${part}.cpp
+    CONTENT "#include \"conformance/cuda/${part}.cu\"  // NOLINT(bugprone-suspicious-include)\n")
+  list(APPEND emulated_sources "${CMAKE_CURRENT_BINARY_DIR}/emulated_${part}.cpp")
+endforeach()
+maskattn_conformance_program(emulated SOURCES ${emulated_sources} LIBRARIES maskattn_emulator)
 
 if(TARGET maskattn::cuda)
   list(TRANSFORM cuda_parts REPLACE ".+" "cuda/\\0.cu" OUTPUT_VARIABLE cuda_sources)

@@ -72,6 +72,17 @@ TEST_CASE("attention under a dense bias, shared along any axes") {
   }
 }
 
+TEST_CASE("attention under a large dense bias that sequences or heads share") {
+  // A GPU has no room for exact sums of its gradient, and adds to it from one sequence or head after another.
+  for (const int shared_axes : {1, 2, 3}) {
+    CAPTURE(shared_axes);
+    AttentionProblem p = dense_bias(shared_axes, {520, 3, 70});
+    p.options.key_sequences = {3, 520, 70};
+    p.wanted.weights = false;
+    compare(p);
+  }
+}
+
 TEST_CASE("attention with lengths and head sizes at the edges of tiles") {
   for (const Index width : {1, 7, 48, 80}) {
     AttentionProblem p = self_attention(Mask::dman, {0, 1, 63, 65});

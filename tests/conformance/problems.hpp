@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <functional>
 #include <map>
 #include <maskattn/autodiff/attention_options.hpp>
 #include <maskattn/layers/config.hpp>
@@ -127,6 +128,15 @@ struct OptimizerProblem {
   double epsilon = 0;
   double weight_decay = 0;
   double clip_norm = 0;
+};
+
+/// Updates of a small MAN with dropout. By default each has several shards, on every backend.
+struct TrainingProblem {
+  Activation activation = Activation::relu;
+  Index steps = 3;
+  Index batch_tokens = 40;
+  Index shard_tokens = 2;
+  std::function<void()> after_step = [] {};
 };
 
 }  // namespace conformance

@@ -26,7 +26,7 @@ struct Scenarios {
   Results (*top_k)(const Matrix& logits, Index k, Token also) = nullptr;
 
   Results (*optimize)(const OptimizerProblem&) = nullptr;
-  Results (*train)(Activation) = nullptr;
+  Results (*train)(const TrainingProblem&) = nullptr;
   Results (*search)() = nullptr;
 };
 

@@ -72,13 +72,14 @@ TEST_CASE("a gradient that is not finite changes neither the weights nor AdamW's
 }
 
 TEST_CASE("training steps agree with the reference") {
-  compare_with_reference(full_precision, [](const Scenarios& run) { return run.train(Activation::relu); });
+  compare_with_reference(full_precision, [](const Scenarios& run) { return run.train({}); });
   // Rounding can take an input across ReLU's kink, which changes a gradient by far more than a roundoff.
-  compare_with_reference(low_precision, [](const Scenarios& run) { return run.train(Activation::gelu); });
+  compare_with_reference(low_precision,
+                         [](const Scenarios& run) { return run.train({.activation = Activation::gelu}); });
 }
 
 TEST_CASE("training gives the same bits on every run") {
-  check_repeatable({.fp32 = 0, .bf16 = 0}, [](const Scenarios& run) { return run.train(Activation::relu); });
+  check_repeatable({.fp32 = 0, .bf16 = 0}, [](const Scenarios& run) { return run.train({}); });
 }
 
 TEST_CASE("a beam search agrees with the reference") {

@@ -137,7 +137,7 @@ class SafetensorsWriter {
     const std::uint64_t count = detail::tensor_bytes(entry, where) / sizeof(T);
     detail::require(count == values.size(), where, " has ", values.size(), " values but its shape holds ", count);
     const auto owner = std::make_shared<const std::vector<T>>(std::move(values));
-    tensors_[name] = {.entry = std::move(entry), .owner = owner, .bytes = std::as_bytes(std::span(*owner))};
+    tensors_[name] = Pending{.entry = std::move(entry), .owner = owner, .bytes = std::as_bytes(std::span(*owner))};
   }
 
   void set_metadata(const std::string& key, std::string value) { metadata_[key] = std::move(value); }

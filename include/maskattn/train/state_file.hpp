@@ -70,7 +70,8 @@ bool load_training_state(const std::filesystem::path& path, const Parameters<B>&
   adam.steps = number("adam_steps", Index{});
   const bool has_kept = file.contains("kept." + parameters[0].name());
   const bool keeps = has_kept && file.note("selection") == basis.selection;
-  if (keeps) state.selection = {.averaged = number("averaged", Index{}), .best_loss = number("best_loss", double{})};
+  if (keeps)
+    state.selection = Selection<B>{.averaged = number("averaged", Index{}), .best_loss = number("best_loss", double{})};
   for (std::size_t i = 0; i < parameters.size(); ++i) {
     const std::string& name = parameters[i].name();
     const auto tensor = [&](const char* prefix) { return file.tensor<B>(prefix + name, parameters[i].shape()); };

@@ -28,20 +28,20 @@ Results optimize(const OptimizerProblem& p) {
   return results;
 }
 
-/// Three updates of several shards each, with dropout. A parameter's result is its mean change in units of the rate.
+/// A parameter's result is its mean change in units of the rate.
 template <Backend B>
-Results train(Activation activation) {
+Results train(const TrainingProblem& p) {
   // A large epsilon, as Adam would blow up the rounding in gradients that are zero, such as those of the keys' bias.
-  const TrainConfig training{.steps = 3,
+  const TrainConfig training{.steps = p.steps,
                              .rate = 0.05,
                              .warmup = 0,
                              .schedule = Schedule::constant,
-                             .batch_tokens = 40,
+                             .batch_tokens = p.batch_tokens,
                              .epsilon = 0.1,
                              .weight_decay = 0.01,
-                             .shard_tokens = 40};
+                             .shard_tokens = p.shard_tokens};
   ModelConfig config = support::small_config();
-  config.activation = activation;
+  config.activation = p.activation;
   support::Man<B> model(config, Rng(1));
   const std::vector<Example> corpus = support::reversals(16);
 
@@ -50,6 +50,7 @@ Results train(Activation activation) {
   Trainer(model, corpus, training).run([&](const StepReport& report) {
     results["losses"].push_back(report.loss);
     results["gradient norms"].push_back(report.gradient_norm);
+    p.after_step();
   });
   for (const Parameter<B>& w : model.parameters()) {
     const Numbers after = numbers(w.value());

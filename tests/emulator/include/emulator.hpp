@@ -43,7 +43,7 @@ class Scope {
   Settings outer_;
 };
 
-/// Since the process began. They count calls, whether or not the work has run yet.
+/// Since the process began. All but the last count calls, whether or not the work has run yet.
 struct Counters {
   std::size_t launches = 0;
   std::size_t products = 0;    ///< Calls of cuBLAS.
@@ -51,8 +51,9 @@ struct Counters {
   std::size_t uploads = 0;
   std::size_t downloads = 0;
   std::size_t live_bytes = 0;
-  std::size_t pool_bytes = 0;    ///< The most that the pool had lent at once, since it was last trimmed.
-  std::size_t pool_growths = 0;  ///< Allocations that raised `pool_bytes`.
+  std::size_t pool_bytes = 0;            ///< The most that the pool had lent at once, since it was last trimmed.
+  std::size_t pool_growths = 0;          ///< Allocations that raised `pool_bytes`.
+  std::size_t tensor_core_products = 0;  ///< That warps have run.
 };
 
 Counters counters();

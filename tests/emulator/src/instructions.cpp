@@ -78,6 +78,7 @@ struct Multiply {
   }
 
   static void apply(const Lanes& lanes) {
+    ++gpu().counters.tensor_core_products;
     float rows[16][16], columns[8][16];
     for (int lane = 0; lane < warp_size; ++lane) {
       const Multiply& mine = of<Multiply>(lanes, lane);

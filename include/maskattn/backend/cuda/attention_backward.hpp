@@ -28,10 +28,12 @@ struct BackwardKernel {
     SharedTile<T> other_first;
     SharedTile<T> other_second;
     QueryFacts facts[tile_size];
+    Region own;
     float mask[staged_floats<M>];
     float scratch[owns_queries ? scratch_floats<M> : 1];
   };
   static constexpr int threads = tile_threads;
+  static constexpr int resident_blocks = owns_queries ? resident_tiles<M> : 2;
   static constexpr std::size_t shared_bytes = sizeof(Shared);
 
   PackedCall<T> call;
@@ -44,97 +46,98 @@ struct BackwardKernel {
   int chunks;
   int first_head;
 
-  /// Where a block stands.
-  struct Place {
-    Region own;
-    int chunk;
-    bool finds_first;
-    bool finds_second;
-  };
+  MASKATTN_DEVICE int chunk() const { return block_index() / tiles % chunks; }
+  MASKATTN_DEVICE bool finds_first() const { return d_first.data != nullptr && chunk() < call.k.chunks; }
+  MASKATTN_DEVICE bool finds_second() const {
+    return !owns_queries && d_second.data != nullptr && chunk() < call.v.chunks;
+  }
 
   MASKATTN_DEVICE void operator()() const {
+    Shared& shared = *shared_as<Shared>();
     const SequenceTable& side = owns_queries ? call.queries : call.keys;
-    const int number = first_tile + block_index() % tiles;
-    const int chunk = block_index() / tiles % chunks;
     const int group = owns_queries ? 1 : call.k.group;
-    const int head = (first_head + block_index() / tiles / chunks) * group;
-    Place place{stripe<Own>(whole_region(call, side.sequence_of(number), head), side.start_of(number)), chunk,
-                d_first.data != nullptr && chunk < call.k.chunks,
-                !owns_queries && d_second.data != nullptr && chunk < call.v.chunks};
-
     Cells first;
     Cells second;
     for (int member = 0; member < group; ++member) {
-      place.own.first.head = head + member;
-      walk_over(place, first, second);
+      const int number = first_tile + block_index() % tiles;
+      const int head = (first_head + block_index() / tiles / chunks) * group + member;
+      if (member > 0) sync_block();
+      publish(shared.own, stripe<Own>(whole_region(call, side.sequence_of(number), head), side.start_of(number)));
+      walk_over(shared, first, second);
     }
     const auto own_rows = [&](const Heads<float>& x) {
-      return owns_queries ? x.of_queries(place.own) : x.of_keys(place.own);
+      return owns_queries ? x.of_queries(shared.own) : x.of_keys(shared.own);
     };
-    if (place.finds_first) store_chunk(own_rows(d_first), chunk, first, {call.scale, call.scale});
-    if (place.finds_second) store_chunk(own_rows(d_second), chunk, second, {1, 1});
-  }
-
-  struct Operands {
-    PaddedRows<T> first;
-    PaddedRows<T> second;
-  };
-
-  template <bool OfQueries>
-  MASKATTN_DEVICE Operands operands(const Region& tile) const {
-    if constexpr (OfQueries) return {call.q.of_queries(tile), call.dy.of_queries(tile)};
-    return {call.k.of_keys(tile), call.v.of_keys(tile)};
+    if (finds_first()) store_chunk(own_rows(d_first), chunk(), first, {call.scale, call.scale});
+    if (finds_second()) store_chunk(own_rows(d_second), chunk(), second, {1, 1});
   }
 
   template <class Leaf>
   using Staged = std::conditional_t<owns_queries, LearningLeaf<Leaf>, StagedLeaf<Leaf>>;
 
-  MASKATTN_DEVICE void walk_over(const Place& place, Cells& first, Cells& second) const {
-    Shared& shared = *shared_as<Shared>();
-    const Operands own = operands<owns_queries>(place.own);
-    const bool works = warp_has_rows(own.first.count);
+  /// Adds to the block's chunk of its rows' gradients, for one head of the queries.
+  MASKATTN_DEVICE void walk_over(Shared& shared, Cells& first, Cells& second) const {
+    const Region& own = shared.own;
+    const bool works = warp_has_rows(static_cast<int>(owns_queries ? own.queries : own.keys));
     auto mask = stage<Staged>(bound, shared.mask);
+    Walk<Own, M> walk(bound, own);
+    const auto own_first = [&] { return owns_queries ? call.q.of_queries(own) : call.k.of_keys(own); };
+    const auto own_second = [&] { return owns_queries ? call.dy.of_queries(own) : call.v.of_keys(own); };
+    const auto other_first = [&] {
+      return owns_queries ? call.k.of_keys(walk.tile()) : call.q.of_queries(walk.tile());
+    };
+    const auto other_second = [&] {
+      return owns_queries ? call.v.of_keys(walk.tile()) : call.dy.of_queries(walk.tile());
+    };
 
-    Walk<Own, M> walk(bound, place.own);
     if (!walk.done()) {
-      shared.own_first.request(own.first);
-      shared.other_first.request(operands<!owns_queries>(walk.tile()).first);
+      shared.own_first.request(own_first());
+      shared.other_first.request(other_first());
     }
     for (bool begins = true; !walk.done(); begins = false) {
-      const Region tile = walk.tile();
-      const Operands other = operands<!owns_queries>(tile);
-      fetch_leaves(mask, tile);
-      if (begins || !owns_queries) fetch_facts(shared.facts, tile);
+      fetch_leaves(mask, walk.tile());
+      if (begins || !owns_queries) fetch_facts(shared.facts, walk.tile());
       wait_for_copies();
       sync_block();
 
-      if (begins || own.second.chunks > 1) shared.own_second.request(own.second);
-      shared.other_second.request(other.second);
-      Cells weights = row_products(shared.own_first, own.first, shared.other_first, other.first);
+      if (begins || call.v.chunks > 1) shared.own_second.request(own_second());
+      shared.other_second.request(other_second());
+      Cells weights = row_products(works, call.k.chunks, shared.own_first, own_first, shared.other_first, other_first);
       wait_for_copies();
       sync_block();
 
-      Cells d_scores = row_products(shared.own_second, own.second, shared.other_second, other.second);
+      Cells d_scores =
+          row_products(works, call.v.chunks, shared.own_second, own_second, shared.other_second, other_second);
       if constexpr (owns_queries) for_each_leaf(mask, [](auto& leaf) { leaf.begin_tile(); });
-      if (works) differentiate(weights, d_scores, mask, shared.facts, tile);
-      if (own.first.chunks > 1 || (place.finds_second && own.second.chunks > 1)) fetch_own_chunk(shared, other, place);
-      if (works && place.finds_first) add_weighted_rows(first, d_scores, shared.other_first);
+      if (works) differentiate(weights, d_scores, mask, shared.facts, walk.tile());
+      if (call.k.chunks > 1 || (call.v.chunks > 1 && finds_second())) {
+        // The products have left the tiles at their last chunk, but the sums need the block's own.
+        sync_block();
+        if (finds_first()) shared.other_first.request(other_first(), chunk());
+        if (finds_second()) shared.other_second.request(other_second(), chunk());
+        wait_for_copies();
+        sync_block();
+      }
+      if (works && finds_first()) add_weighted_rows(first, d_scores, shared.other_first);
       sync_block();
 
+      // What remains of this tile needs neither of the first operands, and runs while the next ones arrive.
+      const int number = walk.number();
       walk.advance();
       if (!walk.done()) {
-        if (own.first.chunks > 1) shared.own_first.request(own.first);
-        shared.other_first.request(operands<!owns_queries>(walk.tile()).first);
+        if (call.k.chunks > 1) shared.own_first.request(own_first());
+        shared.other_first.request(other_first());
       }
       if constexpr (owns_queries) {
         bool used = false;
-        if (place.chunk == 0) for_each_leaf(mask, [&](auto& leaf) { leaf.end_tile(tile, shared.scratch, used); });
-      } else if (works && place.finds_second) {
+        if (chunk() == 0)
+          for_each_leaf(mask, [&](auto& leaf) { leaf.end_tile(walk.tile(number), shared.scratch, used); });
+      } else if (works && finds_second()) {
         add_weighted_rows(second, weights, shared.other_second);
       }
     }
     if constexpr (owns_queries) {
-      if (place.chunk == 0) for_each_leaf(mask, [&](auto& leaf) { leaf.end_walk(place.own); });
+      if (chunk() == 0) for_each_leaf(mask, [&](auto& leaf) { leaf.end_walk(own); });
     }
   }
 
@@ -148,15 +151,6 @@ struct BackwardKernel {
                     baseline, call.dropout.seed(call.queries, at.query_row, at.head)};
   }
 
-  /// The products of wide heads leave the tiles at their last chunk, but the sums need the block's own.
-  static MASKATTN_DEVICE void fetch_own_chunk(Shared& shared, const Operands& other, const Place& place) {
-    sync_block();
-    if (place.finds_first) shared.other_first.request(other.first, place.chunk);
-    if (place.finds_second) shared.other_second.request(other.second, place.chunk);
-    wait_for_copies();
-    sync_block();
-  }
-
   /// `weights` comes in as q . k and leaves as the weights, after dropout. `d_scores` comes in as dy . v and leaves as
   /// the gradient of the scores.
   template <class Mask>
@@ -166,7 +160,7 @@ struct BackwardKernel {
     if (call.dropout.active) {
       MASKATTN_UNROLL for (int cell = 0; cell < Cells::count; ++cell) {
         const InTile at = InTile::of<Own>(cell);
-        if (call.dropout.factor(facts[at.query].seed, tile.first.key + at.key) == 0) kept ^= 1U << cell;
+        if (call.dropout.drops(facts[at.query].seed, tile.first.key + at.key)) kept ^= 1U << cell;
       }
     }
     const Edges edges(tile);

@@ -13,8 +13,10 @@ struct RunningSoftmax {
   float peak[2] = {-infinity, -infinity};
   float mass[2] = {};  ///< Over this thread's keys only, relative to the peak.
 
-  /// Turns scores into weights that are not yet normalised, and shrinks the sums of earlier tiles to match.
-  template <class Mask>
+  /// Turns scores into weights that are not yet normalised, and shrinks the sums of earlier tiles to match. The mass is
+  /// that of the weights as the product will round them. Otherwise y is no true mean of the values, and the backward
+  /// pass, which subtracts it from them, loses most of its digits where one key dominates.
+  template <class T, class Mask>
   MASKATTN_DEVICE void weigh(Cells& scores, Cells& sums, const Mask& mask, const Edges& edges) {
     MASKATTN_UNROLL for (int cell = 0; cell < Cells::count; ++cell) {
       scores[cell] = masked_score(mask, InTile::of<Side::queries>(cell), QuickLane(scores[cell])).number;
@@ -37,12 +39,17 @@ struct RunningSoftmax {
       mass[half] *= shrink[half];
     }
 
-    MASKATTN_UNROLL for (int cell = 0; cell < Cells::count; ++cell) {
-      const int half = Cells::half(cell);
-      scores[cell] = masked_weight(mask, InTile::of<Side::queries>(cell), QuickLane(scores[cell] - shift(half))).number;
-      mass[half] += scores[cell];
-      sums[cell] *= shrink[half];
+    const auto weight = [&](int cell) {
+      return masked_weight(mask, InTile::of<Side::queries>(cell), QuickLane(scores[cell] - shift(Cells::half(cell))))
+          .number;
+    };
+    MASKATTN_UNROLL for (int cell = 0; cell < Cells::count; cell += 2) {
+      const auto rounded = Pair<T>::of(weight(cell), weight(cell + 1));
+      scores[cell] = rounded.first();
+      scores[cell + 1] = rounded.second();
+      mass[Cells::half(cell)] += scores[cell] + scores[cell + 1];
     }
+    MASKATTN_UNROLL for (int cell = 0; cell < Cells::count; ++cell) sums[cell] *= shrink[Cells::half(cell)];
   }
 
   MASKATTN_DEVICE float shift(int half) const { return finite_shift(QuickLane(peak[half])).number; }
@@ -55,10 +62,12 @@ struct ForwardKernel {
     SharedTile<T> q;
     SharedTile<T> k;
     SharedTile<T> v;
+    Region own;
     float key_notes[tile_size];
     float mask[staged_floats<M>];
   };
   static constexpr int threads = tile_threads;
+  static constexpr int resident_blocks = resident_tiles<M>;
   static constexpr std::size_t shared_bytes = sizeof(Shared);
 
   PackedCall<T> call;
@@ -72,49 +81,51 @@ struct ForwardKernel {
     const int number = block_index() % tiles;
     const int head = block_index() / tiles / call.v.chunks;
     const int chunk = block_index() / tiles % call.v.chunks;
-    const Region own = stripe<Side::queries>(whole_region(call, call.queries.sequence_of(number), head),
-                                             call.queries.start_of(number));
-    const PaddedRows<T> queries = call.q.of_queries(own);
     Shared& shared = *shared_as<Shared>();
+    const Region& own = shared.own;
+    publish(shared.own, stripe<Side::queries>(whole_region(call, call.queries.sequence_of(number), head),
+                                              call.queries.start_of(number)));
+    const bool works = warp_has_rows(static_cast<int>(own.queries));
     const auto mask = stage(bound, shared.mask);
     std::uint32_t seeds[2];
     MASKATTN_UNROLL for (int half = 0; half < 2; ++half) {
-      seeds[half] = call.dropout.seed(
-          call.queries, own.first.query_row + std::min(Cells::row_of_half(half), queries.count - 1), head);
+      const Index row = own.first.query_row + std::min<Index>(Cells::row_of_half(half), own.queries - 1);
+      seeds[half] = call.dropout.seed(call.queries, row, head);
     }
 
     Cells sums;
     RunningSoftmax softmax;
     Walk<Side::queries, M> walk(bound, own);
+    const auto queries = [&] { return call.q.of_queries(own); };
+    const auto keys = [&] { return call.k.of_keys(walk.tile()); };
     if (!walk.done()) {
-      shared.q.request(queries);
-      shared.k.request(call.k.of_keys(walk.tile()));
+      shared.q.request(queries());
+      shared.k.request(keys());
     }
     while (!walk.done()) {
-      const Region tile = walk.tile();
-      fetch_leaves(mask, tile);
-      fetch_notes(shared.key_notes, tile);
+      fetch_leaves(mask, walk.tile());
+      fetch_notes(shared.key_notes, walk.tile());
       wait_for_copies();
       sync_block();
 
-      shared.v.request(call.v.of_keys(tile), chunk);
-      Cells weights = row_products(shared.q, queries, shared.k, call.k.of_keys(tile));
-      if (warp_has_rows(queries.count)) {
+      shared.v.request(call.v.of_keys(walk.tile()), chunk);
+      Cells weights = row_products(works, call.q.chunks, shared.q, queries, shared.k, keys);
+      if (works) {
         MASKATTN_UNROLL for (int cell = 0; cell < Cells::count; ++cell) {
           weights[cell] = weights[cell] * call.scale + shared.key_notes[Cells::col(cell)];
         }
-        softmax.weigh(weights, sums, mask, Edges(tile));
-        if (call.dropout.active) drop(weights, seeds, tile.first.key);
+        softmax.weigh<T>(weights, sums, mask, Edges(walk.tile()));
+        if (call.dropout.active) drop(weights, seeds, walk.number() * tile_size);
       }
       wait_for_copies();
       sync_block();
 
       walk.advance();
       if (!walk.done()) {
-        if (queries.chunks > 1) shared.q.request(queries);
-        shared.k.request(call.k.of_keys(walk.tile()));
+        if (call.q.chunks > 1) shared.q.request(queries());
+        shared.k.request(keys());
       }
-      if (warp_has_rows(queries.count)) add_weighted_rows(sums, weights, shared.v);
+      if (works) add_weighted_rows(sums, weights, shared.v);
     }
     finish(own, chunk, sums, softmax);
   }
@@ -126,9 +137,10 @@ struct ForwardKernel {
     }
   }
 
-  MASKATTN_DEVICE void drop(Cells& weights, const std::uint32_t (&seeds)[2], Index first_key) const {
+  /// `finish` scales up the rest, so that they are not rounded again.
+  MASKATTN_DEVICE void drop(Cells& weights, const std::uint32_t (&seeds)[2], int first_key) const {
     MASKATTN_UNROLL for (int cell = 0; cell < Cells::count; ++cell) {
-      weights[cell] *= call.dropout.factor(seeds[Cells::half(cell)], first_key + Cells::col(cell));
+      if (call.dropout.drops(seeds[Cells::half(cell)], first_key + Cells::col(cell))) weights[cell] = 0;
     }
   }
 
@@ -144,7 +156,7 @@ struct ForwardKernel {
       call.shift(at.head, at.query_row) = softmax.shift(half);
       call.inverse_mass(at.head, at.query_row) = inverse[half];
     }
-    store_chunk(y.of_queries(own), chunk, sums, inverse);
+    store_chunk(y.of_queries(own), chunk, sums, {inverse[0] * call.dropout.scale, inverse[1] * call.dropout.scale});
   }
 };
 

@@ -105,7 +105,8 @@ MASKATTN_DEVICE int lowest_bit(std::uint32_t bits) { return __ffs(static_cast<in
 
 /// The size is a parameter so that it shows in the kernel's name, for profilers and the report of resources.
 template <class Kernel, std::size_t SharedBytes>
-__global__ void __launch_bounds__(Kernel::threads, 1) run_kernel(const __grid_constant__ Kernel kernel) {
+__global__ void __launch_bounds__(Kernel::threads, Kernel::resident_blocks)
+    run_kernel(const __grid_constant__ Kernel kernel) {
   kernel();
 }
 

@@ -129,6 +129,7 @@ inline cudaError_t switch_stream(cudaStream_t next) noexcept {
 /// A kernel is a struct of its arguments, with `operator()` as its body. These are its defaults.
 struct Kernel {
   static constexpr int threads = 256;
+  static constexpr int resident_blocks = 0;  ///< How many must fit a multiprocessor's registers. 0 lets nvcc choose.
   static constexpr std::size_t shared_bytes = 0;
 };
 

@@ -75,8 +75,11 @@ struct DropoutPattern {
   MASKATTN_INLINE std::uint32_t seed(const SequenceTable& sequences, Index row, Index head = 0) const {
     return active ? dropout.row_seed(sequences.row_id(row), head) : 0;
   }
+  MASKATTN_INLINE bool drops(std::uint32_t row_seed, Index column) const {
+    return Dropout::draw(row_seed, static_cast<std::uint32_t>(column)) < threshold;
+  }
   MASKATTN_INLINE float factor(std::uint32_t row_seed, Index column) const {
-    return Dropout::draw(row_seed, static_cast<std::uint32_t>(column)) >= threshold ? scale : 0;
+    return drops(row_seed, column) ? 0 : scale;
   }
 };
 

@@ -109,6 +109,11 @@ template <class M>
 inline constexpr int staged_floats =
     sum_over_leaves<M>([]<class Leaf>(std::type_identity<Leaf>) { return Slots<Leaf::varies>::count; });
 
+/// The blocks to fit on a multiprocessor. Three leave a thread 168 registers, enough for a small mask; two leave all
+/// 255.
+template <class M>
+inline constexpr int resident_tiles = sum_over_leaves<M>([](auto /*leaf*/) { return 1; }) <= 3 ? 3 : 2;
+
 /// The mask with leaves of the kind `Staged`, which divide `staged_floats<M>` of shared memory among them.
 template <template <class> class Staged = StagedLeaf, class M>
 MASKATTN_DEVICE auto stage(const M& mask, float* memory) {

@@ -116,17 +116,17 @@ MASKATTN_DEVICE void add_weighted_rows(Cells& c, const Cells& weights, const Sha
 /// Whether this warp has any of the tile's rows. One that has none skips the arithmetic, but not the barriers.
 MASKATTN_DEVICE bool warp_has_rows(int count) { return warp_rows * warp_index() < count; }
 
-/// a b' for rows of any width. The tiles must hold the first chunk, and are left with the last.
-template <class T>
-MASKATTN_DEVICE Cells row_products(SharedTile<T>& left, const PaddedRows<T>& a, SharedTile<T>& right,
-                                   const PaddedRows<T>& b) {
+/// a() b()' for `PaddedRows` of any width. The tiles must hold the first chunk, and are left with the last.
+template <class T, class A, class B>
+MASKATTN_DEVICE Cells row_products(bool works, int chunks, SharedTile<T>& left, const A& a, SharedTile<T>& right,
+                                   const B& b) {
   Cells c;
   for (int chunk = 1;; ++chunk) {
-    if (warp_has_rows(a.count)) add_row_products(c, left, right);
-    if (chunk == a.chunks) return c;
+    if (works) add_row_products(c, left, right);
+    if (chunk == chunks) return c;
     sync_block();
-    left.request(a, chunk);
-    right.request(b, chunk);
+    left.request(a(), chunk);
+    right.request(b(), chunk);
     wait_for_copies();
     sync_block();
   }

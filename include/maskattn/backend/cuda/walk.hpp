@@ -21,6 +21,13 @@ MASKATTN_DEVICE Region stripe(const Region& whole, Index first) {
   }
 }
 
+/// Keeps a block's stripe in shared memory. In registers it would take 20 of every thread's, and the addresses that the
+/// compiler derives from it ahead of the loop as many again.
+MASKATTN_DEVICE void publish(Region& shared, const Region& own) {
+  if (thread_index() == 0) shared = own;
+  sync_block();
+}
+
 /// The pairs of a tile that exist, and that causality allows.
 struct Edges {
   int queries;
@@ -46,7 +53,9 @@ class Walk {
   MASKATTN_DEVICE Walk(const M& mask, const Region& own) : mask_(mask), own_(own) { advance(); }
 
   MASKATTN_DEVICE bool done() const { return found_ == 0; }
-  MASKATTN_DEVICE Region tile() const { return run(searched_ - warp_size + lowest_bit(found_), 1); }
+  MASKATTN_DEVICE int number() const { return searched_ - warp_size + lowest_bit(found_); }
+  MASKATTN_DEVICE Region tile(int n) const { return run(n, 1); }
+  MASKATTN_DEVICE Region tile() const { return tile(number()); }
 
   MASKATTN_DEVICE void advance() {
     found_ &= found_ - 1;
@@ -79,7 +88,7 @@ class Walk {
   }
 
   const M& mask_;
-  Region own_;
+  const Region& own_;
   int searched_ = 0;
   std::uint32_t found_ = 0;  ///< Those of the 32 tiles before `searched_` that are still to be visited.
 };

@@ -1,0 +1,66 @@
+// Arithmetic that only the CUDA backend has. The GPU is the emulator's.
+#include <emulator.hpp>
+#include <maskattn/cuda.hpp>
+
+#include "support/numbers.hpp"
+
+using namespace maskattn;
+using Gpu = Cuda<float>;
+
+namespace {
+
+struct AddAll : detail::gpu::KernelByThread {
+  detail::gpu::ExactSums sums;
+  View<const float> terms;
+
+  void operator()() const {
+    if (item() < terms.shape().size()) sums.add(sums.tensor, terms.data()[item()]);
+  }
+};
+
+/// `start` plus the terms, each added by a thread of its own.
+float exact_sum(float start, const std::vector<float>& terms) {
+  using namespace detail::gpu;
+  auto total = Tensor<Gpu>::full({1}, start);
+  const auto on_device = Tensor<Gpu>::generate({std::ssize(terms)}, [&](Index i) { return terms[i]; });
+  const Memory<ExactSum> memory = allocate_zeros<ExactSum>(3);
+  const ExactSums sums{total.mutable_view().data(), 1, 3, memory.get()};
+  launch("a sum", KernelByThread::blocks_for(on_device.size()), AddAll{{}, sums, on_device.view()});
+  launch("a sum", 1, ExactSumKernel<float>{{}, sums});
+  return total.item();
+}
+
+}  // namespace
+
+TEST_CASE("an exact sum loses nothing to cancellation, in either order") {
+  for (const auto order : {emulator::Order::ascending, emulator::Order::descending}) {
+    const emulator::Scope scope({.order = order});
+    for (int exponent = -95; exponent < 127; ++exponent) {
+      CAPTURE(exponent);
+      const float x = std::ldexp(exponent % 2 == 0 ? 1.9999999F : -1.0000001F, exponent);
+      CHECK(exact_sum(0, {3e38F, 3e38F, x, 1e-9F, -3e38F, -1e-9F, -3e38F}) == x);
+    }
+    CHECK(exact_sum(1, std::vector<float>(1000, -0.375F)) == -374);
+    CHECK(exact_sum(0, {3e38F, 3e38F}) == support::infinity);
+    CHECK(std::isnan(exact_sum(0, {1, std::nanf(""), 2})));
+  }
+}
+
+TEST_CASE("a weight's product follows the precision of the moment, and the weight's latest value") {
+  constexpr float fine = 1 + 0x1p-9F + 0x1p-20F;
+  const std::pair<Precision, float> rounded[] = {
+      {Precision::bf16, 1}, {Precision::fp32, fine}, {Precision::tf32, 1 + 0x1p-9F}, {Precision::bf16, 1}};
+  Parameter<Gpu> w("w", Tensor<Gpu>::zeros({1, 1}));
+  float size = 1;
+  for (const auto& [written_in, unused] : rounded) {
+    size *= 2;
+    {
+      const CudaScope scope({.precision = written_in});
+      w.assign(Tensor<Gpu>::full({1, 1}, size * fine));
+    }
+    for (const auto& [precision, expected] : rounded) {
+      const CudaScope scope({.precision = precision});
+      CHECK(matmul(Var<Gpu>(Tensor<Gpu>::full({1, 1}, 1)), Context<Gpu>{}(w)).value().item() == size * expected);
+    }
+  }
+}
