@@ -84,6 +84,12 @@ TEST_CASE("a large score under a zero of the mask does not drown the others") {
   check({.scores = {0, 0, 110}, .given = Given::factor, .mask = {1, 1, 0}}, {{"y", {1.5}}, {"dk", {-0.25, 0.25, 0}}});
 }
 
+TEST_CASE("the backward pass finds the forward pass's weights, however a large score is rounded") {
+  for (const double score : {0x1.4p20, 0x1.ap26, 0x1.cp40}) {
+    check({.scores = {score, 0, 0}, .options = {.scale = 0.3}}, {{"y", {1}}, {"dv", {1, 0, 0}}});
+  }
+}
+
 TEST_CASE("a bias is added to the scores") {
   check({.given = Given::bias, .mask = {0, 0, 0}}, {{"y", {3}}, {"dmask", {-2.0 / 3, -1.0 / 3, 1}}});
   check({.given = Given::bias, .mask = {0, 0, -support::infinity}}, {{"y", {1.5}}, {"dmask", {-0.25, 0.25, 0}}});

@@ -52,6 +52,7 @@ TEST_CASE("a row's identity is its sentence and position, not its place in the b
   const Sequences alone(std::vector{3}, std::vector<Index>{7});
   CHECK(both.row_id(3) == alone.row_id(1));
   CHECK(both.row_id(1) != alone.row_id(1));
+  CHECK(Sequences::uniform(2, 3).row_id(5) == Sequences{3, 4}.row_id(5));
 }
 
 TEST_CASE("random numbers have the right moments, and folded streams differ") {

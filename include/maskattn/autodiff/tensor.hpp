@@ -106,9 +106,9 @@ class Tensor {
   }
 
   /// The caller's memory, without a copy. It must outlive the tensor and any tape that uses it.
-  static Tensor borrow(const View<Scalar>& view) { return {nullptr, view, true}; }
+  static Tensor borrow(const View<Scalar>& view) { return borrowed(view, true); }
   static Tensor borrow(const View<const Scalar>& view) {
-    return {nullptr, {const_cast<Scalar*>(view.data()), view.shape(), view.strides()}, false};
+    return borrowed({const_cast<Scalar*>(view.data()), view.shape(), view.strides()}, false);
   }
   template <StridedMatrix M>
   static Tensor borrow(M&& matrix) {
@@ -204,6 +204,13 @@ class Tensor {
  private:
   Tensor(std::shared_ptr<Scalar> storage, const View<Scalar>& view, bool writable)
       : storage_(std::move(storage)), view_(view), defined_(true), writable_(writable) {}
+
+  static Tensor borrowed(const View<Scalar>& view, bool writable) {
+    if constexpr (requires { B::check_borrowed(view.data()); }) {
+      if (view.shape().size() > 0) B::check_borrowed(view.data());
+    }
+    return {nullptr, view, writable};
+  }
 
   Tensor viewed(const View<Scalar>& view) const { return defined_ ? Tensor(storage_, view, writable_) : Tensor(); }
 

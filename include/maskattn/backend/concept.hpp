@@ -79,6 +79,7 @@ concept HasRowKernels = requires(MatrixView<S> out, MatrixView<const S> in, std:
 
 /// A policy type that owns memory and a short list of kernels. Nothing above `backend/` reads that memory, or asks
 /// which backend it has. Kernels only evaluate: the operations that call them have checked every size.
+/// One that cannot reach all memory may add `check_borrowed(data)`, which throws for such a pointer.
 template <class B>
 concept Backend = std::floating_point<typename B::Scalar> && detail::OwnsMemory<B> && detail::HasStatements<B> &&
                   detail::HasProducts<B> && detail::HasAttention<B> && detail::HasRowKernels<B>;

@@ -8,6 +8,7 @@
 #include <memory>
 #include <ranges>
 #include <span>
+#include <tuple>
 
 #include "maskattn/core/access.hpp"
 #include "maskattn/core/pool.hpp"
@@ -36,14 +37,18 @@ class Sequences {
     table->offsets.push_back(0);
     for (const auto each : lengths) {
       const Index i = std::ssize(table->offsets) - 1;
-      const auto length = static_cast<Index>(each);
-      detail::require(length >= 0, "Sequences: sequence ", i, " has length ", length);
-      table->offsets.push_back(table->offsets.back() + length);
-      table->longest = std::max(table->longest, length);
-      const Rng stream(ids.empty() ? i : ids[i]);
-      for (Index t = 0; t < length; ++t) table->row_ids.push_back(stream.bits(t));
+      const auto size = static_cast<Index>(each);
+      detail::require(size >= 0, "Sequences: sequence ", i, " has length ", size);
+      table->offsets.push_back(table->offsets.back() + size);
+      table->longest = std::max(table->longest, size);
     }
-    table_ = std::move(table);
+    table_ = table;
+    if (ids.empty() && rows() == count() * longest()) return;
+    table->row_ids.reserve(rows());
+    for (Index i = 0; i < count(); ++i) {
+      const Rng stream(ids.empty() ? i : ids[i]);
+      for (Index t = 0; t < length(i); ++t) table->row_ids.push_back(stream.bits(t));
+    }
   }
 
   /// `count` sequences of one length, as in a [count, length, ...] tensor.
@@ -62,7 +67,9 @@ class Sequences {
   Index length(Index i) const { return offset(i + 1) - offset(i); }
 
   /// A hash of a row's sequence id and position.
-  std::uint64_t row_id(Index row) const { return table_->row_ids[row]; }
+  std::uint64_t row_id(Index row) const {
+    return table_->row_ids.empty() ? Rng(row / longest()).bits(row % longest()) : table_->row_ids[row];
+  }
 
   /// These sequences, checked against the rows of a tensor, or one sequence of all the rows if unspecified.
   Sequences over(Index tensor_rows, const char* operation) const {
@@ -75,12 +82,14 @@ class Sequences {
  private:
   friend detail::Access;
 
-  /// The same for all copies, for a backend that keeps its own table of them.
-  const void* state() const { return table_.get(); }
+  /// The same for all copies, and for batches of one shape. For a backend that keeps its own table of them.
+  std::tuple<const void*, Index, Index> state() const {
+    return {specified() && !table_->row_ids.empty() ? table_.get() : nullptr, count(), longest()};
+  }
 
   struct Table {
     detail::PoolVector<Index> offsets;
-    detail::PoolVector<std::uint64_t> row_ids;
+    detail::PoolVector<std::uint64_t> row_ids;  ///< None if the lengths are equal and the ids are the default.
     Index longest = 0;
   };
   std::shared_ptr<const Table> table_;

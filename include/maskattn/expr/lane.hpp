@@ -20,9 +20,10 @@ concept LaneType = requires(L x, typename L::Scalar number) {
 struct StandardMath {
   static MASKATTN_INLINE auto exp(auto x) { return std::exp(x); }
   static MASKATTN_INLINE auto reciprocal(auto x) { return 1 / x; }
+  static MASKATTN_INLINE auto quotient(auto a, auto b) { return a / b; }
 };
 
-/// `Math` has the two functions that a softmax spends its time in, for a kernel that knows quicker ones.
+/// `Math` has the functions of which a kernel may know quicker or safer versions.
 template <class S, class Math = StandardMath>
 struct ScalarLane {
   using Scalar = S;
@@ -37,7 +38,7 @@ struct ScalarLane {
   friend MASKATTN_INLINE L operator+(L a, L b) { return a.number + b.number; }
   friend MASKATTN_INLINE L operator-(L a, L b) { return a.number - b.number; }
   friend MASKATTN_INLINE L operator*(L a, L b) { return a.number * b.number; }
-  friend MASKATTN_INLINE L operator/(L a, L b) { return a.number / b.number; }
+  friend MASKATTN_INLINE L operator/(L a, L b) { return Math::quotient(a.number, b.number); }
   friend MASKATTN_INLINE bool operator<(L a, L b) { return a.number < b.number; }
   friend MASKATTN_INLINE bool operator<=(L a, L b) { return a.number <= b.number; }
   friend MASKATTN_INLINE bool operator==(L a, L b) { return a.number == b.number; }

@@ -43,7 +43,6 @@ struct Extremes {
 /// left unknown.
 template <class S>
 MASKATTN_HOST_DEVICE Interval extremes(const View<const S>& values, Axes a, Axes b, Index most_read) {
-  constexpr int width = 8;
   MASKATTN_UNROLL for (int axis = 2; axis < max_rank; ++axis) {
     if (values.strides()[axis] == 0) a[axis] = b[axis] = 0;
     if (a[axis] > b[axis]) std::swap(a[axis], b[axis]);
@@ -52,16 +51,18 @@ MASKATTN_HOST_DEVICE Interval extremes(const View<const S>& values, Axes a, Axes
   if (box.rows * box.cols > most_read) return {};
   if (box.row_stride == 1) box = box.transposed();
 
-  if (box.col_stride == 1 && box.cols >= width) {
+#ifndef __CUDA_ARCH__  // a GPU's thread has no vectors, and no registers to spare
+  if (constexpr int width = 8; box.col_stride == 1 && box.cols >= width) {
     Extremes<S, width> all(*box.data);
     for (Index row = 0; row < box.rows; ++row) {
       for (Index col = 0; col < box.cols; col += width) all.take(box.row(row) + std::min(col, box.cols - width));
     }
     return all.interval();
   }
+#endif
   Extremes<S, 1> all(*box.data);
-  for (Index row = 0; row < box.rows; ++row) {
-    for (Index col = 0; col < box.cols; ++col) all.take(&box(row, col));
+  MASKATTN_ROLLED for (Index row = 0; row < box.rows; ++row) {
+    MASKATTN_ROLLED for (Index col = 0; col < box.cols; ++col) all.take(&box(row, col));
   }
   return all.interval();
 }

@@ -25,11 +25,16 @@ std::vector<Solve> problems() {
   wide.dk = wide.dv = 70;
   AttentionProblem grouped = self_attention(Mask::mixed, {130});
   grouped.options.key_heads = 1;
+  AttentionProblem sparse = self_attention(Mask::tabled, {20});  // each head sees other tiles
+  sparse.options.key_sequences = {400};
+  sparse.options.key_heads = 1;
+  sparse.dk = 56;
   return {
       [](const Scenarios& run) { return run.reductions.at("sum")({.a = {3000}, .b = {3000}}); },
       [](const Scenarios& run) { return run.on_rows.at("cross_entropy")({.rows = 2, .cols = 700}); },
       attend(grouped),
       attend(wide),
+      attend(sparse),
   };
 }
 

@@ -33,13 +33,14 @@ TEST_CASE("a training step waits only to read its loss and norm, and takes its m
     const CudaScope scope({.precision = precision});
     std::vector<Counters> after;
     scenarios_on<Cuda<float>>().train(
-        {.steps = 4, .batch_tokens = 1000, .shard_tokens = 1000, .after_step = [&] { after.push_back(counters()); }});
-    const Counters& second = after.at(1);
-    const Counters& third = after.at(2);
-    CHECK(third.downloads - second.downloads == 2);
-    CHECK(third.host_waits - second.host_waits == 4);  // a download to ordinary memory, and the check after it
-    CHECK(third.pool_growths == second.pool_growths);
-    CHECK(third.live_bytes == second.live_bytes);
+        {.steps = 7, .batch_tokens = 1000, .shard_tokens = 1000, .after_step = [&] { after.push_back(counters()); }});
+    // By then the few tables of sequences that a thread keeps are all in use. The last step saves its weights.
+    const Counters& start = after.at(4);
+    const Counters& end = after.at(5);
+    CHECK(end.downloads - start.downloads == 2);
+    CHECK(end.host_waits - start.host_waits == 4);  // a download to ordinary memory, and the check after it
+    CHECK(end.pool_growths == start.pool_growths);
+    CHECK(end.live_bytes == start.live_bytes);
   }
 }
 
@@ -59,4 +60,23 @@ TEST_CASE("attention's memory grows with the length, not with its square") {
   REQUIRE(middle > shorter);
   // A single float for each pair would bend the line by 512 KiB.
   CHECK(longer - middle < middle - shorter + 65536);
+}
+
+TEST_CASE("a mask with one leaf that varies by pair fits the 99 KiB of shared memory on the smaller GPUs") {
+  const emulator::Scope scope({.shared_limit = 99 << 10});
+  const auto attend = [](Mask mask) { scenarios_on<Cuda<float>>().attend.at(mask)(self_attention(mask, {3})); };
+  CHECK_NOTHROW(attend(Mask::dense_bias));
+  CHECK_NOTHROW(attend(Mask::mixed));
+  CHECK_THROWS(attend(Mask::tabled));  // which has three
+}
+
+TEST_CASE("batches of one shape share the GPU's table of their sequences") {
+  const auto table = [](const Sequences& sequences) {
+    return detail::gpu::DeviceSequences::of(sequences).table().offsets;
+  };
+  const Index* first = table(Sequences::uniform(2, 5));
+  CHECK(table({5, 5}) == first);
+  CHECK(table({5, 4}) != first);
+  CHECK(table({4, 4}) != first);
+  CHECK(table(Sequences(std::vector{5, 5}, std::vector<Index>{1, 0})) != first);
 }

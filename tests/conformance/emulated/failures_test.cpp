@@ -29,12 +29,13 @@ TEST_CASE("running out of memory is an error that leaks nothing, and the next ru
   const std::size_t idle = emulator::counters().live_bytes;
   const Results expected = train_one_step();
   const std::size_t needed = emulator::counters().pool_bytes - idle;
-  const std::size_t kept = emulator::counters().live_bytes;
+  Cuda<float>::release_cached_memory();
   for (std::size_t tenths = 1; tenths < 10; ++tenths) {
     CAPTURE(tenths);
     const emulator::Scope scope({.memory_limit = idle + needed * tenths / 10});
     CHECK_THROWS_WITH_AS(train_one_step(), Contains("out of memory while allocating"), Error);
-    CHECK(emulator::counters().live_bytes == kept);
+    Cuda<float>::release_cached_memory();
+    CHECK(emulator::counters().live_bytes == idle);
   }
   CHECK((train_one_step() == expected));
 }

@@ -1,7 +1,6 @@
 // Drawn tensors in any storage, on any backend.
 #pragma once
 
-#include <array>
 #include <cmath>
 #include <maskattn/autodiff/reductions.hpp>
 #include <maskattn/autodiff/tape.hpp>
@@ -48,7 +47,8 @@ class Store {
     if (x.size() == 0) return x;
     Axes strides{};
     Index size = 1;
-    for (const int axis : storage == Storage::by_columns ? std::array{0, 1, 2, 3} : std::array{3, 2, 1, 0}) {
+    for (int i = 0; i < 4; ++i) {
+      const int axis = storage == Storage::by_columns ? i : 3 - i;
       strides[axis] = storage == Storage::reversed ? -size : size;
       size = size * x.shape().padded()[axis] + (storage == Storage::spaced ? 300 : 0);
     }

@@ -29,6 +29,7 @@ using cudaError_t = cudaError;
 enum cudaMemcpyKind { cudaMemcpyHostToDevice = 1, cudaMemcpyDeviceToHost = 2, cudaMemcpyDeviceToDevice = 3 };
 enum cudaMemAllocationType { cudaMemAllocationTypeInvalid = 0, cudaMemAllocationTypePinned = 1 };
 enum cudaMemLocationType { cudaMemLocationTypeInvalid = 0, cudaMemLocationTypeDevice = 1 };
+enum cudaMemoryType { cudaMemoryTypeUnregistered = 0, cudaMemoryTypeHost = 1, cudaMemoryTypeDevice = 2 };
 enum cudaMemPoolAttr { cudaMemPoolAttrReleaseThreshold = 4 };
 
 using cudaStream_t = struct CUstream_st*;
@@ -48,6 +49,11 @@ struct cudaDeviceProp {
   int multiProcessorCount;
   std::size_t sharedMemPerBlockOptin;
   int l2CacheSize;
+  int pageableMemoryAccess;
+};
+
+struct cudaPointerAttributes {
+  cudaMemoryType type;
 };
 
 struct cudaMemLocation {
@@ -86,6 +92,7 @@ cudaError_t cudaMalloc(void** data, std::size_t bytes);
 cudaError_t cudaFree(void* data);
 cudaError_t cudaMallocHost(void** data, std::size_t bytes);
 cudaError_t cudaFreeHost(void* data);
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* data);
 
 template <class T>
 cudaError_t cudaMalloc(T** data, std::size_t bytes) {

@@ -28,6 +28,7 @@ struct Settings {
   Barrier skipped{};  ///< Does nothing, as if it had been deleted.
   Machine machine = Machine::working;
   std::size_t memory_limit = std::numeric_limits<std::size_t>::max();  ///< On `Counters::live_bytes`.
+  std::size_t shared_limit = std::numeric_limits<std::size_t>::max();  ///< Of a block, if less than an A100's.
   bool refuse_host_pointers = true;  ///< Among a kernel's arguments. Only GCC's builds can look for them.
 };
 

@@ -89,6 +89,15 @@ cudaError_t cudaFreeHost(void* data) {
   });
 }
 
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* data) {
+  return call([&] {
+    attributes->type = gpu().heap.contains(data)  ? cudaMemoryTypeDevice
+                       : gpu().is_pinned(data, 0) ? cudaMemoryTypeHost
+                                                  : cudaMemoryTypeUnregistered;
+    return cudaSuccess;
+  });
+}
+
 cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* props) {
   return call([&] {
     const bool on_device = props->location.type == cudaMemLocationTypeDevice && props->location.id == 0;

@@ -36,7 +36,7 @@ std::string name_of(const Launch& launch) {
 cudaError_t start(Launch launch, cudaStream_t stream) {
   return call([&] {
     if (launch.blocks <= 0) return cudaErrorInvalidConfiguration;
-    if (launch.shared_bytes > most_shared_bytes) return cudaErrorInvalidValue;
+    if (launch.shared_bytes > std::min(most_shared_bytes, gpu().settings.shared_limit)) return cudaErrorInvalidValue;
     ++gpu().counters.launches;
 
     // Looked for now, while whatever it points at is still mapped.

@@ -61,7 +61,7 @@ cudaError_t cudaGetDevice(int* device) {
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* prop, int device) {
   return call([&] {
     if (device != 0) return cudaErrorInvalidDevice;
-    *prop = {"Emulated GPU", 8, 0, 4, most_shared_bytes, 1 << 14};
+    *prop = {"Emulated GPU", 8, 0, 4, most_shared_bytes, 1 << 14, 0};
     return cudaSuccess;
   });
 }

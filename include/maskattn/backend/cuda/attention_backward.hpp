@@ -30,7 +30,13 @@ struct BackwardKernel {
     QueryFacts facts[tile_size];
     Region own;
     float mask[staged_floats<M>];
-    float scratch[owns_queries ? scratch_floats<M> : 1];
+    ScratchRow spare[owns_queries && needs_scratch<M> && !std::same_as<T, float> ? tile_size : 1];
+
+    /// For the end of a tile, when v has been used. In fp32 its place is large enough.
+    MASKATTN_DEVICE ScratchRow* scratch() {
+      if constexpr (std::same_as<T, float>) return other_second.at;
+      return spare;
+    }
   };
   static constexpr int threads = tile_threads;
   static constexpr int resident_blocks = owns_queries ? resident_tiles<M> : 2;
@@ -130,8 +136,8 @@ struct BackwardKernel {
       }
       if constexpr (owns_queries) {
         bool used = false;
-        if (chunk() == 0)
-          for_each_leaf(mask, [&](auto& leaf) { leaf.end_tile(walk.tile(number), shared.scratch, used); });
+        const auto end_tile = [&](auto& leaf) { leaf.end_tile(walk.tile(number), shared.scratch(), used); };
+        if (chunk() == 0) for_each_leaf(mask, end_tile);
       } else if (works && finds_second()) {
         add_weighted_rows(second, weights, shared.other_second);
       }
@@ -169,9 +175,9 @@ struct BackwardKernel {
       at.visible = edges.contain(at.query, at.key);
       const QueryFacts query = facts[at.query];
       const float factor = (kept >> cell & 1) != 0 ? call.dropout.scale : 0;
-      const auto pair =
-          weigh_backward<true, Mask, InTile, QuickLane>(mask, at, weights[cell] * call.scale, query.shift,
-                                                        query.inverse_mass, d_scores[cell] * factor - query.baseline);
+      const float score = rounded_product(weights[cell], call.scale);  // as it was when the shift was found
+      const auto pair = weigh_backward<true, Mask, InTile, QuickLane>(mask, at, score, query.shift, query.inverse_mass,
+                                                                      d_scores[cell] * factor - query.baseline);
       weights[cell] = pair.weight.number * factor;
       d_scores[cell] = pair.d_score.number;
     }
@@ -184,15 +190,18 @@ void differentiate_queries(const Sequences& queries, const PackedCall<T>& call, 
   MaskGradients gradients(queries.count(), call.heads);
   const auto learned = gradients.attach(mask);
   if (dq.data == nullptr && !gradients.wanted()) return;
-  BackwardKernel<Side::queries, T, std::remove_const_t<decltype(learned)>> kernel{
-      call, learned, dq, {}, 0, 0, dq.data != nullptr ? call.q.chunks : 1, 0};
+  using Blocks = BackwardKernel<Side::queries, T, std::remove_const_t<decltype(learned)>>;
+  const int chunks = dq.data != nullptr ? call.q.chunks : 1;
   const Sharing in_turn = gradients.in_turn();
-  const Index heads = in_turn.heads ? 1 : call.heads;
-  for (Index i = 0; kernel.first_tile < call.queries.tiles; ++i, kernel.first_tile += kernel.tiles) {
-    kernel.tiles = static_cast<int>(in_turn.sequences ? ceil_div(queries.length(i), tile_size) : call.queries.tiles);
-    for (kernel.first_head = 0; kernel.first_head < call.heads; kernel.first_head += static_cast<int>(heads)) {
-      launch("attention's adjoint", heads * kernel.tiles * kernel.chunks, kernel);
+  const int heads = in_turn.heads ? 1 : static_cast<int>(call.heads);
+  for (int i = 0, first_tile = 0; first_tile < call.queries.tiles; ++i) {
+    const auto tiles =
+        static_cast<int>(in_turn.sequences ? ceil_div(queries.length(i), tile_size) : call.queries.tiles);
+    for (int head = 0; head < call.heads; head += heads) {
+      launch("attention's adjoint", Index{heads} * tiles * chunks,
+             Blocks{call, learned, dq, {}, first_tile, tiles, chunks, head});
     }
+    first_tile += tiles;
   }
   gradients.finish<float>();
 }

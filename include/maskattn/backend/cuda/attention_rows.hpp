@@ -27,6 +27,8 @@ MASKATTN_DEVICE float score_of(const AttentionInputs<float>& call, const Mask& m
 
 template <class M>
 struct StepKernel : KernelByWarp {
+  static constexpr int resident_blocks = 2;  // left to itself, nvcc spills to fit four
+
   StepArguments<float> call;  ///< Its table is the host's. These are the device's copy:
   const Index* offsets;
   const Index* rows;
@@ -90,6 +92,8 @@ void attend_step(StepArguments<float> call, const M& mask) {
 /// A block for each tile of queries and head. Each row of y holds the scores, and then the weights.
 template <class M>
 struct WeightsKernel : Kernel, AttentionInputs<float> {
+  static constexpr int resident_blocks = 2;
+
   SequenceTable queries;
   SequenceTable keys;
   Align align;

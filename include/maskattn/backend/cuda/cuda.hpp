@@ -23,7 +23,7 @@ struct Cuda {
   static_assert(std::same_as<S, float>, "Cuda takes float. For bf16 arithmetic, use a CudaScope");
 
   using Scalar = S;
-  using PackedMatrix = detail::gpu::ReadyMatrix;
+  using PackedMatrix = detail::gpu::ReadyMatrix<S>;
   using In = MatrixView<const S>;
   using Out = MatrixView<S>;
 
@@ -34,11 +34,15 @@ struct Cuda {
   static void synchronize() { detail::gpu::synchronize(); }
 
   /// Gives the driver back the memory that the pool keeps for reuse.
-  static void release_cached_memory() { detail::gpu::release_unused_memory(); }
+  static void release_cached_memory() {
+    detail::gpu::DeviceSequences::forget_all();
+    detail::gpu::release_unused_memory();
+  }
 
   static constexpr detail::Grain grain{.parallel = false, .shard = 16, .loss_rows = 4096, .tensors = 1024};
 
   static std::shared_ptr<S> allocate(Index count) { return detail::gpu::allocate<S>(count); }
+  static void check_borrowed(const S* data) { detail::gpu::require_reachable(data); }
   static void upload(S* to, std::span<const S> from) { detail::gpu::upload(to, from); }
   static void download(std::span<S> to, const S* from) { detail::gpu::download(to, from); }
 
@@ -60,7 +64,7 @@ struct Cuda {
     detail::gpu::differentiate(gradient, shape, tree);
   }
 
-  static void pack(PackedMatrix& packed, In b) { packed = PackedMatrix(b); }
+  static void pack(PackedMatrix& packed, In b) { packed.assign(b); }
   static void product(Out c, In a, In b, const detail::Epilogue<S>& last) { product(c, a, PackedMatrix(b), last); }
   static void product(Out c, In a, const PackedMatrix& b, const detail::Epilogue<S>& last) {
     detail::gpu::multiply(c, a, b, last);

@@ -89,6 +89,11 @@ MASKATTN_DEVICE std::uint32_t pack_bf16(float low, float high) {
   return both;
 }
 
+// Rounded to the nearest, whatever the flags: never fused into a later sum, and never approximated.
+
+MASKATTN_DEVICE float rounded_product(float a, float b) { return __fmul_rn(a, b); }
+MASKATTN_DEVICE float rounded_quotient(float a, float b) { return __fdiv_rn(a, b); }
+
 // One instruction each, right to about two units in the last place. They flush denormals.
 
 MASKATTN_DEVICE float quick_exp2(float x) {

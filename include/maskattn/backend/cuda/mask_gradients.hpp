@@ -24,12 +24,12 @@ template <class Leaf>
 inline constexpr bool learns_by_tile =
     Leaf::kind.differentiable && Leaf::varies != Varies::never && Leaf::varies != Varies::by_query;
 
-/// A tile of pairs, through which the leaves that need one sum their cells in turn.
 template <class M>
-inline constexpr int scratch_floats =
-    sum_over_leaves<M>([]<class Leaf>(std::type_identity<Leaf>) { return learns_by_tile<Leaf> ? 1 : 0; }) > 0
-        ? tile_size* pair_stride
-        : 1;
+inline constexpr bool needs_scratch =
+    sum_over_leaves<M>([]<class Leaf>(std::type_identity<Leaf>) { return learns_by_tile<Leaf> ? 1 : 0; }) > 0;
+
+/// Of a tile in shared memory, through which the leaves that learn by tile sum their cells in turn.
+using ScratchRow = std::remove_extent_t<decltype(SharedTile<float>::at)>;
 
 /// A staged leaf with this thread's share of its gradient, in a block that owns queries.
 template <class Leaf>
@@ -46,14 +46,14 @@ struct LearningLeaf : StagedLeaf<Leaf> {
   }
 
   /// A barrier must lie between this and the last tile's.
-  MASKATTN_DEVICE void end_tile([[maybe_unused]] const Region& tile, [[maybe_unused]] float* scratch,
+  MASKATTN_DEVICE void end_tile([[maybe_unused]] const Region& tile, [[maybe_unused]] ScratchRow* scratch,
                                 [[maybe_unused]] bool& used) {
     if constexpr (learns_by_tile<Leaf>) {
       if (!leaf.wants_gradient()) return;
       if (used) sync_block();
       used = true;
       MASKATTN_UNROLL for (int cell = 0; cell < Cells::count; ++cell) {
-        scratch[Slots<Varies::by_pair>::of(Cells::row(cell), Cells::col(cell))] = sums[cell];
+        scratch[Cells::row(cell)][Cells::col(cell)] = sums[cell];
       }
       sync_block();
       Slots<varies>::for_each([&](int /*slot*/, int query, int key) {
@@ -75,12 +75,12 @@ struct LearningLeaf : StagedLeaf<Leaf> {
 
  private:
   /// Over the pairs that share a value with this one: itself, its column or its diagonal.
-  static MASKATTN_DEVICE float total(const float* pairs, int query, int key) {
-    if constexpr (varies == Varies::by_pair) return pairs[Slots<varies>::of(query, key)];
+  static MASKATTN_DEVICE float total(const ScratchRow* pairs, int query, int key) {
+    if constexpr (varies == Varies::by_pair) return pairs[query][key];
     float sum = 0;
     for (int row = 0; row < tile_size; ++row) {
       const int col = varies == Varies::by_key ? key : row - query;
-      if (col >= 0 && col < tile_size) sum += pairs[Slots<Varies::by_pair>::of(row, col)];
+      if (col >= 0 && col < tile_size) sum += pairs[row][col];
     }
     return sum;
   }

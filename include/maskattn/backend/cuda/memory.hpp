@@ -1,4 +1,5 @@
-// Device memory from a stream-ordered pool, and copies to and from it. Only a download makes the host wait.
+// Device memory from a stream-ordered pool, and copies to and from it. The host waits for a download, and for
+// room once it has uploaded 16 MiB since the last one.
 #pragma once
 
 #include <algorithm>
@@ -29,6 +30,16 @@ Memory<T> allocate_zeros(Index count) {
   Memory<T> zeros = allocate<T>(count);
   check(cudaMemsetAsync(zeros.get(), 0, count * sizeof(T), stream()), "clearing memory");
   return zeros;
+}
+
+/// A kernel that meets an ordinary pointer of the host's ends all use of the GPU, with an error that names no cause.
+inline void require_reachable(const void* data) {
+  if (data == nullptr || device().reads_host_memory) return;
+  cudaPointerAttributes attributes{};
+  check(cudaPointerGetAttributes(&attributes, data), "asking about borrowed memory");
+  require(
+      attributes.type != cudaMemoryTypeUnregistered,
+      "Tensor::borrow: the GPU cannot reach this memory. Take it from cudaMalloc, or construct a tensor, which copies");
 }
 
 /// Pinned host memory that uploads pass through, because a copy from ordinary memory may wait for the stream.

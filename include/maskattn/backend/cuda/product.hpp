@@ -26,12 +26,13 @@ struct CopyKernel : KernelByThread {
 };
 
 /// A matrix made ready for cuBLAS in the thread's precision: where it is, if that will do, and otherwise as a copy.
+template <class S>
 class ReadyMatrix {
  public:
   ReadyMatrix() = default;
 
   /// `m` must outlive its use.
-  explicit ReadyMatrix(MatrixView<const float> m) : source_(m), rounded_(precision() == Precision::bf16) {
+  explicit ReadyMatrix(MatrixView<const S> m) : source_(m), rounded_(precision() == Precision::bf16) {
     const bool transposed =
         m.rows > 1 && (m.cols == 1 ? m.row_stride == 1 : std::abs(m.row_stride) < std::abs(m.col_stride));
     if (transposed) m = m.transposed();
@@ -49,11 +50,18 @@ class ReadyMatrix {
   /// This matrix, or another from the same numbers if the precision has changed since.
   ReadyMatrix current() const { return rounded_ == (precision() == Precision::bf16) ? *this : ReadyMatrix(source_); }
 
+  /// Takes a weight's new numbers. Its first copy is waited for, as threads on other streams may use it at once.
+  void assign(MatrixView<const S> m) {
+    const bool first = source_.data == nullptr;
+    *this = ReadyMatrix(m);
+    if (first && memory_ != nullptr) synchronize();
+  }
+
   const Factor& factor() const { return factor_; }
 
  private:
   template <class T>
-  Factor copied(MatrixView<const float> m) {
+  Factor copied(MatrixView<const S> m) {
     const Index pairs = round_up(m.cols, 8) / 2;  // the fast kernels of cuBLAS want rows aligned to 16 bytes
     const Memory<Pair<T>> copy = allocate<Pair<T>>(m.rows * pairs);
     launch("a matrix's copy", KernelByThread::blocks_for(m.rows * pairs), CopyKernel<T>{{}, copy.get(), pairs, m});
@@ -61,17 +69,17 @@ class ReadyMatrix {
     return {copy.get(), 2 * pairs};
   }
 
-  MatrixView<const float> source_;
+  MatrixView<const S> source_;
   bool rounded_ = false;
   Memory<void> memory_;
   Factor factor_;
 };
 
 template <class S>
-void multiply(MatrixView<S> c, MatrixView<const S> a, const ReadyMatrix& b, const Epilogue<S>& last) {
+void multiply(MatrixView<S> c, MatrixView<const S> a, const ReadyMatrix<S>& b, const Epilogue<S>& last) {
   if (c.rows == 0 || c.cols == 0) return;
   if (a.cols > 0) {
-    Blas::local().multiply(c, ReadyMatrix(a).factor(), b.current().factor(), a.cols, last.write);
+    Blas::local().multiply(c, ReadyMatrix<S>(a).factor(), b.current().factor(), a.cols, last.write);
   } else if (last.write == Write::assign) {
     const View<S> all(c.data, {c.rows, c.cols}, {c.row_stride, 1});
     evaluate({all}, all.shape(), Constant{0});

@@ -78,6 +78,7 @@ struct Device {
   int number = 0;
   std::string name;
   std::size_t shared_bytes = 0;  ///< The most that a block may have.
+  bool reads_host_memory = false;
   cudaMemPool_t pool = nullptr;
 
   Device() {
@@ -88,6 +89,7 @@ struct Device {
     check(cudaGetDeviceProperties(&properties, number), "asking about GPU ", number);
     name = properties.name;
     shared_bytes = properties.sharedMemPerBlockOptin;
+    reads_host_memory = properties.pageableMemoryAccess != 0;
     require(properties.major >= 8, "CUDA: ", name, " has compute capability ", properties.major, '.', properties.minor,
             ", but 8.0 is needed");
 
@@ -141,7 +143,7 @@ void launch(const char* name, Index blocks, const K& kernel) {
   require(blocks <= std::numeric_limits<int>::max(), "CUDA: ", name, " would need ", blocks, " blocks of threads");
   std::size_t bytes = K::shared_bytes;
   require(bytes <= gpu.shared_bytes, "CUDA: ", name, " needs ", bytes, " bytes of shared memory, but ", gpu.name,
-          " has ", gpu.shared_bytes, ". Use fewer per-pair leaves in the mask");
+          " has ", gpu.shared_bytes, ". Use bf16, or fewer per_pair and per_block leaves in the mask");
   check(start_kernel(kernel, static_cast<int>(blocks), stream()), "starting ", name);
 }
 

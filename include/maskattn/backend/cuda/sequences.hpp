@@ -34,12 +34,14 @@ class DeviceSequences {
 
   /// From the few that this thread used last, if it is among them.
   static DeviceSequences of(const Sequences& sequences) {
-    thread_local std::array<DeviceSequences, 8> recent;
-    auto* found = std::ranges::find(recent, Access::state(sequences), &DeviceSequences::identity);
-    if (found == recent.end()) *--found = DeviceSequences(sequences);
-    std::rotate(recent.begin(), found, found + 1);
-    return recent.front();
+    auto& all = recent();
+    auto* found = std::ranges::find_if(all, [&](const DeviceSequences& each) { return each.holds(sequences); });
+    if (found == all.end()) *--found = DeviceSequences(sequences);
+    std::rotate(all.begin(), found, found + 1);
+    return all.front();
   }
+
+  static void forget_all() { recent().fill({}); }
 
   const SequenceTable& table() const { return table_; }
 
@@ -58,7 +60,12 @@ class DeviceSequences {
     table_ = {start, start + sequences.count() + 1, start + before_tiles, (std::ssize(all) - before_tiles) / 2};
   }
 
-  const void* identity() const { return Access::state(host_); }
+  static std::array<DeviceSequences, 8>& recent() {
+    thread_local std::array<DeviceSequences, 8> all;
+    return all;
+  }
+
+  bool holds(const Sequences& other) const { return host_.specified() && Access::state(host_) == Access::state(other); }
 
   Sequences host_;
   Memory<Index> memory_;

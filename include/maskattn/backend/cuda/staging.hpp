@@ -9,11 +9,12 @@
 
 namespace maskattn::detail::gpu {
 
-/// The error of this exp grows with |x|, to 1e-6 at 16, where a weight has long ceased to matter. Division stays exact,
-/// since a predicate may test a quotient for being whole.
+/// The error of this exp grows with |x|, to 1e-6 at 16, where a weight has long ceased to matter. Division stays exact
+/// even under --use_fast_math, since a predicate may test a quotient for being whole.
 struct QuickMath {
   static MASKATTN_DEVICE float exp(float x) { return quick_exp2(x * std::numbers::log2e_v<float>); }
   static MASKATTN_DEVICE float reciprocal(float x) { return quick_reciprocal(x); }
+  static MASKATTN_DEVICE float quotient(float a, float b) { return rounded_quotient(a, b); }
 };
 using QuickLane = ScalarLane<float, QuickMath>;
 
@@ -109,10 +110,12 @@ template <class M>
 inline constexpr int staged_floats =
     sum_over_leaves<M>([]<class Leaf>(std::type_identity<Leaf>) { return Slots<Leaf::varies>::count; });
 
-/// The blocks to fit on a multiprocessor. Three leave a thread 168 registers, enough for a small mask; two leave all
-/// 255.
+/// The blocks to fit on a multiprocessor. Three leave a thread 168 registers, which is enough for up to three leaves
+/// that do not vary by pair. Two leave it all 255.
 template <class M>
-inline constexpr int resident_tiles = sum_over_leaves<M>([](auto /*leaf*/) { return 1; }) <= 3 ? 3 : 2;
+inline constexpr int resident_tiles =
+    sum_over_leaves<M>([](auto /*leaf*/) { return 1; }) <= 3 && staged_floats<M> < Slots<Varies::by_pair>::count ? 3
+                                                                                                                 : 2;
 
 /// The mask with leaves of the kind `Staged`, which divide `staged_floats<M>` of shared memory among them.
 template <template <class> class Staged = StagedLeaf, class M>

@@ -117,6 +117,12 @@ inline std::uint32_t pack_bf16(float low, float high) {
   return emulator::detail::to_bf16(low) | emulator::detail::to_bf16(high) << 16;
 }
 
+inline float rounded_product(float a, float b) {
+  const volatile float product = a * b;
+  return product;
+}
+inline float rounded_quotient(float a, float b) { return a / b; }
+
 inline float quick_exp2(float x) { return emulator::detail::flush_denormal(std::exp2(x)); }
 inline float quick_reciprocal(float x) {
   return emulator::detail::flush_denormal(1 / emulator::detail::flush_denormal(x));
