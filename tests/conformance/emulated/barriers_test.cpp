@@ -25,7 +25,7 @@ std::vector<Solve> problems() {
   wide.dk = wide.dv = 70;
   AttentionProblem grouped = self_attention(Mask::mixed, {130});
   grouped.options.key_heads = 1;
-  AttentionProblem sparse = self_attention(Mask::tabled, {20});  // each head sees other tiles
+  AttentionProblem sparse = self_attention(Mask::tabled, {20}, 4);  // each head sees other tiles
   sparse.options.key_sequences = {400};
   sparse.options.key_heads = 1;
   sparse.dk = 56;

@@ -89,18 +89,20 @@ struct BackwardKernel {
     Walk<Own, M> walk(bound, own);
     const auto own_first = [&] { return owns_queries ? call.q.of_queries(own) : call.k.of_keys(own); };
     const auto own_second = [&] { return owns_queries ? call.dy.of_queries(own) : call.v.of_keys(own); };
-    const auto other_first = [&] {
-      return owns_queries ? call.k.of_keys(walk.tile()) : call.q.of_queries(walk.tile());
+    const auto first_of = [&](const Region& tile) {
+      return owns_queries ? call.k.of_keys(tile) : call.q.of_queries(tile);
     };
+    const auto other_first = [&] { return first_of(walk.tile()); };
     const auto other_second = [&] {
       return owns_queries ? call.v.of_keys(walk.tile()) : call.dy.of_queries(walk.tile());
     };
 
-    if (!walk.done()) {
+    if (walk.has_next()) {
       shared.own_first.request(own_first());
-      shared.other_first.request(other_first());
+      shared.other_first.request(first_of(walk.next()));
     }
-    for (bool begins = true; !walk.done(); begins = false) {
+    for (bool begins = true; walk.has_next(); begins = false) {
+      walk.advance();
       fetch_leaves(mask, walk.tile());
       if (begins || !owns_queries) fetch_facts(shared.facts, walk.tile());
       wait_for_copies();
@@ -128,15 +130,13 @@ struct BackwardKernel {
       sync_block();
 
       // What remains of this tile needs neither of the first operands, and runs while the next ones arrive.
-      const int number = walk.number();
-      walk.advance();
-      if (!walk.done()) {
+      if (walk.has_next()) {
         if (call.k.chunks > 1) shared.own_first.request(own_first());
-        shared.other_first.request(other_first());
+        shared.other_first.request(first_of(walk.next()));
       }
       if constexpr (owns_queries) {
         bool used = false;
-        const auto end_tile = [&](auto& leaf) { leaf.end_tile(walk.tile(number), shared.scratch(), used); };
+        const auto end_tile = [&](auto& leaf) { leaf.end_tile(walk.tile(), shared.scratch(), used); };
         if (chunk() == 0) for_each_leaf(mask, end_tile);
       } else if (works && finds_second()) {
         add_weighted_rows(second, weights, shared.other_second);
@@ -157,24 +157,32 @@ struct BackwardKernel {
                     baseline, call.dropout.seed(call.queries, at.query_row, at.head)};
   }
 
+  /// A bit for each of this thread's cells. Most tiles have none, and skip the tests. Unrolled, they would spill.
+  template <class Test>
+  static MASKATTN_DEVICE std::uint32_t cells_where(bool possible, const Test& test) {
+    std::uint32_t cells = 0;
+    if (possible) {
+      MASKATTN_ROLLED for (int cell = 0; cell < Cells::count; ++cell) cells |=
+          test(InTile::of<Own>(cell)) ? 1U << cell : 0;
+    }
+    return cells;
+  }
+
   /// `weights` comes in as q . k and leaves as the weights, after dropout. `d_scores` comes in as dy . v and leaves as
   /// the gradient of the scores.
   template <class Mask>
   MASKATTN_DEVICE void differentiate(Cells& weights, Cells& d_scores, Mask& mask, const QueryFacts* facts,
                                      const Region& tile) const {
-    std::uint32_t kept = ~0U;
-    if (call.dropout.active) {
-      MASKATTN_UNROLL for (int cell = 0; cell < Cells::count; ++cell) {
-        const InTile at = InTile::of<Own>(cell);
-        if (call.dropout.drops(facts[at.query].seed, tile.first.key + at.key)) kept ^= 1U << cell;
-      }
-    }
     const Edges edges(tile);
+    const std::uint32_t outside = cells_where(edges.cut_keys() || edges.queries < tile_size,
+                                              [&](const InTile& at) { return !edges.contain(at.query, at.key); });
+    const std::uint32_t dropped = cells_where(call.dropout.active, [&](const InTile& at) {
+      return call.dropout.drops(facts[at.query].seed, tile.first.key + at.key);
+    });
     MASKATTN_UNROLL for (int cell = 0; cell < Cells::count; ++cell) {
-      InTile at = InTile::of<Own>(cell);
-      at.visible = edges.contain(at.query, at.key);
+      const InTile at = InTile::of<Own>(cell).hiding((outside >> cell & 1) != 0);
       const QueryFacts query = facts[at.query];
-      const float factor = (kept >> cell & 1) != 0 ? call.dropout.scale : 0;
+      const float factor = (dropped >> cell & 1) != 0 ? 0 : call.dropout.scale;
       const float score = rounded_product(weights[cell], call.scale);  // as it was when the shift was found
       const auto pair = weigh_backward<true, Mask, InTile, QuickLane>(mask, at, score, query.shift, query.inverse_mass,
                                                                       d_scores[cell] * factor - query.baseline);

@@ -98,11 +98,12 @@ struct ForwardKernel {
     Walk<Side::queries, M> walk(bound, own);
     const auto queries = [&] { return call.q.of_queries(own); };
     const auto keys = [&] { return call.k.of_keys(walk.tile()); };
-    if (!walk.done()) {
+    if (walk.has_next()) {
       shared.q.request(queries());
-      shared.k.request(keys());
+      shared.k.request(call.k.of_keys(walk.next()));
     }
-    while (!walk.done()) {
+    while (walk.has_next()) {
+      walk.advance();
       fetch_leaves(mask, walk.tile());
       fetch_notes(shared.key_notes, walk.tile());
       wait_for_copies();
@@ -120,10 +121,9 @@ struct ForwardKernel {
       wait_for_copies();
       sync_block();
 
-      walk.advance();
-      if (!walk.done()) {
+      if (walk.has_next()) {
         if (call.q.chunks > 1) shared.q.request(queries());
-        shared.k.request(keys());
+        shared.k.request(call.k.of_keys(walk.next()));
       }
       if (works) add_weighted_rows(sums, weights, shared.v);
     }

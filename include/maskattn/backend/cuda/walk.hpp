@@ -50,15 +50,28 @@ struct Edges {
 template <Side Own, class M>
 class Walk {
  public:
-  MASKATTN_DEVICE Walk(const M& mask, const Region& own) : mask_(mask), own_(own) { advance(); }
+  MASKATTN_DEVICE Walk(const M& mask, const Region& own) : mask_(mask), own_(own) { search(); }
 
-  MASKATTN_DEVICE bool done() const { return found_ == 0; }
-  MASKATTN_DEVICE int number() const { return searched_ - warp_size + lowest_bit(found_); }
-  MASKATTN_DEVICE Region tile(int n) const { return run(n, 1); }
-  MASKATTN_DEVICE Region tile() const { return tile(number()); }
-
+  /// Moves to the next tile, and finds the one after it, so that its rows can be fetched early.
   MASKATTN_DEVICE void advance() {
+    number_ = next_number();
     found_ &= found_ - 1;
+    search();
+  }
+
+  MASKATTN_DEVICE int number() const { return number_; }
+  MASKATTN_DEVICE Region tile() const { return run(number_, 1); }
+  MASKATTN_DEVICE bool has_next() const { return found_ != 0; }
+  MASKATTN_DEVICE Region next() const { return run(next_number(), 1); }
+
+ private:
+  /// A thread reads a tensor's elements one after another, which pays for the few of a layout or of ids.
+  static constexpr Index most_read = 256;
+
+  MASKATTN_DEVICE int next_number() const { return searched_ - warp_size + lowest_bit(found_); }
+
+  /// Coarse and fine votes take turns in one loop, so that the mask's bounds are compiled once.
+  MASKATTN_DEVICE void search() {
     const auto count = static_cast<int>(ceil_div(length(), tile_size));
     for (bool coarse = true; found_ == 0 && searched_ < count; coarse = !coarse) {
       const int step = coarse ? (count - searched_ + warp_size - 1) / warp_size : 1;
@@ -68,10 +81,6 @@ class Walk {
       searched_ += step * (step == 1 || seen == 0 ? warp_size : lowest_bit(seen));
     }
   }
-
- private:
-  /// A thread reads a tensor's elements one after another, which pays for the few of a layout or of ids.
-  static constexpr Index most_read = 256;
 
   MASKATTN_DEVICE Index length() const { return Own == Side::queries ? own_.keys : own_.queries; }
 
@@ -89,6 +98,7 @@ class Walk {
 
   const M& mask_;
   const Region& own_;
+  int number_ = 0;
   int searched_ = 0;
   std::uint32_t found_ = 0;  ///< Those of the 32 tiles before `searched_` that are still to be visited.
 };
