@@ -15,7 +15,7 @@ struct Sealed {
   using Scalar = float;
   using PackedMatrix = Inner::PackedMatrix;
 
-  static constexpr maskattn::detail::Grain grain{.parallel = false, .shard = 1, .loss_rows = 144, .tensors = 5};
+  static constexpr maskattn::detail::Grain grain{.parallel = true, .shard = 1, .loss_rows = 144, .tensors = 5};
 
   static std::shared_ptr<float> allocate(Index count) {
     static Index used = 0;

@@ -81,25 +81,29 @@ struct BackwardKernel {
   template <class Leaf>
   using Staged = std::conditional_t<owns_queries, LearningLeaf<Leaf>, StagedLeaf<Leaf>>;
 
+  template <bool OfQueries>
+  MASKATTN_DEVICE auto first_of(const Region& region) const {
+    return OfQueries ? call.q.of_queries(region) : call.k.of_keys(region);
+  }
+  template <bool OfQueries>
+  MASKATTN_DEVICE auto second_of(const Region& region) const {
+    return OfQueries ? call.dy.of_queries(region) : call.v.of_keys(region);
+  }
+
   /// Adds to the block's chunk of its rows' gradients, for one head of the queries.
   MASKATTN_DEVICE void walk_over(Shared& shared, Cells& first, Cells& second) const {
     const Region& own = shared.own;
     const bool works = warp_has_rows(static_cast<int>(owns_queries ? own.queries : own.keys));
     auto mask = stage<Staged>(bound, shared.mask);
     Walk<Own, M> walk(bound, own);
-    const auto own_first = [&] { return owns_queries ? call.q.of_queries(own) : call.k.of_keys(own); };
-    const auto own_second = [&] { return owns_queries ? call.dy.of_queries(own) : call.v.of_keys(own); };
-    const auto first_of = [&](const Region& tile) {
-      return owns_queries ? call.k.of_keys(tile) : call.q.of_queries(tile);
-    };
-    const auto other_first = [&] { return first_of(walk.tile()); };
-    const auto other_second = [&] {
-      return owns_queries ? call.v.of_keys(walk.tile()) : call.dy.of_queries(walk.tile());
-    };
+    const auto own_first = [&] { return first_of<owns_queries>(own); };
+    const auto own_second = [&] { return second_of<owns_queries>(own); };
+    const auto other_first = [&] { return first_of<!owns_queries>(walk.tile()); };
+    const auto other_second = [&] { return second_of<!owns_queries>(walk.tile()); };
 
     if (walk.has_next()) {
       shared.own_first.request(own_first());
-      shared.other_first.request(first_of(walk.next()));
+      shared.other_first.request(first_of<!owns_queries>(walk.next()));
     }
     for (bool begins = true; walk.has_next(); begins = false) {
       walk.advance();
@@ -132,7 +136,7 @@ struct BackwardKernel {
       // What remains of this tile needs neither of the first operands, and runs while the next ones arrive.
       if (walk.has_next()) {
         if (call.k.chunks > 1) shared.own_first.request(own_first());
-        shared.other_first.request(first_of(walk.next()));
+        shared.other_first.request(first_of<!owns_queries>(walk.next()));
       }
       if constexpr (owns_queries) {
         bool used = false;
