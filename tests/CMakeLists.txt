@@ -50,6 +50,7 @@ endif()
 
 add_subdirectory(emulator)
 add_subdirectory(conformance)
+add_subdirectory(guest)
 
 # An example for CUDA runs on the emulator, and on a GPU if there is one.
 set(no_gpu "while looking for a GPU\\. (There is no NVIDIA driver|The driver sees no GPU)")

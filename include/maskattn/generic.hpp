@@ -4,6 +4,7 @@
 #include "maskattn/autodiff/attention.hpp"
 #include "maskattn/autodiff/reductions.hpp"
 #include "maskattn/autodiff/reshape.hpp"
+#include "maskattn/core/reservation.hpp"
 #include "maskattn/decode/generate.hpp"
 #include "maskattn/layers/offset_masks.hpp"
 #include "maskattn/layers/tree.hpp"

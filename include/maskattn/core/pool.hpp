@@ -1,6 +1,7 @@
 // Host memory that each thread reuses, so that a steady training step never calls malloc.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstddef>
@@ -12,36 +13,45 @@
 #include "maskattn/core/attributes.hpp"
 
 namespace maskattn {
+
+class Reservation;
+
 namespace detail {
 
 /// Free lists of 64-byte-aligned blocks, four sizes to each doubling. Last in is first out, so a block comes back warm.
 class Pool {
  public:
   static constexpr std::size_t alignment = 64;
+  static constexpr int size_classes = 256;
+
+  /// For each class, how many blocks of at least that size are in use, and the most there have been.
+  struct Census {
+    std::array<int, size_classes> now{};
+    std::array<int, size_classes> most{};
+
+    void count(int size_class, int change) {
+      for (int c = 0; c <= size_class; ++c) most[c] = std::max(most[c], now[c] += change);
+    }
+  };
 
   static void* allocate(std::size_t bytes) {
     Pool& pool = local();
     const int wanted = size_class(bytes);
-    // A block up to twice too large will do. Otherwise batches of many sizes would each keep a set of their own.
-    for (int c = wanted; c <= wanted + 4; ++c) {
-      if (Header* block = pool.free_[c]) {
-        pool.free_[c] = block->next;
-        pool.kept_ -= capacity(c);
-        return block + 1;
-      }
-    }
-    const std::size_t size = sizeof(Header) + (enabled ? capacity(wanted) : bytes);
-    return new (::operator new(size, std::align_val_t{alignment})) Header{&pool, nullptr, wanted} + 1;
+    Header* block = pool.take(wanted);
+    if (block == nullptr) block = pool.create(wanted, enabled ? capacity(wanted) : bytes);
+    block->counted_as = pool.census_ != nullptr ? wanted : -1;
+    if (pool.census_ != nullptr) pool.census_->count(wanted, 1);
+    return block + 1;
   }
 
   /// A block that another thread made goes back to the system, or a consumer would hoard its producer's blocks.
   static void deallocate(void* data) noexcept {
     Pool& pool = local();
     Header* block = static_cast<Header*>(data) - 1;
-    const std::size_t bytes = capacity(block->size_class);
-    if (enabled && block->owner == &pool && !pool.closed_ && pool.kept_ + bytes <= most_kept) {
-      block->next = std::exchange(pool.free_[block->size_class], block);
-      pool.kept_ += bytes;
+    if (pool.census_ != nullptr) pool.census_->count(block->counted_as, -1);
+    const bool has_room = pool.reservations_ > 0 || pool.kept_ + capacity(block->size_class) <= most_kept;
+    if (enabled && block->owner == &pool && !pool.closed_ && has_room) {
+      pool.keep(block);
     } else {
       ::operator delete(block, std::align_val_t{alignment});
     }
@@ -55,6 +65,9 @@ class Pool {
     pool.kept_ = 0;
   }
 
+  /// Whether a `Reservation` lives on this thread.
+  static bool reserved() { return local().reservations_ > 0; }
+
   // Reuse and rounding up would hide overruns and stale pointers from AddressSanitizer.
 #if defined(MASKATTN_ADDRESS_SANITIZER)
   static constexpr bool enabled = false;
@@ -63,10 +76,13 @@ class Pool {
 #endif
 
  private:
+  friend class maskattn::Reservation;
+
   struct alignas(alignment) Header {
     const Pool* owner;
     Header* next;
     int size_class;
+    int counted_as;  ///< In a census, or -1.
   };
 
   static constexpr std::size_t most_kept = std::size_t{1} << 31;
@@ -77,6 +93,26 @@ class Pool {
     if (bytes <= capacity(0)) return 0;
     const int shift = static_cast<int>(std::bit_width(bytes - 1)) - 3;
     return 4 * (shift - 4) + static_cast<int>((bytes - 1) >> shift) - 3;
+  }
+
+  Header* create(int c, std::size_t bytes) {
+    ++created_;
+    return new (::operator new(sizeof(Header) + bytes, std::align_val_t{alignment})) Header{this, nullptr, c, -1};
+  }
+
+  void keep(Header* block) {
+    block->next = std::exchange(free_[block->size_class], block);
+    kept_ += capacity(block->size_class);
+  }
+
+  /// A block up to twice too large will do. Otherwise batches of many sizes would each keep a set of their own.
+  Header* take(int wanted) {
+    for (int c = wanted; c <= wanted + 4; ++c) {
+      if (free_[c] == nullptr) continue;
+      kept_ -= capacity(c);
+      return std::exchange(free_[c], free_[c]->next);
+    }
+    return nullptr;
   }
 
   /// The pool itself has no destructor, because a static tensor may be freed after the thread's objects are gone.
@@ -94,8 +130,11 @@ class Pool {
     return pool;
   }
 
-  std::array<Header*, 256> free_{};
+  std::array<Header*, size_classes> free_{};
   std::size_t kept_ = 0;
+  std::size_t created_ = 0;
+  Census* census_ = nullptr;
+  int reservations_ = 0;
   bool opened_ = false;
   bool closed_ = false;
 };
@@ -141,6 +180,9 @@ class Scratch {
 }  // namespace detail
 
 /// Gives back the memory that the calling thread keeps for reuse (at most 2 GiB). A thread's end does the same.
-inline void release_cached_memory() noexcept { detail::Pool::release(); }
+/// While a `Reservation` lives on the thread, this does nothing.
+inline void release_cached_memory() noexcept {
+  if (!detail::Pool::reserved()) detail::Pool::release();
+}
 
 }  // namespace maskattn

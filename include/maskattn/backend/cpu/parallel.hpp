@@ -1,10 +1,15 @@
 // How kernels use oneTBB. Work is divided by shape alone, so results have the same bits on any number of threads.
 #pragma once
 
+#if !defined(MASKATTN_NO_TBB)
+#if !__has_include(<tbb/parallel_for.h>)
+#error "oneTBB is not on the include path. To compute on the calling thread without it, define MASKATTN_NO_TBB"
+#endif
 #include <tbb/blocked_range.h>
 #include <tbb/parallel_for.h>
 #include <tbb/task_arena.h>
 #include <tbb/task_group.h>
+#endif
 
 #include <algorithm>
 
@@ -25,19 +30,24 @@ enum class Waiting {
 };
 
 /// Calls `body(begin, end)` on ranges that cover [0, count), in the caller's arena. `cost` is that of one index.
-inline void parallel_ranges(Index count, Index cost, FunctionRef<void(Index, Index)> body,
-                            Waiting waiting = Waiting::isolated) {
+inline void parallel_ranges(Index count, [[maybe_unused]] Index cost, FunctionRef<void(Index, Index)> body,
+                            [[maybe_unused]] Waiting waiting = Waiting::isolated) {
   if (count == 0) return;
-  const auto task = [=](const tbb::blocked_range<Index>& range) {
+  const auto run = [=](Index begin, Index end) {
     [[maybe_unused]] const FlushDenormals guard;
-    body(range.begin(), range.end());
+    body(begin, end);
   };
+#if defined(MASKATTN_NO_TBB)
+  run(0, count);
+#else
   const tbb::blocked_range<Index> all(0, count, ceil_div(task_cost, std::max<Index>(cost, 1)));
-  if (!all.is_divisible()) return task(all);
+  if (!all.is_divisible() || Pool::reserved()) return run(0, count);  // the scheduler would allocate and lock
   // A loop of its own group is not cut short when an outer one is cancelled, which would leave half a result behind.
   tbb::task_group_context group(tbb::task_group_context::isolated);
+  const auto task = [=](const tbb::blocked_range<Index>& range) { run(range.begin(), range.end()); };
   const auto loop = [&] { tbb::parallel_for(all, task, group); };
   waiting == Waiting::isolated ? tbb::this_task_arena::isolate(loop) : loop();
+#endif
 }
 
 template <class Body>

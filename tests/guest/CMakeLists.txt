@@ -1,0 +1,1 @@
+# How the library behaves inside other programs.
