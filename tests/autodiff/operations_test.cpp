@@ -71,6 +71,8 @@ TEST_CASE("element-wise values") {
   CHECK(distance(T(where(x > 0 && x != 2, log(x), clip(x, -0.5, 1))), {-0.5, std::log(0.25), 1}) < 1e-15);
   CHECK(distance(T(gelu(x)), {-0.158655253931, 0.149676581421, 1.954499736104}) < 1e-11);
   CHECK(distance(T(silu(x)), {-0.268941421370, 0.140544125221, 1.761594155956}) < 1e-11);
+  CHECK(distance(T(softplus(x)), {0.313261687518, 0.825939419879, 2.126928011043}) < 1e-11);
+  CHECK(distance(T(softplus(x * 1000)), {0, 250, 2000}) < 1e-15);
   CHECK(distance(T(pow(x, 3) + pow(x, 2) + pow(0 * x, 0)), {1, 1.078125, 13}) < 1e-15);
   CHECK(distance(T(pow(4, x)), {0.25, std::sqrt(2), 16}) < 1e-15);
   CHECK(std::isnan(sum(pow(x, 0.5)).item()));
@@ -147,7 +149,7 @@ TEST_CASE("gradients of element-wise operations") {
   CHECK(check_gradients([](auto a, auto b) { return sqrt(abs(a) + 1) + log(sigmoid(b)); }, x, y));
   CHECK(check_gradients([](auto a, auto b) { return pow(a, 3) + pow(abs(a) + 1, b); }, x, y));
   CHECK(check_gradients([](V a, const V& b) { return (a += b) *= b; }, x, y));
-  CHECK(check_gradients([](auto a, auto b) { return relu(a) + gelu(b) * silu(a); }, x, y));
+  CHECK(check_gradients([](auto a, auto b) { return relu(a) + gelu(b) * silu(a) + softplus(b); }, x, y));
   CHECK(check_gradients([](auto a, auto b) { return floor(a) * clip(b, -0.5, 0.5) + (b > 0); }, x, y));
 }
 

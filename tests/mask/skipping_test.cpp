@@ -144,6 +144,7 @@ TEST_CASE("every operation's bounds hold its values") {
   CHECK(escapes(relu(x)) == 0);
   CHECK(escapes(gelu(x)) == 0);
   CHECK(escapes(silu(x)) == 0);
+  CHECK(escapes(softplus(x * 10)) == 0);
   CHECK(escapes(where(x < y, x, y)) == 0);
   CHECK(escapes(pos::length - pos::query) == 0);
   CHECK(escapes(sqrt(x) >= 0) == 0);

@@ -6,7 +6,7 @@
 #include <span>
 #include <utility>
 
-#include "maskattn/autodiff/attention.hpp"
+#include "maskattn/autodiff/attention_step.hpp"
 #include "maskattn/autodiff/context.hpp"
 
 namespace maskattn {
@@ -112,14 +112,7 @@ class KeyValueCache {
   Var<B> attend(const Tensor<B>& q, const Tensor<B>& k, const Tensor<B>& v, const Held& mask,
                 const AttentionOptions& options, const detail::KeyTable& table, Index keys) const {
     check_step(q);
-    const std::array rows{detail::in_rows(q), detail::in_rows(k), detail::in_rows(v)};
-    detail::require(q.shape().rank() == 2, "KeyValueCache: q has shape ", q.shape(), ", not [hypotheses, columns]");
-    const detail::AttentionSizes sizes(q.shape(), k.shape(), v.shape(), options);
-    const auto inputs = sizes.inputs(rows[0].view(), rows[1].view(), rows[2].view(), options.causal);
-    detail::check_operands(mask, {sources_.count(), options.heads, q.rows(), k.rows(), position_ + 1, keys, true});
-    auto y = Tensor<B>::empty(sizes.output());
-    B::attention_step({inputs, &table, position_, sizes.query_side(y.mutable_view())}, detail::bind_mask(mask));
-    return y;
+    return detail::attention_step(q, k, v, mask, options, {table, sources_.count(), position_, keys});
   }
 
   Sequences sources_;

@@ -42,7 +42,6 @@ struct GradientReport {
 template <class F, Backend B>
 GradientReport check_gradients(const F& f, const Parameters<B>& parameters, const GradientCheckOptions& options = {}) {
   static_assert(std::same_as<typename B::Scalar, double>, "check_gradients needs double precision: use Cpu<double>");
-  detail::require(count_weights(parameters) > 0 && options.most_elements > 0, "check_gradients: nothing to check");
   const auto loss = [&](const Context<B>& context) {
     const Var<B> y = f(context);
     return sum(y * Tensor<B>::normal(y.shape(), options.rng.fold("output")));
@@ -56,6 +55,7 @@ GradientReport check_gradients(const F& f, const Parameters<B>& parameters, cons
 
   GradientReport report;
   for (const Parameter<B>& parameter : parameters) {
+    if (parameter.frozen()) continue;
     const std::vector<double> found = twice[parameter].to_vector();
     const std::vector<double> values = parameter.value().to_vector();
     const auto loss_at = [&](Index i, double value) {
@@ -67,7 +67,7 @@ GradientReport check_gradients(const F& f, const Parameters<B>& parameters, cons
     std::vector<Index> chosen(values.size());
     std::iota(chosen.begin(), chosen.end(), 0);
     options.rng.fold(parameter.name()).shuffle(chosen);
-    chosen.resize(std::min(std::ssize(chosen), options.most_elements));
+    chosen.resize(std::clamp<Index>(options.most_elements, 0, std::ssize(chosen)));
 
     for (const Index i : chosen) {
       const double rise = loss_at(i, values[i] + options.step) - loss_at(i, values[i] - options.step);
@@ -80,6 +80,7 @@ GradientReport check_gradients(const F& f, const Parameters<B>& parameters, cons
           detail::concat(parameter.name(), "[", i, "]: found ", found[i] / 2, ", expected ", expected);
     }
   }
+  detail::require(report.elements > 0, "check_gradients: nothing to check");
   return report;
 }
 

@@ -11,6 +11,9 @@ namespace maskattn {
 template <Backend B>
 class KeyValueCache;
 
+template <Backend B>
+class Stream;
+
 /// `Context<>{}` is inference. Training sets the first three members.
 template <Backend B = Cpu<float>>
 struct Context {
@@ -18,11 +21,15 @@ struct Context {
   Gradients<B>* gradients = nullptr;
   std::optional<Rng> dropout{};       ///< Turns dropout on. Give every step another stream.
   KeyValueCache<B>* cache = nullptr;  ///< Makes each row one step of decoding.
+  Stream<B>* stream = nullptr;        ///< Makes each row one frame of a channel. The `Stream` sets it.
+
+  /// Whether each row continues a sequence of its own.
+  bool stepping() const { return cache != nullptr || stream != nullptr; }
 
   /// A parameter as a value. Its gradient goes to `gradients`.
   Var<B> operator()(const Parameter<B>& parameter) const {
     detail::VarState<B> state{.value = parameter.value(), .weights = detail::Access::state(parameter)};
-    if (gradients != nullptr) {
+    if (gradients != nullptr && !parameter.frozen()) {
       detail::require(tape != nullptr, "Context: gradients need a tape");
       state.history = detail::Access::state(*tape);
       state.gradient = detail::Access::state(*gradients, parameter);

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <span>
+#include <vector>
 
 #include "maskattn/autodiff/embedding.hpp"
 #include "maskattn/autodiff/matmul.hpp"
@@ -11,13 +13,15 @@
 namespace maskattn {
 
 struct LossOptions {
-  double smoothing = 0;  ///< The share of each target that is spread evenly over all tokens.
+  double smoothing = 0;                 ///< The share of each target that is spread evenly over all tokens.
+  std::vector<double> class_weights{};  ///< If given, a row's loss is multiplied by the weight of its target.
+  std::vector<double> row_weights{};    ///< And by its own. With a weight of 0 a row is left out.
 };
 
 template <Backend B = Cpu<float>>
 struct Loss {
-  Var<B> total{};          ///< The smoothed loss, summed over the rows.
-  Tensor<B> surprisals{};  ///< Each target's negative log-probability, without smoothing.
+  Var<B> total{};          ///< The smoothed and weighted loss, summed over the rows.
+  Tensor<B> surprisals{};  ///< Each target's negative log-probability, without smoothing or weights.
 };
 
 namespace detail {
@@ -26,7 +30,7 @@ namespace detail {
 template <Backend B>
 struct RowLosses {
   std::span<const Token> targets;
-  LossOptions options;
+  const LossOptions& options;
   bool gradient;
   Tensor<B> losses = Tensor<B>::empty({std::ssize(targets)});
   Tensor<B> surprisals = Tensor<B>::empty({std::ssize(targets)});
@@ -37,6 +41,17 @@ struct RowLosses {
     require(options.smoothing >= 0 && options.smoothing <= 1, "cross_entropy: the smoothing is ", options.smoothing,
             ", but must be from 0 to 1");
     check_tokens(targets, tokens, "cross_entropy");
+    check_weights(options.class_weights, tokens, "class");
+    check_weights(options.row_weights, input.rows(), "row");
+  }
+
+  static void check_weights(const std::vector<double>& weights, Index count, const char* kind) {
+    require(weights.empty() || std::ssize(weights) == count, "cross_entropy: ", kind, "_weights has ", weights.size(),
+            " entries, not ", count);
+    for (std::size_t i = 0; i < weights.size(); ++i) {
+      require(weights[i] >= 0 && std::isfinite(weights[i]), "cross_entropy: the weight of ", kind, " ", i, " is ",
+              weights[i], ", but must be a finite number from 0 up");
+    }
   }
 
   /// Leaves the gradient in `logits`.
@@ -44,6 +59,15 @@ struct RowLosses {
     B::cross_entropy({logits.mutable_view().matrix(), targets.subspan(first, logits.rows()),
                       static_cast<typename B::Scalar>(options.smoothing), gradient,
                       losses.mutable_view().data() + first, surprisals.mutable_view().data() + first});
+    if (options.class_weights.empty() && options.row_weights.empty()) return;
+
+    const auto weights = Tensor<B>::generate({logits.rows(), 1}, [&](Index i) {
+      return (options.class_weights.empty() ? 1 : options.class_weights[targets[first + i]]) *
+             (options.row_weights.empty() ? 1 : options.row_weights[first + i]);
+    });
+    const auto weigh = [&](Tensor<B> x) { x.assign(node<op::Keep>(weights > 0, x * weights)); };
+    weigh(losses.slice(0, first, logits.rows()).reshape(weights.shape()));
+    if (gradient) weigh(logits.reshape({logits.rows(), logits.cols()}));
   }
 };
 

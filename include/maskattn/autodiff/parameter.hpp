@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -39,6 +40,11 @@ class Parameter {
     update([&](Tensor<B>& tensor) { tensor.assign(e); });
   }
 
+  /// A frozen parameter is a constant: no gradient is computed for it, and optimisers pass over it.
+  void freeze() const { weights_->frozen = true; }
+  void unfreeze() const { weights_->frozen = false; }
+  bool frozen() const { return weights_->frozen; }
+
  private:
   friend detail::Access;
 
@@ -62,7 +68,28 @@ Index count_weights(const Parameters<B>& parameters) {
   return count;
 }
 
+template <Backend B>
+void freeze(const Parameters<B>& parameters) {
+  for (const Parameter<B>& parameter : parameters) parameter.freeze();
+}
+
+template <Backend B>
+void unfreeze(const Parameters<B>& parameters) {
+  for (const Parameter<B>& parameter : parameters) parameter.unfreeze();
+}
+
 namespace detail {
+
+/// Without the repeats that a tied parameter leaves in lists that were joined.
+template <Backend B>
+Parameters<B> distinct(Parameters<B> all) {
+  std::unordered_set<const void*> seen;
+  Parameters<B> once;
+  for (Parameter<B>& parameter : all) {
+    if (seen.insert(Access::state(parameter).get()).second) once.push_back(std::move(parameter));
+  }
+  return once;
+}
 
 template <Backend B>
 std::vector<Tensor<B>> values_of(const Parameters<B>& parameters) {

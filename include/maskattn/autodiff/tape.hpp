@@ -40,7 +40,11 @@ class Tape {
     detail::require(detail::Access::state(root).history == history_,
                     "backward: the loss depends on no variable of this tape");
     detail::gradient_of(root)->absorb(Tensor<detail::BackendOf<E>>::full(root.shape(), 1));
-    for (auto& entries = history_->entries; !entries.empty(); entries.pop_back()) entries.back()->backward();
+    for (auto& entries = history_->entries; !entries.empty();) {
+      const auto last = std::move(entries.back());
+      entries.pop_back();  // first, since a user's adjoint may record operations of its own
+      last->backward();
+    }
   }
 
   /// Operations recorded since the last `backward`.

@@ -31,6 +31,7 @@ class Weights {
   const std::string name;
   const Tensor<B> tensor;
   const Tensor<B> read_only = tensor.read_only();
+  bool frozen = false;
 
  private:
   struct Copy {

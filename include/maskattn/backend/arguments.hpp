@@ -160,6 +160,7 @@ struct StepArguments : AttentionInputs<S> {
   const KeyTable* table = nullptr;
   Index position = 0;  ///< Of every query.
   Heads<S> y{};
+  Index first_key = 0;  ///< The position of each query's first row in the table.
 };
 
 /// Per row: the smoothed loss, then the target's negative log-probability.

@@ -28,6 +28,7 @@ MASKATTN_INLINE Region lone_region(const StepArguments<S>& call, Index query, In
   const Site first{.sequence = sequence,
                    .head = head,
                    .query = call.position,
+                   .key = call.first_key,
                    .length = call.causal ? call.position + 1 : std::ssize(rows),
                    .query_index = call.position,
                    .query_row = query};

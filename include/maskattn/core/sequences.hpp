@@ -9,6 +9,7 @@
 #include <ranges>
 #include <span>
 #include <tuple>
+#include <utility>
 
 #include "maskattn/core/access.hpp"
 #include "maskattn/core/pool.hpp"
@@ -69,6 +70,20 @@ class Sequences {
   /// A hash of a row's sequence id and position.
   std::uint64_t row_id(Index row) const {
     return table_->row_ids.empty() ? Rng(row / longest()).bits(row % longest()) : table_->row_ids[row];
+  }
+
+  /// `number` sequences from `first` on. They keep their ids, and so their dropout.
+  Sequences slice(Index first, Index number) const {
+    detail::require(specified() && first >= 0 && number >= 0 && number <= count() - first, "Sequences: ", number,
+                    " from ", first, " on lie outside the ", count(), " that there are");
+    auto table = detail::make_pooled<Table>();
+    for (Index i = first; i <= first + number; ++i) table->offsets.push_back(offset(i) - offset(first));
+    for (Index i = first; i < first + number; ++i) table->longest = std::max(table->longest, length(i));
+    table->row_ids.reserve(table->offsets.back());
+    for (Index row = offset(first); row < offset(first + number); ++row) table->row_ids.push_back(row_id(row));
+    Sequences part;
+    part.table_ = std::move(table);
+    return part;
   }
 
   /// These sequences, checked against the rows of a tensor, or one sequence of all the rows if unspecified.

@@ -122,6 +122,18 @@ struct Silu {
   static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return Multiply::bounds(x, {0, 1}); }
 };
 
+/// log(1 + exp(x)). Dividing by what the 1 really gained makes up for its rounding, so small results stay accurate.
+struct Softplus {
+  template <class L>
+  static MASKATTN_INLINE L value(L x) {
+    const L small = exp(-abs(x));
+    const L sum = L{1} + small;
+    return Relu::value(x) + select(sum == L{1}, small, log(sum) * small / (sum - L{1}));
+  }
+  static MASKATTN_INLINE auto adjoint(auto g, auto x, auto /*y*/) { return g * Sigmoid::value(x); }
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return rising<Softplus>(x, 1e-6); }
+};
+
 }  // namespace detail::op
 
 template <Expression A>
@@ -177,6 +189,11 @@ constexpr auto gelu(A a) {
 template <Expression A>
 constexpr auto silu(A a) {
   return detail::node<detail::op::Silu>(std::move(a));
+}
+
+template <Expression A>
+constexpr auto softplus(A a) {
+  return detail::node<detail::op::Softplus>(std::move(a));
 }
 
 template <class A, class B>

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <bit>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -22,6 +21,7 @@
 #include "maskattn/core/error.hpp"
 #include "maskattn/core/os.hpp"
 #include "maskattn/io/files.hpp"
+#include "maskattn/io/half.hpp"
 #include "maskattn/io/safetensors_header.hpp"
 
 namespace maskattn {
@@ -36,17 +36,6 @@ template <StoredNumber T>
 std::string dtype_of() {
   if constexpr (std::floating_point<T>) return concat('F', 8 * sizeof(T));
   return concat(std::is_signed_v<T> ? 'I' : 'U', 8 * sizeof(T));
-}
-
-inline float from_bfloat16(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16U); }
-
-inline float from_float16(std::uint16_t bits) {
-  const std::uint32_t exponent = bits >> 10U & 0x1FU;
-  const std::uint32_t mantissa = bits & 0x3FFU;
-  const std::uint32_t rebiased = exponent == 0x1F ? 0xFF : exponent + (127 - 15);
-  const float magnitude =
-      exponent == 0 ? static_cast<float>(mantissa) * 0x1p-24F : std::bit_cast<float>(rebiased << 23U | mantissa << 13U);
-  return (bits & 0x8000U) != 0 ? -magnitude : magnitude;
 }
 
 }  // namespace detail

@@ -21,8 +21,8 @@ struct Flow {
   Distances<B> distances{};  ///< For masks that follow a tree, or any other structure of a sentence.
 };
 
-/// In cached decoding, x, q and the k of self-attention hold the newest position only. The cache keeps whatever the
-/// mask passes to `per_key`.
+/// In cached decoding and in a stream, x, q and the k of self-attention hold the newest position only. The cache keeps
+/// whatever the mask passes to `per_key`.
 template <Backend B = Cpu<float>>
 struct MaskInput {
   const Context<B>& context;
@@ -39,7 +39,7 @@ struct MaskInput {
 
   /// `Flow::distances` for `per_pair`, checked against the sequences.
   const Tensor<B>& distances() const {
-    if (context.cache != nullptr) return flow_distances.padded();  // rows are hypotheses now, not sentences
+    if (context.stepping()) return flow_distances.padded();  // a row is a step now, not a word of a sentence
     return flow_distances.over(sequences.over(q.rows(), "distances"), key_sequences.over(k.rows(), "distances"));
   }
 };

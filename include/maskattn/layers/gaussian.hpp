@@ -36,12 +36,23 @@ class GaussianMask {
   }
 
   auto operator()(const MaskInput<B>& in) const {
-    require(!in.causal && in.context.cache == nullptr, name(),
-            ": it scales by the sentence's length, which would reveal the future; it belongs in an encoder");
+    require(!in.causal && !in.context.stepping(), name(),
+            ": it scales by the sentence's length, which would reveal the future; it belongs in an encoder, or in a "
+            "window");
     const Sentences sentences(in);
     const Var<B> hidden = tanh(linear(in.q, in(wp_)));
     const Var<B> centre = sentences.lengths * sigmoid(linear(hidden, in(up_)));
     return mask::gaussian(centre, width(in, sentences, hidden));
+  }
+
+  /// The window stands for the sentence: T is its size, and the centre lies T sigmoid(...) behind the query.
+  auto in_window(const MaskInput<B>& in, Index size) const {
+    Var<B> hidden = tanh(linear(in.q, in(wp_)));
+    const Var<B> behind = size * sigmoid(linear(hidden, in(up_)));
+    if constexpr (Window == GaussianWindow::layer) hidden = tanh(linear(mean_recent_keys(in, size), in(*wd_)));
+    const Var<B> width = ud_ ? Var<B>(maximum(size * sigmoid(linear(hidden, in(*ud_))), least_width))
+                             : Var<B>(Tensor<B>::full({in.q.rows(), 1}, fixed_width));
+    return exp(-2 * square((pos::offset - per_query(behind)) / per_query(width)));
   }
 
  private:
@@ -78,7 +89,18 @@ class GaussianMask {
     }
   }
 
-  /// One row for each sequence: attention with equal scores is a mean.
+  /// One row for each query: attention with equal scores is a mean.
+  Var<B> mean_recent_keys(const MaskInput<B>& in, Index size) const {
+    const Var<B> zeros = Tensor<B>::zeros({in.k.rows(), 1});
+    const auto window = mask::sliding_window(size);
+    const AttentionOptions options{.sequences = in.sequences, .causal = true};
+    const Context<B>& context = in.context;
+    if (context.cache != nullptr) return context.cache->attend_to_past(&wd_, zeros, zeros, in.k, window, options);
+    if (context.stream != nullptr) return context.stream->attend(&wd_, size, zeros, zeros, in.k, window, options);
+    return attention(zeros, zeros, in.k, window, options);
+  }
+
+  /// One row for each sequence.
   static Var<B> mean_rows(const Var<B>& x, const Sequences& sequences) {
     return attention(Tensor<B>::zeros({sequences.count(), 1}), Tensor<B>::zeros({x.rows(), 1}), x, mask::full,
                      {.sequences = Sequences::uniform(sequences.count(), 1), .key_sequences = sequences});
@@ -98,7 +120,8 @@ struct Gaussian {
   using Mask = detail::GaussianMask<Window, B>;
 };
 
-/// For encoders only. The paper puts it in the lower half of the blocks: `FirstLayers<3, GaussianSAN<>, SAN>`.
+/// For encoders only, unless it is `Windowed`. The paper puts it in the lower half of the blocks: `FirstLayers<3,
+/// GaussianSAN<>, SAN>`.
 template <GaussianWindow Window = GaussianWindow::query>
 using GaussianSAN = MaskAttention<Gaussian<Window>::template Mask>;
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "maskattn/autodiff/cache.hpp"
+#include "maskattn/autodiff/stream.hpp"
 #include "maskattn/layers/linear.hpp"
 #include "maskattn/layers/masks.hpp"
 
@@ -64,8 +65,20 @@ auto formula_of([[maybe_unused]] const Mask& mask, [[maybe_unused]] const MaskIn
   }
 }
 
+/// The same within a window, if that is not 0. A mask that needs to know the window offers `in_window(in, size)`.
+template <Index Window, class Mask, Backend B>
+auto formula_within(const Mask& mask, const MaskInput<B>& in) {
+  if constexpr (Window == 0) {
+    return formula_of(mask, in);
+  } else if constexpr (requires { mask.in_window(in, Window); }) {
+    return mask.in_window(in, Window) * mask::sliding_window(Window);
+  } else {
+    return formula_of(mask, in) * mask::sliding_window(Window);
+  }
+}
+
 /// x + dropout(F(attention(x Wq, x Wk, x Wv, mask)) Wo), with a norm before or after.
-template <class Mask, Role R, Backend B>
+template <class Mask, Role R, Backend B, Index Window = 0>
 class MaskAttentionLayer {
  public:
   explicit MaskAttentionLayer(const MaskSetup<B>& setup) : MaskAttentionLayer(setup, &make_mask<Mask, B>) {}
@@ -93,12 +106,20 @@ class MaskAttentionLayer {
   }
 
  private:
-  using Formula = decltype(formula_of(std::declval<const Mask&>(), std::declval<const MaskInput<B>&>()));
+  template <Index, class>
+  friend struct WindowedSublayer;
+
+  using Formula = decltype(formula_within<Window>(std::declval<const Mask&>(), std::declval<const MaskInput<B>&>()));
 
   static constexpr bool feeds_forward = R == Role::feed_forward;
 
   /// Under the diagonal mask each row's one weight is 1 whatever its score, so q, k and the softmax vanish.
   static constexpr bool pointwise = feeds_forward && std::same_as<const Formula, decltype(mask::diagonal)>;
+
+  /// A window means nothing where a row sees only itself, or only another sequence.
+  template <Index Size>
+  using WithWindow =
+      MaskAttentionLayer<Mask, R, B, (pointwise || R == Role::cross || (0 < Window && Window < Size) ? Window : Size)>;
 
   /// As if q, k and v were one matrix of three times the rows.
   static constexpr double attention_gain = std::numbers::sqrt2 / 2;
@@ -146,17 +167,21 @@ class MaskAttentionLayer {
         .heads = heads_,
         .sequences = flow.sequences,
         .key_sequences = cross ? flow.memory.sequences.over(k.rows(), "Cross") : flow.sequences,
-        .causal = !cross && flow.causal,
+        .causal = !cross && (flow.causal || Window > 0),
         .align = Align::start,
         .dropout = context(weight_dropout_)};
-    const Formula formula = formula_of(mask_, MaskInput<B>{context, x, q, k, options.sequences, options.key_sequences,
-                                                           options.causal, flow.distances});
-    if (cache == nullptr) return attention(q, k, v, formula, options);
+    const Formula formula = formula_within<Window>(
+        mask_,
+        MaskInput<B>{context, x, q, k, options.sequences, options.key_sequences, options.causal, flow.distances});
     if constexpr (cross) {
-      return cache->attend_to_source(q, k, v, formula, options);
+      if (cache != nullptr) return cache->attend_to_source(q, k, v, formula, options);
+      require(context.stream == nullptr || std::same_as<Formula, FullFormula>,
+              "Stream: cross-attention takes no mask here, as the mask would not know the frame's position");
     } else {
-      return cache->attend_to_past(this, q, k, v, formula, options);
+      if (cache != nullptr) return cache->attend_to_past(this, q, k, v, formula, options);
+      if (context.stream != nullptr) return context.stream->attend(this, Window, q, k, v, formula, options);
     }
+    return attention(q, k, v, formula, options);
   }
 
   using ScoreProjection = std::conditional_t<pointwise, std::nullptr_t, Linear<B>>;

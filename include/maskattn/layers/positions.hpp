@@ -6,6 +6,7 @@
 
 #include "maskattn/autodiff/cache.hpp"
 #include "maskattn/autodiff/embedding.hpp"
+#include "maskattn/autodiff/stream.hpp"
 #include "maskattn/layers/setup.hpp"
 
 namespace maskattn::detail {
@@ -35,10 +36,13 @@ class PositionEncoding {
 
   Var<B> operator()(const Context<B>& context, const Var<B>& x, const Sequences& sequences) const {
     if (!learned_ && !fixed_.defined()) return x;
-    const Index first = context.cache != nullptr ? context.cache->position() : 0;
+    Index first = 0;
+    if (context.cache != nullptr) first = context.cache->position();
+    if (context.stream != nullptr) first = context.stream->position();
     const Var<B> table = learned_ ? context(*learned_) : Var<B>(fixed_);
     require(first + sequences.longest() <= table.rows(), "a sequence of ", first + sequences.longest(),
-            " positions is longer than the model's max_positions, ", table.rows());
+            " positions is longer than the model's max_positions, ", table.rows(),
+            context.stream != nullptr ? ". An endless stream needs a model with Positions::none" : "");
     PoolVector<Token> positions;
     positions.reserve(x.rows());
     for (Index i = 0; i < sequences.count(); ++i) {

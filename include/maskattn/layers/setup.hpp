@@ -4,9 +4,11 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "maskattn/autodiff/parameter.hpp"
 #include "maskattn/layers/config.hpp"
@@ -52,7 +54,16 @@ struct InitialWeights {
 template <Backend B = Cpu<float>>
 class Setup {
  public:
-  Setup(Parameters<B>& parameters, InitialWeights weights) : parameters_(&parameters), rng_(weights.rng) {}
+  /// For a layer or a module that stands alone.
+  Setup(InitialWeights weights) : lists_{std::make_shared<Parameters<B>>()}, rng_(weights.rng) {}
+  Setup(Rng rng) : Setup(InitialWeights(rng)) {}
+  Setup(Uninitialized tag) : Setup(InitialWeights(tag)) {}
+
+  /// Adds to the caller's list.
+  Setup(Parameters<B>& parameters, InitialWeights weights) : lists_{List(List(), &parameters)}, rng_(weights.rng) {}
+
+  /// What the names of this layer's parameters start with.
+  const std::string& prefix() const { return prefix_; }
 
   /// For a part of this layer, whose parameters will be named `name.` and so on.
   Setup operator/(const std::string& name) const {
@@ -63,18 +74,26 @@ class Setup {
 
   Parameter<B> parameter(const std::string& name, const Shape& shape, const Initializer& initial) const {
     const std::string full = prefix_ + name;
-    detail::require(std::ranges::none_of(*parameters_, [&](const auto& other) { return other.name() == full; }),
+    detail::require(std::ranges::none_of(*lists_.front(), [&](const auto& other) { return other.name() == full; }),
                     "Setup: two parameters are named ", full);
-    if (!rng_) return parameters_->emplace_back(detail::Access::make<Parameter<B>>(full, shape));
-    const Rng own = rng_->fold(full);
-    return parameters_->emplace_back(full, Tensor<B>::generate(shape, [&](Index i) { return initial(own, shape, i); }));
+    const Rng own = rng_.value_or(Rng()).fold(full);
+    const auto element = [&](Index i) { return initial(own, shape, i); };
+    Parameter<B> made = rng_ ? Parameter<B>(full, Tensor<B>::generate(shape, element))
+                             : detail::Access::make<Parameter<B>>(full, shape);
+    for (const List& list : lists_) list->push_back(made);
+    return made;
   }
 
   /// To be passed through a `Context`, which turns it on or off.
   Dropout dropout(const std::string& name, double rate) const { return {rate, Rng().fold(prefix_ + name)}; }
 
  private:
-  Parameters<B>* parameters_;
+  friend detail::Access;
+  using List = std::shared_ptr<Parameters<B>>;
+
+  Setup(Setup outer, const List& own) : Setup(std::move(outer)) { lists_.push_back(own); }
+
+  std::vector<List> lists_;  ///< Of the whole, and of each module from there down to this layer.
   std::optional<Rng> rng_;
   std::string prefix_;
 };

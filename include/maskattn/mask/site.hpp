@@ -23,7 +23,7 @@ struct Region {
   Index queries = 0;
   Index keys = 0;
   bool causal = false;
-  const Index* key_rows = nullptr;  ///< By position, where keys are scattered over a cache.
+  const Index* key_rows = nullptr;  ///< Of its keys in order, where they are scattered over a cache.
   Index most_read = 4096;           ///< Of a tensor's elements, for bounds. More would be read again at every halving.
 
   MASKATTN_INLINE Site at(Index i, Index j) const {
@@ -32,13 +32,13 @@ struct Region {
     site.query_index += i;
     site.query_row += i;
     site.key += j;
-    site.key_row = key_rows != nullptr ? key_rows[site.key] : site.key_row + j;
+    site.key_row = key_rows != nullptr ? key_rows[j] : site.key_row + j;
     if (causal) site.length = site.query + 1;
     return site;
   }
 
   MASKATTN_INLINE Region part(Index i, Index j, Index height, Index width) const {
-    return {at(i, j), height, width, causal, key_rows, most_read};
+    return {at(i, j), height, width, causal, key_rows != nullptr ? key_rows + j : nullptr, most_read};
   }
 };
 

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "maskattn/layers/module.hpp"
 #include "maskattn/layers/positions.hpp"
 #include "maskattn/layers/stack.hpp"
 
@@ -30,7 +31,9 @@ class Tower {
   Var<B> operator()(const Context<B>& context, Var<B> x, Flow<B> flow) const {
     require(x.shape().rank() == 2 && x.cols() == dim_, "Encoder: the input has shape ", x.shape(), ", not [rows, ",
             dim_, "]");
-    if (context.cache != nullptr && !flow.sequences.specified()) flow.sequences = Sequences::uniform(x.rows(), 1);
+    if (context.stepping() && !flow.sequences.specified()) flow.sequences = Sequences::uniform(x.rows(), 1);
+    require(context.stream == nullptr || flow.sequences.longest() <= 1,
+            "Encoder: in a stream each row is a channel of its own, but a sequence has ", flow.sequences.longest());
     flow.sequences = flow.sequences.over(x.rows(), "Encoder");
     x = dropout(positions_(context, x, flow.sequences), context(dropout_), flow.sequences);
     for (const auto& block : blocks_) x = block(context, std::move(x), flow);
@@ -45,28 +48,22 @@ class Tower {
   std::optional<LayerNorm<B>> norm_;
 };
 
-/// A model's settings and parameters. It moves but does not copy, as a copy would share the weights.
+/// A module with settings.
 template <Backend B>
-class Model {
+class Model : public Module<B> {
  public:
-  using backend_type = B;
-
   Model(Model&&) noexcept = default;
   Model& operator=(Model&&) noexcept = default;
 
   /// As given, but with the stacks' names as they really are.
   const ModelConfig& config() const { return config_; }
-  const Parameters<B>& parameters() const { return parameters_; }
 
  protected:
-  explicit Model(ModelConfig config) : config_(std::move(config)) { config_.check(); }
+  Model(const Setup<B>& source, ModelConfig config) : Module<B>(source), config_(std::move(config)) { config_.check(); }
   ~Model() = default;
-
-  Setup<B> setup(InitialWeights weights) { return {parameters_, weights}; }
 
  private:
   ModelConfig config_;
-  Parameters<B> parameters_;
 };
 
 template <class Stack, Backend B>
@@ -86,8 +83,14 @@ class Encoder : public detail::Model<B> {
  public:
   Encoder(const ModelConfig& config, InitialWeights weights,
           const SublayerRegistry<B>& known = detail::default_registry<B, Stack>())
-      : detail::Model<B>(detail::with_encoder_stack<Stack, B>(config)),
-        tower_(this->setup(weights) / "encoder", config, config.layers, this->config().stack, known) {}
+      : Encoder(Setup<B>(weights), config, known) {}
+
+  /// As a part of a `Module`. One that stands alone is named "encoder".
+  Encoder(const Setup<B>& source, const ModelConfig& config,
+          const SublayerRegistry<B>& known = detail::default_registry<B, Stack>())
+      : detail::Model<B>(source.prefix().empty() ? source / "encoder" : source,
+                         detail::with_encoder_stack<Stack, B>(config)),
+        tower_(this->setup(), config, config.layers, this->config().stack, known) {}
 
   Var<B> operator()(const Context<B>& context, const Var<B>& x, const Flow<B>& flow = {}) const {
     return tower_(context, x, flow);

@@ -17,13 +17,12 @@ template <class EncoderStack, class DecoderStack, Backend B = Cpu<float>>
 class Seq2Seq : public detail::Model<B> {
  public:
   Seq2Seq(const ModelConfig& config, InitialWeights weights, const SublayerRegistry<B>& known = default_sublayers())
-      : detail::Model<B>(resolved(config)),
-        source_table_(table(config.tie_embeddings ? "embedding" : "source_embedding", weights)),
-        target_table_(config.tie_embeddings ? source_table_ : table("target_embedding", weights)),
-        output_table_(config.tie_embeddings ? source_table_ : table("output", weights)),
-        encoder_(this->setup(weights) / "encoder", config, config.layers, this->config().stack, known),
-        decoder_(this->setup(weights) / "decoder", config, this->config().decoder_layers, this->config().decoder_stack,
-                 known) {}
+      : detail::Model<B>(weights, resolved(config)),
+        source_table_(table(config.tie_embeddings ? "embedding" : "source_embedding")),
+        target_table_(config.tie_embeddings ? source_table_ : table("target_embedding")),
+        output_table_(config.tie_embeddings ? source_table_ : table("output")),
+        encoder_(this->part("encoder"), config, config.layers, this->config().stack, known),
+        decoder_(this->part("decoder"), config, this->config().decoder_layers, this->config().decoder_stack, known) {}
 
   static SublayerRegistry<B> default_sublayers() { return detail::default_registry<B, EncoderStack, DecoderStack>(); }
 
@@ -69,9 +68,9 @@ class Seq2Seq : public detail::Model<B> {
  private:
   double root_dim() const { return std::sqrt(static_cast<double>(this->config().dim)); }
 
-  Parameter<B> table(const std::string& name, InitialWeights weights) {
+  Parameter<B> table(const std::string& name) const {
     const Shape shape{this->config().vocabulary, this->config().dim};
-    return (this->setup(weights) / name).parameter("weight", shape, init::normal(1 / root_dim()));
+    return this->part(name).parameter("weight", shape, init::normal(1 / root_dim()));
   }
 
   Var<B> embed(const Context<B>& context, const Parameter<B>& rows, std::span<const Token> tokens) const {

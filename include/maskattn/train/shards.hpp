@@ -45,8 +45,10 @@ class ShardedGradients {
         if (sets_[set].has(parameter)) Access::state(sets_.front(), parameter)->add(sets_[set][parameter]);
       }
     });
-    return sets_.front();
+    return total();
   }
+
+  const Gradients<B>& total() const { return sets_.front(); }
 
  private:
   Parameters<B> parameters_;

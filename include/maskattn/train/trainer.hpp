@@ -90,7 +90,9 @@ class Trainer {
       if (observe) observe(report);
     }
     const std::vector<Tensor<B>> chosen = chosen_weights();
-    for (std::size_t i = 0; i < chosen.size(); ++i) model_.parameters()[i].assign(chosen[i]);
+    for (std::size_t i = 0; i < chosen.size(); ++i) {
+      if (!model_.parameters()[i].frozen()) model_.parameters()[i].assign(chosen[i]);  // an average would round it
+    }
   }
 
   /// One update, and a checkpoint if one is due.

@@ -41,6 +41,7 @@ Scenarios::StatementTable formulas() {
       {"pow", scenario_of<B>([](V a, V b) { return pow(abs(a) + 0.5, b / 2) + pow(b, 3); })},
       {"sigmoid and relu", scenario_of<B>([](V a, V b) { return sigmoid(a) + relu(b); })},
       {"gelu and silu", scenario_of<B>([](V a, V b) { return gelu(a) + silu(b); })},
+      {"softplus", scenario_of<B>([](V a, V b) { return softplus(a) + softplus(200 * b) / 200; })},
       {"saturation", scenario_of<B>([](V a, V b) { return sigmoid(a + 200 * floor(a)) + tanh(b + 200 * floor(b)); })},
       {"extremes", scenario_of<B>([](V a, V b) { return maximum(a, b) + 2 * minimum(a, b) + clip(a, -1, 0.5); })},
       {"comparisons", scenario_of<B>([](V a, V b) { return (a < b) + 2 * (a <= b) + 4 * (a == b) + 8 * (a != 0); })},

@@ -30,7 +30,7 @@ void attend_lone_query(const StepArguments<S>& call, const M& bound, const Regio
 
   for_each_visible_tile(bound, region, tile_size, [&](const Region& tile) {
     const auto mask = stage<S, LaneAxis::keys>(bound, tile);
-    const Index* rows = tile.key_rows + tile.first.key;
+    const Index* rows = tile.key_rows;
     const Index keys = tile.causal ? std::min(tile.keys, tile.first.query + 1 - tile.first.key) : tile.keys;
     std::array<S, tile_size> scores;
     for (Index j = 0; j < keys; ++j) scores[j] = dot(q, k + rows[j] * call.k.row_stride, dk) * call.scale;

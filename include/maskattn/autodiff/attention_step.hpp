@@ -1,0 +1,35 @@
+// Attention of lone queries over stored rows: one step of decoding, or one frame of a stream.
+#pragma once
+
+#include <array>
+
+#include "maskattn/autodiff/attention.hpp"
+
+namespace maskattn::detail {
+
+/// Where the queries of a step stand, and what they see.
+struct StepPlace {
+  const KeyTable& table;
+  Index sequences;
+  Index position;
+  Index keys;           ///< In the longest sequence, whether or not they are still stored.
+  Index first_key = 0;  ///< The position of each query's first row in the table.
+};
+
+template <Backend B, class Held>
+Var<B> attention_step(const Tensor<B>& q, const Tensor<B>& k, const Tensor<B>& v, const Held& mask,
+                      const AttentionOptions& options, const StepPlace& place) {
+  const Index queries = std::ssize(place.table.sequences);
+  require(q.shape().rank() == 2 && q.rows() == queries, "attention: in a step, q has shape ", q.shape(), ", not [",
+          queries, ", columns]");
+  const std::array rows{in_rows(q), in_rows(k), in_rows(v)};
+  const AttentionSizes sizes(q.shape(), k.shape(), v.shape(), options);
+  const auto inputs = sizes.inputs(rows[0].view(), rows[1].view(), rows[2].view(), options.causal);
+  check_operands(mask, {place.sequences, options.heads, q.rows(), k.rows(), place.position + 1, place.keys, true});
+  auto y = Tensor<B>::empty(sizes.output());
+  B::attention_step({inputs, &place.table, place.position, sizes.query_side(y.mutable_view()), place.first_key},
+                    bind_mask(mask));
+  return y;
+}
+
+}  // namespace maskattn::detail

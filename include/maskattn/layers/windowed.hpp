@@ -1,0 +1,47 @@
+// A hard window on any sublayer, which lets it run frame by frame in constant time and memory.
+#pragma once
+
+#include <string>
+
+#include "maskattn/layers/stack.hpp"
+
+namespace maskattn {
+namespace detail {
+
+template <Index Size, class S>
+struct WindowedSublayer {
+  template <Backend B>
+  using Layer = typename S::template Layer<B>::template WithWindow<Size>;
+
+  template <Backend B>
+  static std::string name() {
+    constexpr bool unchanged = std::same_as<Layer<B>, typename S::template Layer<B>>;
+    return (unchanged ? "" : concat("window", Size, ':')) + S::template name<B>();
+  }
+};
+
+template <Index Size, class S>
+struct AddWindow {
+  static_assert(Size >= 1, "a window must hold at least the query's own position");
+  static_assert(NamesLayer<S>, "Windowed takes a Stack, or a sublayer such as DMAN; wrap a mask in MaskAttention<...>");
+  using type = WindowedSublayer<Size, S>;
+};
+
+template <Index Size, class... Sublayers>
+struct AddWindow<Size, Stack<Sublayers...>> {
+  using type = Stack<typename AddWindow<Size, Sublayers>::type...>;
+};
+
+template <Index Size, Index Count, class Lower, class Upper>
+struct AddWindow<Size, FirstLayers<Count, Lower, Upper>> {
+  using type = FirstLayers<Count, typename AddWindow<Size, Lower>::type, typename AddWindow<Size, Upper>::type>;
+};
+
+}  // namespace detail
+
+/// `S` with its mask times `mask::sliding_window(Size)`: a query sees itself and the `Size - 1` rows before it.
+/// `S` is a sublayer or a whole `Stack`. Parameters keep their names, and `FFN` and `Cross` stay as they are.
+template <Index Size, class S>
+using Windowed = typename detail::AddWindow<Size, S>::type;
+
+}  // namespace maskattn
