@@ -9,12 +9,13 @@ import sys
 import attention
 import cuda_attention
 import cuda_training
+import latency
 import scaling
 import training
 from options import add_common_options, add_device_option
 
 BENCHMARKS = {
-    "cpu": {"attention": attention, "scaling": scaling, "train": training},
+    "cpu": {"attention": attention, "latency": latency, "scaling": scaling, "train": training},
     "cuda": {"attention": cuda_attention, "train": cuda_training},
 }
 

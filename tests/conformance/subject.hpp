@@ -28,6 +28,7 @@ struct Scenarios {
   Results (*optimize)(const OptimizerProblem&) = nullptr;
   Results (*train)(const TrainingProblem&) = nullptr;
   Results (*search)() = nullptr;
+  Results (*own_loop)() = nullptr;
 };
 
 // The table is filled in parts, so that they can be compiled side by side. No two parts share a type of mask, as each

@@ -90,3 +90,7 @@ TEST_CASE("a beam search agrees with the reference") {
     CHECK(error(found.at("searched"), found.at("scored")) < tolerance);
   });
 }
+
+TEST_CASE("a hand-written loop and a stream agree with the reference") {
+  compare_with_reference(full_precision, [](const Scenarios& run) { return run.own_loop(); });
+}

@@ -83,6 +83,25 @@ TEST_CASE("a stream equals the offline output") {
   CHECK(stream_error<Windowed<4, Stack<DMAN, SAN, FFN>>>(2, 30, config) < 1e-12);
 }
 
+TEST_CASE("a stream follows a tree that is known beforehand") {
+  const Encoder<Windowed<3, Stack<TreeSMAN<1>>>, D> model(endless(), Rng(1));
+  const Flow<D> flow{.distances = std::vector<DistanceMatrix>{tree_distances(std::vector<Index>{2, 2, 3, -1, 3, 4, 4})}};
+  const T x = noise({7, 6});
+  Stream<D> stream;
+  CHECK(distance(streamed(stream, model, x.reshape({1, 7, 6}), flow), model({}, x, flow)) < 1e-12);
+}
+
+TEST_CASE("a windowed sublayer can be chosen by name") {
+  SublayerRegistry<D> known;
+  known.add<Windowed<4, DMAN>, Windowed<4, SAN>, FFN>();
+  ModelConfig config = endless();
+  config.stack = "window4:dman,window4:san,ffn";
+  const T x = noise({1, 9, 6});
+  Stream<D> stream;
+  CHECK(distance(streamed(stream, Encoder<AnyStack, D>(config, Rng(1), known), x), offline(Local(config, Rng(1)), x)) <
+        1e-12);
+}
+
 TEST_CASE("gradients of windowed sublayers") {
   const Encoder<Windowed<3, Stack<DMAN, GaussianSAN<GaussianWindow::layer>>>, D> model(endless(), Rng(1));
   const auto f = [&](const Context<D>& context) { return model(context, noise({11, 6}), {.sequences = {9, 2}}); };

@@ -28,13 +28,14 @@ struct Context {
 
   /// A parameter as a value. Its gradient goes to `gradients`.
   Var<B> operator()(const Parameter<B>& parameter) const {
-    detail::VarState<B> state{.value = parameter.value(), .weights = detail::Access::state(parameter)};
-    if (gradients != nullptr && !parameter.frozen()) {
-      detail::require(tape != nullptr, "Context: gradients need a tape");
-      state.history = detail::Access::state(*tape);
-      state.gradient = detail::Access::state(*gradients, parameter);
+    using State = detail::VarState<B>;
+    const auto& weights = detail::Access::state(parameter);
+    if (gradients == nullptr || parameter.frozen()) {
+      return detail::Access::make<Var<B>>(std::shared_ptr<const State>(weights, &weights->constant));
     }
-    return detail::Access::make<Var<B>>(std::move(state));
+    detail::require(tape != nullptr, "Context: gradients need a tape");
+    return detail::Access::make<Var<B>>(
+        State{parameter.value(), detail::Access::state(*tape), detail::Access::state(*gradients, parameter), weights});
   }
 
   /// A layer's dropout in this pass: its own stream within the step's, or none at all.

@@ -24,13 +24,12 @@ Var<B> layer_norm(const X& input, const detail::VarOf<X>& gain, const detail::Va
   auto y = Tensor<B>::empty(x.shape());
   B::layer_norm(y.mutable_view().matrix(), call);
 
-  return detail::Recorder(x, gain, bias)
-      .result(y, [=, held = std::array{rows, scale, shift, statistics}](const Tensor<B>& dy) {
-        const auto sums = [](const Var<B>& v) {
-          return v.tracked() ? detail::gradient_of(v)->zeroed().data() : nullptr;
-        };
-        B::layer_norm_backward(call, {dy.view().matrix(), detail::output_for(x), sums(gain), sums(bias)});
-      });
+  const detail::Recorder recorder(x, gain, bias);
+  if (!recorder.recording()) return y;
+  return recorder.result(y, [=, held = std::array{rows, scale, shift, statistics}](const Tensor<B>& dy) {
+    const auto sums = [](const Var<B>& v) { return v.tracked() ? detail::gradient_of(v)->zeroed().data() : nullptr; };
+    B::layer_norm_backward(call, {dy.view().matrix(), detail::output_for(x), sums(gain), sums(bias)});
+  });
 }
 
 }  // namespace maskattn

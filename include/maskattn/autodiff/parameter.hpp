@@ -25,7 +25,7 @@ class Parameter {
   const Shape& shape() const { return value().shape(); }
 
   /// Read-only. `update` and `assign` write, and refresh the copies that are packed for products.
-  const Tensor<B>& value() const { return weights_->read_only; }
+  const Tensor<B>& value() const { return weights_->constant.value; }
 
   /// Calls `change(tensor)`, which edits the numbers in place. Nothing else may use the parameter meanwhile.
   template <class Change>

@@ -4,7 +4,6 @@
 #include <memory>
 #include <utility>
 
-#include "maskattn/autodiff/gradient.hpp"
 #include "maskattn/autodiff/weights.hpp"
 #include "maskattn/core/access.hpp"
 
@@ -14,24 +13,6 @@ template <Backend B = Cpu<float>>
 class Var;
 
 namespace detail {
-
-struct TapeEntry {
-  virtual ~TapeEntry() = default;
-  virtual void backward() = 0;
-};
-
-struct History {
-  PoolVector<std::shared_ptr<TapeEntry>> entries;
-  bool open = true;  ///< Until its `Tape` is destroyed.
-};
-
-template <Backend B>
-struct VarState {
-  Tensor<B> value{};
-  std::shared_ptr<History> history{};
-  std::shared_ptr<Gradient<B>> gradient{};
-  std::shared_ptr<const Weights<B>> weights{};  ///< If it is a parameter.
-};
 
 template <TensorExpression E>
 using VarOf = Var<BackendOf<E>>;
@@ -92,6 +73,7 @@ class Var {
   friend detail::Access;
 
   explicit Var(detail::VarState<B> state) : state_(detail::make_pooled<detail::VarState<B>>(std::move(state))) {}
+  explicit Var(std::shared_ptr<const detail::VarState<B>> state) : state_(std::move(state)) {}
 
   const detail::VarState<B>& state() const {
     detail::require(state_ != nullptr, "Var: used before it was given a value");

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <array>
+#include <atomic>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <utility>
 
-#include "maskattn/autodiff/tensor.hpp"
+#include "maskattn/autodiff/var_state.hpp"
 
 namespace maskattn::detail {
 
@@ -18,7 +20,7 @@ class Weights {
   /// The matrix or its transpose, packed on first use. Many threads may ask at once.
   const typename B::PackedMatrix& packed(bool transposed) const {
     Copy& copy = copies_[transposed ? 1 : 0];
-    std::call_once(copy.once, [&] { pack(copy, transposed); });
+    if (!copy.used) std::call_once(copy.once, [&] { pack(copy, transposed); });
     return copy.matrix;
   }
 
@@ -30,14 +32,15 @@ class Weights {
 
   const std::string name;
   const Tensor<B> tensor;
-  const Tensor<B> read_only = tensor.read_only();
+  /// The parameter as an untracked value, so that inference need not make one. It does not own what it is part of.
+  const VarState<B> constant{tensor.read_only(), {}, {}, {std::shared_ptr<void>(), this}};
   bool frozen = false;
 
  private:
   struct Copy {
     typename B::PackedMatrix matrix;
     std::once_flag once;
-    bool used = false;
+    std::atomic<bool> used = false;
   };
 
   void pack(Copy& copy, bool transposed) const {

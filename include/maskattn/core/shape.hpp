@@ -20,6 +20,15 @@ inline constexpr int max_rank = 4;
 /// One number per axis, aligned to the right: the last entry always belongs to the last axis.
 using Axes = std::array<Index, max_rank>;
 
+namespace detail {
+
+/// `==` would call memcmp, which shows in the time of a small operation.
+constexpr bool same(const Axes& a, const Axes& b) {
+  return a[0] == b[0] && a[1] == b[1] && a[2] == b[2] && a[3] == b[3];
+}
+
+}  // namespace detail
+
 /// Up to four sizes. `Shape{}` is a single number.
 class Shape {
  public:
@@ -28,12 +37,13 @@ class Shape {
   explicit Shape(std::span<const Index> sizes) : rank_(static_cast<int>(sizes.size())) {
     detail::require(rank_ <= max_rank, "Shape: ", rank_, " axes, but a tensor has at most ", max_rank);
     std::copy(sizes.begin(), sizes.end(), sizes_.end() - rank_);
-    Index room = std::numeric_limits<Index>::max() / 16;  // so that a size in bytes cannot overflow either
+    double elements = 1;
     for (const Index size : sizes) {
       detail::require(size >= 0, "Shape: ", *this, " has a negative size");
-      if (size > 1) room /= size;
+      elements *= static_cast<double>(std::max<Index>(size, 1));
     }
-    detail::require(room > 0, "Shape: ", *this, " has too many elements");
+    constexpr Index most = std::numeric_limits<Index>::max() / 16;  // so that a size in bytes cannot overflow either
+    detail::require(elements < static_cast<double>(most), "Shape: ", *this, " has too many elements");
   }
 
   constexpr int rank() const { return rank_; }
@@ -64,7 +74,9 @@ class Shape {
     return max_rank + (axis < 0 ? axis : axis - rank_);
   }
 
-  friend constexpr bool operator==(const Shape&, const Shape&) = default;
+  friend constexpr bool operator==(const Shape& a, const Shape& b) {
+    return a.rank_ == b.rank_ && detail::same(a.sizes_, b.sizes_);
+  }
 
   friend std::ostream& operator<<(std::ostream& out, const Shape& shape) {
     const char* separator = "";

@@ -50,10 +50,9 @@ class View {
     }
   }
 
-  template <std::same_as<const T> Const>
-  constexpr operator View<Const>() const {
-    return {data_, shape_, strides_};
-  }
+  template <class Mutable>
+    requires std::same_as<const Mutable, T>
+  constexpr View(const View<Mutable>& view) : data_(view.data()), shape_(view.shape()), strides_(view.strides()) {}
 
   constexpr T* data() const { return data_; }
   constexpr const Shape& shape() const { return shape_; }
@@ -63,7 +62,9 @@ class View {
     return data_[at[0] * strides_[0] + at[1] * strides_[1] + at[2] * strides_[2] + at[3] * strides_[3]];
   }
 
-  constexpr bool contiguous() const { return shape_.size() == 0 || strides_ == View(data_, shape_).strides_; }
+  constexpr bool contiguous() const {
+    return shape_.size() == 0 || detail::same(strides_, View(data_, shape_).strides_);
+  }
 
   /// The last axis as columns and all others as rows. Those must be evenly spaced.
   MatrixView<T> matrix() const {

@@ -5,6 +5,7 @@
 #include "conformance/scenarios/decoding.hpp"
 #include "conformance/scenarios/masks.hpp"
 #include "conformance/scenarios/matrices.hpp"
+#include "conformance/scenarios/own_loop.hpp"
 #include "conformance/scenarios/statements.hpp"
 #include "conformance/scenarios/training.hpp"
 #include "conformance/subject.hpp"
@@ -25,6 +26,7 @@ void add_models(Scenarios& scenarios) {
   scenarios.optimize = optimize<B>;
   scenarios.train = train<B>;
   scenarios.search = search<B>;
+  scenarios.own_loop = own_loop<B>;
 }
 
 template <class B>

@@ -2,9 +2,12 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <span>
 
 #include "maskattn/backend/cpu/rows.hpp"
 #include "maskattn/backend/cpu/softmax.hpp"
+#include "maskattn/backend/cpu/tile.hpp"
 #include "maskattn/backend/regions.hpp"
 
 namespace maskattn::detail {
@@ -13,6 +16,46 @@ inline namespace MASKATTN_ISA {
 template <class S>
 Region step_region(const StepArguments<S>& call, Index query, Index head) {
   return lone_region(call, query, head, call.table->sequences[query], call.table->of(query));
+}
+
+/// scores[j] = scale * q . k[rows[j]]. It fills whole packets. One transpose takes the place of a sum across the lanes
+/// for each key.
+template <class S>
+void score_rows(std::span<S> scores, std::span<const S> q, Rows<S> k, const Index* rows, S scale) {
+  using L = Lanes<S>;
+  const Index keys = std::ssize(scores);
+  for (Index j = 0; j < keys; j += L::width) {
+    std::array<const S*, L::width> key;
+    std::array<L, L::width> sums;
+    MASKATTN_UNROLL for (Index i = 0; i < L::width; ++i) {
+      key[i] = k.data + rows[std::min(j + i, keys - 1)] * k.stride;
+      sums[i] = L(0);
+    }
+    for_each_packet<S>(std::ssize(q), [&](Index c, Index n) {
+      const L query = L::load(&q[c], n);
+      MASKATTN_UNROLL for (Index i = 0; i < L::width; ++i) sums[i] = mul_add(query, L::load(key[i] + c, n), sums[i]);
+    });
+    L::transpose(sums);
+    MASKATTN_UNROLL for (Index i = L::width - 1; i > 0; --i) sums[(i - 1) / 2] = sums[(i - 1) / 2] + sums[i];
+    (sums[0] * L(scale)).store(scores.data() + j);
+  }
+}
+
+/// y += weights[j] * v[rows[j]] over a few packets of `count` numbers. A row with weight 0 is not read: it may be NaN.
+template <int Packets, class S>
+void add_weighted_rows(S* y, std::span<const S> weights, Rows<S> v, const Index* rows, Index count = Lanes<S>::width) {
+  using L = Lanes<S>;
+  const Index n = Packets > 1 ? L::width : count;
+  std::array<L, Packets> sums;
+  MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) sums[p] = L::load(y + p * L::width, n);
+  for (Index j = 0; j < std::ssize(weights); ++j) {
+    if (weights[j] == 0) continue;
+    const S* row = v.data + rows[j] * v.stride;
+    MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) {
+      sums[p] = mul_add(L(weights[j]), L::load(row + p * L::width, n), sums[p]);
+    }
+  }
+  MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) sums[p].store(y + p * L::width, n);
 }
 
 template <class S, class M>
@@ -33,7 +76,7 @@ void attend_lone_query(const StepArguments<S>& call, const M& bound, const Regio
     const Index* rows = tile.key_rows;
     const Index keys = tile.causal ? std::min(tile.keys, tile.first.query + 1 - tile.first.key) : tile.keys;
     std::array<S, tile_size> scores;
-    for (Index j = 0; j < keys; ++j) scores[j] = dot(q, k + rows[j] * call.k.row_stride, dk) * call.scale;
+    score_rows(std::span(scores.data(), keys), std::span(q, dk), Rows<S>{k, call.k.row_stride}, rows, call.scale);
 
     L highest(peak);
     for (Index j = 0; j < keys; j += L::width) {
@@ -57,13 +100,12 @@ void attend_lone_query(const StepArguments<S>& call, const M& bound, const Regio
       scale_row(y, y, shrink, dv);
     }
     mass += added.sum();
-    for_each_packet<S>(dv, [&](Index c, Index n) {
-      L total = L::load(y + c, n);
-      for (Index j = 0; j < keys; ++j) {
-        if (scores[j] != 0) total = mul_add(L(scores[j]), L::load(v + rows[j] * call.v.row_stride + c, n), total);
-      }
-      total.store(y + c, n);
-    });
+    const Rows<S> values{v, call.v.row_stride};
+    const std::span<const S> weights(scores.data(), keys);
+    Index c = 0;
+    for (; c + 4 * L::width <= dv; c += 4 * L::width) add_weighted_rows<4>(y + c, weights, values.from(0, c), rows);
+    for (; c + 2 * L::width <= dv; c += 2 * L::width) add_weighted_rows<2>(y + c, weights, values.from(0, c), rows);
+    for (; c < dv; c += L::width) add_weighted_rows<1>(y + c, weights, values.from(0, c), rows, dv - c);
   });
   if (mass != 0) scale_row(y, y, 1 / mass, dv);
 }

@@ -1,0 +1,91 @@
+// After a reservation, inference neither allocates nor locks.
+#include <mutex>
+
+#include "realtime/counters.hpp"
+#include "support/models.hpp"
+#include "support/numbers.hpp"
+#include "support/threads.hpp"
+
+using namespace maskattn;
+using support::Calls;
+using support::calls_in;
+using support::distance;
+
+namespace {
+
+struct Network : Module<> {
+  Network(Index dim, Index layers, Positions positions)
+      : Module(Rng(1)),
+        input(part("input"), 3, dim),
+        body(part("body"), {.layers = layers, .dim = dim, .heads = 2, .ffn_dim = 2 * dim, .positions = positions}) {}
+
+  Var<> operator()(const Context<>& context, const Var<>& x, const Sequences& sequences = {}) const {
+    return body(context, input(context, x), {sequences});
+  }
+
+  Linear<> input;
+  Encoder<Stack<Windowed<8, DMAN>, FFN>> body;
+};
+
+}  // namespace
+
+TEST_CASE("the counters see an allocation and a lock") {
+  if (!support::can_count()) return;
+  Tensor<> kept;
+  release_cached_memory();
+  CHECK(calls_in([&] { kept = Tensor<>::zeros({1000}); }).allocations > 0);
+  std::mutex mutex;
+  CHECK(calls_in([&] { const std::scoped_lock lock(mutex); }).locks == 1);
+}
+
+TEST_CASE("a reservation covers every shorter input, however it is divided") {
+  if (!support::can_count()) return;
+  const Network model(64, 2, Positions::sinusoid);
+  const Encoder<Stack<DMAN, SAN, FFN>> unbounded({.layers = 1, .dim = 64, .heads = 2, .ffn_dim = 128}, Rng(2));
+  const auto x = Tensor<>::normal({600, 3}, Rng(3));
+  const auto infer = [&](const Sequences& s) {
+    return softmax(mean_pool(unbounded({}, model({}, x.slice(0, 0, s.rows()), s), {s}), s));
+  };
+  const std::vector expected = infer({100, 1, 7}).value().to_vector();
+
+  support::on_threads(4, [&] {
+    release_cached_memory();
+    const Reservation reserved([&] { infer({600}); });
+    Var<> y;
+    const Calls calls = calls_in([&] {
+      for (Index rows = 600; rows > 0; rows -= 1 + rows / 50) y = infer({rows});
+      for (Index count = 1; count < 200; count += 1 + count / 3) y = infer(Sequences::uniform(count, 600 / count));
+      y = infer({100, 1, 7});
+    });
+    CHECK(calls == Calls{});
+    CHECK(reserved.overruns() == 0);
+    CHECK(distance(y, expected) == 0);
+  });
+}
+
+TEST_CASE("work beyond a reservation allocates, and is counted") {
+  if (!support::can_count()) return;
+  const Network model(8, 1, Positions::none);
+  const auto x = Tensor<>::normal({3000, 3}, Rng(3));
+  release_cached_memory();
+  const Reservation reserved([&] { model({}, x.slice(0, 0, 10)); });
+  CHECK(model({}, x).rows() == 3000);
+  CHECK(reserved.overruns() > 0);
+}
+
+TEST_CASE("a million frames take no memory, and the last still equal the offline output") {
+  if (!support::can_count()) return;
+  const Network model(8, 1, Positions::none);
+  const auto x = Tensor<>::normal({1000, 3}, Rng(3));
+  Stream stream;
+  const Reservation reserved([&] { stream(model, x.slice(0, 0, 1)); });
+  stream.reset();
+
+  Var<> y;
+  const Calls calls = calls_in([&] {
+    for (Index t = 0; t < 1'000'000; ++t) y = stream(model, x.slice(0, t % 1000, 1));
+  });
+  CHECK(calls == Calls{});
+  CHECK(stream.position() == 1'000'000);
+  CHECK(distance(y, last_pool(model({}, x))) < 1e-5);
+}
