@@ -35,6 +35,9 @@ Var<B> held_attention(const std::array<Var<B>, 3>& inputs, const Held& mask, con
 
 }  // namespace detail
 
+// Given Eigen matrices or views, these choose `Cpu` themselves.
+inline namespace MASKATTN_ISA {
+
 /// For each head, y = S v with S[t, s] = M[t, s] exp(q_t . k_s scale) / (the sum of that over s). S is never stored.
 ///
 /// q, k and v are tensors, variables, views or Eigen matrices, with any strides: packed rows or [batch, rows, columns]
@@ -68,4 +71,5 @@ auto attention_weights(Q&& q, K&& k, const M& mask = {}, const AttentionOptions&
   return weights;
 }
 
+}  // namespace MASKATTN_ISA
 }  // namespace maskattn

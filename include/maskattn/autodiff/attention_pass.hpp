@@ -28,6 +28,9 @@ const auto& as_mask([[maybe_unused]] const M& formula) {
   }
 }
 
+// Given Eigen matrices or views, these choose `Cpu` themselves.
+inline namespace MASKATTN_ISA {
+
 /// A tensor expression as it is, or a `View` or an Eigen matrix borrowed.
 template <class X>
 auto as_var(X&& x) {
@@ -46,6 +49,8 @@ auto as_tensor(X&& x) {
   require(!var.tracked(), "attention_into records nothing, so a tape's variable would get no gradient; use attention");
   return var.value();
 }
+
+}  // namespace MASKATTN_ISA
 
 /// A checked call, without its outputs.
 template <class S, class Held>
@@ -164,6 +169,8 @@ class AttentionPass {
   T statistics_;
 };
 
+inline namespace MASKATTN_ISA {
+
 /// `attention` without a tape. It writes y, and returns what the backward pass needs:
 ///
 ///     auto pass = attention_into(y, q, k, v, mask::causal);
@@ -185,4 +192,5 @@ auto attention_into(Y&& y, Q&& q, K&& k, V&& v, const M& mask = {}, const Attent
       sizes, detail::as_tensor(std::forward<Y>(y)), inputs, held, options);
 }
 
+}  // namespace MASKATTN_ISA
 }  // namespace maskattn

@@ -8,24 +8,41 @@
 #include "maskattn/backend/arguments.hpp"
 #include "maskattn/mask/static.hpp"
 
-// Files built for different instruction sets get different types, so the linker cannot swap their kernels.
-#if defined(__AVX512F__)
-#define MASKATTN_ISA avx512
+#if defined(__AVX512DQ__)
+#define MASKATTN_SIMD avx512
+#elif defined(__AVX512F__)
+#define MASKATTN_SIMD avx512f
 #elif defined(__AVX2__) && defined(__FMA__)
-#define MASKATTN_ISA avx2_fma
+#define MASKATTN_SIMD avx2_fma
+#elif defined(__AVX2__)
+#define MASKATTN_SIMD avx2
+#elif defined(__AVX__) && defined(__FMA__)
+#define MASKATTN_SIMD avx_fma
 #elif defined(__AVX__)
-#define MASKATTN_ISA avx
+#define MASKATTN_SIMD avx
 #elif defined(__SSE4_1__)
-#define MASKATTN_ISA sse4
+#define MASKATTN_SIMD sse4
 #elif defined(__ARM_NEON)
-#define MASKATTN_ISA neon
+#define MASKATTN_SIMD neon
 #else
-#define MASKATTN_ISA baseline
+#define MASKATTN_SIMD baseline
+#endif
+
+#define MASKATTN_JOIN_TOKENS(a, b) a##b
+#define MASKATTN_JOIN(a, b) MASKATTN_JOIN_TOKENS(a, b)
+
+// Files built for different instruction sets, or with and without oneTBB, get different types, so the linker cannot
+// swap their kernels. A function that uses `Cpu` without having it in its signature belongs in this namespace too.
+#if defined(MASKATTN_NO_TBB)
+#define MASKATTN_ISA MASKATTN_JOIN(isa_no_tbb_, MASKATTN_SIMD)
+#else
+#define MASKATTN_ISA MASKATTN_JOIN(isa_, MASKATTN_SIMD)
 #endif
 
 namespace maskattn {
 
-inline namespace MASKATTN_ISA {
+// The tag also marks the symbols of variables and of functions that only return such a type, as in `Model load();`.
+inline namespace [[gnu::abi_tag]] MASKATTN_ISA {
 template <class S>
 struct Cpu;
 }  // namespace MASKATTN_ISA

@@ -233,9 +233,9 @@ MaskReport check_mask(const MaskCheckOptions& options = {}) {
 }
 
 /// The same for a mask with parameters, as in `check_mask<Decay>()`.
-template <template <class> class Mask>
+template <template <class> class Mask, Backend Fused = Cpu<double>, class Dense = Reference>
 MaskReport check_mask(const MaskCheckOptions& options = {}) {
-  return check_mask<MaskAttention<Mask>>(options);
+  return check_mask<MaskAttention<Mask>, Fused, Dense>(options);
 }
 
 /// The same for a formula of positions, as in `check_mask(mask::band(4))`. A formula with tensors depends on the
