@@ -1,0 +1,18 @@
+# Checks that no header under INCLUDE_DIR but core/os.hpp includes a header of the system, or asks which system it is.
+cmake_minimum_required(VERSION 3.22)
+
+# The standard library's headers do not end in .h. These libraries' do.
+set(libraries "<(tbb/|oneapi/|cuda|cublas|sentencepiece|mpi\\.h|utf8proc|zlib)")
+set(pattern "^[ \t]*#.*(<[^>]+\\.h>|_WIN32|_WIN64|__MINGW|__linux|__unix|__APPLE__)")
+
+file(GLOB_RECURSE headers RELATIVE "${INCLUDE_DIR}/maskattn" "${INCLUDE_DIR}/maskattn/*.hpp")
+foreach(header IN LISTS headers)
+  file(STRINGS "${INCLUDE_DIR}/maskattn/${header}" lines REGEX "${pattern}")
+  list(FILTER lines EXCLUDE REGEX "${libraries}")
+  if(lines)
+    list(APPEND found ${header})
+  endif()
+endforeach()
+if(NOT found STREQUAL "core/os.hpp")
+  message(FATAL_ERROR "core/os.hpp alone should depend on the operating system, but these do: ${found}")
+endif()
