@@ -1,5 +1,5 @@
 // Expressions own their operands, so `auto` may keep one. AddressSanitizer sees any that does not.
-#include <maskattn/autodiff/attention.hpp>
+#include <maskattn/autodiff/attention_pass.hpp>
 #include <maskattn/backend/cpu/cpu.hpp>
 
 #include "support/numbers.hpp"
@@ -10,9 +10,11 @@ using support::distance;
 namespace {
 
 /// With equal scores, each query's mean of the values 1, 2, 4 and 8, weighted by the mask.
-Var<> means(const auto& kept) {
+Tensor<> means(const auto& kept) {
   const auto zeros = Tensor<>::zeros({4, 1});
-  return attention(zeros, zeros, Tensor<>({4, 1}, {1, 2, 4, 8}), kept);
+  auto y = Tensor<>::empty({4, 1});
+  attention_into(y, zeros, zeros, Tensor<>({4, 1}, {1, 2, 4, 8}), kept);
+  return y;
 }
 
 auto from_locals() {

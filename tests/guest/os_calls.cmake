@@ -1,9 +1,10 @@
-# Checks that no header under INCLUDE_DIR but core/os.hpp includes a header of the system, or asks which system it is.
+# Checks that no header under INCLUDE_DIR but core/os.hpp includes a header of the system, asks which system it is,
+# or calls a function of the global namespace, as in `::read(`.
 cmake_minimum_required(VERSION 3.22)
 
 # The standard library's headers do not end in .h. These libraries' do.
 set(libraries "<(tbb/|oneapi/|cuda|cublas|sentencepiece|mpi\\.h|utf8proc|zlib)")
-set(pattern "^[ \t]*#.*(<[^>]+\\.h>|_WIN32|_WIN64|__MINGW|__linux|__unix|__APPLE__)")
+set(pattern "^[ \t]*#.*(<[^>]+\\.h>|_WIN32|_WIN64|__MINGW|__linux|__unix|__APPLE__)|(^|[ \t(!])::[a-z_]+\\(")
 
 file(GLOB_RECURSE headers RELATIVE "${INCLUDE_DIR}/maskattn" "${INCLUDE_DIR}/maskattn/*.hpp")
 foreach(header IN LISTS headers)

@@ -29,3 +29,5 @@ add_test(NAME guest/races COMMAND ${launcher} $<TARGET_FILE:test_races>)
 set_tests_properties(guest/races PROPERTIES ${selects_nothing} ENVIRONMENT TSAN_OPTIONS=halt_on_error=1)
 add_test(NAME guest/races/planted COMMAND ${launcher} $<TARGET_FILE:test_races> --no-skip --test-case=planted*)
 set_tests_properties(guest/races/planted PROPERTIES PASS_REGULAR_EXPRESSION "ThreadSanitizer: data race")
+set_tests_properties(guest/races guest/races/planted PROPERTIES
+  SKIP_REGULAR_EXPRESSION "FATAL: ThreadSanitizer: unexpected memory mapping") # Where setarch is not allowed.
