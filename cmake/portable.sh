@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# The kernels' tests on other compilers, versions of Eigen and instruction sets. Runs on x86-64 Linux.
+# Tests on other compilers, versions of Eigen, instruction sets, standard libraries and systems. Runs on x86-64 Linux.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source cmake/bootstrap.sh
 
 # With the two presets, these cover each compiler with each Eigen, and every instruction set. The slowest goes first.
-configurations=(gcc-eigen3-neon gcc-eigen5-sse2 gcc-eigen3-avx512 clang-eigen5-avx2)
+configurations=(gcc-eigen3-neon gcc-eigen5-sse2 gcc-eigen3-avx512 clang-eigen5-avx2 clang-libc++ gcc-mingw)
 root=$PWD/build/portable
 
 have() { command -v "$1" >/dev/null; }
@@ -51,6 +51,10 @@ provide() {
   [[ $1 != clang-* ]] || find_clang >/dev/null || return
   reason="it needs Eigen 5, from micromamba, mamba or conda, or installed in build/portable/eigen5"
   [[ $1 != *-eigen5-* ]] || fetch_eigen5 || return
+  reason="it needs libc++ for its Clang"
+  [[ $1 != *-libc++ ]] || install_missing libc++{,abi}-"$("$(find_clang)" -dumpversion | cut -d. -f1)"-dev || return
+  reason="it needs the package g++-mingw-w64-x86-64-posix"
+  [[ $1 != *-mingw ]] || install_missing g++-mingw-w64-x86-64-posix || return
   [[ $1 == *-neon ]] || return 0
   reason="it needs the packages g++-aarch64-linux-gnu and qemu-user"
   install_missing g++-aarch64-linux-gnu qemu-user || return
@@ -63,8 +67,25 @@ processor_has() {
   for flag; do grep -qw "$flag" /proc/cpuinfo || return; done
 }
 
-# Builds and tests one configuration. Unless that fails, it leaves a line in the file `result`.
-run() {
+# Each run_ function builds and tests one configuration. Unless that fails, it leaves a line in the file `result`.
+run_core() {
+  local build=$root/$1 options
+  case $1 in
+    clang-libc++) options=(-DCMAKE_CXX_COMPILER="$(find_clang)" -DCMAKE_CXX_FLAGS=-stdlib=libc++ -DCLAIM=_LIBCPP_VERSION) ;;
+    gcc-mingw) options=(--toolchain "$PWD/cmake/mingw.cmake" -DCLAIM=__MINGW64__) ;;
+  esac
+  cmake -S tests/portable/core -B "$build" -G Ninja --log-level=WARNING "${options[@]}" -DMASKATTN_WERROR=ON
+  if [[ $1 == *-mingw ]] && ! have wine; then
+    cmake --build "$build" --parallel "$jobs_each" --target cases # MinGW's linker would double the time.
+    echo "skipped: it compiled in $SECONDS s, but running it needs Wine" >"$build/result"
+  else
+    cmake --build "$build" --parallel "$jobs_each"
+    WINEPREFIX=$build/wine WINEDEBUG=-all ctest --test-dir "$build" --output-on-failure --no-tests=error --timeout 1200
+    echo "passed in $SECONDS s" >"$build/result"
+  fi
+}
+
+run_kernels() {
   local compiler eigen isa cxx claims arch width needs=() options=() build=$root/$1
   IFS=- read -r compiler eigen isa <<<"$1"
   case $compiler in
@@ -101,8 +122,8 @@ run() {
 
 (($# == 0)) || configurations=("$@")
 for name in "${configurations[@]}"; do
-  if [[ ! $name =~ ^(gcc|clang)-eigen[35]-(sse2|avx2|avx512|neon)$ ]]; then
-    echo "usage: $0 [{gcc,clang}-{eigen3,eigen5}-{sse2,avx2,avx512,neon}...]" >&2
+  if [[ ! $name =~ ^((gcc|clang)-eigen[35]-(sse2|avx2|avx512|neon)|clang-libc\+\+|gcc-mingw)$ ]]; then
+    echo "usage: $0 [{gcc,clang}-{eigen3,eigen5}-{sse2,avx2,avx512,neon} | clang-libc++ | gcc-mingw]..." >&2
     exit 2
   fi
 done
@@ -118,7 +139,8 @@ for name in "${configurations[@]}"; do
   if provide "$name"; then
     while (($(jobs -pr | wc -l) >= jobs)); do wait -n || true; done
     echo "Building $name, with its log in build/portable/$name/log"
-    (SECONDS=0 && run "$name") &>"$root/$name/log" &
+    [[ $name == *-eigen* ]] && run=run_kernels || run=run_core
+    (SECONDS=0 && "$run" "$name") &>"$root/$name/log" &
   else
     echo "skipped: $reason" >"$root/$name/result"
   fi
