@@ -71,7 +71,7 @@ void measure(Index frames) {
   report("all frames ", times);
   report("first tenth", std::span(times).first(frames / 10));
   report("last tenth ", std::span(times).last(frames / 10));
-  std::cout << "allocations: " << live.overruns() << '\n';
+  std::cout << "overruns of the reservation: " << live.overruns() << '\n';
 }
 
 void serve() {

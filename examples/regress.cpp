@@ -34,7 +34,7 @@ struct Oscillations {
 int main() {
   const Regressor model(Rng(1));
   AdamW adam(model.parameters());
-  ShardedStep on_every_core(model.parameters());
+  ShardedStep on_every_core;
   for (int step = 0; step < 200; ++step) {
     const Oscillations batch(32, Rng(step));
     on_every_core(batch.sequences, Rng(step), [&](const Context<>& context, const Shard& shard) {
@@ -50,7 +50,7 @@ int main() {
   const Oscillations unseen(100, Rng(1).fold("test"));
   const Var y = loaded({}, unseen.readings, unseen.sequences);
   const double error = std::sqrt(squared_error(y, unseen.damping).item() / 100);
-  std::cout << "true  " << slice(unseen.damping, 0, 0, 4) << "\nfound " << slice(transpose(y), 1, 0, 4)
+  std::cout << "true  " << unseen.damping.slice(0, 0, 4) << "\nfound " << transpose(y).slice(1, 0, 4)
             << "\nroot mean square error " << error << '\n';
   return error < 0.05 ? 0 : 1;
 }

@@ -11,7 +11,7 @@ struct Tagger : Module<> {
       part("encoder"), {.layers = 1, .dim = 32, .heads = 2, .ffn_dim = 64, .positions = Positions::none}};
   Linear<> output{part("output"), 32, 2};
 
-  Var<> operator()(const Context<>& context, const Tokens& events, const Sequences& sequences = {}) const {
+  Var<> operator()(const Context<>& context, std::span<const Token> events, const Sequences& sequences = {}) const {
     return output(context, encoder(context, input(context, events), {sequences}));
   }
 };

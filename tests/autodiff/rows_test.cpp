@@ -51,18 +51,18 @@ TEST_CASE("gradients of pooling") {
 
 TEST_CASE("slices and concatenation") {
   const V x = T({2, 3}, {1, 2, 3, 4, 5, 6});
-  CHECK(distance(slice(x, -1, 1, 2), {2, 3, 5, 6}) == 0);
-  CHECK(distance(concatenate({slice(x, 1, 2, 1), slice(x, 1, 0, 0), x}, -1), {3, 1, 2, 3, 6, 4, 5, 6}) == 0);
-  CHECK(distance(concatenate(std::vector{slice(x, 0, 1, 1), x}, 0), {4, 5, 6, 1, 2, 3, 4, 5, 6}) == 0);
-  CHECK_ERROR(concatenate({x, slice(x, 1, 0, 2)}, 0), "part 1 has shape [2, 2] but part 0 has [2, 3]");
+  CHECK(distance(x.slice(-1, 1, 2), {2, 3, 5, 6}) == 0);
+  CHECK(distance(concatenate({x.slice(1, 2, 1), x.slice(1, 0, 0), x}, -1), {3, 1, 2, 3, 6, 4, 5, 6}) == 0);
+  CHECK(distance(concatenate(std::vector{x.slice(0, 1, 1), x}, 0), {4, 5, 6, 1, 2, 3, 4, 5, 6}) == 0);
+  CHECK_ERROR(concatenate({x, x.slice(1, 0, 2)}, 0), "part 1 has shape [2, 2] but part 0 has [2, 3]");
   CHECK_ERROR(concatenate({x, x}, 2), "no axis 2");
   CHECK_ERROR(concatenate(std::vector<V>(), 0), "nothing to join");
-  CHECK_ERROR(slice(x, 0, 1, 2), "outside axis 0");
+  CHECK_ERROR(x.slice(0, 1, 2), "outside axis 0");
 
   const T y = noise({3, 4, 5});
   for (int axis = -1; axis < 3; ++axis) {
-    CHECK(check_gradients([=](const V& a) { return slice(a, axis, 1, 2) * slice(a, axis, 0, 2); }, y));
-    CHECK(check_gradients([&](const V& a, const V& b) { return concatenate({a, V(y), b, a}, axis); }, y, y));
+    CHECK(check_gradients([=](const V& a) { return a.slice(axis, 1, 2) * a.slice(axis, 0, 2); }, y));
+    CHECK(check_gradients([&](const V& a, const V& b) { return concatenate<D>({a, y, tanh(b), a}, axis); }, y, y));
   }
 }
 
@@ -91,6 +91,8 @@ TEST_CASE("cross-entropy weighs classes and rows") {
   CHECK(distance(loss.surprisals, {std::numbers::ln2, 2 * std::numbers::ln2}) < 1e-14);
   const T spoiled({2, 2}, {0, 0, std::nan(""), 0});
   CHECK(distance(cross_entropy(spoiled, labels, {.row_weights = {1, 0}}).total, {std::numbers::ln2}) < 1e-14);
+  const std::vector<float> given{2, 0};
+  CHECK(distance(cross_entropy(logits, labels, {.row_weights = std::span(given)}).total, {std::log(4)}) < 1e-14);
   CHECK_ERROR(cross_entropy(logits, labels, {.class_weights = {1}}), "class_weights has 1 entries, not 2");
   CHECK_ERROR(cross_entropy(logits, labels, {.row_weights = {1, -1}}), "the weight of row 1 is -1");
 

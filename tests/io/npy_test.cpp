@@ -51,6 +51,15 @@ TEST_CASE("tensors of any shape and strides come back from an .npy file") {
   }
 }
 
+TEST_CASE("labels come back from an .npy file") {
+  const support::TempDir dir;
+  write_npy(dir / "x.npy", Tokens{1, 0, -7});
+  CHECK(read_npy_values<Token>(dir / "x.npy") == Tokens{1, 0, -7});
+  CHECK_ERROR(read_npy_values<bool>(dir / "x.npy"), "element 2 is -7");
+  write_npy(dir / "x.npy", std::vector<double>{1, 0});
+  CHECK(read_npy_values<bool>(dir / "x.npy") == std::vector{true, false});
+}
+
 TEST_CASE("an .npy file may have any number type, byte order, storage order and version") {
   CHECK(distance(tensor_in(npy("|b1", "(2,)", "\1\0"s)), {1, 0}) == 0);
   CHECK(distance(tensor_in(npy("|i1", "(1,)", "\xff")), {-1}) == 0);

@@ -85,7 +85,8 @@ TEST_CASE("a stream equals the offline output") {
 
 TEST_CASE("a stream follows a tree that is known beforehand") {
   const Encoder<Windowed<3, Stack<TreeSMAN<1>>>, D> model(endless(), Rng(1));
-  const Flow<D> flow{.distances = std::vector<DistanceMatrix>{tree_distances(std::vector<Index>{2, 2, 3, -1, 3, 4, 4})}};
+  const Flow<D> flow{.distances =
+                         std::vector<DistanceMatrix>{tree_distances(std::vector<Index>{2, 2, 3, -1, 3, 4, 4})}};
   const T x = noise({7, 6});
   Stream<D> stream;
   CHECK(distance(streamed(stream, model, x.reshape({1, 7, 6}), flow), model({}, x, flow)) < 1e-12);
@@ -140,12 +141,12 @@ TEST_CASE("a stream forgets at a reset, and a frame that fails does not count") 
   stream.reset();
   streamed(stream, model, x.slice(1, 0, 6));
 
-  const auto failing = [&](const Context<D>& context, const V& frame) { return slice(model(context, frame), 0, 1, 1); };
+  const auto failing = [&](const Context<D>& context, const V& frame) { return model(context, frame).slice(0, 1, 1); };
   CHECK_ERROR(stream(failing, V(noise({1, 6}))), "outside axis 0");
   CHECK_ERROR(stream(model, V(noise({2, 6}))), "one row for each channel, and channels is 1");
   CHECK_ERROR(stream(Local(endless(), Rng(1)), V(noise({1, 6}))), "A stream serves one model");
   CHECK(stream.position() == 6);
-  CHECK(distance(streamed(stream, model, x.slice(1, 6, 4)), slice(offline(model, x), 0, 6, 4)) < 1e-12);
+  CHECK(distance(streamed(stream, model, x.slice(1, 6, 4)), offline(model, x).slice(0, 6, 4)) < 1e-12);
 }
 
 TEST_CASE("a frame that is not a number spoils only the windows that reach it") {
@@ -154,7 +155,7 @@ TEST_CASE("a frame that is not a number spoils only the windows that reach it") 
   const T spoiled = x.clone();
   spoiled.slice(1, 2, 1).assign(std::nan(""));
   Stream<D> stream;
-  CHECK(distance(streamed(stream, model, spoiled).slice(1, 15, 5), slice(offline(model, x), 0, 15, 5)) < 1e-12);
+  CHECK(distance(streamed(stream, model, spoiled).slice(1, 15, 5), offline(model, x).slice(0, 15, 5)) < 1e-12);
 }
 
 TEST_CASE("a stream with positions ends at max_positions, and says what to do") {

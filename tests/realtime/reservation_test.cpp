@@ -44,7 +44,8 @@ TEST_CASE("a reservation covers every shorter input, however it is divided") {
   const Encoder<Stack<DMAN, SAN, FFN>> unbounded({.layers = 1, .dim = 64, .heads = 2, .ffn_dim = 128}, Rng(2));
   const auto x = Tensor<>::normal({600, 3}, Rng(3));
   const auto infer = [&](const Sequences& s) {
-    return softmax(mean_pool(unbounded({}, model({}, x.slice(0, 0, s.rows()), s), {s}), s));
+    const Var pooled = mean_pool(unbounded({}, model({}, x.slice(0, 0, s.rows()), s), {s}), s);
+    return softmax(concatenate({pooled, relu(pooled), Tensor<>::normal(pooled.shape(), Rng())}, -1));
   };
   const std::vector expected = infer({100, 1, 7}).value().to_vector();
 
@@ -61,6 +62,19 @@ TEST_CASE("a reservation covers every shorter input, however it is divided") {
     CHECK(reserved.overruns() == 0);
     CHECK(distance(y, expected) == 0);
   });
+}
+
+TEST_CASE("a second reservation leaves the first whole") {
+  if (!support::can_count()) return;
+  const Network one(32, 1, Positions::none);
+  const Network other(32, 4, Positions::none);
+  const auto x = Tensor<>::normal({40, 3}, Rng(3));
+  Stream stream;
+  release_cached_memory();
+  const Reservation first([&] { one({}, x); });
+  const Reservation second([&] { stream(other, x.slice(0, 0, 1)); });
+  CHECK(calls_in([&] { const std::array both{stream(other, x.slice(0, 0, 1)), one({}, x)}; }) == Calls{});
+  CHECK(first.overruns() == 0);
 }
 
 TEST_CASE("work beyond a reservation allocates, and is counted") {

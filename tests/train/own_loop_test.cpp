@@ -111,7 +111,7 @@ TEST_CASE("frozen parameters keep their values, and gradients pass through them"
   const Network model(Rng(1));
   const Network first(Rng(1));
   AdamW adam(model.parameters(), {.weight_decay = 0.1});
-  ShardedStep step(model.parameters());
+  ShardedStep step;
   Batch().run(step, model);
   const T expected = step.gradients()[model.input.weight()].clone();
 
@@ -129,6 +129,29 @@ TEST_CASE("frozen parameters keep their values, and gradients pass through them"
   CHECK(all_weights(model.body) != all_weights(first.body));
 }
 
+TEST_CASE("AdamW starts afresh for a parameter that was frozen") {
+  const Parameter<> w("w", T::zeros({1}));
+  const Gradients<> g = gradient_of(w, T({1}, {3}));
+  AdamW<> adam({w}, {.beta2 = 0.999});
+  w.freeze();
+  for (int i = 0; i < 2000; ++i) adam.step(g, 1);
+  w.unfreeze();
+  for (int i = 0; i < 5; ++i) adam.step(g, 1);
+  CHECK(distance(w.value(), {-5}) < 1e-4);
+}
+
+TEST_CASE("a sharded step adds up a parameter that the first shard does not reach") {
+  const Parameter<> first("first", T::zeros({1}));
+  const Parameter<> rest("rest", T::zeros({1}));
+  const Var<> ids = T({4}, {0, 1, 2, 3});
+  ShardedStep step({.shard_rows = 1});
+  step({1, 1, 1, 1}, Rng(), [&](const Context<>& context, const Shard& shard) -> Var<> {
+    const Var id = shard.per_sequence(ids);
+    return id * context(id.item() == 0 ? first : rest);
+  });
+  CHECK(step.gradients()[rest].item() == 6);
+}
+
 TEST_CASE("a sharded step finds the whole batch's loss and gradients, dropout included") {
   const Network model(Rng(1));
   const Batch batch;
@@ -138,7 +161,7 @@ TEST_CASE("a sharded step finds the whole batch's loss and gradients, dropout in
   tape.backward(loss);
 
   for (const Index rows : {1, 10, 1000}) {
-    ShardedStep step(model.parameters(), {.shard_rows = rows, .parallel_shards = 3});
+    ShardedStep step({.shard_rows = rows, .parallel_shards = 3});
     CHECK(batch.run(step, model) == doctest::Approx(loss.item()).epsilon(1e-5));
     for (const Parameter<>& w : model.parameters()) CHECK(distance(step.gradients()[w], expected[w]) < 1e-4);
   }
@@ -148,7 +171,7 @@ TEST_CASE("a sharded loop gives the same bits on any number of threads") {
   const auto train = [] {
     const Network model(Rng(1));
     SGD sgd(model.parameters(), {.momentum = 0.9});
-    ShardedStep step(model.parameters(), {.shard_rows = 10});
+    ShardedStep step({.shard_rows = 10});
     for (int i = 0; i < 3; ++i) {
       Batch().run(step, model);
       sgd.step(step.gradients(), 0.01);
@@ -165,7 +188,7 @@ TEST_CASE("a shard cuts lists, and a misused step says what is wrong") {
   CHECK_ERROR(shard.per_sequence(labels), "6 entries for a batch of 3 sequences");
 
   const Parameter<> w("w", T::zeros({2}));
-  ShardedStep<> step({w});
+  ShardedStep<> step;
   const auto unsummed = [&](const Context<>& context, const Shard& /*shard*/) { return context(w); };
   CHECK_ERROR(step({1, 1}, Rng(), unsummed), "the loss has shape [2]");
   CHECK_ERROR(step({}, Rng(), unsummed), "no sequences");
@@ -189,6 +212,7 @@ TEST_CASE("a module loads what another saved, or else stays as it is") {
   CHECK_ERROR(load(third.head, dir / "whole"), "has no place in the module");
   CHECK_ERROR(load(third, dir / "absent"), "absent");
   CHECK_ERROR(load(Linear<>(Setup<>(Rng()) / "input", 4, 8), dir / "part"), "'input.weight' has shape [8, 3]");
+  CHECK_ERROR(load(Parameters<>{third.input.bias(), other.input.bias()}, dir / "part"), "two parameters to load");
   CHECK(all_weights(third) == before);
   load(third.parameters("head"), dir / "whole", {.ignore_unused = true});
   CHECK(all_weights(third.head) == all_weights(model.head));

@@ -35,7 +35,7 @@ struct Context {
     }
     detail::require(tape != nullptr, "Context: gradients need a tape");
     return detail::Access::make<Var<B>>(
-        State{parameter.value(), detail::Access::state(*tape), detail::Access::state(*gradients, parameter), weights});
+        State{parameter.value(), detail::Access::state(*tape), detail::Access::state(*gradients, weights), weights});
   }
 
   /// A layer's dropout in this pass: its own stream within the step's, or none at all.

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <span>
 #include <vector>
 
@@ -12,10 +13,19 @@
 
 namespace maskattn {
 
+/// A copy of any range of numbers.
+struct LossWeights : std::vector<double> {
+  using vector::vector;
+
+  template <std::ranges::common_range Numbers>
+    requires std::convertible_to<std::ranges::range_value_t<Numbers>, double>
+  LossWeights(const Numbers& numbers) : vector(std::begin(numbers), std::end(numbers)) {}
+};
+
 struct LossOptions {
-  double smoothing = 0;                 ///< The share of each target that is spread evenly over all tokens.
-  std::vector<double> class_weights{};  ///< If given, a row's loss is multiplied by the weight of its target.
-  std::vector<double> row_weights{};    ///< And by its own. With a weight of 0 a row is left out.
+  double smoothing = 0;         ///< The share of each target that is spread evenly over all tokens.
+  LossWeights class_weights{};  ///< If given, a row's loss is multiplied by the weight of its target.
+  LossWeights row_weights{};    ///< And by its own. With a weight of 0 a row is left out.
 };
 
 template <Backend B = Cpu<float>>

@@ -43,7 +43,8 @@ Var<B> binary_cross_entropy(const X& logits, const detail::VarOf<X>& targets, co
                   "binary_cross_entropy: positive_weight is ", options.positive_weight, ", but must be 0 or more");
   const Var<B> z = logits;
   const Var<B> t = detail::paired(targets, z.shape(), "binary_cross_entropy");
-  const auto values = t.value().to_vector();
+  detail::PoolVector<typename B::Scalar> values(t.shape().size());
+  B::download(values, t.value().contiguous().view().data());
   for (std::size_t i = 0; i < values.size(); ++i) {
     detail::require(values[i] >= 0 && values[i] <= 1, "binary_cross_entropy: target ", i, " is ", values[i],
                     ", but must be from 0 to 1");

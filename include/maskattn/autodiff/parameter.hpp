@@ -129,13 +129,18 @@ class Gradients {
  private:
   friend detail::Access;
 
-  const std::shared_ptr<detail::Gradient<B>>& state(const Parameter<B>& parameter) {
-    auto& gradient = slots_[detail::Access::state(parameter)];
-    if (gradient == nullptr) gradient = std::make_shared<detail::Gradient<B>>(parameter.shape(), true);
+  using Key = std::shared_ptr<detail::Weights<B>>;
+  using Slots = std::unordered_map<Key, std::shared_ptr<detail::Gradient<B>>>;
+
+  const Slots& state() const { return slots_; }
+
+  const std::shared_ptr<detail::Gradient<B>>& state(const Key& weights) {
+    auto& gradient = slots_[weights];
+    if (gradient == nullptr) gradient = std::make_shared<detail::Gradient<B>>(weights->tensor.shape(), true);
     return gradient;
   }
 
-  std::unordered_map<std::shared_ptr<detail::Weights<B>>, std::shared_ptr<detail::Gradient<B>>> slots_;
+  Slots slots_;
 };
 
 }  // namespace maskattn

@@ -96,7 +96,7 @@ class Tensor {
   /// Element i, in row-major order, is `f(i)`.
   template <class F>
   static Tensor generate(const Shape& shape, const F& f) {
-    std::vector<Scalar> values(shape.size());
+    detail::PoolVector<Scalar> values(shape.size());
     for (Index i = 0; i < shape.size(); ++i) values[i] = static_cast<Scalar>(f(i));
     return {shape, values};
   }

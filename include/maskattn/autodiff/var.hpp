@@ -59,6 +59,9 @@ class Var {
   Index cols() const { return shape().cols(); }
   Scalar item() const { return value().item(); }
 
+  /// `count` entries of an axis from `first` on, without a copy. A negative axis counts from the end.
+  Var slice(int axis, Index first, Index count) const;
+
   /// Whether a living tape follows this value.
   bool tracked() const { return state_ != nullptr && state_->history != nullptr && state_->history->open; }
 
@@ -172,4 +175,14 @@ Var<B> statement(const E& e, const Shape& shape, const Shape& result) {
 }
 
 }  // namespace detail
+
+template <Backend B>
+Var<B> Var<B>::slice(int axis, Index first, Index count) const {
+  return detail::Recorder(*this).result(value().slice(axis, first, count), [=, x = *this](const Tensor<B>& dy) {
+    auto* whole = detail::gradient_of(x);
+    whole->zeroed();
+    whole->value().slice(axis, first, count) += dy;
+  });
+}
+
 }  // namespace maskattn

@@ -131,6 +131,7 @@ class Pool {
   }
 
   std::array<Header*, size_classes> free_{};
+  std::array<int, size_classes> promised_{};  ///< The most blocks that a living reservation has counted.
   std::size_t kept_ = 0;
   std::size_t created_ = 0;
   Census* census_ = nullptr;

@@ -23,6 +23,7 @@ class Reservation {
   template <std::invocable F>
   explicit Reservation(const F& rehearse) {
     detail::require(pool_->census_ == nullptr, "Reservation: a rehearsal cannot make another reservation");
+    const std::size_t created = pool_->created_;
     rehearse();  // creates what lasts, such as packed weights
     detail::Pool::Census census;
     {
@@ -31,7 +32,7 @@ class Reservation {
       rehearse();
     }
     stock(census);
-    created_before_ = pool_->created_;
+    created_before_ = pool_->created_ = created;  // none of this is an overrun of an earlier reservation
   }
 
   Reservation(const Reservation&) = delete;
@@ -48,7 +49,9 @@ class Reservation {
     void operator()(detail::Pool* pool) const { pool->census_ = nullptr; }
   };
   struct Leave {
-    void operator()(detail::Pool* pool) const { --pool->reservations_; }
+    void operator()(detail::Pool* pool) const {
+      if (--pool->reservations_ == 0) pool->promised_ = {};
+    }
   };
 
   static detail::Pool* enter() {
@@ -57,12 +60,15 @@ class Reservation {
   }
 
   /// In a smaller run any block may shrink into any lower class, so each class gets as many as were ever in use at or
-  /// above it. The spare ones are for an earlier result that the caller still holds, with its handles.
+  /// above it. The spare ones are for an earlier result that the caller still holds, with its handles. Reservations on
+  /// one thread share the stock, as their work takes turns.
   void stock(const detail::Pool::Census& census) {
     using detail::Pool;
-    for (int c = 0; Pool::enabled && census.most[c] > 0; ++c) {
+    auto& promised = pool_->promised_;
+    std::ranges::transform(promised, census.most, promised.begin(), std::ranges::max);
+    for (int c = 0; Pool::enabled && promised[c] > 0; ++c) {
       const std::size_t size = Pool::capacity(c);
-      int missing = census.most[c] + (size <= 1024 ? 16 : 1);
+      int missing = promised[c] + pool_->reservations_ * (size <= 1024 ? 16 : 1);
       bytes_ += static_cast<std::size_t>(missing) * size;
       for (const Pool::Header* block = pool_->free_[c]; block != nullptr; block = block->next) --missing;
       for (; missing > 0; --missing) pool_->keep(pool_->create(c, size));

@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <functional>
 #include <limits>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -31,6 +32,8 @@ bool fits(Stored x) {
   if constexpr (std::floating_point<T>) {
     const auto wide = static_cast<double>(x);
     return !std::isfinite(wide) || std::abs(wide) <= std::numeric_limits<T>::max();
+  } else if constexpr (std::same_as<T, bool>) {
+    return x == 0 || x == 1;
   } else if constexpr (std::integral<Stored>) {
     return std::in_range<T>(x);
   } else {
@@ -91,13 +94,23 @@ class NpyArray {
         std::copy_n(data.data() + (first + col * step[3]) * sizeof(Stored), bytes.size(), bytes.begin());
         if (swapped) std::ranges::reverse(bytes);
         const auto x = +decode(std::bit_cast<Stored>(bytes));
-        require(fits<T>(x), "element ", values.size(), " is ", x, ", which a ", 8 * sizeof(T), "-bit ",
-                std::integral<T> ? "integer" : "float", " cannot hold");
+        require(fits<T>(x), "element ", values.size(), " is ", x, ", which a ",
+                std::same_as<T, bool> ? 1 : 8 * sizeof(T), "-bit ", std::integral<T> ? "integer" : "float",
+                " cannot hold");
         values.push_back(static_cast<T>(x));
       }
     }
   }
 };
+
+template <class T>
+void write_npy_array(const std::filesystem::path& path, const Shape& shape, std::span<const T> values) {
+  const char kind = std::floating_point<T> ? 'f' : std::is_signed_v<T> ? 'i' : 'u';
+  write_atomically(path, [&](std::ostream& out) {
+    out << NpyHeader::compose(concat(native_order, kind, sizeof(T)), shape);
+    out.write(reinterpret_cast<const char*>(values.data()), static_cast<std::streamsize>(values.size_bytes()));
+  });
+}
 
 }  // namespace detail
 
@@ -119,11 +132,14 @@ std::vector<T> read_npy_values(const std::filesystem::path& path) {
 template <TensorExpression E>
 void write_npy(const std::filesystem::path& path, const E& e) {
   const detail::VarOf<E> x = e;
-  const auto values = x.value().to_vector();
-  detail::write_atomically(path, [&](std::ostream& out) {
-    out << detail::NpyHeader::compose(detail::concat(detail::native_order, 'f', sizeof(values[0])), x.shape());
-    out.write(reinterpret_cast<const char*>(values.data()), std::ssize(values) * sizeof(values[0]));
-  });
+  detail::write_npy_array<typename detail::BackendOf<E>::Scalar>(path, x.shape(), x.value().to_vector());
+}
+
+/// A flat list, such as of labels.
+template <class T>
+  requires(std::is_arithmetic_v<T> && !std::same_as<T, bool>)
+void write_npy(const std::filesystem::path& path, const std::vector<T>& values) {
+  detail::write_npy_array<T>(path, {std::ssize(values)}, values);
 }
 
 }  // namespace maskattn

@@ -29,6 +29,10 @@ auto parameters_of(const M& module) {
 
 template <Backend B>
 void load_weights(const TensorFile& file, const Parameters<B>& parameters, const LoadOptions& options) {
+  for (const Parameter<B>& parameter : parameters) {
+    require(std::ranges::count(parameters, parameter.name(), &Parameter<B>::name) == 1, file.name(),
+            ": two parameters to load are named '", parameter.name(), "'. Make their layers parts of a Module");
+  }
   std::vector<Tensor<B>> values;
   values.reserve(parameters.size());
   for (const Parameter<B>& parameter : parameters)

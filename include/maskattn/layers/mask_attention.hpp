@@ -107,7 +107,7 @@ class MaskAttentionLayer {
 
  private:
   template <Index, class>
-  friend struct WindowedSublayer;
+  friend struct InWindow;
 
   using Formula = decltype(formula_within<Window>(std::declval<const Mask&>(), std::declval<const MaskInput<B>&>()));
 

@@ -8,10 +8,22 @@
 namespace maskattn {
 namespace detail {
 
+template <Index Size, class Layer>
+struct InWindow {
+  static_assert(!std::same_as<Layer, Layer>,
+                "only a MaskAttention has a mask to put a window on; wrap those one by one");
+  using type = Layer;
+};
+
+template <Index Size, class Mask, Role R, Backend B, Index Window>
+struct InWindow<Size, MaskAttentionLayer<Mask, R, B, Window>> {
+  using type = typename MaskAttentionLayer<Mask, R, B, Window>::template WithWindow<Size>;
+};
+
 template <Index Size, class S>
 struct WindowedSublayer {
   template <Backend B>
-  using Layer = typename S::template Layer<B>::template WithWindow<Size>;
+  using Layer = typename InWindow<Size, typename S::template Layer<B>>::type;
 
   template <Backend B>
   static std::string name() {

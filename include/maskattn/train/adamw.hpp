@@ -31,6 +31,7 @@ class AdamW {
     for (const Parameter<B>& parameter : parameters_) {
       state_.means.push_back(Tensor<B>::zeros(parameter.shape()));
       state_.squares.push_back(Tensor<B>::zeros(parameter.shape()));
+      state_.missed.push_back(0);
     }
   }
 
@@ -39,11 +40,6 @@ class AdamW {
   double step(const Gradients<B>& gradients, double rate) {
     const AdamWOptions& o = options_;
     detail::require_amount(rate, "AdamW: the rate");
-    const auto t = static_cast<double>(state_.steps + 1);
-    // Both averages start at zero. Their corrections for that are folded into two constants.
-    const double root = std::sqrt(1 - std::pow(o.beta2, t));
-    const double stride = rate * root / (1 - std::pow(o.beta1, t));
-
     const auto& m = state_.means;
     const auto& v = state_.squares;
     const detail::Update<B> update(parameters_, gradients, o.clip_norm);
@@ -54,12 +50,19 @@ class AdamW {
         return update.assign(v[i], o.beta2 * v[i] + (1 - o.beta2) * square(update.gradient(i)));
       });
       detail::evaluate_all<B>(group, [&](Index i) {
+        // Both averages start at zero. Their corrections for that are folded into two constants.
+        const auto t = static_cast<double>(state_.steps - state_.missed[i] + 1);
+        const double root = std::sqrt(1 - std::pow(o.beta2, t));
+        const double stride = rate * root / (1 - std::pow(o.beta1, t));
         const Tensor<B>& w = update.weights(i);
         const double decay = update.decay(i, rate * o.weight_decay);
         return update.assign(w, w - decay * w - stride * m[i] / (sqrt(v[i]) + o.epsilon * root));
       });
     });
-    if (std::isfinite(norm)) ++state_.steps;
+    if (!std::isfinite(norm)) return norm;
+    ++state_.steps;
+    for (Index i = 0; i < std::ssize(parameters_); ++i)
+      state_.missed[i] += detail::is_due(parameters_[i], gradients) ? 0 : 1;
     return norm;
   }
 
@@ -70,6 +73,7 @@ class AdamW {
     Index steps = 0;
     std::vector<Tensor<B>> means{};  ///< One for each parameter.
     std::vector<Tensor<B>> squares{};
+    std::vector<Index> missed{};  ///< The steps in which it was frozen, or had no gradient.
   };
 
   State& state() { return state_; }

@@ -5,7 +5,6 @@
 #include <bit>
 #include <ranges>
 #include <span>
-#include <utility>
 
 #include "maskattn/autodiff/reductions.hpp"
 #include "maskattn/train/shards.hpp"
@@ -23,7 +22,7 @@ class Shard {
   /// They keep the dropout that they have in the whole batch.
   const Sequences& sequences() const { return sequences_; }
 
-  /// This shard's part of a tensor or a contiguous range that has an entry for each row of the batch.
+  /// This shard's part of a tensor, a variable or a contiguous range that has an entry for each row of the batch.
   auto per_row(const auto& all) const { return rows_.of(all); }
 
   /// The same with an entry for each sequence.
@@ -41,8 +40,8 @@ class Shard {
                       unit, "s");
     }
 
-    template <Backend B>
-    Tensor<B> of(const Tensor<B>& all) const {
+    template <TensorExpression T>
+    T of(const T& all) const {
       check(all.shape()[0]);
       return all.slice(0, first, count);
     }
@@ -73,9 +72,8 @@ struct ShardOptions {
 template <Backend B = Cpu<float>>
 class ShardedStep {
  public:
-  explicit ShardedStep(Parameters<B> parameters, const ShardOptions& options = {})
-      : options_(checked(options)),
-        sums_(detail::distinct(std::move(parameters)), B::grain.parallel ? options.parallel_shards : 1) {}
+  explicit ShardedStep(const ShardOptions& options = {})
+      : options_(checked(options)), sums_(B::grain.parallel ? options.parallel_shards : 1) {}
 
   /// The sum of `loss(context, shard)` over all shards, which threads call at the same time. For a mean, it should
   /// divide by the size of the whole batch. Give every step another `dropout` stream.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <algorithm>
-#include <utility>
+#include <span>
 #include <vector>
 
 #include "maskattn/autodiff/context.hpp"
@@ -23,10 +23,7 @@ TrainConfig in_grain(TrainConfig config) {
 template <Backend B>
 class ShardedGradients {
  public:
-  ShardedGradients(Parameters<B> parameters, Index sets) : parameters_(std::move(parameters)), sets_(sets) {
-    for (const Parameter<B>& parameter : parameters_)
-      Access::state(sets_.front(), parameter);  // threads will look them up
-  }
+  explicit ShardedGradients(Index sets) : sets_(sets) {}
 
   /// The gradient of the sum of `loss(context, shard)` over all shards. It is valid until the next call.
   template <class ShardLoss>
@@ -39,19 +36,31 @@ class ShardedGradients {
         tape.backward(loss(Context<B>{&tape, &sets_[set], dropout}, shard));
       }
     });
-    B::for_each(std::ssize(parameters_), [&](Index i) {
-      const Parameter<B>& parameter = parameters_[i];
-      for (Index set = 1; set < used; ++set) {
-        if (sets_[set].has(parameter)) Access::state(sets_.front(), parameter)->add(sets_[set][parameter]);
-      }
-    });
+    add_up(used);
     return total();
   }
 
   const Gradients<B>& total() const { return sets_.front(); }
 
  private:
-  Parameters<B> parameters_;
+  /// Into the first set, which first gets a place for each parameter that only other shards have reached.
+  void add_up(Index used) {
+    if (used < 2) return;
+    const std::span<Gradients<B>> others = std::span(sets_).subspan(1, used - 1);
+    auto& total = Access::state(sets_.front());
+    for (Gradients<B>& set : others) {
+      for (const auto& slot : Access::state(set)) Access::state(sets_.front(), slot.first);
+    }
+    PoolVector<decltype(&*total.begin())> slots;
+    for (auto& slot : total) slots.push_back(&slot);
+    B::for_each(std::ssize(slots), [&](Index i) {
+      for (Gradients<B>& set : others) {
+        const auto part = Access::state(set).find(slots[i]->first);
+        if (part != Access::state(set).end() && part->second->filled()) slots[i]->second->add(part->second->value());
+      }
+    });
+  }
+
   std::vector<Gradients<B>> sets_;
 };
 

@@ -47,6 +47,7 @@ void save_training_state(const std::filesystem::path& path, const Parameters<B>&
     add_tensor(file, "weights." + name, parameters[i].value());
     add_tensor(file, "adam_mean." + name, adam.means[i]);
     add_tensor(file, "adam_square." + name, adam.squares[i]);
+    if (adam.missed[i] > 0) file.add<std::int64_t>("adam_missed." + name, {}, {adam.missed[i]});
     if (!state.selection.weights.empty()) add_tensor(file, "kept." + name, state.selection.weights[i]);
   }
   file.save(path);
@@ -60,7 +61,7 @@ bool load_training_state(const std::filesystem::path& path, const Parameters<B>&
   const TensorFile file(path);
   require(file.note("data_fingerprint") == basis.data, file.name(),
           ": this run was trained on other examples. Resume with the same files, or start a new run from its model");
-  const auto number = [&]<class T>(const char* name, T /*type*/) {
+  const auto number = [&]<class T>(const std::string& name, T /*type*/) {
     const std::vector<T> values = file.read<T>(name);
     require(values.size() == 1 && values[0] >= 0, file.name(), ": tensor '", name, "' is not one number from 0 up");
     return values[0];
@@ -78,6 +79,8 @@ bool load_training_state(const std::filesystem::path& path, const Parameters<B>&
     parameters[i].assign(tensor("weights."));
     adam.means[i] = tensor("adam_mean.");
     adam.squares[i] = tensor("adam_square.");
+    adam.missed[i] = file.contains("adam_missed." + name) ? number("adam_missed." + name, Index{}) : 0;
+    require(adam.missed[i] <= adam.steps, file.name(), ": tensor 'adam_missed.", name, "' is above adam_steps");
     if (keeps) state.selection.weights.push_back(tensor("kept."));
   }
   return keeps == has_kept;

@@ -68,7 +68,7 @@ class Trainer {
         validation_(validation),
         config_((config.check(), detail::in_grain<B>(config))),
         batcher_(training, config),
-        gradients_(model.parameters(), config_.parallel_shards),
+        gradients_(config_.parallel_shards),
         state_{.optimizer = AdamW<B>(model.parameters(), {config.beta1, config.beta2, config.epsilon,
                                                           config.weight_decay, config.clip_norm})} {
     detail::require(config.keep != Keep::best || !validation.empty(),

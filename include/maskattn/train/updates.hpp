@@ -20,12 +20,17 @@ inline void require_decay(double value, const char* what) {
   require(value >= 0 && value < 1, what, " is ", value, ", but must be at least 0 and below 1");
 }
 
+template <Backend B>
+bool is_due(const Parameter<B>& parameter, const Gradients<B>& gradients) {
+  return gradients.has(parameter) && !parameter.frozen();
+}
+
 /// Calls `visit(places)` for groups of the parameters that have a gradient, as large as the backend likes them.
 template <Backend B, class Visit>
 void for_each_group(const Parameters<B>& parameters, const Gradients<B>& gradients, const Visit& visit) {
   PoolVector<Index> all;
   for (Index i = 0; i < std::ssize(parameters); ++i) {
-    if (gradients.has(parameters[i]) && !parameters[i].frozen()) all.push_back(i);
+    if (is_due(parameters[i], gradients)) all.push_back(i);
   }
   B::for_each(ceil_div(std::ssize(all), B::grain.tensors), [&](Index group) {
     const auto rest = std::span<const Index>(all).subspan(group * B::grain.tensors);

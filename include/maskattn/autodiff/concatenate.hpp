@@ -1,4 +1,4 @@
-// Takes a part of a variable along an axis, and joins variables along one.
+// Joins variables along an axis.
 #pragma once
 
 #include <initializer_list>
@@ -8,18 +8,6 @@
 #include "maskattn/autodiff/var.hpp"
 
 namespace maskattn {
-
-/// `count` entries of an axis from `first` on, without a copy. A negative axis counts from the end.
-template <TensorExpression E>
-detail::VarOf<E> slice(const E& e, int axis, Index first, Index count) {
-  const detail::VarOf<E> x = e;
-  return detail::Recorder(x).result(x.value().slice(axis, first, count), [=](const auto& dy) {
-    auto* whole = detail::gradient_of(x);
-    whole->zeroed();
-    whole->value().slice(axis, first, count) += dy;
-  });
-}
-
 namespace detail {
 
 template <Backend B>
@@ -61,9 +49,14 @@ Var<B> concatenate(std::initializer_list<Var<B>> parts, int axis) {
   return detail::joined<B>({parts.begin(), parts.size()}, axis);
 }
 
-/// Also takes a list that has tensors or formulas in it.
+/// With tensors or formulas in the braces. On another backend, name it: `concatenate<B>({a, relu(b)}, -1)`.
 template <Backend B = Cpu<float>>
-Var<B> concatenate(const std::vector<Var<B>>& parts, int axis) {
+Var<B> concatenate(const detail::PoolVector<Var<B>>& parts, int axis) {
+  return detail::joined<B>(parts, axis);
+}
+
+template <Backend B, std::same_as<std::allocator<Var<B>>> Allocator>
+Var<B> concatenate(const std::vector<Var<B>, Allocator>& parts, int axis) {
   return detail::joined<B>(parts, axis);
 }
 
