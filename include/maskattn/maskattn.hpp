@@ -2,6 +2,7 @@
 #pragma once
 
 #include "maskattn/autodiff/check_gradients.hpp"
+#include "maskattn/backend/build_info.hpp"
 #include "maskattn/backend/cpu/cpu.hpp"
 #include "maskattn/backend/cpu/eigen.hpp"
 #include "maskattn/backend/cpu/reference.hpp"
