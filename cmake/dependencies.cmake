@@ -47,28 +47,32 @@ maskattn_dependency(Eigen3 Eigen3::Eigen MINIMUM 3.4
   SHA256 e9c326dc8c05cd1e044c71f30f1b2e34a6161a3b6ecf445d56b53ff1669e3dec
   HEADERS .)
 
-maskattn_dependency(TBB TBB::tbb MINIMUM 2021.5
-  URL https://github.com/uxlfoundation/oneTBB/archive/refs/tags/v2022.1.0.tar.gz
-  SHA256 ed067603ece0dc832d2881ba5c516625ac2522c665d95f767ef6304e34f961b5
-  HEADERS include
-  LIBRARIES tbb
-  OPTIONS TBB_TEST OFF TBB_STRICT OFF TBBMALLOC_BUILD OFF)
+if(MASKATTN_TBB)
+  maskattn_dependency(TBB TBB::tbb MINIMUM 2021.5
+    URL https://github.com/uxlfoundation/oneTBB/archive/refs/tags/v2022.1.0.tar.gz
+    SHA256 ed067603ece0dc832d2881ba5c516625ac2522c665d95f767ef6304e34f961b5
+    HEADERS include
+    LIBRARIES tbb
+    OPTIONS TBB_TEST OFF TBB_STRICT OFF TBBMALLOC_BUILD OFF)
+endif()
 
-if(MASKATTN_COMPONENTS)
+if("text" IN_LIST maskattn_components)
   maskattn_dependency(SentencePiece SentencePiece::SentencePiece
     URL https://github.com/google/sentencepiece/archive/refs/tags/v0.2.1.tar.gz
     SHA256 c1a59e9259c9653ad0ade653dadff074cd31f0a6ff2a11316f67bee4189a8f1b
     HEADERS src
     LIBRARIES sentencepiece_train-static sentencepiece-static
     OPTIONS SPM_ENABLE_SHARED OFF SPM_ENABLE_TCMALLOC OFF)
+endif()
 
+if("storage" IN_LIST maskattn_components)
   maskattn_dependency(nlohmann_json nlohmann_json::nlohmann_json MINIMUM 3.10
     URL https://github.com/nlohmann/json/releases/download/v3.11.3/json.tar.xz
     SHA256 d6c65aca6b1ed68e7a182f4757257b107ae403032760ed6ef121c9d55e81757d
     HEADERS include)
 endif()
 
-if(MASKATTN_BUILD_PROGRAM)
+if("program" IN_LIST maskattn_components)
   maskattn_dependency(CLI11 CLI11::CLI11 MINIMUM 2.1
     URL https://github.com/CLIUtils/CLI11/archive/refs/tags/v2.5.0.tar.gz
     SHA256 17e02b4cddc2fa348e5dbdbb582c59a3486fa2b2433e70a0c3bacb871334fd55

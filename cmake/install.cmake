@@ -8,17 +8,17 @@ install(FILES LICENSE TYPE DOC)
 # One export per target, so that a consumer needs only the dependencies of the components it asks for.
 install(TARGETS maskattn EXPORT maskattn-core INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(EXPORT maskattn-core NAMESPACE maskattn:: DESTINATION "${package_dir}")
-foreach(component text io cuda)
-  if(TARGET maskattn_${component})
-    set_target_properties(maskattn_${component} PROPERTIES EXPORT_NAME ${component})
-    install(TARGETS maskattn_${component} EXPORT maskattn-${component})
+foreach(component storage text io program cuda)
+  if(TARGET maskattn_component_${component})
+    install(TARGETS maskattn_component_${component} EXPORT maskattn-${component})
     install(EXPORT maskattn-${component} NAMESPACE maskattn:: DESTINATION "${package_dir}")
   endif()
 endforeach()
 
-write_basic_package_version_file(maskattn-config-version.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
-install(FILES cmake/maskattn-config.cmake cmake/FindSentencePiece.cmake
-              "${PROJECT_BINARY_DIR}/maskattn-config-version.cmake"
+configure_file(cmake/maskattn-config.cmake.in package/maskattn-config.cmake @ONLY)
+write_basic_package_version_file(package/maskattn-config-version.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+install(FILES cmake/FindSentencePiece.cmake "${PROJECT_BINARY_DIR}/package/maskattn-config.cmake"
+              "${PROJECT_BINARY_DIR}/package/maskattn-config-version.cmake"
         DESTINATION "${package_dir}")
 
 if(TARGET maskattn_program)

@@ -14,7 +14,7 @@ target_compile_definitions(maskattn_test_main INTERFACE
 
 # One program per room, one test per case.
 set(rooms core expr mask backend autodiff layers models decode)
-if(MASKATTN_COMPONENTS)
+if(TARGET maskattn::io)
   list(APPEND rooms text io train devices)
 endif()
 if(MASKATTN_BUILD_PROGRAM)
@@ -88,7 +88,7 @@ set(include_dir "${PROJECT_SOURCE_DIR}/include")
 maskattn_build_test(rooms/layering "${CMAKE_COMMAND}" "-DINCLUDE_DIR=${include_dir}" -P "${here}/rooms/check.cmake")
 maskattn_build_test(rooms/bad_trees "${CMAKE_COMMAND}" -P "${here}/rooms/bad_trees.cmake")
 
-set(includes "-I\"$<JOIN:$<TARGET_PROPERTY:maskattn_io,INTERFACE_INCLUDE_DIRECTORIES>,\" -I\">\"")
+set(includes "-I\"$<JOIN:$<TARGET_PROPERTY:maskattn::program,INTERFACE_INCLUDE_DIRECTORIES>,\" -I\">\"")
 file(GENERATE OUTPUT syntax_only.rsp CONTENT "${CMAKE_CXX_FLAGS} -std=c++20 -fsyntax-only ${includes}\n")
 
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE "${include_dir}/maskattn" "${include_dir}/maskattn/*.hpp")
@@ -115,15 +115,35 @@ if(MASKATTN_CUDA)
     "${CMAKE_CUDA_COMPILER}" --options-file=nvcc.rsp -include maskattn/backend/cuda/intrinsics.hpp -x cu /dev/null)
 endif()
 
-# The consumer looks for the dependencies itself, so it cannot use those that were downloaded.
+# A consumer looks for the dependencies itself, so it cannot use those that were downloaded.
 get_property(downloaded GLOBAL PROPERTY MASKATTN_DOWNLOADED)
-if(MASKATTN_INSTALL AND NOT downloaded MATCHES "Eigen3|TBB|SentencePiece|nlohmann_json")
+if(NOT MASKATTN_INSTALL OR NOT PROJECT_IS_TOP_LEVEL OR downloaded MATCHES "Eigen3|TBB|SentencePiece|nlohmann_json|CLI11")
+  maskattn_build_test(package/all "${CMAKE_COMMAND}" -E echo
+    "SKIPPED: needs a top-level build with install rules, and no downloaded library")
+  set_tests_properties(package/all PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:")
+  return()
+endif()
+
+function(maskattn_package_test name script)
+  add_test(NAME ${name} COMMAND "${CMAKE_COMMAND}" -DNAME=${name} "-DBUILD_DIR=${PROJECT_BINARY_DIR}" -DCONFIG=$<CONFIG>
+                                ${ARGN} -P "${here}/package/${script}.cmake")
+  set_tests_properties(${name} PROPERTIES LABELS build SKIP_REGULAR_EXPRESSION "SKIPPED:")
+endfunction()
+
+maskattn_package_test(package/bare bare
+  "-DINCLUDES=$<TARGET_PROPERTY:maskattn,INTERFACE_INCLUDE_DIRECTORIES>" "-DTBB=$<TARGET_FILE:TBB::tbb>")
+set_tests_properties(package/bare PROPERTIES FIXTURES_SETUP bits)
+foreach(way find_package add_subdirectory FetchContent eigen_alone)
+  maskattn_package_test(package/${way} ${way} "-DEIGEN=$<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUDE_DIRECTORIES>")
+  set_tests_properties(package/${way} PROPERTIES FIXTURES_REQUIRED bits)
+endforeach()
+maskattn_package_test(package/own_program own_program)
+set_tests_properties(package/own_program PROPERTIES COST 100) # The longest, so that it starts first.
+maskattn_package_test(package/archive cpack -DGENERATOR=TGZ)
+maskattn_package_test(package/deb cpack -DGENERATOR=DEB)
+
+if(MASKATTN_CUDA)
   foreach(method find_package add_subdirectory FetchContent)
-    set(consume "${CMAKE_COMMAND}" -DMETHOD=${method} "-DBUILD_DIR=${PROJECT_BINARY_DIR}" -DCONFIG=$<CONFIG>)
-    maskattn_build_test(package/${method} ${consume} -P "${here}/package/run.cmake")
-    if(MASKATTN_CUDA)
-      maskattn_build_test(cuda/package/${method} ${consume} "-DNO_GPU=${no_gpu}" -P "${here}/package/run.cmake")
-      set_tests_properties(cuda/package/${method} PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:")
-    endif()
+    maskattn_package_test(cuda/package/${method} cuda -DMETHOD=${method} "-DNO_GPU=${no_gpu}")
   endforeach()
 endif()

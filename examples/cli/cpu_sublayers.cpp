@@ -1,7 +1,4 @@
+// What --stack can name on the CPU.
 #include <maskattn/maskattn.hpp>
 
-namespace cli {
-
 maskattn::SublayerRegistry<> cpu_sublayers() { return maskattn::SublayerRegistry<>::standard(); }
-
-}  // namespace cli

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <maskattn/backend/build_info.hpp>
 #include <maskattn/core/attributes.hpp>
 #include <nlohmann/json.hpp>
 #include <sstream>
@@ -161,6 +162,21 @@ TEST_CASE("a folder of format 1 loads, translates and resumes") {
   const Result resumed = shell.run("maskattn train --src en --tgt de --out old --resume --steps 201");
   REQUIRE(resumed.status == 0);
   CHECK(json::parse(shell.read("old/log.jsonl")).at("loss").get<double>() == doctest::Approx(0.88480).epsilon(1e-4));
+}
+
+TEST_CASE("--version says how the program was built") {
+  constexpr maskattn::BuildInfo own = maskattn::build_info();  // this file has the program's compiler and flags
+  const Result result = Shell().run("maskattn --version");
+  REQUIRE(result.status == 0);
+  const auto lines = lines_of(result.out);
+  REQUIRE(lines.size() == 5);
+  CHECK(lines[0] == "maskattn " + std::string(own.version));
+  CHECK(lines[1].starts_with("simd: " + std::string(own.simd)));
+  CHECK((lines[1].find("without vector flags") != std::string::npos) == (own.simd == "baseline"));
+  CHECK(lines[2] == "threading: oneTBB");
+  CHECK(lines[3] == "compiler: " + std::string(own.compiler));
+  CHECK(lines[4] ==
+        std::string("components: core storage text io program") + (MASKATTN_PROGRAM_HAS_CUDA ? " cuda" : ""));
 }
 
 TEST_CASE("wrong usage ends with status 2") {

@@ -1,9 +1,9 @@
 // Compiles and links only if maskattn::io brings nlohmann/json and both SentencePiece libraries with it.
 #include <sentencepiece_trainer.h>
 
-#include <nlohmann/json.hpp>
+#include <nlohmann/json_fwd.hpp>
 
-int main() {
+bool uses_both_libraries() {
   const sentencepiece::SentencePieceProcessor processor;
-  return processor.status().ok() || sentencepiece::SentencePieceTrainer::Train("").ok() ? 1 : 0;
+  return processor.status().ok() || sentencepiece::SentencePieceTrainer::Train("").ok();
 }

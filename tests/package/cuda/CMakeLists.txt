@@ -1,4 +1,4 @@
-# A user's project with CUDA. ../run.cmake builds it once for each way of getting maskattn.
+# A user's project with CUDA. ../cuda.cmake builds it once for each way of getting maskattn.
 cmake_minimum_required(VERSION 3.22)
 project(cuda_consumer LANGUAGES CXX CUDA)
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <string>
 
-namespace cli {
+namespace maskattn::detail::cli {
 
 inline std::string german(int n) {
   static const std::array<std::string, 20> ones{
@@ -34,4 +34,4 @@ inline std::string english(int n) {
   return ones.at(n);
 }
 
-}  // namespace cli
+}  // namespace maskattn::detail::cli

@@ -1,18 +1,27 @@
-// maskattn demo
+// `maskattn demo`: trains a small model on made-up data, and shows it at work.
+#pragma once
+
+#include <cstdint>
 #include <iostream>
+#include <memory>
 #include <set>
 #include <utility>
+#include <vector>
 
-#include "commands.hpp"
-#include "engine.hpp"
-#include "numbers.hpp"
+#include "maskattn/program/engine.hpp"
+#include "maskattn/program/machine.hpp"
+#include "maskattn/program/numbers.hpp"
 
-namespace cli {
+namespace maskattn::detail::cli {
 
-using namespace maskattn;
+struct Demo {
+  std::int64_t steps = 800;
 
-void Demo::run() const {
-  const std::unique_ptr<Engine> engine = open_engine(machine);
+  void run(const Machine& machine) const;
+};
+
+inline void Demo::run(const Machine& machine) const {
+  const std::shared_ptr<Engine> engine = machine.open();
   constexpr std::size_t held_out = 500;
   ParallelText test;
   TrainingRun job;
@@ -44,4 +53,4 @@ void Demo::run() const {
             << " held-out numbers exactly right)\n";
 }
 
-}  // namespace cli
+}  // namespace maskattn::detail::cli

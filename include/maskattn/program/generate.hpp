@@ -1,17 +1,29 @@
-// maskattn generate
+// `maskattn generate`: translates lines as they arrive.
+#pragma once
+
+#include <cstdint>
 #include <iostream>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
 
-#include "commands.hpp"
-#include "engine.hpp"
+#include "maskattn/program/engine.hpp"
+#include "maskattn/program/machine.hpp"
 
-namespace cli {
+namespace maskattn::detail::cli {
 
-using namespace maskattn;
+struct Generate {
+  std::string model;
+  std::string file = "-";
+  bool json = false;
+  std::vector<std::string> settings;
 
-std::string search_settings() { return list_settings(SearchOptions()); }
+  void run(const Machine& machine) const;
+};
 
-void Generate::run() const {
-  const std::unique_ptr<Engine> engine = open_engine(machine);
+inline void Generate::run(const Machine& machine) const {
+  const std::shared_ptr<Engine> engine = machine.open();
   LineReader input(file);
   SearchOptions& search = engine->load(model);
   from_flags([&] {
@@ -44,8 +56,8 @@ void Generate::run() const {
         std::cout << result.text << '\n';
       }
     }
-    if (!std::cout.flush()) return;  // main reports it
+    if (!std::cout.flush()) return;  // the caller reports it
   }
 }
 
-}  // namespace cli
+}  // namespace maskattn::detail::cli

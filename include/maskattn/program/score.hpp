@@ -1,17 +1,28 @@
-// maskattn score
+// `maskattn score`: compares output with references.
+#pragma once
+
 #include <algorithm>
 #include <iostream>
-#include <maskattn/text/bleu.hpp>
-#include <maskattn/text/lines.hpp>
 #include <nlohmann/json.hpp>
+#include <string>
+#include <vector>
 
-#include "commands.hpp"
+#include "maskattn/program/machine.hpp"
+#include "maskattn/text/bleu.hpp"
+#include "maskattn/text/lines.hpp"
 
-namespace cli {
+namespace maskattn::detail::cli {
 
-using namespace maskattn;
+struct ScoreBleu {
+  std::vector<std::string> references;
+  std::string file = "-";
+  std::string tokenize = "13a";
+  bool json = false;
 
-void ScoreBleu::run() const {
+  void run(const Machine& /*machine*/) const;
+};
+
+inline void ScoreBleu::run(const Machine& /*machine*/) const {
   if (std::ranges::count(references, "-") + (file == "-" ? 1 : 0) > 1)
     throw UsageError("stdin can hold only one of the files");
   const auto name = [](const std::string& path) { return path == "-" ? "stdin" : path; };
@@ -20,11 +31,10 @@ void ScoreBleu::run() const {
   for (const std::string& path : references) wanted.push_back(read_lines(path));
   const std::vector<std::string> hypotheses = read_lines(file);
   for (std::size_t i = 0; i < wanted.size(); ++i) {
-    detail::require(wanted[i].size() == hypotheses.size(), "line counts differ: ", name(file), " has ",
-                    hypotheses.size(), " and ", name(references[i]), " has ", wanted[i].size(),
-                    "; each hypothesis needs one reference");
+    require(wanted[i].size() == hypotheses.size(), "line counts differ: ", name(file), " has ", hypotheses.size(),
+            " and ", name(references[i]), " has ", wanted[i].size(), "; each hypothesis needs one reference");
   }
-  detail::require(!hypotheses.empty(), name(file), ": is empty, so there is nothing to score");
+  require(!hypotheses.empty(), name(file), ": is empty, so there is nothing to score");
 
   const BleuScore bleu =
       corpus_bleu(hypotheses, wanted, {tokenize == "none" ? BleuTokenizer::none : BleuTokenizer::v13a});
@@ -42,4 +52,4 @@ void ScoreBleu::run() const {
   }
 }
 
-}  // namespace cli
+}  // namespace maskattn::detail::cli

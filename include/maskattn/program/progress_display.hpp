@@ -6,11 +6,13 @@
 #include <cmath>
 #include <iomanip>
 #include <iostream>
-#include <maskattn/train/progress.hpp>
 #include <sstream>
 #include <string>
 
-namespace cli {
+#include "maskattn/core/os.hpp"
+#include "maskattn/train/progress.hpp"
+
+namespace maskattn::detail::cli {
 
 class ProgressDisplay {
  public:
@@ -21,7 +23,7 @@ class ProgressDisplay {
     if (terminal_ && drawn_ != Clock::time_point()) std::cerr << erase_line;
   }
 
-  void show(const maskattn::Progress& progress) {
+  void show(const Progress& progress) {
     // On a terminal the bar stands in for the reports, but validations and the last step stay on the screen.
     const bool lasting = progress.validation_loss || progress.step == progress.total_steps;
     if (terminal_ ? lasting : progress.report)
@@ -35,7 +37,7 @@ class ProgressDisplay {
   using Clock = std::chrono::steady_clock;
   static constexpr const char* erase_line = "\r\033[K";
 
-  static std::string figures(const maskattn::Progress& progress, bool in_full) {
+  static std::string figures(const Progress& progress, bool in_full) {
     std::ostringstream text;
     text << std::fixed << "step " << progress.step << '/' << progress.total_steps;
     if (in_full) text << "  epoch " << std::setprecision(1) << progress.epoch;
@@ -49,17 +51,17 @@ class ProgressDisplay {
   }
 
   /// Never as wide as the terminal, since a line that wraps cannot be redrawn.
-  static std::string bar(const maskattn::Progress& progress) {
+  static std::string bar(const Progress& progress) {
     const std::string text = figures(progress, false);
-    const long columns = maskattn::detail::terminal_columns() - 1;
+    const long columns = terminal_columns() - 1;
     const long width = std::min<long>(30, columns - std::ssize(text) - 3);
     if (width < 5) return text.substr(0, columns);
     const long done = width * progress.step / progress.total_steps;
-    return maskattn::detail::concat('[', std::string(done, '#'), std::string(width - done, '.'), "] ", text);
+    return concat('[', std::string(done, '#'), std::string(width - done, '.'), "] ", text);
   }
 
-  bool terminal_ = maskattn::detail::is_terminal(stderr);
+  bool terminal_ = is_terminal(stderr);
   Clock::time_point drawn_;
 };
 
-}  // namespace cli
+}  // namespace maskattn::detail::cli

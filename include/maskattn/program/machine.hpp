@@ -1,0 +1,48 @@
+// What the subcommands share: where they compute, and how they report wrong usage.
+#pragma once
+
+#include <memory>
+#include <stdexcept>
+#include <string>
+
+#include "maskattn/program/device.hpp"
+
+namespace maskattn::detail::cli {
+
+/// Ends the program with status 2 instead of 1.
+struct UsageError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// Runs `apply`, which takes in what the command line says. If that fails, the usage was wrong.
+void from_flags(const auto& apply) {
+  try {
+    apply();
+  } catch (const std::runtime_error& error) {
+    throw UsageError(error.what());
+  }
+}
+
+/// The program's devices, and the flags that choose among them.
+struct Machine {
+  Device cpu;
+  Device cuda;  ///< Empty in a program without it.
+  std::string device = "cpu";
+  std::string precision = "fp32";
+
+  /// Needs no GPU, so that wrong usage is reported before a missing one.
+  void check_stacks(const ModelConfig& config) const { (device == "cuda" && cuda ? cuda : cpu).check_stacks(config); }
+
+  std::shared_ptr<Engine> open() const {
+    if (device == "cuda") {
+      if (cuda) return cuda.open(precision);
+      throw std::runtime_error(
+          "this program was built without CUDA. Build maskattn with the preset cuda, or -DMASKATTN_CUDA=ON; "
+          "in a program of your own, give run_program a cuda_device");
+    }
+    if (precision != "fp32") throw UsageError("--precision " + precision + " needs --device cuda");
+    return cpu.open(precision);
+  }
+};
+
+}  // namespace maskattn::detail::cli

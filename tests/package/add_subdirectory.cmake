@@ -1,0 +1,13 @@
+# A parent project with its own Eigen, tests and install rules, which builds with OpenMP.
+include("${CMAKE_CURRENT_LIST_DIR}/common.cmake")
+
+build("${here}" -DMETHOD=add_subdirectory "-DEIGEN_INCLUDES=${EIGEN}")
+check_consumer(oneTBB core)
+
+run("${CMAKE_COMMAND}" --install build --config Debug --prefix installed)
+file(GLOB_RECURSE installed RELATIVE "${work}/installed" "${work}/installed/*")
+expect("${installed}" "^bin/consumer$")
+
+if(NOT EXISTS "${work}/build/has_openmp")
+  message(NOTICE "SKIPPED: all else passed, but this compiler has no OpenMP")
+endif()

@@ -1,0 +1,36 @@
+# CPack makes a package with GENERATOR. Unpacked outside the checkout, its program runs the demo.
+include("${CMAKE_CURRENT_LIST_DIR}/common.cmake")
+
+find_program(shlibdeps dpkg-shlibdeps)
+find_program(file_program file)
+if(GENERATOR STREQUAL "DEB" AND NOT (shlibdeps AND file_program))
+  message(NOTICE "SKIPPED: a .deb needs dpkg-shlibdeps and file")
+  return()
+endif()
+
+run("${CMAKE_CPACK_COMMAND}" --config "${BUILD_DIR}/CPackConfig.cmake" -G ${GENERATOR} -C ${CONFIG} -B "${work}")
+if(outer_MASKATTN_ARCH STREQUAL "native")
+  expect("${errors}" "compiled with -march=native")
+endif()
+file(GLOB package "${work}/maskattn-*")
+expect("${package}" "maskattn-${outer_CMAKE_PROJECT_VERSION}-[^;/]*${outer_MASKATTN_ARCH}\\.(deb|tar\\.gz)$")
+
+run(mktemp -d)
+string(STRIP "${output}" work)
+if(GENERATOR STREQUAL "DEB")
+  run(dpkg-deb --field "${package}" Depends)
+  expect("${output}" "libeigen3-dev.*libtbb-dev.*libstdc\\+\\+")
+  run(dpkg-deb --extract "${package}" .)
+else()
+  run("${CMAKE_COMMAND}" -E tar xf "${package}")
+endif()
+
+file(GLOB prefix "${work}/*")
+foreach(part include/maskattn/maskattn.hpp share/cmake/maskattn/maskattn-config.cmake share/doc/maskattn/LICENSE)
+  if(NOT EXISTS "${prefix}/${part}")
+    message(FATAL_ERROR "${package} lacks ${part}")
+  endif()
+endforeach()
+run("${prefix}/bin/maskattn" demo --steps 8 --threads 1) # The test cli/ has it learn its task.
+expect("${output}" "accuracy: .* of 500 held-out")
+file(REMOVE_RECURSE "${work}")
