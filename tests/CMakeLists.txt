@@ -93,6 +93,7 @@ file(GENERATE OUTPUT syntax_only.rsp CONTENT "${CMAKE_CXX_FLAGS} -std=c++20 -fsy
 
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE "${include_dir}/maskattn" "${include_dir}/maskattn/*.hpp")
 list(REMOVE_ITEM headers backend/cuda/intrinsics.hpp) # The emulator replaces it, so it is left to nvcc.
+list(REMOVE_ITEM headers program.hpp program/run.hpp program_cuda.hpp) # Slow, and examples/cli includes them first.
 foreach(header IN LISTS headers)
   maskattn_build_test(headers/${header}
     "${CMAKE_CXX_COMPILER}" "-I${here}/emulator/include" @syntax_only.rsp -include maskattn/${header} -x c++ /dev/null)

@@ -31,6 +31,6 @@ foreach(part include/maskattn/maskattn.hpp share/cmake/maskattn/maskattn-config.
     message(FATAL_ERROR "${package} lacks ${part}")
   endif()
 endforeach()
-run("${prefix}/bin/maskattn" demo --steps 8 --threads 1) # The test cli/ has it learn its task.
+run("${prefix}/bin/maskattn" demo --steps 1 --threads 1) # A test in cli/ has it learn its task.
 expect("${output}" "accuracy: .* of 500 held-out")
 file(REMOVE_RECURSE "${work}")
