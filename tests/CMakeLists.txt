@@ -118,7 +118,8 @@ endif()
 
 # A consumer looks for the dependencies itself, so it cannot use those that were downloaded.
 get_property(downloaded GLOBAL PROPERTY MASKATTN_DOWNLOADED)
-if(NOT MASKATTN_INSTALL OR NOT PROJECT_IS_TOP_LEVEL OR downloaded MATCHES "Eigen3|TBB|SentencePiece|nlohmann_json|CLI11")
+list(REMOVE_ITEM downloaded doctest benchmark)
+if(downloaded OR NOT MASKATTN_INSTALL OR NOT PROJECT_IS_TOP_LEVEL)
   maskattn_build_test(package/all "${CMAKE_COMMAND}" -E echo
     "SKIPPED: needs a top-level build with install rules, and no downloaded library")
   set_tests_properties(package/all PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:")

@@ -1,4 +1,4 @@
-# A parent project with its own Eigen, tests and install rules, which builds with OpenMP.
+# A parent project with its own Eigen, oneTBB, tests and install rules, which builds with OpenMP.
 include("${CMAKE_CURRENT_LIST_DIR}/common.cmake")
 
 build("${here}" -DMETHOD=add_subdirectory "-DEIGEN_INCLUDES=${EIGEN}")

@@ -2,7 +2,8 @@
 include("${CMAKE_CURRENT_LIST_DIR}/common.cmake")
 
 run(${configure} -S "${checkout}" -B library -DMASKATTN_TBB=OFF -DMASKATTN_COMPONENTS=OFF
-    -DCMAKE_DISABLE_FIND_PACKAGE_TBB=ON "-DFETCHCONTENT_SOURCE_DIR_TBB=${work}/absent" -DFETCHCONTENT_FULLY_DISCONNECTED=ON)
+    -DCMAKE_DISABLE_FIND_PACKAGE_TBB=ON "-DFETCHCONTENT_SOURCE_DIR_TBB=${work}/absent"
+    -DFETCHCONTENT_FULLY_DISCONNECTED=ON)
 install_from("${work}/library")
 
 build("${here}" -DMETHOD=find_package "-DABSENT=TBB SentencePiece nlohmann_json CLI11")
