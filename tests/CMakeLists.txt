@@ -13,7 +13,7 @@ target_compile_definitions(maskattn_test_main INTERFACE
   MASKATTN_SHARED_DATA="${beside_checkout}/shared/data" MASKATTN_TEST_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 
 # One program per room, one test per case.
-set(rooms core expr mask backend autodiff layers models decode)
+set(rooms core expr mask backend autodiff layers models decode realtime)
 if(TARGET maskattn::io)
   list(APPEND rooms text io train devices)
 endif()
@@ -36,6 +36,7 @@ foreach(room IN LISTS rooms)
     SKIP_REGULAR_EXPRESSION "SKIPPED:.*Status: SUCCESS!.$"
     FAIL_REGULAR_EXPRESSION "test cases: +0")
 endforeach()
+target_link_libraries(test_realtime PRIVATE ${CMAKE_DL_LIBS})
 if(TARGET test_devices)
   target_link_libraries(test_devices PRIVATE maskattn_emulator)
 endif()
@@ -96,7 +97,8 @@ list(REMOVE_ITEM headers backend/cuda/intrinsics.hpp) # The emulator replaces it
 list(REMOVE_ITEM headers program.hpp program/run.hpp program_cuda.hpp) # Slow, and examples/cli includes them first.
 foreach(header IN LISTS headers)
   maskattn_build_test(headers/${header}
-    "${CMAKE_CXX_COMPILER}" "-I${here}/emulator/include" @syntax_only.rsp -include maskattn/${header} -x c++ /dev/null)
+    "${CMAKE_CXX_COMPILER}" "-I${here}/emulator/include" @syntax_only.rsp -Wall -Wextra -Werror
+    -include maskattn/${header} -x c++ /dev/null)
 endforeach()
 
 function(maskattn_misuse_tests prefix pattern compiler flags)

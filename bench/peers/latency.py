@@ -13,6 +13,7 @@ from options import HERE, add_program_option, add_python_option, add_race_option
 from race import race
 from workers import Worker
 
+CASE = "stream 4x128 window64 fp32"
 TURN_FRAMES = 1000
 WAKING_FRAMES = 20  # at the start of a turn, while the caches refill after the other side's
 TOLERANCE = 1e-4
@@ -37,7 +38,7 @@ class Side:
 def add_options(parser: argparse.ArgumentParser) -> None:
     add_program_option(parser, "maskattn_latency")
     add_python_option(parser)
-    add_race_options(parser, rounds=10)
+    add_race_options(parser, rounds=30)
 
 
 def compare(args: argparse.Namespace) -> Iterator[dict[str, Any]]:
@@ -56,9 +57,13 @@ def compare(args: argparse.Namespace) -> Iterator[dict[str, Any]]:
                         sys.exit(f"the output differs from that of {name} by {error:.2g}")
                     errors.append(error)
                     peers[name] = Side(build, way=way)
-        result = race(ours, peers, args.rounds, args.seconds)
-        tails = ours.tail("ours") | peers[result["peer_name"]].tail("peer")
-        yield {"case": "stream 4x128 window64 fp32"} | result | tails | {"largest_error": max(errors)}
+        usual = {name: side for name, side in peers.items() if side.request["way"] == "modules"}
+        for case, sides in {CASE: peers, f"{CASE} modules": usual}.items():
+            for side in (ours, *sides.values()):
+                side.times.clear()
+            result = race(ours, sides, args.rounds, args.seconds)
+            tails = ours.tail("ours") | sides[result["peer_name"]].tail("peer")
+            yield {"case": case} | result | tails | {"largest_error": max(errors)}
 
 
 def describe(r: dict[str, Any]) -> str:

@@ -3,6 +3,7 @@
 import gc
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy
@@ -11,6 +12,7 @@ from safetensors.torch import load_file
 from serving import serve
 from torch import Tensor
 from torch.nn import functional
+from torch_stream_modules import ModuleStream
 
 
 class FeedForward:
@@ -94,7 +96,11 @@ class Peer:
         stored = load_file(Path(folder, "model.safetensors"))
         inputs, outputs = (torch.from_numpy(numpy.load(Path(folder, name))) for name in ("inputs.npy", "outputs.npy"))
         self.frames = inputs.unbind()
-        self.ways = {way: Stream(stored, layers, heads, window, way == "sdpa") for way in ("sdpa", "eager")}
+        self.ways: dict[str, Callable[[Tensor], Tensor]] = {
+            "sdpa": Stream(stored, layers, heads, window, sdpa=True),
+            "bmm": Stream(stored, layers, heads, window, sdpa=False),
+            "modules": ModuleStream(stored, layers, heads, window),
+        }
         return {
             way: float((torch.stack([stream(x) for x in self.frames]) - outputs).abs().max())
             for way, stream in self.ways.items()
@@ -102,9 +108,9 @@ class Peer:
 
     def time(self, way: str, frames: int) -> list[float]:
         stream, seconds = self.ways[way], []
-        for _ in range(frames):
+        for frame in range(frames):
             start = time.perf_counter()
-            stream(self.frames[stream.position % len(self.frames)])
+            stream(self.frames[frame % len(self.frames)])
             seconds.append(time.perf_counter() - start)
         return seconds
 

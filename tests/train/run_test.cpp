@@ -50,6 +50,26 @@ TEST_CASE("a saved model loads whole, as a Stack and as an AnyStack") {
               "the stacks are dman,ffn and dman,cross,ffn, but this model type has ffn,dman");
 }
 
+TEST_CASE("a training state keeps the steps that a frozen parameter missed") {
+  const support::TempDir dir;
+  const std::vector<Example> corpus = support::reversals(8);
+  const TrainConfig config{.steps = 4, .warmup = 0};
+  Typed model(support::small_config(), Rng(1));
+  Trainer trainer(model, corpus, config);
+  freeze(model.parameters("encoder"));
+  trainer.step();
+  trainer.step();
+  detail::save_training_state(dir / "state", model.parameters(), trainer, {});
+  unfreeze(model.parameters());
+  trainer.step();
+
+  Typed resumed(support::small_config(), Rng(2));
+  Trainer second(resumed, corpus, config);
+  detail::load_training_state(dir / "state", resumed.parameters(), second, {});
+  second.step();
+  CHECK(distance(all_weights(resumed), all_weights(model)) == 0);
+}
+
 TEST_CASE("a run that stops at any step resumes to the same bits") {
   for (const Keep keep : {Keep::last, Keep::best, Keep::average}) {
     TrainingRun run = small_run({});

@@ -13,7 +13,7 @@ namespace maskattn {
 
 struct BuildInfo {
   std::string_view version;     ///< Such as "0.1.0".
-  std::string_view simd;        ///< avx512, avx2_fma, avx, sse4, neon, or baseline for no vector flags.
+  std::string_view simd;        ///< Such as avx512, avx2_fma or neon, and baseline for no vector flags.
   std::string_view threading;   ///< oneTBB or none.
   std::string_view compiler;    ///< Such as "GCC 12.2.0".
   std::string_view components;  ///< "core", and each CMake component that the file links, separated by spaces.
@@ -38,7 +38,7 @@ inline namespace MASKATTN_ISA {
 /// Files of one program may differ in flags and components. Each gets its own answer, because a `consteval` function
 /// leaves no symbol for the linker to merge.
 consteval BuildInfo build_info() {
-  BuildInfo info{detail::library_version, MASKATTN_QUOTE(MASKATTN_ISA), "oneTBB", "unknown", ""};
+  BuildInfo info{detail::library_version, MASKATTN_QUOTE(MASKATTN_SIMD), "oneTBB", "unknown", ""};
 #if defined(MASKATTN_NO_TBB)
   info.threading = "none";
 #endif

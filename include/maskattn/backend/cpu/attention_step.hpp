@@ -18,8 +18,7 @@ Region step_region(const StepArguments<S>& call, Index query, Index head) {
   return lone_region(call, query, head, call.table->sequences[query], call.table->of(query));
 }
 
-/// scores[j] = scale * q . k[rows[j]]. It fills whole packets. One transpose takes the place of a sum across the lanes
-/// for each key.
+/// scores[j] = scale * q . k[rows[j]]. It fills whole packets.
 template <class S>
 void score_rows(std::span<S> scores, std::span<const S> q, Rows<S> k, const Index* rows, S scale) {
   using L = Lanes<S>;
@@ -35,9 +34,7 @@ void score_rows(std::span<S> scores, std::span<const S> q, Rows<S> k, const Inde
       const L query = L::load(&q[c], n);
       MASKATTN_UNROLL for (Index i = 0; i < L::width; ++i) sums[i] = mul_add(query, L::load(key[i] + c, n), sums[i]);
     });
-    L::transpose(sums);
-    MASKATTN_UNROLL for (Index i = L::width - 1; i > 0; --i) sums[(i - 1) / 2] = sums[(i - 1) / 2] + sums[i];
-    (sums[0] * L(scale)).store(scores.data() + j);
+    (L::sums(sums) * L(scale)).store(scores.data() + j);
   }
 }
 
@@ -71,7 +68,7 @@ void attend_lone_query(const StepArguments<S>& call, const M& bound, const Regio
   S peak = -L::infinity;
   S mass = 0;
 
-  for_each_visible_tile(bound, region, tile_size, [&](const Region& tile) {
+  const auto take = [&](const Region& tile) {
     const auto mask = stage<S, LaneAxis::keys>(bound, tile);
     const Index* rows = tile.key_rows;
     const Index keys = tile.causal ? std::min(tile.keys, tile.first.query + 1 - tile.first.key) : tile.keys;
@@ -106,7 +103,12 @@ void attend_lone_query(const StepArguments<S>& call, const M& bound, const Regio
     for (; c + 4 * L::width <= dv; c += 4 * L::width) add_weighted_rows<4>(y + c, weights, values.from(0, c), rows);
     for (; c + 2 * L::width <= dv; c += 2 * L::width) add_weighted_rows<2>(y + c, weights, values.from(0, c), rows);
     for (; c < dv; c += L::width) add_weighted_rows<1>(y + c, weights, values.from(0, c), rows, dv - c);
-  });
+  };
+  if (region.keys > tile_size) {
+    for_each_visible_tile(bound, region, tile_size, take);
+  } else if (region.keys > 0) {  // its bounds would cost more than they could save
+    take(region);
+  }
   if (mass != 0) scale_row(y, y, 1 / mass, dv);
 }
 

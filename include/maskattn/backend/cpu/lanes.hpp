@@ -22,6 +22,7 @@
 #include <cstdint>
 #include <limits>
 #include <numbers>
+#include <utility>
 
 #include "maskattn/backend/concept.hpp"
 
@@ -122,6 +123,25 @@ struct Lanes {
     MASKATTN_UNROLL for (Index i = 0; i < width; ++i) block.packet[i] = square[i].packet;
     packets::ptranspose(block);
     MASKATTN_UNROLL for (Index i = 0; i < width; ++i) square[i].packet = block.packet[i];
+  }
+
+  /// Lane i is the sum of `square[i]`. That takes far fewer shuffles than summing each packet by itself.
+  static MASKATTN_INLINE L sums(std::array<L, width>& square) {
+    MASKATTN_UNROLL for (Index count = width / 2; count > 0; count /= 2) {
+      MASKATTN_UNROLL for (Index i = 0; i < count; ++i) {
+        square[i] = add_neighbours(square[2 * i], square[2 * i + 1], std::make_integer_sequence<int, width>{});
+      }
+    }
+    return square[0];
+  }
+
+  /// a[0] + a[1], a[2] + a[3], ..., b[0] + b[1], ...
+  template <int... I>
+  static MASKATTN_INLINE L add_neighbours(L a, L b, std::integer_sequence<int, I...> /*lanes*/) {
+    using Vector = typename VectorOf<S, width>::Type;
+    const auto x = std::bit_cast<Vector>(a);
+    const auto y = std::bit_cast<Vector>(b);
+    return std::bit_cast<L>(__builtin_shufflevector(x, y, (2 * I)...) + __builtin_shufflevector(x, y, (2 * I + 1)...));
   }
 
   MASKATTN_INLINE S sum() const { return packets::predux(packet); }
