@@ -26,7 +26,7 @@ T noise(const Shape& shape) { return T::normal(shape, Rng(7)); }
 
 /// x is [channels, frames, dim], and so is the result.
 T streamed(Stream<D>& stream, const auto& model, const T& x, const Flow<D>& flow = {}) {
-  const T y = T::zeros(x.shape());
+  T y = T::zeros(x.shape());
   for (Index t = 0; t < x.shape()[1]; ++t) {
     const V out = stream(model, V(x.slice(1, t, 1).clone().reshape({x.shape()[0], x.cols()})), flow);
     y.slice(1, t, 1).assign(out.value().reshape(x.shape().with(1, 1)));

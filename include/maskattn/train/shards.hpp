@@ -47,12 +47,12 @@ class ShardedGradients {
   void add_up(Index used) {
     if (used < 2) return;
     const std::span<Gradients<B>> others = std::span(sets_).subspan(1, used - 1);
-    auto& total = Access::state(sets_.front());
     for (Gradients<B>& set : others) {
       for (const auto& slot : Access::state(set)) Access::state(sets_.front(), slot.first);
     }
-    PoolVector<decltype(&*total.begin())> slots;
-    for (auto& slot : total) slots.push_back(&slot);
+    const auto& total = Access::state(sets_.front());
+    PoolVector<decltype(total.begin())> slots;
+    for (auto slot = total.begin(); slot != total.end(); ++slot) slots.push_back(slot);
     B::for_each(std::ssize(slots), [&](Index i) {
       for (Gradients<B>& set : others) {
         const auto part = Access::state(set).find(slots[i]->first);
