@@ -50,7 +50,7 @@ Var<B> concatenate(std::initializer_list<Var<B>> parts, int axis) {
 }
 
 /// With tensors or formulas in the braces. On another backend, name it: `concatenate<B>({a, relu(b)}, -1)`.
-template <Backend B = Cpu<float>>
+template <class B = Cpu<float>, class = typename B::Scalar>  // a .cu file only declares Cpu
 Var<B> concatenate(const detail::PoolVector<Var<B>>& parts, int axis) {
   return detail::joined<B>(parts, axis);
 }
