@@ -71,6 +71,11 @@ struct Stack {
     return detail::split_names(detail::join_names({Sublayers::template name<B>()...}));
   }
 
+// GCC 12 overlooks that a stack is local to a file if its mask is a template in an unnamed namespace.
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wsubobject-linkage"
+#endif
   template <Backend B>
   class Block {
    public:
@@ -90,6 +95,9 @@ struct Stack {
 
     std::tuple<typename Sublayers::template Layer<B>...> layers_;
   };
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic pop
+#endif
 };
 
 /// The same, listed by `ModelConfig::stack` at run time. It has the matching `Stack`'s tensor names and gives its bits.
