@@ -35,13 +35,13 @@ int main() {
   const Regressor model(Rng(1));
   AdamW adam(model.parameters());
   ShardedStep on_every_core;
-  for (int step = 0; step < 200; ++step) {
+  for (int step = 0; step < 600; ++step) {
     const Oscillations batch(32, Rng(step));
     on_every_core(batch.sequences, Rng(step), [&](const Context<>& context, const Shard& shard) {
       const Var y = model(context, shard.per_row(batch.readings), shard.sequences());
       return squared_error(y, shard.per_sequence(batch.damping)) / 32;
     });
-    adam.step(on_every_core.gradients(), 0.01 * (1 - step / 200.));
+    adam.step(on_every_core.gradients(), 0.005 * (1 - step / 600.));
   }
   save(model, "regressor.safetensors");
 
