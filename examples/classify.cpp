@@ -38,13 +38,13 @@ struct Signals {
 int main() {
   const Classifier model(Rng(1));
   AdamW adam(model.parameters());
-  for (int step = 0; step < 300; ++step) {
+  for (int step = 0; step < 600; ++step) {
     const Signals batch(16, Rng(step));
     Tape tape;
     Gradients gradients;
     const Var logits = model({&tape, &gradients, Rng(step)}, batch.rows(), batch.lengths);
     tape.backward(cross_entropy(logits, batch.labels).total / 16);
-    adam.step(gradients, 0.01);
+    adam.step(gradients, 0.002);
   }
 
   const Signals unseen(200, Rng(1).fold("test"));

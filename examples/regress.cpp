@@ -8,7 +8,8 @@ using namespace maskattn;
 struct Regressor : Module<> {
   using Module::Module;
   Linear<> input{part("input"), 2, 32};
-  Encoder<Stack<DMAN, SAN, FFN>> encoder{part("encoder"), {.layers = 1, .dim = 32, .heads = 2, .ffn_dim = 64}};
+  Encoder<Stack<DMAN, SAN, FFN>> encoder{part("encoder"),
+                                         {.layers = 1, .dim = 32, .heads = 2, .ffn_dim = 64, .dropout = 0}};
   Linear<> output{part("output"), 32, 1};
 
   Var<> operator()(const Context<>& context, const Var<>& x, const Sequences& sequences) const {

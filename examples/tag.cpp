@@ -34,13 +34,13 @@ struct Logs {
 int main() {
   const Tagger model(Rng(1));
   AdamW adam(model.parameters());
-  for (int step = 0; step < 400; ++step) {
+  for (int step = 0; step < 600; ++step) {
     const Logs batch(8, 32, Rng(step));
     Tape tape;
     Gradients gradients;
     const Var logits = model({&tape, &gradients, Rng(step)}, batch.events, batch.sequences);
     tape.backward(cross_entropy(logits, batch.labels, {.class_weights = {1, 1.5}}).total / logits.rows());
-    adam.step(gradients, 0.03);
+    adam.step(gradients, 0.01);
   }
 
   // The window makes the model causal, and lets it follow a log of any length, one event at a time.
