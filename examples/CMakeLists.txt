@@ -20,7 +20,7 @@ if(MASKATTN_BUILD_TESTS AND TARGET maskattn::program)
 endif()
 
 # Each other file is one small program, and a test that it runs. Those for CUDA get their tests in tests/.
-if(MASKATTN_BUILD_TESTS)
+if(MASKATTN_BUILD_TESTS AND NOT "examples" IN_LIST MASKATTN_SKIP_TESTS)
   file(GLOB examples CONFIGURE_DEPENDS *.cpp *.cu)
   foreach(source IN LISTS examples)
     cmake_path(GET source STEM name)
