@@ -23,14 +23,6 @@ MASKATTN_INLINE Lanes<S> only_first(Index count, Lanes<S> x, S filler = 0) {
   return count >= Lanes<S>::width ? x : select(Lanes<S>::first(count), x, Lanes<S>(filler));
 }
 
-template <class S>
-MASKATTN_INLINE S dot(const S* a, const S* b, Index cols) {
-  using L = Lanes<S>;
-  L total(0);
-  for_each_packet<S>(cols, [&](Index c, Index n) { total = mul_add(L::load(a + c, n), L::load(b + c, n), total); });
-  return total.sum();
-}
-
 /// to = scale * from
 template <class S>
 MASKATTN_INLINE void scale_row(S* to, const S* from, S scale, Index cols) {
