@@ -51,6 +51,8 @@ struct Sealed {
   static constexpr Wrapped<&Inner::upload> upload{};
   static constexpr Wrapped<&Inner::download> download{};
   static constexpr Wrapped<&Inner::pack> pack{};
+  static constexpr Wrapped<&Inner::best_keys> best_keys{};
+  static constexpr Wrapped<&Inner::best_keys_step> best_keys_step{};
   static constexpr Wrapped<&Inner::layer_norm> layer_norm{};
   static constexpr Wrapped<&Inner::layer_norm_backward> layer_norm_backward{};
   static constexpr Wrapped<&Inner::dropout> dropout{};

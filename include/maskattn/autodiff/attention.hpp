@@ -33,6 +33,17 @@ Var<B> held_attention(const std::array<Var<B>, 3>& inputs, const Held& mask, con
   });
 }
 
+/// [rows, heads]: the position of each query's key with the highest score, in packed rows. No mask applies.
+template <Backend B>
+Tensor<B> best_keys(const Tensor<B>& q, const Tensor<B>& k, const AttentionOptions& options) {
+  const AttentionSizes sizes(q.shape(), k.shape(), k.shape(), options);
+  auto call = describe_call(sizes, q.view(), k.view(), k.view(), mask::full, options);
+  auto best = Tensor<B>::empty({q.rows(), call.heads});
+  call.y = sizes.query_side(best.mutable_view());
+  B::best_keys(call);
+  return best;
+}
+
 }  // namespace detail
 
 // Given Eigen matrices or views, these choose `Cpu` themselves.

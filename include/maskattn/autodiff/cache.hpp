@@ -85,6 +85,13 @@ class KeyValueCache {
     return attend(q.value(), k.value(), v.value(), detail::hold<B>(mask), options, memory_, sources_.longest());
   }
 
+  /// [hypotheses, heads]: the position in its source of each query's key with the highest score.
+  Tensor<B> best_keys_in_source(const Tensor<B>& q, const Tensor<B>& k, const AttentionOptions& options) const {
+    sources_.over(k.rows(), "KeyValueCache: k");
+    check_step(q);
+    return detail::best_keys_step(q, k, options, memory_);
+  }
+
  private:
   void check_begun() const { detail::require(position_ >= 0, "KeyValueCache: call advance() before each step"); }
 

@@ -78,6 +78,10 @@ concept HasAttention = requires(AttentionArguments<S> call, AttentionGradients<S
   B::attention_backward(call, mask::causal, gradients);
   B::attention_weights(call, mask::causal);  // to y, which is zero and has a column for each key
   B::attention_step(step, mask::causal);
+  // To y, which has one column for each head: the number of the first key with the highest score, among all of the
+  // query's keys, causal or not. NaN never wins, and without a winner the number is 0.
+  B::best_keys(call);
+  B::best_keys_step(step);
 };
 
 template <class B, class S = typename B::Scalar>

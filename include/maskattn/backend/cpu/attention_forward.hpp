@@ -81,24 +81,7 @@ struct ForwardPass {
 
   /// Runs one of the above for every tile of queries, of every sequence and head.
   void run(void (ForwardPass::*step)(const QueryTile&, const QueryTile&, Work&) const) const {
-    PoolVector<Index> first_task{0};
-    Index cost = 0;
-    for (Index i = 0; i < call.queries.count(); ++i) {
-      first_task.push_back(first_task.back() + call.heads * ceil_div(call.queries.length(i), tile_size));
-      cost += sequence_cost(call, i);
-    }
-    const Index tasks = first_task.back();
-    if (tasks == 0) return;
-
-    parallel_ranges(tasks, cost / tasks, [&](Index begin, Index end) {
-      PoolVector<Region> regions;
-      Index sequence = std::ranges::upper_bound(first_task, begin) - first_task.begin() - 1;
-      for (Index task = begin; task < end; ++task) {
-        while (task >= first_task[sequence + 1]) ++sequence;
-        const Index tiles = ceil_div(call.queries.length(sequence), tile_size);
-        const Index n = task - first_task[sequence];
-        regions.push_back(query_tile(whole_region(call, sequence, n / tiles), n % tiles * tile_size));
-      }
+    share_query_tiles(call, [&](std::span<const Region> regions) {
       Work work(call);
       for_each_query_tile(regions, find_tiles,
                           [&](const auto& now, const auto& next) { (this->*step)(now, next, work); });

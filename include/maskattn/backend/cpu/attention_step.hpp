@@ -18,6 +18,16 @@ Region step_region(const StepArguments<S>& call, Index query, Index head) {
   return lone_region(call, query, head, call.table->sequences[query], call.table->of(query));
 }
 
+/// Divides the queries among threads, and calls `visit(region)` for each query and head.
+template <class S, class Visit>
+void share_lone_queries(const StepArguments<S>& call, const Visit& visit) {
+  if (call.q.rows == 0) return;
+  const Index keys = std::ssize(call.table->rows) / call.q.rows;
+  parallel_for(call.q.rows, keys * call.heads * (call.k.width + call.v.width) * element_cost, [&](Index query) {
+    for (Index head = 0; head < call.heads; ++head) visit(step_region(call, query, head));
+  });
+}
+
 /// scores[j] = scale * q . k[rows[j]]. It fills whole packets.
 template <class S>
 void score_rows(std::span<S> scores, std::span<const S> q, Rows<S> k, const Index* rows, S scale) {
@@ -115,11 +125,7 @@ void attend_lone_query(const StepArguments<S>& call, const M& bound, const Regio
 /// q, k and v are packed rows with adjacent columns.
 template <class S, class M>
 void attend_step(const StepArguments<S>& call, const M& mask) {
-  if (call.q.rows == 0) return;
-  const Index keys = std::ssize(call.table->rows) / call.q.rows;
-  parallel_for(call.q.rows, keys * call.heads * (call.k.width + call.v.width) * element_cost, [&](Index query) {
-    for (Index head = 0; head < call.heads; ++head) attend_lone_query(call, mask, step_region(call, query, head));
-  });
+  share_lone_queries(call, [&](const Region& region) { attend_lone_query(call, mask, region); });
 }
 
 }  // namespace MASKATTN_ISA

@@ -75,5 +75,30 @@ Index sequence_cost(const AttentionArguments<S>& call, Index sequence) {
   return pairs * call.heads * (call.k.width + call.v.width + 4 * element_cost);
 }
 
+/// Divides the tiles of queries of every sequence and head among threads, each of which calls `visit` with its own.
+template <class S>
+void share_query_tiles(const AttentionArguments<S>& call, FunctionRef<void(std::span<const Region>)> visit) {
+  PoolVector<Index> first_task{0};
+  Index cost = 0;
+  for (Index i = 0; i < call.queries.count(); ++i) {
+    first_task.push_back(first_task.back() + call.heads * ceil_div(call.queries.length(i), tile_size));
+    cost += sequence_cost(call, i);
+  }
+  const Index tasks = first_task.back();
+  if (tasks == 0) return;
+
+  parallel_ranges(tasks, cost / tasks, [&](Index begin, Index end) {
+    PoolVector<Region> regions;
+    Index sequence = std::ranges::upper_bound(first_task, begin) - first_task.begin() - 1;
+    for (Index task = begin; task < end; ++task) {
+      while (task >= first_task[sequence + 1]) ++sequence;
+      const Index tiles = ceil_div(call.queries.length(sequence), tile_size);
+      const Index n = task - first_task[sequence];
+      regions.push_back(query_tile(whole_region(call, sequence, n / tiles), n % tiles * tile_size));
+    }
+    visit(regions);
+  });
+}
+
 }  // namespace MASKATTN_ISA
 }  // namespace maskattn::detail

@@ -9,6 +9,7 @@
 #include "maskattn/backend/cpu/attention_backward.hpp"
 #include "maskattn/backend/cpu/attention_forward.hpp"
 #include "maskattn/backend/cpu/attention_step.hpp"
+#include "maskattn/backend/cpu/best_keys.hpp"
 #include "maskattn/backend/cpu/logits.hpp"
 #include "maskattn/backend/cpu/norm.hpp"
 #include "maskattn/backend/cpu/product.hpp"
@@ -80,6 +81,8 @@ struct Cpu {
   static void attention_step(const detail::StepArguments<S>& call, const M& mask) {
     detail::attend_step(call, mask);
   }
+  static void best_keys(const detail::AttentionArguments<S>& call) { detail::find_best_keys(call); }
+  static void best_keys_step(const detail::StepArguments<S>& call) { detail::find_best_keys(call); }
 
   static void layer_norm(Out y, const detail::NormArguments<S>& call) { detail::normalize_rows(y, call); }
   static void layer_norm_backward(const detail::NormArguments<S>& call, const detail::NormGradients<S>& gradients) {

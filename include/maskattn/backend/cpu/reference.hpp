@@ -22,6 +22,24 @@ T& of_key(const Heads<T>& m, const Site& at, Index col) {
   return m.row(at, at.key_row)[col * m.col_stride];
 }
 
+inline double plain_score(const AttentionInputs<double>& call, const Site& at) {
+  double product = 0;
+  for (Index c = 0; c < call.k.width; ++c) product += of_query(call.q, at, c) * of_key(call.k, at, c);
+  return product * call.scale;
+}
+
+/// For a region of one query.
+inline void write_best_key(const AttentionInputs<double>& call, const Heads<double>& y, const Region& row) {
+  double peak = -Interval::infinity;
+  double& best = of_query(y, row.first, 0) = 0;
+  for (Index j = 0; j < row.keys; ++j) {
+    if (const double score = plain_score(call, row.at(0, j)); score > peak) {
+      peak = score;
+      best = static_cast<double>(j);
+    }
+  }
+}
+
 /// One query's row of S = M exp(e) / sum(M exp(e)), without bounds or tiles.
 struct DenseRow {
   struct Key {
@@ -41,11 +59,9 @@ struct DenseRow {
     for (Index j = 0; j < row.keys; ++j) {
       const Site at = row.at(0, j);
       if (call.causal && at.key > at.query) break;
-      double score = 0;
-      for (Index c = 0; c < call.k.width; ++c) score += of_query(call.q, at, c) * of_key(call.k, at, c);
       const auto [exponent, rest] = in_log_space(mask, at);
       if (exponent == -Interval::infinity) continue;
-      keys.push_back({at, rest, score * call.scale + exponent, dropout.factor(seed, j)});
+      keys.push_back({at, rest, plain_score(call, at) + exponent, dropout.factor(seed, j)});
       if (keys.back().mask != 0) peak = std::max(peak, keys.back().share);
     }
     double total = 0;
@@ -136,6 +152,20 @@ struct Reference : Cpu<double> {
       for (Index head = 0; head < call.heads; ++head) {
         const detail::Region row = detail::step_region(call, query, head);
         detail::DenseRow(call, mask, row).write(call.y, call.v, row.first);
+      }
+    }
+  }
+
+  static void best_keys(const detail::AttentionArguments<double>& call) {
+    detail::for_each_head(call, [&](const detail::Region& whole) {
+      for (Index i = 0; i < whole.queries; ++i) detail::write_best_key(call, call.y, whole.part(i, 0, 1, whole.keys));
+    });
+  }
+
+  static void best_keys_step(const detail::StepArguments<double>& call) {
+    for (Index query = 0; query < call.q.rows; ++query) {
+      for (Index head = 0; head < call.heads; ++head) {
+        detail::write_best_key(call, call.y, detail::step_region(call, query, head));
       }
     }
   }

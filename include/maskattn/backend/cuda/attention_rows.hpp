@@ -12,34 +12,65 @@ struct AtPair {
   Site site;
 };
 
+/// q . k of one pair.
+MASKATTN_DEVICE float product_at(const AttentionInputs<float>& call, const Site& at) {
+  const float* q = call.q.row(at, at.query_row);
+  const float* k = call.k.row(at, at.key_row);
+  float product = 0;
+  for (Index c = 0; c < call.k.width; ++c) product += q[c * call.q.col_stride] * k[c * call.k.col_stride];
+  return product;
+}
+
 /// The masked score of one pair. A hidden key is not read.
 template <class Mask>
 MASKATTN_DEVICE float score_of(const AttentionInputs<float>& call, const Mask& mask, const Site& at) {
   if (call.causal && at.key > at.query) return -infinity;
   const float bias = masked_score(mask, AtPair{at}, QuickLane(0)).number;
   if (bias == -infinity) return bias;
-  const float* q = call.q.row(at, at.query_row);
-  const float* k = call.k.row(at, at.key_row);
-  float product = 0;
-  for (Index c = 0; c < call.k.width; ++c) product += q[c * call.q.col_stride] * k[c * call.k.col_stride];
-  return product * call.scale + bias;
+  return product_at(call, at) * call.scale + bias;
 }
+
+/// What kernels read of a `KeyTable`.
+struct StepTable {
+  const Index* offsets = nullptr;
+  const Index* rows = nullptr;
+  const Index* sequences = nullptr;
+
+  MASKATTN_DEVICE Region region(const StepArguments<float>& call, Index query, Index head) const {
+    return lone_region(call, query, head, sequences[query], {rows + offsets[query], rows + offsets[query + 1]});
+  }
+};
+
+class DeviceKeyTable {
+ public:
+  explicit DeviceKeyTable(const KeyTable& host) {
+    PoolVector<Index> all = host.offsets;
+    all.insert(all.end(), host.rows.begin(), host.rows.end());
+    all.insert(all.end(), host.sequences.begin(), host.sequences.end());
+    memory_ = uploaded(all);
+    const Index* rows = memory_.get() + host.offsets.size();
+    table_ = {memory_.get(), rows, rows + host.rows.size()};
+  }
+
+  const StepTable& table() const { return table_; }
+
+ private:
+  Memory<Index> memory_;
+  StepTable table_;
+};
 
 template <class M>
 struct StepKernel : KernelByWarp {
   static constexpr int resident_blocks = 2;  // left to itself, nvcc spills to fit four
 
-  StepArguments<float> call;  ///< Its table is the host's. These are the device's copy:
-  const Index* offsets;
-  const Index* rows;
-  const Index* sequences;
+  StepArguments<float> call;
+  StepTable table;  ///< In place of the call's, which is the host's.
   M bound;
 
   MASKATTN_DEVICE void operator()() const {
     const Index query = item() / call.heads;
     if (query >= call.q.rows) return;
-    const Region region = lone_region(call, query, item() % call.heads, sequences[query],
-                                      {rows + offsets[query], rows + offsets[query + 1]});
+    const Region region = table.region(call, query, item() % call.heads);
     const auto mask = plain(bound);
     float* y = call.y.row(region.first, query);
     for (Index c = lane_index(); c < call.v.width; c += warp_size) y[c] = 0;
@@ -79,14 +110,9 @@ struct StepKernel : KernelByWarp {
 
 template <class M>
 void attend_step(StepArguments<float> call, const M& mask) {
-  const KeyTable& table = *std::exchange(call.table, nullptr);
-  PoolVector<Index> all = table.offsets;
-  all.insert(all.end(), table.rows.begin(), table.rows.end());
-  all.insert(all.end(), table.sequences.begin(), table.sequences.end());
-  const Memory<Index> copy = uploaded(all);
-  const Index* rows = copy.get() + table.offsets.size();
+  const DeviceKeyTable copy(*std::exchange(call.table, nullptr));
   launch("a decoding step", KernelByWarp::blocks_for(call.q.rows * call.heads),
-         StepKernel<M>{{}, call, copy.get(), rows, rows + table.rows.size(), mask});
+         StepKernel<M>{{}, call, copy.table(), mask});
 }
 
 /// A block for each tile of queries and head. Each row of y holds the scores, and then the weights.

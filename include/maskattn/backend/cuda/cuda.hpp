@@ -10,6 +10,7 @@
 #include "maskattn/backend/cuda/attention_backward.hpp"
 #include "maskattn/backend/cuda/attention_forward.hpp"
 #include "maskattn/backend/cuda/attention_rows.hpp"
+#include "maskattn/backend/cuda/best_keys.hpp"
 #include "maskattn/backend/cuda/logits.hpp"
 #include "maskattn/backend/cuda/norm.hpp"
 #include "maskattn/backend/cuda/product.hpp"
@@ -88,6 +89,8 @@ struct Cuda {
   static void attention_step(const detail::StepArguments<S>& call, const M& mask) {
     detail::gpu::attend_step(call, mask);
   }
+  static void best_keys(const detail::AttentionArguments<S>& call) { detail::gpu::find_best_keys(call); }
+  static void best_keys_step(const detail::StepArguments<S>& call) { detail::gpu::find_best_keys(call); }
 
   static void layer_norm(Out y, const detail::NormArguments<S>& call) { detail::gpu::layer_norm(y, call); }
   static void layer_norm_backward(const detail::NormArguments<S>& call, const detail::NormGradients<S>& gradients) {

@@ -40,6 +40,10 @@ struct Larger {
   MASKATTN_DEVICE std::uint64_t operator()(std::uint64_t a, std::uint64_t b) const { return a < b ? b : a; }
 };
 
+struct Smaller {
+  MASKATTN_DEVICE float operator()(float a, float b) const { return std::fmin(a, b); }
+};
+
 /// Over each run of `Lanes` lanes, all of which get the result.
 template <int Lanes = warp_size, class T, class Combine>
 MASKATTN_DEVICE T across_lanes(T x, Combine combine) {
