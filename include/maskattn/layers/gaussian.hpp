@@ -5,6 +5,7 @@
 #include <string>
 
 #include "maskattn/autodiff/embedding.hpp"
+#include "maskattn/autodiff/pooling.hpp"
 #include "maskattn/layers/mask_attention.hpp"
 
 namespace maskattn {
@@ -83,7 +84,7 @@ class GaussianMask {
       return Tensor<B>::full(sentences.lengths.shape(), fixed_width);
     } else {
       if constexpr (Window == GaussianWindow::layer) {
-        hidden = embedding(tanh(linear(mean_rows(in.k, sentences.keys), in(*wd_))), sentences.numbers);
+        hidden = embedding(tanh(linear(mean_pool(in.k, sentences.keys), in(*wd_))), sentences.numbers);
       }
       return maximum(sentences.lengths * sigmoid(linear(hidden, in(*ud_))), least_width);
     }
@@ -92,18 +93,8 @@ class GaussianMask {
   /// One row for each query: attention with equal scores is a mean.
   Var<B> mean_recent_keys(const MaskInput<B>& in, Index size) const {
     const Var<B> zeros = Tensor<B>::zeros({in.k.rows(), 1});
-    const auto window = mask::sliding_window(size);
     const AttentionOptions options{.sequences = in.sequences, .causal = true};
-    const Context<B>& context = in.context;
-    if (context.cache != nullptr) return context.cache->attend_to_past(&wd_, zeros, zeros, in.k, window, options);
-    if (context.stream != nullptr) return context.stream->attend(&wd_, size, zeros, zeros, in.k, window, options);
-    return attention(zeros, zeros, in.k, window, options);
-  }
-
-  /// One row for each sequence.
-  static Var<B> mean_rows(const Var<B>& x, const Sequences& sequences) {
-    return attention(Tensor<B>::zeros({sequences.count(), 1}), Tensor<B>::zeros({x.rows(), 1}), x, mask::full,
-                     {.sequences = Sequences::uniform(sequences.count(), 1), .key_sequences = sequences});
+    return attend_to_self(in.context, &wd_, size, zeros, zeros, in.k, mask::sliding_window(size), options);
   }
 
   Parameter<B> wp_;
