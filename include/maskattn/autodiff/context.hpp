@@ -1,6 +1,7 @@
 // All that one pass through a model needs besides its input, so that there is no global state.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "maskattn/autodiff/parameter.hpp"
@@ -14,14 +15,20 @@ class KeyValueCache;
 template <Backend B>
 class Stream;
 
+/// Is shown the weights of each cross-attention sublayer in turn, after dropout if that is on. They are [rows of the
+/// queries, heads, keys of the longest sequence], with zeros past the end of a query's own keys.
+template <Backend B>
+using CrossObserver = std::function<void(const Tensor<B>& weights, const Sequences& queries, const Sequences& keys)>;
+
 /// `Context<>{}` is inference. Training sets the first three members.
 template <Backend B = Cpu<float>>
 struct Context {
   Tape* tape = nullptr;
   Gradients<B>* gradients = nullptr;
-  std::optional<Rng> dropout{};       ///< Turns dropout on. Give every step another stream.
-  KeyValueCache<B>* cache = nullptr;  ///< Makes each row one step of decoding.
-  Stream<B>* stream = nullptr;        ///< Makes each row one frame of a channel. The `Stream` sets it.
+  std::optional<Rng> dropout{};                      ///< Turns dropout on. Give every step another stream.
+  KeyValueCache<B>* cache = nullptr;                 ///< Makes each row one step of decoding.
+  Stream<B>* stream = nullptr;                       ///< Makes each row one frame of a channel. The `Stream` sets it.
+  const CrossObserver<B>* cross_observer = nullptr;  ///< For passes over whole sequences only.
 
   /// Whether each row continues a sequence of its own.
   bool stepping() const { return cache != nullptr || stream != nullptr; }

@@ -38,6 +38,7 @@ struct ModelConfig {
   double inner_dropout = 0;
   std::string stack = "dman,san,ffn";  ///< Read by `AnyStack`. A `Stack` writes its own names here.
   std::string decoder_stack{};
+  Index ccan_window = 9;
 
   static void describe(auto& self, auto&& visit) {
     using detail::below_one;
@@ -57,6 +58,7 @@ struct ModelConfig {
     visit(self.activation, Setting{"activation", "inside FFN"});
     visit(self.attention_activation, Setting{"attention_activation", "before the output projection of attention"});
     visit(self.reach, Setting{"reach", "the furthest offset that DMAN tells apart", 1, 1e6});
+    visit(self.ccan_window, Setting{"ccan_window", "how far CCAN looks to each side of the best source word", 0, 1e6});
     visit(self.dropout, Setting{"dropout", "on the inputs and on each sublayer's output", 0, below_one});
     visit(self.attention_dropout, Setting{"attention_dropout", "on the attention weights", 0, below_one});
     visit(self.inner_dropout, Setting{"inner_dropout", "after FFN's activation", 0, below_one});

@@ -7,8 +7,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "maskattn/autodiff/cache.hpp"
-#include "maskattn/autodiff/stream.hpp"
+#include "maskattn/autodiff/attention_in_context.hpp"
 #include "maskattn/layers/linear.hpp"
 #include "maskattn/layers/masks.hpp"
 
@@ -76,6 +75,10 @@ auto formula_within(const Mask& mask, const MaskInput<B>& in) {
     return formula_of(mask, in) * mask::sliding_window(Window);
   }
 }
+
+/// Such a mask of cross-attention is right in a stream too, where every frame's query stands at position 0.
+template <class Mask>
+concept IgnoresQueryPosition = Mask::ignores_query_position;
 
 /// x + dropout(F(attention(x Wq, x Wk, x Wv, mask)) Wo), with a norm before or after.
 template <class Mask, Role R, Backend B, Index Window = 0>
@@ -170,18 +173,34 @@ class MaskAttentionLayer {
         .causal = !cross && (flow.causal || Window > 0),
         .align = Align::start,
         .dropout = context(weight_dropout_)};
-    const Formula formula = formula_within<Window>(
-        mask_,
-        MaskInput<B>{context, x, q, k, options.sequences, options.key_sequences, options.causal, flow.distances});
+    const MaskInput<B> in{context, x, q, k, options.sequences, options.key_sequences, options.causal, flow.distances};
+    const Formula formula = formula_within<Window>(mask_, in);
     if constexpr (cross) {
-      if (cache != nullptr) return cache->attend_to_source(q, k, v, formula, options);
-      require(context.stream == nullptr || std::same_as<Formula, FullFormula>,
+      require(context.stream == nullptr || std::same_as<Formula, FullFormula> || IgnoresQueryPosition<Mask>,
               "Stream: cross-attention takes no mask here, as the mask would not know the frame's position");
+      if (context.cross_observer != nullptr) show_weights(in, formula, options);
+      return mixed(in, formula, [&](const auto& mask) { return attend_to_memory(context, q, k, v, mask, options); });
     } else {
-      if (cache != nullptr) return cache->attend_to_past(this, q, k, v, formula, options);
-      if (context.stream != nullptr) return context.stream->attend(this, Window, q, k, v, formula, options);
+      return attend_to_self(context, this, Window, q, k, v, formula, options);
     }
-    return attention(q, k, v, formula, options);
+  }
+
+  /// `under(formula)`. A mask of cross-attention that offers `mix(in, global, local)` blends it with
+  /// `under(mask::full)`.
+  Var<B> mixed([[maybe_unused]] const MaskInput<B>& in, const Formula& formula, const auto& under) const {
+    Var<B> local = under(formula);
+    if constexpr (requires { mask_.mix(in, local, local); }) {
+      return mask_.mix(in, under(mask::full), local);
+    } else {
+      return local;
+    }
+  }
+
+  void show_weights(const MaskInput<B>& in, const Formula& formula, const AttentionOptions& options) const {
+    require(!in.context.stepping(), "Context: a cross_observer needs whole sequences, not a cache or a stream");
+    const auto weigh = [&](const auto& mask) -> Var<B> { return attention_weights(in.q, in.k, mask, options); };
+    (*in.context.cross_observer)(mixed(in, formula, weigh).value(), in.sequences.over(in.q.rows(), "Cross"),
+                                 in.key_sequences);
   }
 
   using ScoreProjection = std::conditional_t<pointwise, std::nullptr_t, Linear<B>>;
