@@ -1,4 +1,5 @@
 // The fused kernels against the dense reference, on drawn numbers: the output, every gradient and the weights.
+#include <cmath>
 #include <utility>
 
 #include "conformance/attention_problems.hpp"
@@ -28,6 +29,21 @@ void compare_on_drawn_problems(Mask mask, int first) {
     CAPTURE(trial);
     compare(draw_attention(mask, trial));
   }
+}
+
+/// Of whole numbers, so that scores are exact in every precision and often tie.
+Matrix whole_numbers(const Shape& shape, Storage storage, const Rng& rng) {
+  Matrix m{shape.rows(), shape.cols(), Numbers(shape.size()), storage};
+  for (Index i = 0; i < shape.size(); ++i) m.values[i] = std::round(rng.normal(i));
+  return m;
+}
+
+void check_best_keys(const BestKeysProblem& p, const Results& expected) {
+  on_each_subject(attention_tolerances, [&](const Scenarios& run, double /*tolerance*/) {
+    const Results found = run.best_keys(p);
+    CHECK(distance(found.at("whole"), expected.at("whole")) == 0);
+    CHECK(distance(found.at("step"), expected.at("step")) == 0);
+  });
 }
 
 }  // namespace
@@ -163,4 +179,27 @@ TEST_CASE("cached decoding steps equal the whole pass") {
       CHECK(error(run.decode.at(mask)(p), whole) < tolerance);
     });
   }
+}
+
+TEST_CASE("the best keys are those of a plain search") {
+  for (int trial = 0; trial < 24; ++trial) {
+    CAPTURE(trial);
+    AttentionProblem p = draw_attention(Mask::full, trial);
+    p.rank = 2;
+    p.options.scale = p.options.scale.value_or(0.5);
+    const BestKeysProblem search{whole_numbers(p.q_shape(), p.storage, Rng(1)),
+                                 whole_numbers(p.k_shape(), p.storage, Rng(2)), p.options};
+    check_best_keys(search, reference().best_keys(search));
+  }
+}
+
+TEST_CASE("the best key is the first of a tie and never NaN, and without a winner it is 0") {
+  const double nan = std::nan("");
+  Matrix k{200, 1, Numbers(200, 1)};
+  k.values[0] = k.values[100] = k.values[199] = nan;
+  k.values[35] = k.values[66] = k.values[131] = 2;
+  k.values[170] = -support::infinity;
+  const Matrix q{5, 1, {1, -1, 0, nan, 1}};
+  check_best_keys({q, k, {.sequences = {4, 1}, .key_sequences = {200, 0}}},
+                  {{"whole", {35, 170, 1, 0, 0}}, {"step", {199 - 131, 199 - 170, 1, 0, 0}}});
 }

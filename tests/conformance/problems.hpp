@@ -110,6 +110,13 @@ struct ProductProblem {
   std::optional<Matrix> residual{};
 };
 
+/// Packed rows, with both kinds of sequences given.
+struct BestKeysProblem {
+  Matrix q{};
+  Matrix k{};
+  AttentionOptions options{};
+};
+
 /// An operation on the rows of a drawn matrix.
 struct RowProblem {
   Index rows = 0;

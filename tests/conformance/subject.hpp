@@ -14,6 +14,7 @@ struct Scenarios {
   std::map<Mask, Results (*)(const AttentionProblem&)> attend;
   std::map<Mask, Numbers (*)(const AttentionProblem&)> decode;
   std::map<Given, Results (*)(const WorkedProblem&)> work_out;
+  Results (*best_keys)(const BestKeysProblem&) = nullptr;
 
   using StatementTable = std::map<std::string, Results (*)(const StatementProblem&)>;
   StatementTable formulas;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "conformance/scenarios/attention.hpp"
+#include "conformance/scenarios/best_keys.hpp"
 #include "conformance/scenarios/decoding.hpp"
 #include "conformance/scenarios/masks.hpp"
 #include "conformance/scenarios/matrices.hpp"
@@ -54,6 +55,7 @@ void add_operations(Scenarios& scenarios) {
   scenarios.on_rows = {
       {"layer_norm", normalize<B>}, {"dropout", drop<B>}, {"embedding", embed<B>}, {"cross_entropy", score<B>}};
   scenarios.top_k = top_k<B>;
+  scenarios.best_keys = find_best_keys<B>;
 }
 
 }  // namespace conformance
