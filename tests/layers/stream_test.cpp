@@ -83,6 +83,38 @@ TEST_CASE("a stream equals the offline output") {
   CHECK(stream_error<Windowed<4, Stack<DMAN, SAN, FFN>>>(2, 30, config) < 1e-12);
 }
 
+TEST_CASE("a stream attends to a memory for each channel, but under no mask of positions") {
+  const Encoder<Windowed<4, Stack<DMAN, Cross>>, D> model(endless(), Rng(1));
+  const T x = noise({2, 9, 6});
+  const Packed<D> memory{T::normal({8, 6}, Rng(8)), {3, 5}};
+  Stream<D> stream({.channels = 2});
+  CHECK(distance(streamed(stream, model, x, {.memory = memory}),
+                 model({}, x.reshape({18, 6}), {.sequences = {9, 9}, .memory = memory})) < 1e-12);
+
+  const ModelConfig config = endless();
+  const MaskAttention<Banded<1>::Mask, Role::cross>::Layer<D> masked({Rng(1), config});
+  CHECK_ERROR(Stream<D>({.channels = 2})(masked, V(noise({2, 6})), Flow<D>{.sequences = {1, 1}, .memory = memory}),
+              "would not know the frame's position");
+}
+
+TEST_CASE("windowed sublayers decode through a cache, while hypotheses swap places") {
+  const auto check = [](const auto& model) {
+    constexpr Index steps = 9;
+    const T x = noise({2, steps, 6});
+    const V whole = offline(model, x);
+    KeyValueCache<D> cache({1, 1});
+    Tokens at{0, steps};  // each hypothesis's next row
+    for (Index t = 0; t < steps; ++t) {
+      cache.advance(std::vector<Index>{1, 0});
+      std::swap(at[0], at[1]);
+      CHECK(distance(model({.cache = &cache}, embedding(x.reshape({2 * steps, 6}), at)), embedding(whole, at)) < 1e-12);
+      for (Token& row : at) ++row;
+    }
+  };
+  check(Local(endless(), Rng(1)));
+  check(Encoder<Windowed<3, Stack<DMAN, GaussianSAN<GaussianWindow::layer>>>, D>(endless(), Rng(1)));
+}
+
 TEST_CASE("a stream follows a tree that is known beforehand") {
   const Encoder<Windowed<3, Stack<TreeSMAN<1>>>, D> model(endless(), Rng(1));
   const Flow<D> flow{.distances =
