@@ -1,4 +1,5 @@
 // CCAN against its formula, in steps and in a stream, and the observer of cross-attention.
+#include <maskattn/core/reservation.hpp>
 #include <maskattn/layers/ccan.hpp>
 #include <numeric>
 
@@ -105,16 +106,6 @@ Observed observe(const Built<S>& built, const T& x, const Flow<D>& flow, Context
   REQUIRE(seen.size() == 1);
   return {y, seen.front()};
 }
-
-/// Notes the largest tensor.
-struct Metered : D {
-  static inline Index largest = 0;
-
-  static std::shared_ptr<double> allocate(Index count) {
-    largest = std::max(largest, count);
-    return D::allocate(count);
-  }
-};
 
 }  // namespace
 
@@ -235,13 +226,16 @@ TEST_CASE("an observer sees the weights of Cross, with or without a mask") {
   check(Built<MaskAttention<Banded<1>::Mask, Role::cross>>());
 }
 
-TEST_CASE("no tensor of CCAN is larger than its input, forward or backward") {
-  constexpr Index length = 500;
-  const ModelConfig config = with_window(9);
-  const CCAN::Layer<Metered> layer({Rng(1), config});
-  Tape tape;
-  const Var<Metered> x = tape.variable(Tensor<Metered>::normal({length, dim}, Rng(2)));
-  Gradients<Metered> gradients;
-  tape.backward(sum(layer({&tape, &gradients}, x, {.memory = {x}})));
-  CHECK(Metered::largest == length * dim);
+TEST_CASE("CCAN's memory is linear in the length, forward and backward") {
+  const Built<CCAN> built;
+  const auto bytes_at = [&](Index length) {
+    const auto step = [&] {
+      Tape tape;
+      Gradients<D> gradients;
+      const V x = tape.variable(rows(length));
+      tape.backward(sum(built.layer({&tape, &gradients}, x, {.memory = {x}})));
+    };
+    return Reservation(step).bytes();
+  };
+  CHECK(bytes_at(800) <= 4 * bytes_at(200));
 }

@@ -29,6 +29,7 @@ class ContextAwareMask {
     return abs(pos::key - per_query(centre)) <= radius_;
   }
 
+  /// The halves are outputs or weights. Either way each query and head has a run of numbers, which takes one gate.
   Var<B> mix(const MaskInput<B>& in, const Var<B>& global, const Var<B>& local) const {
     const Index rows = in.q.rows() * heads_;
     const auto by_head = [rows](const Var<B>& x) {
