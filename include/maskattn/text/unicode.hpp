@@ -106,4 +106,10 @@ constexpr bool is_blank(std::string_view text) {
   return true;
 }
 
+/// The runs between white space in UTF-8 `text`.
+inline std::vector<std::string> split_words(std::string_view text) {
+  const std::vector<std::string_view> words = detail::split_words(text);
+  return {words.begin(), words.end()};
+}
+
 }  // namespace maskattn
