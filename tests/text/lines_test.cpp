@@ -2,17 +2,15 @@
 
 #include <doctest/doctest.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include <array>
 #include <string>
 #include <string_view>
 #include <thread>
-#include <utility>
 #include <vector>
 
 #include "maskattn/text/parallel_text.hpp"
 #include "support/files.hpp"
+#include "support/piped_stdin.hpp"
 
 using namespace maskattn;
 using namespace std::string_view_literals;
@@ -36,30 +34,6 @@ std::string utf16(std::u16string_view text, bool big_endian) {
   }
   return bytes;
 }
-
-/// Puts a pipe in the place of standard input for one scope.
-class PipedStdin {
- public:
-  PipedStdin() {
-    REQUIRE(::pipe(ends_.data()) == 0);
-    REQUIRE(::dup2(ends_[0], STDIN_FILENO) == STDIN_FILENO);
-  }
-  PipedStdin(const PipedStdin&) = delete;
-  PipedStdin(PipedStdin&&) = delete;
-  PipedStdin& operator=(const PipedStdin&) = delete;
-  PipedStdin& operator=(PipedStdin&&) = delete;
-  ~PipedStdin() {
-    ::dup2(original_, STDIN_FILENO);
-    for (const int descriptor : {original_, ends_[0], ends_[1]}) ::close(descriptor);
-  }
-
-  void send(std::string_view bytes) const { REQUIRE(::write(ends_[1], bytes.data(), bytes.size()) > 0); }
-  void finish() { ::close(std::exchange(ends_[1], -1)); }
-
- private:
-  int original_ = ::dup(STDIN_FILENO);
-  std::array<int, 2> ends_{};
-};
 
 }  // namespace
 
@@ -129,7 +103,7 @@ TEST_CASE("a file is ready until its last line") {
 }
 
 TEST_CASE("a line on an open stdin is given at once") {
-  PipedStdin input;
+  support::PipedStdin input;
   LineReader reader("-");
   CHECK(reader.name() == "stdin");
   CHECK_FALSE(reader.ready());
@@ -149,7 +123,7 @@ TEST_CASE("a line on an open stdin is given at once") {
 }
 
 TEST_CASE("UTF-16 may arrive a byte at a time") {
-  const PipedStdin input;
+  const support::PipedStdin input;
   LineReader reader("-");
   for (const char byte : utf16(u"\uFEFFä🦉\r\n", false)) {
     CHECK_FALSE(reader.ready());
