@@ -69,7 +69,8 @@ TEST_CASE("untidy CoNLL-U is read where nothing is lost") {
   for (const std::string& text :
        {first + '\n' + second.substr(0, second.size() - 1), "\n\n" + first + "\n\n\n" + second + "\n\n",
         first + " \t\u00A0\n" + second, "\uFEFF" + detail::replace_all(tidy, "\n", "\r\n"),
-        detail::replace_all(tidy, "\n", "\t\n"), "# newdoc\n\n" + tidy + "# end\n"}) {
+        detail::replace_all(tidy, "\n", "\t\n"), detail::replace_all(tidy, "\t", " \t "),
+        "# newdoc\n\n" + tidy + "# end\n"}) {
     CAPTURE(text);
     const auto trees = trees_of(text);
     REQUIRE(trees.size() == 2);
@@ -85,7 +86,7 @@ TEST_CASE("malformed CoNLL-U is refused with its line") {
   };
   refuses(sentence({2, -1, 3, 2}), "in.conllu:5: the heads form a cycle: word 3");
   refuses(row(1, 0) + row("2-3", '_') + row(2, 2) + row(3, 1), ":5: the heads form a cycle: word 2");
-  refuses(sentence({-1, 2}), ":4: the HEAD is 3, but the sentence ends at word 2");
+  refuses(sentence({-1, 2}), ":4: the HEAD is 3, but the sentence ends at word 2, on line 4");
   refuses(sentence({-1, 0, -1}), ":5: a second root: word 1");
   refuses(sentence({1, 0}), ":3: the sentence that starts here has no root");
   refuses(row(1, '_'), ":3: the HEAD is \"_\", not a word's ID or 0. Run a dependency parser");

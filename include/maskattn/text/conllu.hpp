@@ -50,11 +50,17 @@ struct DependencyTree {
 
 namespace detail {
 
-inline std::vector<std::string_view> split_at_tabs(std::string_view line) {
+inline std::string_view without_padding(std::string_view field) {
+  while (field.starts_with(' ')) field.remove_prefix(1);
+  while (field.ends_with(' ')) field.remove_suffix(1);
+  return field;
+}
+
+inline std::vector<std::string_view> conllu_fields(std::string_view line) {
   std::vector<std::string_view> fields;
   for (std::size_t start = 0; start <= line.size();) {
     const std::size_t end = std::min(line.find('\t', start), line.size());
-    fields.push_back(line.substr(start, end - start));
+    fields.push_back(without_padding(line.substr(start, end - start)));
     start = end + 1;
   }
   return fields;
@@ -97,7 +103,7 @@ class ConlluSentence {
       tree_.comments.emplace_back(text);
       return;
     }
-    std::vector<std::string_view> fields = split_at_tabs(text);
+    std::vector<std::string_view> fields = conllu_fields(text);
     while (fields.size() > field_count && is_blank(fields.back())) fields.pop_back();
     if (fields.size() != field_count) fail_at(line, explain_field_count(text, fields.size()));
     if (!is_range_or_empty_node(fields[id])) add_word(fields, line);
@@ -140,7 +146,10 @@ class ConlluSentence {
     std::optional<Index> root;
     for (Index i = 0; i < count; ++i) {
       const Index parent = tree_.words[i].parent;
-      if (parent >= count) fail_at(lines_[i], "the HEAD is ", parent + 1, ", but the sentence ends at word ", count);
+      if (parent >= count) {
+        fail_at(lines_[i], "the HEAD is ", parent + 1, ", but the sentence ends at word ", count, ", on line ",
+                lines_.back(), ". If it should go on, a blank line or the end of the file cuts it short");
+      }
       if (parent >= 0) continue;
       if (root) fail_at(lines_[i], "a second root: word ", *root + 1, " has HEAD 0 already");
       root = i;
@@ -175,8 +184,8 @@ class ConlluSentence {
 
 /// Reads a sentence at a time by the rules of `LineReader`, so pipes work.
 ///
-/// Multiword ranges and empty nodes are passed over, as are the fields DEPS and MISC. Any run of blank lines ends a
-/// sentence, and so does the end of the input.
+/// Multiword ranges and empty nodes are passed over, as are the fields DEPS and MISC and spaces round a field. Any run
+/// of blank lines ends a sentence, and so does the end of the input.
 class ConlluReader {
  public:
   /// The path "-" means standard input.
