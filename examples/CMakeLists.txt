@@ -22,6 +22,7 @@ endif()
 # Each other file is one small program, and a test that it runs. Those for CUDA get their tests in tests/.
 if(MASKATTN_BUILD_TESTS AND NOT "examples" IN_LIST MASKATTN_SKIP_TESTS)
   file(GLOB examples CONFIGURE_DEPENDS *.cpp *.cu)
+  list(FILTER examples EXCLUDE REGEX "/relations\\.cpp$")
   foreach(source IN LISTS examples)
     cmake_path(GET source STEM name)
     if(source MATCHES "\\.cpp$")
@@ -41,4 +42,14 @@ if(MASKATTN_BUILD_TESTS AND NOT "examples" IN_LIST MASKATTN_SKIP_TESTS)
       target_link_libraries(example_${name} PRIVATE maskattn::cuda)
     endif()
   endforeach()
+
+  # This one reads files. Its test has sentences with two readings, which only the tree tells apart.
+  if(TARGET maskattn::text)
+    add_executable(example_relations relations.cpp)
+    target_link_libraries(example_relations PRIVATE maskattn::text)
+    set(sentences "${PROJECT_SOURCE_DIR}/tests/examples/two_readings.conllu")
+    add_test(NAME examples/relations COMMAND example_relations "${sentences}" "${sentences}")
+    set_tests_properties(examples/relations PROPERTIES PASS_REGULAR_EXPRESSION
+      "relation: 90\\.0%\nwithout the tree mask: 90\\.0%\nwith the tree mask: 100\\.0%\n$")
+  endif()
 endif()
