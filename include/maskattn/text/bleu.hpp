@@ -10,12 +10,12 @@
 #include <iomanip>
 #include <ostream>
 #include <string>
-#include <string_view>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "maskattn/core/error.hpp"
+#include "maskattn/text/ngrams.hpp"
+#include "maskattn/text/segments.hpp"
 #include "maskattn/text/tokenize_13a.hpp"
 #include "maskattn/text/unicode.hpp"
 
@@ -38,6 +38,7 @@ struct BleuScore {
   std::int64_t reference_length = 0;   ///< Summed over the reference closest in length to each hypothesis.
   std::string signature{};             ///< The settings, in sacreBLEU's form. Quote it with the score.
   std::string note{};                  ///< Why the score is 0; otherwise empty.
+  SegmentStatistics statistics{};      ///< For `confidence_interval` and `paired_bootstrap`.
 };
 
 /// One line in sacreBLEU's layout, without the note.
@@ -55,48 +56,23 @@ namespace detail {
 
 inline constexpr std::size_t bleu_orders = 4;
 
-/// The token count of one line, and how often each of its n-grams occurs.
-struct Ngrams {
-  std::int64_t length = 0;
-  std::array<std::unordered_map<std::string, std::int64_t>, bleu_orders> counts{};
-};
-
-inline Ngrams count_ngrams(const std::string& line, BleuTokenizer tokenizer) {
-  const std::string text = tokenizer == BleuTokenizer::v13a ? tokenize_13a(line) : line;
-  const auto words = split_words(text);
-  Ngrams ngrams{.length = static_cast<std::int64_t>(words.size())};
-  for (std::size_t first = 0; first < words.size(); ++first) {
-    std::string ngram;
-    for (std::size_t n = 0; n < bleu_orders && first + n < words.size(); ++n) {
-      ++ngrams.counts[n][ngram.append(words[first + n]).append(" ")];
-    }
-  }
-  return ngrams;
-}
-
-/// The sums over a corpus that BLEU is a function of.
 struct BleuCounts {
   std::array<std::int64_t, bleu_orders> matches{};
   std::array<std::int64_t, bleu_orders> totals{};
   std::int64_t reference_length = 0;
 
-  void add(const Ngrams& hypothesis, const std::vector<Ngrams>& references) {
-    const auto distance = [&](const Ngrams& r) { return std::pair(std::abs(r.length - hypothesis.length), r.length); };
-    reference_length += std::ranges::min_element(references, {}, distance)->length;  // A tie takes the shorter.
+  BleuCounts& operator+=(const BleuCounts& other) {
     for (std::size_t n = 0; n < bleu_orders; ++n) {
-      for (const auto& [ngram, count] : hypothesis.counts[n]) {
-        std::int64_t most = 0;
-        for (const Ngrams& reference : references) {
-          const auto found = reference.counts[n].find(ngram);
-          if (found != reference.counts[n].end()) most = std::max(most, found->second);
-        }
-        matches[n] += std::min(count, most);
-        totals[n] += count;
-      }
+      matches[n] += other.matches[n];
+      totals[n] += other.totals[n];
     }
+    reference_length += other.reference_length;
+    return *this;
   }
 
-  BleuScore score() const {
+  double score() const { return in_full().score; }
+
+  BleuScore in_full() const {
     BleuScore bleu{.hypothesis_length = totals[0], .reference_length = reference_length};
     if (totals[0] < reference_length) {
       bleu.brevity_penalty =
@@ -125,6 +101,23 @@ struct BleuCounts {
   }
 };
 
+inline Ngrams bleu_ngrams(const std::string& line, BleuTokenizer tokenizer, WordSymbols& symbols) {
+  const std::string text = tokenizer == BleuTokenizer::v13a ? tokenize_13a(line) : line;
+  return {symbols.encode(split_words(text)), bleu_orders};
+}
+
+inline BleuCounts count_bleu(const Ngrams& hypothesis, const std::vector<Ngrams>& references) {
+  const auto distance = [&](const Ngrams& reference) {  // A tie takes the shorter.
+    return std::pair(std::abs(reference.total(1) - hypothesis.total(1)), reference.total(1));
+  };
+  BleuCounts counts{.reference_length = std::ranges::min_element(references, {}, distance)->total(1)};
+  for (std::size_t n = 1; n <= bleu_orders; ++n) {
+    counts.matches[n - 1] = hypothesis.matches(n, references);
+    counts.totals[n - 1] = hypothesis.total(n);
+  }
+  return counts;
+}
+
 }  // namespace detail
 
 /// Scores `hypotheses[i]` against `references[r][i]` for every r: each reference set holds one line per hypothesis.
@@ -132,23 +125,17 @@ struct BleuCounts {
 ///     corpus_bleu(read_lines("out.de"), {read_lines("test.de")}).score
 inline BleuScore corpus_bleu(const std::vector<std::string>& hypotheses,
                              const std::vector<std::vector<std::string>>& references, BleuOptions options = {}) {
-  detail::require(!references.empty(), "bleu: no references");
-  for (std::size_t r = 0; r < references.size(); ++r) {
-    detail::require(references[r].size() == hypotheses.size(), "bleu: the hypotheses have ", hypotheses.size(),
-                    hypotheses.size() == 1 ? " line" : " lines", " but reference ", r + 1, " has ",
-                    references[r].size(), "; each hypothesis needs one reference line");
-  }
-  detail::require(!hypotheses.empty(), "bleu: no lines to score");
-
-  detail::BleuCounts counts;
-  std::vector<detail::Ngrams> line_references(references.size());
+  detail::require_references("bleu", hypotheses, references);
+  std::vector<detail::BleuCounts> segments(hypotheses.size());
   for (std::size_t i = 0; i < hypotheses.size(); ++i) {
-    for (std::size_t r = 0; r < references.size(); ++r) {
-      line_references[r] = detail::count_ngrams(references[r][i], options.tokenize);
-    }
-    counts.add(detail::count_ngrams(hypotheses[i], options.tokenize), line_references);
+    detail::WordSymbols symbols;
+    std::vector<detail::Ngrams> wanted;
+    wanted.reserve(references.size());
+    for (const auto& lines : references) wanted.push_back(detail::bleu_ngrams(lines[i], options.tokenize, symbols));
+    segments[i] = detail::count_bleu(detail::bleu_ngrams(hypotheses[i], options.tokenize, symbols), wanted);
   }
-  BleuScore bleu = counts.score();
+  BleuScore bleu = detail::sum_of_segments(segments).in_full();
+  bleu.statistics = SegmentStatistics(std::move(segments));
   // The version field names this library, so that nobody takes the score for a run of sacreBLEU itself.
   bleu.signature = detail::concat("nrefs:", references.size(),
                                   "|case:mixed|eff:no|tok:", options.tokenize == BleuTokenizer::v13a ? "13a" : "none",
