@@ -17,7 +17,8 @@ endforeach()
 
 configure_file(cmake/maskattn-config.cmake.in package/maskattn-config.cmake @ONLY)
 write_basic_package_version_file(package/maskattn-config-version.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
-install(FILES cmake/FindSentencePiece.cmake "${PROJECT_BINARY_DIR}/package/maskattn-config.cmake"
+install(FILES cmake/FindSentencePiece.cmake cmake/Findutf8proc.cmake
+              "${PROJECT_BINARY_DIR}/package/maskattn-config.cmake"
               "${PROJECT_BINARY_DIR}/package/maskattn-config-version.cmake"
         DESTINATION "${package_dir}")
 

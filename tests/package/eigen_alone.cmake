@@ -6,5 +6,5 @@ run(${configure} -S "${checkout}" -B library -DMASKATTN_TBB=OFF -DMASKATTN_COMPO
     -DFETCHCONTENT_FULLY_DISCONNECTED=ON)
 install_from("${work}/library")
 
-build("${here}" -DMETHOD=find_package "-DABSENT=TBB SentencePiece nlohmann_json CLI11")
+build("${here}" -DMETHOD=find_package "-DABSENT=TBB SentencePiece utf8proc nlohmann_json CLI11")
 check_consumer(none core)
