@@ -12,6 +12,13 @@ target_include_directories(maskattn_test_main INTERFACE .)
 target_compile_definitions(maskattn_test_main INTERFACE
   MASKATTN_SHARED_DATA="${beside_checkout}/shared/data" MASKATTN_TEST_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 
+# Compiles a target's files as one, as they would each instantiate the same templates. Their local names must differ.
+function(maskattn_compile_as_one target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  # GCC takes an included file for a header, in which local types would be a fault.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endfunction()
+
 # One program per room, one test per case.
 set(rooms core expr mask backend autodiff layers models decode realtime)
 if(TARGET maskattn::io)
@@ -27,6 +34,9 @@ foreach(room IN LISTS rooms)
   endif()
   add_executable(test_${room} ${sources})
   target_link_libraries(test_${room} PRIVATE maskattn_test_main)
+  if(NOT room STREQUAL "realtime") # It replaces malloc.
+    maskattn_compile_as_one(test_${room})
+  endif()
   if(room MATCHES "^(text|io|train|devices|cli)$")
     target_link_libraries(test_${room} PRIVATE maskattn::io)
   endif()

@@ -5,19 +5,17 @@
 
 using namespace maskattn;
 using support::distance;
-using T = Tensor<>;
-using V = Var<>;
 
 namespace {
 
-T noise(const Shape& shape, int seed) { return T::normal(shape, Rng(seed)); }
-T unwritten(const Shape& shape) { return T::full(shape, std::nan("")); }
+Tensor<> float_noise(const Shape& shape, int seed) { return Tensor<>::normal(shape, Rng(seed)); }
+Tensor<> unwritten(const Shape& shape) { return Tensor<>::full(shape, std::nan("")); }
 
 /// [B, T, H, d] as [B, H, T, d] or the reverse, without a copy.
-T middle_swapped(T& x) {
+Tensor<> middle_swapped(Tensor<>& x) {
   const auto [b, t, h, d] = x.shape().padded();
   const Axes s = x.view().strides();
-  return T::borrow(View(x.mutable_view().data(), {b, h, t, d}, {s[0], s[2], s[1], s[3]}));
+  return Tensor<>::borrow(View(x.mutable_view().data(), {b, h, t, d}, {s[0], s[2], s[1], s[3]}));
 }
 
 auto learned(const auto& a, const auto& b, const auto& p) { return sigmoid(per_query(a) * per_key(b) + per_offset(p)); }
@@ -25,70 +23,70 @@ auto learned(const auto& a, const auto& b, const auto& p) { return sigmoid(per_q
 }  // namespace
 
 TEST_CASE("every layout gives the bits of packed rows") {
-  T q = noise({2, 70, 3, 5}, 1);
-  T k = noise({2, 90, 3, 5}, 2);
-  T v = noise({2, 90, 3, 9}, 3);
-  const auto mask = learned(noise({140}, 4), noise({180, 3}, 5), noise({7}, 6));
+  Tensor<> q = float_noise({2, 70, 3, 5}, 1);
+  Tensor<> k = float_noise({2, 90, 3, 5}, 2);
+  Tensor<> v = float_noise({2, 90, 3, 9}, 3);
+  const auto mask = learned(float_noise({140}, 4), float_noise({180, 3}, 5), float_noise({7}, 6));
   const AttentionOptions packed{.heads = 3, .sequences = {70, 70}, .key_sequences = {90, 90}};
-  const V expected = attention(q.reshape({140, 15}), k.reshape({180, 15}), v.reshape({180, 27}), mask, packed);
-  const T weights = attention_weights(q.reshape({140, 15}), k.reshape({180, 15}), mask, packed);
+  const Var<> expected = attention(q.reshape({140, 15}), k.reshape({180, 15}), v.reshape({180, 27}), mask, packed);
+  const Tensor<> weights = attention_weights(q.reshape({140, 15}), k.reshape({180, 15}), mask, packed);
 
-  const V by_time = attention(q, k, v, mask, {.layout = Layout::bthd});
+  const Var<> by_time = attention(q, k, v, mask, {.layout = Layout::bthd});
   CHECK(by_time.shape() == Shape{2, 70, 3, 9});
   CHECK(distance(by_time, expected) == 0);
   CHECK(distance(attention_weights(q, k, mask, {.layout = Layout::bthd}), weights) == 0);
 
-  const V joined =
+  const Var<> joined =
       attention(q.reshape({2, 70, 15}), k.reshape({2, 90, 15}), v.reshape({2, 90, 27}), mask, {.heads = 3});
   CHECK(joined.shape() == Shape{2, 70, 27});
   CHECK(distance(joined, expected) == 0);
 
-  T by_head = attention(middle_swapped(q).clone(), middle_swapped(k), middle_swapped(v).clone(), mask).value();
+  Tensor<> by_head = attention(middle_swapped(q).clone(), middle_swapped(k), middle_swapped(v).clone(), mask).value();
   CHECK(by_head.shape() == Shape{2, 3, 70, 9});
   CHECK(distance(middle_swapped(by_head), expected) == 0);
-  T head_weights = attention_weights(middle_swapped(q), middle_swapped(k), mask);
+  Tensor<> head_weights = attention_weights(middle_swapped(q), middle_swapped(k), mask);
   CHECK(head_weights.shape() == Shape{2, 3, 70, 90});
   CHECK(distance(middle_swapped(head_weights), weights) == 0);
 }
 
 TEST_CASE("a key head serves a run of query heads") {
-  const T q = noise({1, 4, 20, 8}, 1);
-  const T k = noise({1, 2, 20, 8}, 2);
-  T repeated = T::empty(q.shape());
+  const Tensor<> q = float_noise({1, 4, 20, 8}, 1);
+  const Tensor<> k = float_noise({1, 2, 20, 8}, 2);
+  Tensor<> repeated = Tensor<>::empty(q.shape());
   for (Index head = 0; head < 4; ++head) repeated.slice(1, head, 1).assign(k.slice(1, head / 2, 1));
   CHECK(distance(attention(q, k, k), attention(q, repeated, repeated)) == 0);
 }
 
 TEST_CASE("a scale replaces one over the root of the width") {
-  const T q = T::full({1, 4}, 1);
-  const T k({2, 4}, {0, 0, 0, 0, 1, 1, 1, 1});
+  const Tensor<> q = Tensor<>::full({1, 4}, 1);
+  const Tensor<> k({2, 4}, {0, 0, 0, 0, 1, 1, 1, 1});
   CHECK(distance(attention_weights(q, k, mask::full, {.scale = std::log(3) / 4}), {0.25, 0.75}) < 1e-6);
 }
 
 TEST_CASE("without a tape, the passes overwrite the caller's memory with the tape's results") {
   const Shape shape{2, 150, 2, 8};
   const AttentionOptions options{.causal = true, .layout = Layout::bthd};
-  const T qkv = noise({2, 150, 6, 8}, 1);
-  const T dy = noise(shape, 2);
-  const T gate = noise({300}, 3);
-  const T table = noise({9}, 4);
+  const Tensor<> qkv = float_noise({2, 150, 6, 8}, 1);
+  const Tensor<> dy = float_noise(shape, 2);
+  const Tensor<> gate = float_noise({300}, 3);
+  const Tensor<> table = float_noise({9}, 4);
 
   Tape tape;
   const std::array x{tape.variable(qkv.slice(2, 0, 2)), tape.variable(qkv.slice(2, 2, 2)),
                      tape.variable(qkv.slice(2, 4, 2)), tape.variable(gate), tape.variable(table)};
-  const V expected = attention(x[0], x[1], x[2], learned(x[3], x[3], x[4]), options);
+  const Var<> expected = attention(x[0], x[1], x[2], learned(x[3], x[3], x[4]), options);
   tape.backward(sum(expected * dy));
 
-  T y = unwritten(shape);
-  T d_qkv = unwritten(qkv.shape());
-  T d_table = unwritten({9});
+  Tensor<> y = unwritten(shape);
+  Tensor<> d_qkv = unwritten(qkv.shape());
+  Tensor<> d_table = unwritten({9});
   SUBCASE("in rows") {}
   SUBCASE("in columns") {
     y = unwritten({2, 150, 8, 2}).transposed();
     d_qkv = unwritten({2, 150, 8, 6}).transposed();
     d_table = unwritten({9, 2}).slice(1, 0, 1);
   }
-  const T d_gate = unwritten({300});
+  const Tensor<> d_gate = unwritten({300});
   const auto twice = with_gradient(gate, d_gate);
   const auto mask = learned(twice, twice, with_gradient(table.reshape(d_table.shape()), d_table));
   const auto pass = attention_into(y, qkv.slice(2, 0, 2), qkv.slice(2, 2, 2), qkv.slice(2, 4, 2), mask, options);
@@ -109,20 +107,20 @@ TEST_CASE("raw memory and Eigen matrices are written in place, and a gradient ca
   std::vector<float> dv(3);
   attention_into(y, scores, scores, View(v.data(), {3, 1}), mask::causal)
       .backward(View(dy.data(), {3, 1}), nullptr, nullptr, View(dv.data(), {3, 1}));
-  CHECK(distance(T::borrow(y), {1, 1.5, 3}) < 1e-6);
+  CHECK(distance(Tensor<>::borrow(y), {1, 1.5, 3}) < 1e-6);
   CHECK(distance(dv, {11.0 / 6, 5.0 / 6, 1.0 / 3}) < 1e-6);
 }
 
 TEST_CASE("tensors that do not fit are errors that name them") {
-  const T x = T::zeros({2, 4, 5, 8});
-  const T y = T::zeros(x.shape());
-  CHECK_ERROR(attention(x, x, T::zeros({5, 8})), "[2, 4, 5, 8] and [5, 8]");
+  const Tensor<> x = Tensor<>::zeros({2, 4, 5, 8});
+  const Tensor<> y = Tensor<>::zeros(x.shape());
+  CHECK_ERROR(attention(x, x, Tensor<>::zeros({5, 8})), "[2, 4, 5, 8] and [5, 8]");
   CHECK_ERROR(attention(x, x.slice(0, 0, 1), x.slice(0, 0, 1)), "batches of 2, 1 and 1");
   CHECK_ERROR(attention(x, x.slice(1, 0, 3), x.slice(1, 0, 3)), "q has 4 heads, k 3 and v 3");
   CHECK_ERROR(attention(x, x, x, mask::full, {.heads = 5}), "read as [batch, heads, rows, width]");
   CHECK_ERROR(attention(x, x, x, mask::full, {.sequences = {4, 6}}), "Pack the rows");
   CHECK_ERROR(attention(x, x, x, mask::full, {.scale = std::nan("")}), "the scale is");
-  const T rows = T::zeros({5, 8});
+  const Tensor<> rows = Tensor<>::zeros({5, 8});
   CHECK_ERROR(attention(rows, rows, rows, mask::full, {.heads = 4, .key_heads = 3}), "key_heads is 3");
   CHECK_ERROR(attention(rows, rows, rows, mask::full, {.heads = 4, .key_heads = 2}), "key_heads = 2 needs 4");
 
@@ -132,7 +130,7 @@ TEST_CASE("tensors that do not fit are errors that name them") {
   float one = 0;
   CHECK_ERROR(attention_into(View(&one, x.shape(), {0, 0, 0, 0}), x, x, x), "y has a stride of 0");
   const auto pass = attention_into(y, x, x, x);
-  const T d = T::zeros(x.shape());
+  const Tensor<> d = Tensor<>::zeros(x.shape());
   CHECK_ERROR(pass.backward(rows, d, nullptr, nullptr), "dy has shape [5, 8]");
   CHECK_ERROR(pass.backward(x, d, d, nullptr), "dq needs memory of its own");
   CHECK_ERROR(with_gradient(x, rows), "but the gradient [5, 8]");
@@ -140,5 +138,5 @@ TEST_CASE("tensors that do not fit are errors that name them") {
 
   Tape tape;
   CHECK_ERROR(attention_into(y, tape.variable(x), x, x), "would get no gradient");
-  CHECK_ERROR(attention_into(y, x, x, x, per_head(tape.variable(T::zeros({4})))), "use with_gradient");
+  CHECK_ERROR(attention_into(y, x, x, x, per_head(tape.variable(Tensor<>::zeros({4})))), "use with_gradient");
 }

@@ -1,19 +1,11 @@
 // Tensors, the tape, and the value and gradient of every operation but attention.
 #include <maskattn/maskattn.hpp>
 
+#include "autodiff/doubles.hpp"
 #include "support/numbers.hpp"
 
 using namespace maskattn;
 using support::distance;
-using D = Cpu<double>;
-using T = Tensor<D>;
-using V = Var<D>;
-
-namespace {
-
-T noise(const Shape& shape, std::uint64_t seed = 1) { return T::normal(shape, Rng(seed)); }
-
-}  // namespace
 
 TEST_CASE("tensors and Eigen matrices share memory both ways") {
   Eigen::MatrixXd by_columns(2, 3);

@@ -3,19 +3,11 @@
 #include <maskattn/maskattn.hpp>
 #include <numbers>
 
+#include "autodiff/doubles.hpp"
 #include "support/numbers.hpp"
 
 using namespace maskattn;
 using support::distance;
-using D = Cpu<double>;
-using T = Tensor<D>;
-using V = Var<D>;
-
-namespace {
-
-T noise(const Shape& shape, std::uint64_t seed = 1) { return T::normal(shape, Rng(seed)); }
-
-}  // namespace
 
 TEST_CASE("pooling gives one row for each sequence") {
   const T x({5, 2}, {1, -2, 3, -6, 5, 5, 0, -1, -4, 7});

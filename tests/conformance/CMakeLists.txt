@@ -2,6 +2,8 @@
 file(GLOB cases CONFIGURE_DEPENDS *.cpp)
 add_library(conformance_cases OBJECT ${cases})
 target_link_libraries(conformance_cases PUBLIC maskattn_test_main)
+maskattn_compile_as_one(conformance_cases)
+set_source_files_properties(reference.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # The cases see no backend.
 
 function(maskattn_conformance_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
@@ -21,7 +23,7 @@ file(GLOB emulated_sources CONFIGURE_DEPENDS emulated/*.cpp)
 # A source file has one language in a directory, so the C++ compiler gets each .cu file through an #include.
 foreach(part IN LISTS cuda_parts)
   file(CONFIGURE OUTPUT emulated_${part}.cpp
-    CONTENT "#include \"conformance/cuda/${part}.cu\"  // NOLINT(bugprone-suspicious-include)\n")
+    CONTENT "#include \"conformance/cuda/${part}.cu\"\n")
   list(APPEND emulated_sources "${CMAKE_CURRENT_BINARY_DIR}/emulated_${part}.cpp")
 endforeach()
 maskattn_conformance_program(emulated SOURCES ${emulated_sources} LIBRARIES maskattn_emulator)

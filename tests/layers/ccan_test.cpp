@@ -9,6 +9,7 @@
 using namespace maskattn;
 using support::Built;
 using support::distance;
+using support::rows;
 using D = Cpu<double>;
 using T = Tensor<D>;
 using V = Var<D>;
@@ -16,16 +17,14 @@ using V = Var<D>;
 namespace {
 
 constexpr Index dim = 12;
-constexpr Index heads = 2;
-constexpr Index dk = dim / heads;
+constexpr Index head_count = 2;
+constexpr Index dk = dim / head_count;
 
 ModelConfig with_window(Index radius) {
   ModelConfig config = support::small_config();
   config.ccan_window = radius;
   return config;
 }
-
-T rows(Index count, std::uint64_t seed = 3) { return T::normal({count, dim}, Rng(seed)); }
 
 Flow<D> flow_of(const Sequences& targets, const Sequences& sources) {
   return {.sequences = targets, .memory = {rows(sources.rows(), 4), sources}};
@@ -57,10 +56,10 @@ T plain_weights(const Built<CCAN>& built, const T& x, const Flow<D>& flow) {
   };
   std::vector<double> all;
   for (Index i = 0; i < sources.count(); ++i) {
-    for (Index n = flow.sequences.offset(i) * heads; n < flow.sequences.offset(i + 1) * heads; ++n) {
+    for (Index n = flow.sequences.offset(i) * head_count; n < flow.sequences.offset(i + 1) * head_count; ++n) {
       std::vector<double> e(sources.length(i));
       for (Index s = 0; s < std::ssize(e); ++s) {
-        e[s] = score(&q[n * dk], &k[(sources.offset(i) + s) * dim + n % heads * dk]);
+        e[s] = score(&q[n * dk], &k[(sources.offset(i) + s) * dim + n % head_count * dk]);
       }
       const double g = 1 / (1 + std::exp(-score(&q[n * dk], w.data()) - built["mask.gate_bias"].item()));
       std::vector<double> a = plain_row(e, g, built.config.ccan_window);
@@ -68,7 +67,7 @@ T plain_weights(const Built<CCAN>& built, const T& x, const Flow<D>& flow) {
       all.insert(all.end(), a.begin(), a.end());
     }
   }
-  return {{x.rows(), heads, sources.longest()}, all};
+  return {{x.rows(), head_count, sources.longest()}, all};
 }
 
 /// The sublayer's output, given A.
@@ -97,7 +96,7 @@ template <class S>
 Observed observe(const Built<S>& built, const T& x, const Flow<D>& flow, Context<D> context = {}) {
   std::vector<T> seen;
   const CrossObserver<D> observer = [&](const T& weights, const Sequences& queries, const Sequences& keys) {
-    CHECK(weights.shape() == Shape{queries.rows(), heads, keys.longest()});
+    CHECK(weights.shape() == Shape{queries.rows(), head_count, keys.longest()});
     CHECK(queries.count() == keys.count());
     seen.push_back(weights);
   };
@@ -118,7 +117,7 @@ TEST_CASE("CCAN is the paper's formula, and an observer sees its weights") {
     CHECK(distance(built.layer({}, x, flow), output_from(expected, built, x, flow)) < 1e-13);
     const T weights = observe(built, x, flow).weights;
     CHECK(distance(weights, expected) < 1e-13);
-    CHECK(distance(sum(weights, -1), std::vector<double>(x.rows() * heads, 1)) < 1e-13);
+    CHECK(distance(sum(weights, -1), std::vector<double>(x.rows() * head_count, 1)) < 1e-13);
   }
 }
 

@@ -8,6 +8,7 @@ using namespace maskattn;
 using support::Built;
 using support::check_holds;
 using support::distance;
+using support::rows;
 using D = Cpu<double>;
 using T = Tensor<D>;
 using V = Var<D>;
@@ -48,8 +49,6 @@ struct CarelessAbs {
   static auto value(auto x) { return abs(x); }
   static detail::Interval bounds(detail::Interval x) { return detail::op::rising<CarelessAbs>(x); }
 };
-
-T rows(Index count) { return T::normal({count, 12}, Rng(3)); }
 
 /// The sublayer's output for one sentence, from the mask M(head) as a dense matrix.
 template <class S>

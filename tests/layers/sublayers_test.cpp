@@ -8,6 +8,7 @@
 using namespace maskattn;
 using support::Built;
 using support::distance;
+using support::rows;
 using D = Cpu<double>;
 using T = Tensor<D>;
 using V = Var<D>;
@@ -26,8 +27,6 @@ template <Backend B>
 struct Renamed : FullMask<B> {
   static std::string name() { return "Custom"; }
 };
-
-T rows(Index count, std::uint64_t seed = 3) { return T::normal({count, 12}, Rng(seed)); }
 
 }  // namespace
 

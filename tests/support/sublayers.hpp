@@ -9,6 +9,11 @@
 
 namespace support {
 
+/// Of `small_config`'s width.
+inline Tensor<Cpu<double>> rows(Index count, std::uint64_t seed = 3) {
+  return Tensor<Cpu<double>>::normal({count, 12}, Rng(seed));
+}
+
 template <class S>
 struct Built {
   using D = Cpu<double>;

@@ -22,7 +22,7 @@ namespace {
 
 using Parents = std::vector<Index>;
 
-std::vector<DependencyTree> trees_of(std::string_view bytes) {
+std::vector<DependencyTree> sentences_in(std::string_view bytes) {
   const support::TempDir dir;
   support::write_file(dir / "in.conllu", bytes);
   return read_conllu(dir / "in.conllu");
@@ -50,9 +50,9 @@ bool is_tree(const Parents& parents) {
 }  // namespace
 
 TEST_CASE("a CoNLL-U sentence gives its words and comments, without ranges and empty nodes") {
-  const auto trees = trees_of("# text = Owls don't\n" + row("0.1", '_') +
-                              "1\tBarn owls\tbarn owl\tNOUN\tNNS\tNumber=Plur\t2\tnsubj\t2:nsubj\t_\n" +
-                              row("2-3", '_') + row(2, 0, "#") + row(3, 2, "_") + row("3.10", '_') + '\n');
+  const auto trees = sentences_in("# text = Owls don't\n" + row("0.1", '_') +
+                                  "1\tBarn owls\tbarn owl\tNOUN\tNNS\tNumber=Plur\t2\tnsubj\t2:nsubj\t_\n" +
+                                  row("2-3", '_') + row(2, 0, "#") + row(3, 2, "_") + row("3.10", '_') + '\n');
   REQUIRE(trees.size() == 1);
   CHECK(trees[0].parents() == Parents{1, -1, 1});
   CHECK(trees[0].words[0] == DependencyWord{"Barn owls", "barn owl", "NOUN", "NNS", "Number=Plur", "nsubj", 1});
@@ -72,17 +72,17 @@ TEST_CASE("untidy CoNLL-U is read where nothing is lost") {
         detail::replace_all(tidy, "\n", "\t\n"), detail::replace_all(tidy, "\t", " \t "),
         "# newdoc\n\n" + tidy + "# end\n"}) {
     CAPTURE(text);
-    const auto trees = trees_of(text);
+    const auto trees = sentences_in(text);
     REQUIRE(trees.size() == 2);
-    CHECK(trees[0].words == trees_of(first)[0].words);
+    CHECK(trees[0].words == sentences_in(first)[0].words);
     CHECK(trees[1].parents() == Parents{1, -1});
   }
-  CHECK(trees_of("").empty());
+  CHECK(sentences_in("").empty());
 }
 
 TEST_CASE("malformed CoNLL-U is refused with its line") {
   const auto refuses = [](const std::string& text, const char* message) {
-    CHECK_THROWS_WITH_AS(trees_of(sentence({-1}) + text), Contains(message), Error);
+    CHECK_THROWS_WITH_AS(sentences_in(sentence({-1}) + text), Contains(message), Error);
   };
   refuses(sentence({2, -1, 3, 2}), "in.conllu:5: the heads form a cycle: word 3");
   refuses(row(1, 0) + row("2-3", '_') + row(2, 2) + row(3, 1), ":5: the heads form a cycle: word 2");
@@ -111,10 +111,10 @@ TEST_CASE("random heads are read back if they form a tree, and refused if not") 
     const std::string text = sentence(parents);
     CAPTURE(text);
     if (is_tree(parents)) {
-      CHECK(trees_of(text).at(0).parents() == parents);
+      CHECK(sentences_in(text).at(0).parents() == parents);
       ++trees;
     } else {
-      CHECK_THROWS_AS(trees_of(text), Error);
+      CHECK_THROWS_AS(sentences_in(text), Error);
     }
   }
   CHECK(trees > 50);
@@ -123,7 +123,7 @@ TEST_CASE("random heads are read back if they form a tree, and refused if not") 
 TEST_CASE("a sentence may be one very long chain") {
   Parents chain(100'000);
   std::iota(chain.begin(), chain.end(), -1);
-  CHECK(trees_of(sentence(chain)).at(0).parents() == chain);
+  CHECK(sentences_in(sentence(chain)).at(0).parents() == chain);
 }
 
 TEST_CASE("a sentence on an open stdin is given once its blank line has come") {
