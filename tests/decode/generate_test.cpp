@@ -1,10 +1,10 @@
 // Decoding with the cache against decoding without it.
 #include "support/models.hpp"
 #include "support/numbers.hpp"
+#include "support/proposer.hpp"
 #include "support/threads.hpp"
 
 using namespace maskattn;
-using detail::Candidate;
 using support::distance;
 
 namespace {
@@ -22,31 +22,67 @@ struct Gated {
 template <Backend B>
 using Model = Seq2Seq<Stack<SAN, FFN>, Stack<DMAN, MaskAttention<Gated>, Cross, FFN>, B>;
 
-/// Runs the decoder over each whole prefix at every step.
-template <class M>
-struct Uncached {
-  using B = typename M::backend_type;
-  const M& model;
-  std::vector<Example> hypotheses;
-  bool started = false;
-  std::vector<Candidate> out{};
+using Continuer = LanguageModel<Stack<DMAN, FFN>>;
+using Filler = Cmlm<Stack<SAN, FFN>, Stack<DMAN, Cross, FFN>>;
 
-  std::span<const Candidate> next(std::span<const Index> parents, std::span<const Token> tokens, Index k) {
-    std::vector<Example> longer;
-    out.resize(parents.size() * (k + 1));
-    for (std::size_t i = 0; i < parents.size(); ++i) {
-      longer.push_back(hypotheses[parents[i]]);
-      if (started) longer.back().target.push_back(tokens[i]);
-      const PairBatch one({&longer.back(), 1});
-      const Var<B> logits = model.logits({}, model.decode({}, one.input.tokens(), {}, model.encode({}, one.source)));
-      B::top_k(std::span(out).subspan(i * (k + 1), k + 1),
-               logits.value().slice(0, logits.rows() - 1, 1).view().matrix(), k, token::end);
+std::vector<double> last_row(const Var<>& logits) {
+  return support::numbers(log_softmax(logits.slice(0, logits.rows() - 1, 1)).value());
+}
+
+/// A search that runs the decoder over each whole output at every step.
+std::vector<Hypothesis> uncached(support::PlainProposer::Next next, const SearchOptions& options) {
+  support::PlainProposer proposer(std::move(next));
+  const Request plain;
+  return detail::search(proposer, std::vector{detail::Rules(plain, options, options.max_length)}).front();
+}
+
+/// Mask-Predict for one source and one length, as the paper states it.
+Hypothesis by_the_paper(const Filler& model, const Filler::Encoded& source, Index length, Index passes) {
+  std::vector<Tokens> draft{Tokens(length, token::hidden)};
+  std::vector<std::pair<double, Token>> confidences(length);
+  for (Token t = 0; t < length; ++t) confidences[t].second = t;
+  for (Index pass = 0; pass < passes; ++pass) {
+    std::ranges::sort(confidences);
+    const auto hidden = std::span(confidences).first(std::max<Index>(1, length * (passes - pass) / passes));
+    for (const auto& entry : hidden) draft[0][entry.second] = token::hidden;
+    const TokenBatch input(draft, TokenBatch::Marker::end_after);
+    for (auto& [confidence, t] : hidden) {
+      std::vector<double> row = last_row(model.logits({}, model.decode({}, input, source.memory, Tokens{t})));
+      row[token::hidden] = row[token::end] = -support::infinity;
+      confidence = std::ranges::max(row);
+      draft[0][t] = static_cast<Token>(std::ranges::max_element(row) - row.begin());
     }
-    hypotheses = longer;
-    started = true;
-    return out;
   }
-};
+  Hypothesis result{draft[0]};
+  for (const auto& entry : confidences) result.score += entry.first / static_cast<double>(length);
+  return result;
+}
+
+/// Each request gives alone on one thread what it gives among the others on several.
+void check_independent(const auto& model, std::vector<Request> requests, SearchOptions options) {
+  for (std::size_t i = 0; i < requests.size(); ++i) requests[i].id = i;
+  options.batch_size = 3;
+  options.n_best = 2;
+  const auto together = support::on_threads(3, [&] { return generate_n_best(model, requests, options); });
+  for (std::size_t i = 0; i < requests.size(); ++i) {
+    const auto alone = support::on_threads(1, [&] {
+      return generate_n_best(model, {&requests[i], 1}, options).front();
+    });
+    REQUIRE(alone.size() == together[i].size());
+    for (std::size_t n = 0; n < alone.size(); ++n) {
+      CHECK(together[i][n].tokens == alone[n].tokens);
+      CHECK(together[i][n].log_probability == alone[n].log_probability);
+      CHECK(std::ranges::mismatch(requests[i].prefix, alone[n].tokens).in1 == requests[i].prefix.end());
+    }
+  }
+}
+
+std::vector<Request> some_requests() {
+  std::vector<Request> requests;
+  for (const Example& example : support::reversals(9, 4)) requests.push_back({example.source});
+  requests[5].source.assign(40, 7);
+  return requests;
+}
 
 ModelConfig config() {
   ModelConfig untied = support::small_config();
@@ -82,17 +118,111 @@ TEST_CASE("greedy and beam search with the cache equal those without it") {
   const std::vector<Tokens> sources = support::sources_of(support::reversals(6));
   for (const Index beam : {1, 4}) {
     const SearchOptions options{.beam = beam, .max_length = 9, .batch_size = 4};
-    Uncached<Model<Cpu<float>>> plain{model, {}};
-    for (const Tokens& source : sources) plain.hypotheses.push_back({source});
-    const auto expected = detail::search(plain, std::vector<Index>(6, 9), options);
-    const auto found = generate(model, sources, options);
+    const auto cached = generate(model, sources, options);
     for (std::size_t i = 0; i < sources.size(); ++i) {
-      CHECK(found[i].tokens == expected[i].tokens);
-      CHECK(std::abs(found[i].log_probability - expected[i].log_probability) < 1e-4);
-      const std::vector<Example> pair{{sources[i], found[i].tokens}};
-      CHECK(std::abs(found[i].log_probability + model.loss({}, PairBatch(pair)).total.item()) < 1e-4);
+      const auto next = [&](const Tokens& output) {
+        const PairBatch one(std::vector<Example>{{sources[i], output}});
+        return last_row(model.logits({}, model.decode({}, one.input.tokens(), {}, model.encode({}, one.source))));
+      };
+      const Hypothesis expected = uncached(next, options).front();
+      CHECK(cached[i].tokens == expected.tokens);
+      CHECK(std::abs(cached[i].log_probability - expected.log_probability) < 1e-4);
     }
   }
+}
+
+TEST_CASE("a language model continues a prompt with the cache as it does without") {
+  const Continuer model(config(), Rng(1));
+  const std::vector<Tokens> prompts{{}, {5}, {7, 3, 9}};
+  for (const bool sample : {false, true}) {
+    const SearchOptions options{.max_length = 9, .sample = sample};
+    for (const Tokens& prompt : prompts) {
+      const auto next = [&](const Tokens& output) {
+        Tokens all{token::end};
+        for (const Tokens* part : {&prompt, &output}) all.insert(all.end(), part->begin(), part->end());
+        return last_row(model.logits({}, model.decode({}, all)));
+      };
+      CHECK(generate(model, {&prompt, 1}, options).front().tokens == uncached(next, options).front().tokens);
+    }
+  }
+}
+
+TEST_CASE_TEMPLATE("the scorer gives an output the numbers that the decoder gave it", M, Model<Cpu<float>>, Continuer) {
+  const M model(config(), Rng(1));
+  std::vector<Request> requests = some_requests();
+  requests[1].prefix = {4, 4};
+  for (const bool sample : {false, true}) {
+    const SearchOptions options{.length_exponent = 0.6, .max_length = 7, .n_best = 3, .sample = sample};
+    std::vector<Example> pairs;
+    std::vector<Hypothesis> all;
+    for (std::size_t i = 0; const auto& list : generate_n_best(model, requests, options)) {
+      CHECK(list.size() == 3);
+      for (const Hypothesis& h : list) pairs.push_back({requests[i].source, all.emplace_back(h).tokens});
+      ++i;
+    }
+    for (std::size_t i = 0; const PairScore& scored : score_pairs(model, pairs, options)) {
+      CHECK(scored.tokens.size() == all[i].tokens.size() + 1);
+      CHECK(std::abs(scored.log_probability - all[i].log_probability) < 1e-4);
+      CHECK(std::abs(scored.score - all[i++].score) < 1e-4);
+    }
+  }
+}
+
+TEST_CASE("Mask-Predict follows the paper, for each of the likeliest lengths") {
+  const Filler model(config(), Rng(1));
+  const std::vector<Request> request{{{5, 9, 3, 4}}};
+  const auto source = model.encode({}, TokenBatch(std::vector<Tokens>{request[0].source}, TokenBatch::Marker::both));
+  const std::vector<double> logits = last_row(source.length_logits);
+  std::vector<Index> lengths{2, 3, 4, 5, 6, 7, 8, 9, 10, 11};
+  std::ranges::sort(lengths, std::greater{}, [&](Index n) { return logits[(160 + n - 4) % 160]; });
+
+  for (const Index passes : {1, 4, 20}) {
+    std::vector<Hypothesis> expected;
+    for (const Index length : std::span(lengths).first(3))
+      expected.push_back(by_the_paper(model, source, length, passes));
+    std::ranges::sort(expected, std::greater{}, &Hypothesis::score);
+    const SearchOptions options{.max_length = 12, .min_length = 2, .n_best = 3, .passes = passes, .length_beam = 3};
+    const std::vector<Hypothesis> list = generate_n_best(model, request, options).front();
+    for (std::size_t i = 0; i < 3; ++i) {
+      CHECK(list.at(i).tokens == expected[i].tokens);
+      CHECK(std::abs(list[i].score - expected[i].score) < 1e-5);
+    }
+  }
+}
+
+TEST_CASE("Mask-Predict reports a cut for a length above the limit, but not for one below zero") {
+  const Filler model(config(), Rng(1));
+  const auto cut = [&](Index difference) {
+    model.parameters("length.bias").front().assign(Tensor<>::generate({160}, [&](Index i) {
+      return i == (160 + difference) % 160 ? 99 : 0;
+    }));
+    return generate(model, std::vector<Tokens>{{3, 4}}, {.max_length = 6}).front().truncated;
+  };
+  CHECK(cut(4));
+  CHECK_FALSE(cut(3));
+  CHECK_FALSE(cut(-5));
+}
+
+TEST_CASE("prefixes, terms, samples and Mask-Predict depend on neither the batch nor the threads") {
+  std::vector<Request> requests = some_requests();
+  check_independent(Filler(config(), Rng(1)), requests, {});
+  requests[1].prefix = {6};
+  requests[2].prefix = {3, 3, 8, 16};
+  check_independent(Continuer(config(), Rng(1)), requests, {.max_length = 8, .sample = true, .top_p = 0.9});
+  const Model<Cpu<float>> model(config(), Rng(1));
+  check_independent(model, requests, {.max_length = 3, .sample = true});
+  requests[3].terms = {{11, 12}};
+  check_independent(model, requests, {.no_repeat = 2});
+}
+
+TEST_CASE("options for another kind of model are an error that names the kind") {
+  const std::vector<Request> requests{{.source = {3}, .prefix = Tokens(160, 3)}};
+  const Filler filler(config(), Rng(1));
+  const Model<Cpu<float>> model(config(), Rng(1));
+  CHECK_ERROR(generate(filler, {}, {.beam = 3}), "this is a mask-predict model (cmlm), but setting beam");
+  CHECK_ERROR(generate(model, {}, {.passes = 4}), "this is an autoregressive model, but setting passes");
+  CHECK_ERROR(generate_n_best(filler, std::vector<Request>{{{3}, {3}}}), "need an autoregressive one");
+  CHECK_ERROR(generate_n_best(model, requests), "160 given tokens leave no room");
 }
 
 TEST_CASE("a sentence's output depends on neither its batch nor the threads") {

@@ -17,6 +17,7 @@ TEST_CASE("the presets have the published numbers of parameters") {
   CHECK(count(presets::small()) == 36'770'846);
   CHECK(count(presets::base()) == 63'139'948);
   CHECK(count(presets::big()) / 10'000 == 21'433);  // 214.34M, cut off instead of rounded
+  CHECK(count(presets::summary()) == 125'460'636);
   CHECK(count(presets::transformer_tiny()) == 2'349'568);
   CHECK(count(presets::transformer_small()) == 36'741'120);
   CHECK(count(presets::transformer_base()) == 63'082'496);
@@ -99,6 +100,7 @@ TEST_CASE("the paper's stackings have names, and a decoder gets SAN for a Gaussi
   CHECK(stacks("c3") == "dman,dman,ffn dman,dman,cross,ffn");
   CHECK(stacks("c4") == "san,dman,ffn san,dman,cross,ffn");
   CHECK(stacks("C5") == "dman,san,ffn dman,san,cross,ffn");
+  CHECK(AnySeq2Seq<D>::resolved({.decoder_stack = "ccan@1/cross,ffn"}).decoder_stack == "cross:ccan@1/cross,ffn");
   CHECK(stacks("gaussian:fixed,ffn") == "gaussian:fixed,ffn san,cross,ffn");
   CHECK(stacks("gaussian@3/san,ffn") == "gaussian@3/san,ffn san,cross,ffn");
   CHECK(stacks("dman@1/gaussian@3/sman:4,ffn") == "dman@1/gaussian@3/sman:4,ffn dman@1/san@3/sman:4,cross,ffn");

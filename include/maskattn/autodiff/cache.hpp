@@ -14,7 +14,7 @@ namespace maskattn {
 /// The state of a batch that is decoded one position at a time. Rows are only ever appended: when hypotheses fork, end
 /// or reorder, just a table of row numbers changes.
 template <Backend B = Cpu<float>>
-class KeyValueCache {
+class KeyValueCache : public Memo<B> {
  public:
   /// `sources` are the sentences that cross-attention reads. Each starts with one hypothesis.
   explicit KeyValueCache(Sequences sources) : sources_(std::move(sources)) {
@@ -54,14 +54,6 @@ class KeyValueCache {
   }
 
   Index hypotheses() const { return std::ssize(past_.sequences); }
-
-  /// What `make()` gave the first time that `owner` asked for this item: the source's keys, say.
-  template <class Make>
-  Tensor<B> once(const void* owner, int item, const Make& make) {
-    Tensor<B>& kept = items_[{owner, item}];
-    if (!kept.defined()) kept = make().value();
-    return kept;
-  }
 
   /// Attention of this step's queries over their own past. k, v and the mask's `per_key` tensors hold this step's rows.
   template <MaskExpression M>

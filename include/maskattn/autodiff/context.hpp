@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 
+#include "maskattn/autodiff/memo.hpp"
 #include "maskattn/autodiff/parameter.hpp"
 #include "maskattn/autodiff/tape.hpp"
 
@@ -29,6 +30,7 @@ struct Context {
   KeyValueCache<B>* cache = nullptr;                 ///< Makes each row one step of decoding.
   Stream<B>* stream = nullptr;                       ///< Makes each row one frame of a channel. The `Stream` sets it.
   const CrossObserver<B>* cross_observer = nullptr;  ///< For passes over whole sequences only.
+  Memo<B>* memo = nullptr;  ///< Keeps the keys and values of one memory between passes, as a cache does too.
 
   /// Whether each row continues a sequence of its own.
   bool stepping() const { return cache != nullptr || stream != nullptr; }

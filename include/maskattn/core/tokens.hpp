@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "maskattn/core/shape.hpp"
+
 namespace maskattn {
 
 using Token = std::int32_t;
@@ -15,10 +17,18 @@ inline constexpr Token start = 1;  ///< The decoder's first input.
 inline constexpr Token end = 2;    ///< Closes every source and every target.
 }  // namespace token
 
+/// A source's dependency tree, for the masks that follow one.
+struct SourceTree {
+  std::vector<Index> parents{};  ///< Of each word, from 0. The root has -1.
+  std::vector<Index> words{};    ///< The word that each token is a piece of.
+  bool neighbours = false;       ///< Measure from the nearest of a word and its two neighbours (Li et al. 2021).
+};
+
 /// A source and its target, both without start and end tokens: the model adds them.
 struct Example {
   Tokens source{};
   Tokens target{};
+  SourceTree tree{};
 };
 
 }  // namespace maskattn

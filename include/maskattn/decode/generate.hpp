@@ -1,73 +1,114 @@
-// Token ids in, token ids out: batched search on a model, with a key/value cache.
+// Token ids in, token ids out: batched search on a model of any kind.
 #pragma once
 
 #include <algorithm>
 #include <span>
+#include <type_traits>
+#include <utility>
 #include <vector>
 
-#include "maskattn/autodiff/cache.hpp"
+#include "maskattn/decode/cached_proposer.hpp"
+#include "maskattn/decode/mask_predict.hpp"
 #include "maskattn/decode/search.hpp"
-#include "maskattn/layers/flow.hpp"
-#include "maskattn/models/batch.hpp"
 
 namespace maskattn {
 namespace detail {
 
-template <class Model>
-class CachedProposer {
- public:
-  using B = typename Model::backend_type;
+/// The most tokens of a request's output, with the end token. A prefix is never cut.
+inline Index length_limit(const Request& request, const SearchOptions& options, Objective objective,
+                          Index max_positions) {
+  const Index source = std::ssize(request.source);
+  const Index prefix = std::ssize(request.prefix);
+  const Index room = max_positions - (objective == Objective::lm ? source : 0);
+  require(room > prefix, "search: the ", max_positions - room + prefix,
+          " given tokens leave no room within the model's max_positions, ", max_positions);
+  require(objective != Objective::cmlm || (prefix == 0 && request.terms.empty() && !request.grammar), "this is ",
+          in_words(objective), ", but a prefix, required terms and a grammar need an autoregressive one");
+  require(!request.grammar || request.terms.empty(), "search: a request has both a grammar and required terms");
+  require(request.max_length == 0 || request.max_length > 1, "search: a request's max_length is ", request.max_length);
 
-  CachedProposer(const Model& model, const TokenBatch& sources)
-      : model_(model), memory_(model.encode({}, sources)), cache_(sources.sequences()) {}
-
-  std::span<const Candidate> next(std::span<const Index> parents, std::span<const Token> tokens, Index k) {
-    cache_.advance(parents);
-    const Context<B> context{.cache = &cache_};
-    const Var<B> logits = model_.logits(context, model_.decode(context, tokens, {}, memory_));
-    k = std::min(k, logits.cols());
-    candidates_.resize(logits.rows() * (k + 1));
-    B::top_k(candidates_, logits.view().matrix(), k, token::end);
-    return candidates_;
+  Index wanted = request.max_length > 0 ? request.max_length : options.max_length;
+  if (wanted == 0) {
+    wanted = objective == Objective::lm ? room : 2 * std::max(source, options.min_length) + 10 + prefix;
+    for (const Tokens& term : request.terms) wanted += std::ssize(term);
   }
+  return std::clamp(wanted, prefix + 1, room);
+}
 
- private:
-  const Model& model_;
-  Packed<B> memory_;
-  KeyValueCache<B> cache_;
-  std::vector<Candidate> candidates_;
-};
+/// The requests that need a search, in batches of like length, as those finish together.
+inline std::vector<std::vector<Index>> batches_of(std::span<const Request> requests, Index size, Objective objective) {
+  const auto length = [&](Index i) { return requests[i].source.size(); };
+  PoolVector<Index> order = every_index(std::ssize(requests));
+  std::ranges::stable_sort(order, {}, length);
+  const bool continues = objective == Objective::lm;
+  std::vector<std::vector<Index>> batches;
+  for (const Index i : order) {
+    if (length(i) == 0 && !continues) continue;
+    if (batches.empty() || std::ssize(batches.back()) == size || (continues && length(i) > length(batches.back()[0]))) {
+      batches.emplace_back();
+    }
+    batches.back().push_back(i);
+  }
+  return batches;
+}
+
+template <class Model>
+std::vector<Hypotheses> search_batch(const Model& model, std::span<const Request> requests,
+                                     std::span<const Index> chosen, const SearchOptions& options) {
+  constexpr Objective objective = objective_of<Model>;
+  std::vector<Index> limits;
+  for (const Index i : chosen) {
+    limits.push_back(length_limit(requests[i], options, objective, model.config().max_positions));
+  }
+  if constexpr (objective == Objective::cmlm) {
+    return mask_predict(model, requests, chosen, limits, options);
+  } else {
+    std::vector<Rules> rules;
+    for (const Index i : chosen) rules.emplace_back(requests[i], options, limits[rules.size()], requests[i].id.value_or(i));
+    std::conditional_t<objective == Objective::lm, ContinuationProposer<Model>, TranslationProposer<Model>> proposer(
+        model, requests, chosen);
+    return search(proposer, rules);
+  }
+}
+
+/// All that the search for each request finished with, which may be more than `n_best`.
+template <class Model>
+std::vector<Hypotheses> search_all(const Model& model, std::span<const Request> requests, const SearchOptions& options) {
+  check_for(options, objective_of<Model>);
+  const auto batches = batches_of(requests, options.batch_size, objective_of<Model>);
+  std::vector<Hypotheses> results(requests.size(), Hypotheses(1));
+  Model::backend_type::for_each(std::ssize(batches), [&](Index batch) {
+    std::vector<Hypotheses> found = search_batch(model, requests, batches[batch], options);
+    for (std::size_t i = 0; i < found.size(); ++i) results[batches[batch][i]] = std::move(found[i]);
+  });
+  return results;
+}
 
 }  // namespace detail
 
-/// The best output for each source, in order. An empty source gives an empty output, and no other does. A sentence's
-/// result depends neither on those beside it nor on the number of threads.
+/// For each request its `n_best` outputs, which are distinct and best first, or fewer if the search found no more.
+/// Samples are independent, and so neither. A `Cmlm` is decoded by Mask-Predict, and a `LanguageModel` continues the
+/// source. For the others an empty source gives one empty output.
+///
+/// A request's result depends neither on those beside it nor on the number of threads.
+template <class Model>
+std::vector<std::vector<Hypothesis>> generate_n_best(const Model& model, std::span<const Request> requests,
+                                                     const SearchOptions& options = {}) {
+  std::vector<std::vector<Hypothesis>> lists = detail::search_all(model, requests, options);
+  for (auto& list : lists) list.resize(std::min(std::ssize(list), options.n_best));
+  return lists;
+}
+
+/// The first of those outputs for each source.
 template <class Model>
 std::vector<Hypothesis> generate(const Model& model, std::span<const Tokens> sources,
                                  const SearchOptions& options = {}) {
-  options.check();
-  std::vector<Index> order;
-  for (Index i = 0; i < std::ssize(sources); ++i) {
-    if (!sources[i].empty()) order.push_back(i);
-  }
-  // Sentences of like length finish together, which keeps a batch full.
-  std::ranges::stable_sort(order, {}, [&](Index i) { return sources[i].size(); });
-
-  std::vector<Hypothesis> results(sources.size());
-  Model::backend_type::for_each(detail::ceil_div(std::ssize(order), options.batch_size), [&](Index batch) {
-    const Index first = batch * options.batch_size;
-    const auto chosen = std::span(order).subspan(first, std::min(options.batch_size, std::ssize(order) - first));
-    std::vector<Index> limits;
-    for (const Index i : chosen) {
-      const Index wanted = options.max_length > 0 ? options.max_length : 2 * std::ssize(sources[i]) + 10;
-      limits.push_back(std::min(wanted, model.config().max_positions));
-    }
-    const auto source = [&](Index i) -> const Tokens& { return sources[chosen[i]]; };
-    detail::CachedProposer proposer(model, {std::ssize(chosen), source, TokenBatch::Marker::end_after});
-    std::vector<Hypothesis> best = detail::search(proposer, limits, options);
-    for (std::size_t i = 0; i < chosen.size(); ++i) results[chosen[i]] = std::move(best[i]);
-  });
-  return results;
+  std::vector<Request> requests(sources.size());
+  for (std::size_t i = 0; i < sources.size(); ++i) requests[i].source = sources[i];
+  std::vector<Hypothesis> best;
+  best.reserve(sources.size());
+  for (auto& list : detail::search_all(model, requests, options)) best.push_back(std::move(list.front()));
+  return best;
 }
 
 }  // namespace maskattn

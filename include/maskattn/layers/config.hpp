@@ -38,13 +38,14 @@ struct ModelConfig {
   double inner_dropout = 0;
   std::string stack = "dman,san,ffn";  ///< Read by `AnyStack`. A `Stack` writes its own names here.
   std::string decoder_stack{};
+  bool input_norm = false;
   Index ccan_window = 9;
 
   static void describe(auto& self, auto&& visit) {
     using detail::below_one;
     visit(self.stack, Setting{"stack", "the sublayers of a block"});
     visit(self.decoder_stack,
-          Setting{"decoder_stack", "the same for the decoder; empty follows stack, with san for gaussian"});
+          Setting{"decoder_stack", "the same for the decoder; empty follows stack, less gaussian and tree"});
     visit(self.layers, Setting{"layers", "blocks in the encoder", 1, 1024});
     visit(self.decoder_layers, Setting{"decoder_layers", "blocks in the decoder; 0 follows layers", 0, 1024});
     visit(self.dim, Setting{"dim", "model width", 1, 65536});
@@ -53,6 +54,7 @@ struct ModelConfig {
     visit(self.vocabulary, Setting{"vocabulary", "tokens; a small corpus may yield fewer", 4, 1e7});
     visit(self.norm, Setting{"norm", "layer norm before each sublayer, or after its residual"});
     visit(self.positions, Setting{"positions", "what is added to the inputs to mark their order"});
+    visit(self.input_norm, Setting{"input_norm", "a layer norm after the positions are added"});
     visit(self.max_positions, Setting{"max_positions", "the longest sequence, with its end token", 2, 1e6});
     visit(self.tie_embeddings, Setting{"tie_embeddings", "one table for source, target and output"});
     visit(self.activation, Setting{"activation", "inside FFN"});

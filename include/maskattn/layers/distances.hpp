@@ -36,6 +36,30 @@ inline DistanceMatrix tree_distances(std::span<const Index> parents) {
   return distances;
 }
 
+/// The distances between a source's tokens, each of which takes its word's row and column. `before` and `after` count
+/// tokens of no word at either end, such as the end token. They lie at distance 1 from every other.
+inline DistanceMatrix token_distances(const SourceTree& tree, Index before = 0, Index after = 0) {
+  const DistanceMatrix words = tree_distances(tree.parents);
+  const Index last = std::ssize(words) - 1;
+  for (const Index word : tree.words) {
+    detail::require(word >= 0 && word <= last, "token_distances: a token is of word ", word, ", but the tree has ",
+                    last + 1, " words");
+  }
+  const Index count = before + std::ssize(tree.words) + after;
+  DistanceMatrix distances(count, std::vector<Index>(count, 1));
+  for (Index t = 0; t < count; ++t) distances[t][t] = 0;
+  const Index reach = tree.neighbours ? 1 : 0;
+  for (Index t = before; const Index from : tree.words) {
+    const auto& left = words[std::max<Index>(from - reach, 0)];
+    const auto& right = words[std::min(from + reach, last)];
+    for (Index s = before; const Index to : tree.words) {
+      distances[t][s++] = std::min({left[to], words[from][to], right[to]});
+    }
+    ++t;
+  }
+  return distances;
+}
+
 /// One matrix for each sentence of a batch. Immutable, and cheap to copy.
 template <Backend B = Cpu<float>>
 class Distances {

@@ -5,7 +5,6 @@
 #include <string>
 
 #include "maskattn/autodiff/embedding.hpp"
-#include "maskattn/autodiff/pooling.hpp"
 #include "maskattn/layers/mask_attention.hpp"
 
 namespace maskattn {
@@ -84,7 +83,7 @@ class GaussianMask {
       return Tensor<B>::full(sentences.lengths.shape(), fixed_width);
     } else {
       if constexpr (Window == GaussianWindow::layer) {
-        hidden = embedding(tanh(linear(mean_pool(in.k, sentences.keys), in(*wd_))), sentences.numbers);
+        hidden = embedding(tanh(linear(mean_rows(in.k, sentences.keys), in(*wd_))), sentences.numbers);
       }
       return maximum(sentences.lengths * sigmoid(linear(hidden, in(*ud_))), least_width);
     }
@@ -95,6 +94,12 @@ class GaussianMask {
     const Var<B> zeros = Tensor<B>::zeros({in.k.rows(), 1});
     const AttentionOptions options{.sequences = in.sequences, .causal = true};
     return attend_to_self(in.context, &wd_, size, zeros, zeros, in.k, mask::sliding_window(size), options);
+  }
+
+  /// One row for each sequence. Unlike `mean_pool`, it is one kernel for the whole batch on a GPU.
+  static Var<B> mean_rows(const Var<B>& x, const Sequences& sequences) {
+    return attention(Tensor<B>::zeros({sequences.count(), 1}), Tensor<B>::zeros({x.rows(), 1}), x, mask::full,
+                     {.sequences = Sequences::uniform(sequences.count(), 1), .key_sequences = sequences});
   }
 
   Parameter<B> wp_;

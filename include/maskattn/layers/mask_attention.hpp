@@ -156,10 +156,10 @@ class MaskAttentionLayer {
   Var<B> attend(const Context<B>& context, const Var<B>& x, const Flow<B>& flow) const {
     constexpr bool cross = R == Role::cross;
     require(!cross || flow.memory.rows.defined(), "Cross: there is no memory to attend to; it belongs in a decoder");
-    KeyValueCache<B>* cache = context.cache;
+    Memo<B>* memo = context.cache != nullptr ? context.cache : context.memo;
     const auto project = [&](const Linear<B>& projection, int item) -> Var<B> {
       const auto compute = [&] { return projection(context, cross ? flow.memory.rows : x); };
-      if (cross && cache != nullptr) return cache->once(this, item, compute);
+      if (cross && memo != nullptr) return memo->once(this, item, compute);
       return compute();
     };
     const Var<B> q = query_(context, x);

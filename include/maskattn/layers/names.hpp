@@ -34,16 +34,6 @@ inline std::string join_names(const Names& names) {
   return list;
 }
 
-/// `split_names`, with c1 to c5 spelled out: the stackings that Fan et al. (2021) compare.
-inline Names split_stack(std::string_view list) {
-  constexpr std::array stackings{"ffn,san,ffn", "san,san,ffn", "dman,dman,ffn", "san,dman,ffn", "dman,san,ffn"};
-  Names names = split_names(list);
-  for (std::string& name : names) {
-    if (name.size() == 2 && name >= "c1" && name <= "c5") name = stackings[name[1] - '1'];
-  }
-  return split_names(join_names(names));
-}
-
 /// Nothing unless the text is one to nine digits.
 inline std::optional<Index> whole_number(const std::string& text) {
   if (text.empty() || text.size() > 9 || text.find_first_not_of("0123456789") != std::string::npos) return std::nullopt;
@@ -70,6 +60,24 @@ struct DepthChoice {
   std::string text() const { return concat(lower, '@', count, '/', upper); }
 };
 
+/// A name with ccan spelled out, at any depth.
+inline std::string in_full(const std::string& name) {
+  const auto choice = DepthChoice::parse(name);
+  if (choice) return DepthChoice{in_full(choice->lower), choice->count, in_full(choice->upper)}.text();
+  return name == "ccan" ? "cross:ccan" : name;
+}
+
+/// `split_names`, with ccan and c1 to c5 spelled out. Those are the stackings that Fan et al. (2021) compare.
+inline Names split_stack(std::string_view list) {
+  constexpr std::array stackings{"ffn,san,ffn", "san,san,ffn", "dman,dman,ffn", "san,dman,ffn", "dman,san,ffn"};
+  Names names = split_names(list);
+  for (std::string& name : names) {
+    if (name.size() == 2 && name >= "c1" && name <= "c5") name = stackings[name[1] - '1'];
+    name = in_full(name);
+  }
+  return split_names(join_names(names));
+}
+
 /// Whether a name is `family` or `family:variant`, at any depth.
 inline bool mentions(const std::string& name, const std::string& family) {
   const auto choice = DepthChoice::parse(name);
@@ -83,19 +91,29 @@ inline bool mentions(const Names& names, const std::string& family) {
 
 inline bool has_cross(const Names& names) { return mentions(names, "cross"); }
 
-/// What stands for an encoder's sublayer in a decoder. A Gaussian mask cannot be causal, so it gives way to SAN.
+/// What stands for an encoder's sublayer in a decoder, which knows neither its length nor its tree.
 inline std::string for_decoder(const std::string& name) {
-  if (!mentions(name, "gaussian")) return name;
+  if (!mentions(name, "gaussian") && !mentions(name, "tree")) return name;
   const auto choice = DepthChoice::parse(name);
-  if (!choice) return "san";
+  if (!choice) return name == "tree:learned" ? "dman" : "san";
   const DepthChoice causal{for_decoder(choice->lower), choice->count, for_decoder(choice->upper)};
   return causal.lower == causal.upper ? causal.lower : causal.text();
 }
 
-/// A decoder's list. Unless it says otherwise, cross-attention goes before its last sublayer.
-inline Names with_cross(Names names) {
+/// A decoder's list: its own, or if that is empty, what stands for the encoder's. Unless it says otherwise,
+/// cross-attention goes before its last sublayer.
+inline Names decoder_names(const std::string& stack, const std::string& decoder_stack) {
+  Names names = split_stack(decoder_stack.empty() ? stack : decoder_stack);
+  if (decoder_stack.empty()) std::ranges::transform(names, names.begin(), for_decoder);
   if (!has_cross(names)) names.insert(names.end() - 1, "cross");
   return names;
+}
+
+/// The list as text, with `cross` wherever it has cross-attention of any kind.
+inline std::string replace_cross(Names names, const std::string& cross) {
+  std::ranges::replace_if(
+      names, [](const std::string& name) { return mentions(name, "cross"); }, cross);
+  return join_names(names);
 }
 
 }  // namespace maskattn::detail

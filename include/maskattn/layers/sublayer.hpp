@@ -7,9 +7,12 @@
 #include <string>
 #include <utility>
 
+#include "maskattn/layers/ccan.hpp"
 #include "maskattn/layers/gaussian.hpp"
 #include "maskattn/layers/mask_attention.hpp"
 #include "maskattn/layers/names.hpp"
+#include "maskattn/layers/offset_masks.hpp"
+#include "maskattn/layers/tree.hpp"
 
 namespace maskattn {
 
@@ -29,11 +32,12 @@ using AnySublayer = std::function<Var<B>(const Context<B>&, const Var<B>&, const
 template <Backend B = Cpu<float>>
 class SublayerRegistry {
  public:
-  /// What the program can name: san, ffn, dman, cross, and every kind of sman and gaussian.
+  /// What the program can name: san, ffn, dman, alibi, cross, ccan, and every kind of sman, gaussian and tree.
   static SublayerRegistry standard() {
     SublayerRegistry registry;
     registry.template add<SAN, FFN, DMAN, Cross, MaskAttention<AnyBand>, HalfSMAN, RootSMAN>();
     registry.template add<GaussianSAN<>, GaussianSAN<GaussianWindow::layer>, GaussianSAN<GaussianWindow::fixed>>();
+    registry.template add<CCAN, ALiBi, MaskAttention<AnyTreeBand>, TreeDMAN>();
     return registry;
   }
 

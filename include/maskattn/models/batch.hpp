@@ -1,19 +1,23 @@
 // Token sequences packed end to end, with the start and end tokens that a model expects.
 #pragma once
 
+#include <algorithm>
+#include <concepts>
 #include <numeric>
 #include <span>
+#include <vector>
 
 #include "maskattn/core/pool.hpp"
 #include "maskattn/core/sequences.hpp"
 #include "maskattn/core/tokens.hpp"
+#include "maskattn/layers/distances.hpp"
 
 namespace maskattn {
 
 class TokenBatch {
  public:
-  /// Which reserved token each sequence gets.
-  enum class Marker { start_before, end_after };
+  /// Which reserved tokens each sequence gets.
+  enum class Marker { start_before, end_after, both, none };
 
   TokenBatch(std::span<const Tokens> all, Marker marker)
       : TokenBatch(
@@ -24,22 +28,58 @@ class TokenBatch {
   TokenBatch(Index count, const Get& get, Marker marker, std::span<const Index> ids = {}) {
     detail::PoolVector<Index> lengths;
     for (Index i = 0; i < count; ++i) {
+      const Index first = std::ssize(tokens_);
       const auto& sequence = get(i);
-      if (marker == Marker::start_before) tokens_.push_back(token::start);
+      tokens_.insert(tokens_.end(), before(marker), token::start);
       tokens_.insert(tokens_.end(), sequence.begin(), sequence.end());
-      if (marker == Marker::end_after) tokens_.push_back(token::end);
-      lengths.push_back(std::ssize(sequence) + 1);
+      tokens_.insert(tokens_.end(), after(marker), token::end);
+      lengths.push_back(std::ssize(tokens_) - first);
     }
     sequences_ = Sequences(lengths, ids);
+  }
+
+  /// The sources of the chosen examples or requests, with the distances in their trees if they have any.
+  template <class Item>
+  static TokenBatch of_sources(std::span<const Item> all, std::span<const Index> chosen, Marker marker) {
+    const auto source = [&](Index i) -> const Tokens& {
+      detail::require(chosen[i] >= 0 && chosen[i] < std::ssize(all), "there is no example ", chosen[i], " among ",
+                      all.size());
+      return all[chosen[i]].source;
+    };
+    TokenBatch batch(std::ssize(chosen), source, marker, chosen);
+    if (std::ranges::all_of(chosen, [&](Index i) { return all[i].tree.parents.empty(); })) return batch;
+    for (const Index i : chosen) {
+      detail::require(all[i].tree.words.size() == all[i].source.size(), "source ", i, " has ", all[i].source.size(),
+                      " tokens, but its tree gives the words of ", all[i].tree.words.size());
+      batch.distances_.push_back(token_distances(all[i].tree, before(marker), after(marker)));
+    }
+    return batch;
   }
 
   std::span<const Token> tokens() const { return tokens_; }
   const Sequences& sequences() const { return sequences_; }
 
+  /// One matrix for each sequence, or none at all.
+  const std::vector<DistanceMatrix>& distances() const { return distances_; }
+
  private:
+  static Index before(Marker marker) { return marker == Marker::start_before || marker == Marker::both ? 1 : 0; }
+  static Index after(Marker marker) { return marker == Marker::end_after || marker == Marker::both ? 1 : 0; }
+
   detail::PoolVector<Token> tokens_;
   Sequences sequences_;
+  std::vector<DistanceMatrix> distances_;
 };
+
+namespace detail {
+
+inline PoolVector<Index> every_index(Index count) {
+  PoolVector<Index> all(count);
+  std::iota(all.begin(), all.end(), 0);
+  return all;
+}
+
+}  // namespace detail
 
 /// Examples as a `Seq2Seq` learns from them.
 struct PairBatch {
@@ -47,30 +87,36 @@ struct PairBatch {
   TokenBatch input;   ///< What the decoder reads: the target, one position late.
   TokenBatch target;  ///< What it should predict.
 
-  explicit PairBatch(std::span<const Example> all) : PairBatch(all, every_index(std::ssize(all))) {}
+  explicit PairBatch(std::span<const Example> all) : PairBatch(all, detail::every_index(std::ssize(all))) {}
 
   /// The chosen examples of a corpus. Their dropout depends on their places in it, not on the batch.
   PairBatch(std::span<const Example> corpus, std::span<const Index> chosen)
-      : source(side(corpus, chosen, &Example::source, TokenBatch::Marker::end_after)),
-        input(side(corpus, chosen, &Example::target, TokenBatch::Marker::start_before)),
-        target(side(corpus, chosen, &Example::target, TokenBatch::Marker::end_after)) {}
+      : source(TokenBatch::of_sources(corpus, chosen, TokenBatch::Marker::end_after)),
+        input(targets(corpus, chosen, TokenBatch::Marker::start_before)),
+        target(targets(corpus, chosen, TokenBatch::Marker::end_after)) {}
+
+  /// How many tokens the loss sums over.
+  Index predicted() const { return std::ssize(target.tokens()); }
 
  private:
-  static detail::PoolVector<Index> every_index(Index count) {
-    detail::PoolVector<Index> all(count);
-    std::iota(all.begin(), all.end(), 0);
-    return all;
-  }
-
-  static TokenBatch side(std::span<const Example> corpus, std::span<const Index> chosen, Tokens Example::*member,
-                         TokenBatch::Marker marker) {
-    const auto get = [&](Index i) -> const Tokens& {
-      detail::require(chosen[i] >= 0 && chosen[i] < std::ssize(corpus), "PairBatch: there is no example ", chosen[i],
-                      " among ", corpus.size());
-      return corpus[chosen[i]].*member;
-    };
-    return {std::ssize(chosen), get, marker, chosen};
+  static TokenBatch targets(std::span<const Example> corpus, std::span<const Index> chosen, TokenBatch::Marker marker) {
+    return {std::ssize(chosen), [&](Index i) -> const Tokens& { return corpus[chosen[i]].target; }, marker, chosen};
   }
 };
 
+namespace detail {
+
+/// What `Model::loss` takes: a `PairBatch`, unless the model names a `Batch`. That may draw from `rng`.
+template <class Model>
+auto batch_for(std::span<const Example> corpus, std::span<const Index> chosen, [[maybe_unused]] const Rng& rng = Rng()) {
+  if constexpr (!requires { typename Model::Batch; }) {
+    return PairBatch(corpus, chosen);
+  } else if constexpr (std::constructible_from<typename Model::Batch, decltype(corpus), decltype(chosen), Rng>) {
+    return typename Model::Batch(corpus, chosen, rng);
+  } else {
+    return typename Model::Batch(corpus, chosen);
+  }
+}
+
+}  // namespace detail
 }  // namespace maskattn

@@ -20,6 +20,7 @@ class Tower {
   Tower(const Setup<B>& setup, const ModelConfig& config, Index depth, const std::string& stack,
         const SublayerRegistry<B>& known)
       : dim_(config.dim), positions_(setup / "positions", config), dropout_(setup.dropout("input", config.dropout)) {
+    if (config.input_norm) input_norm_.emplace(setup / "input_norm", config.dim);
     const Names names = split_names(stack);
     blocks_.reserve(depth);
     for (Index i = 0; i < depth; ++i) {
@@ -35,7 +36,8 @@ class Tower {
     require(context.stream == nullptr || flow.sequences.longest() <= 1,
             "Encoder: in a stream each row is a channel of its own, but a sequence has ", flow.sequences.longest());
     flow.sequences = flow.sequences.over(x.rows(), "Encoder");
-    x = dropout(positions_(context, x, flow.sequences), context(dropout_), flow.sequences);
+    x = positions_(context, x, flow.sequences);
+    x = dropout(input_norm_ ? (*input_norm_)(context, x) : x, context(dropout_), flow.sequences);
     for (const auto& block : blocks_) x = block(context, std::move(x), flow);
     return norm_ ? (*norm_)(context, x) : x;
   }
@@ -43,6 +45,7 @@ class Tower {
  private:
   Index dim_;
   PositionEncoding<B> positions_;
+  std::optional<LayerNorm<B>> input_norm_;
   Dropout dropout_;
   std::vector<typename Stack::template Block<B>> blocks_;
   std::optional<LayerNorm<B>> norm_;

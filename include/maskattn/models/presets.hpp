@@ -42,6 +42,20 @@ inline ModelConfig big() {
   return config;
 }
 
+/// Fan et al. (2021) for CNN/DailyMail and Gigaword.
+inline ModelConfig summary() {
+  ModelConfig config = base();
+  config.dim = 768;
+  config.heads = 12;
+  config.ffn_dim = 1536;
+  config.vocabulary = 32000;
+  config.norm = Norm::post;
+  config.positions = Positions::learned;
+  config.input_norm = true;
+  config.activation = config.attention_activation = Activation::gelu;
+  return config;
+}
+
 inline ModelConfig transformer_tiny() {
   ModelConfig config = tiny();
   config.stack = "san,ffn";

@@ -1,48 +1,31 @@
-// Trains a sequence-to-sequence model on token ids: updates, validation, and the choice of final weights.
+// Trains a model on token ids: updates, validation, and the choice of final weights.
 #pragma once
 
 #include <chrono>
 #include <cmath>
 #include <functional>
-#include <numeric>
 #include <optional>
 #include <ranges>
 #include <span>
 #include <vector>
 
 #include "maskattn/autodiff/cross_entropy.hpp"
-#include "maskattn/models/batch.hpp"
 #include "maskattn/train/adamw.hpp"
-#include "maskattn/train/batching.hpp"
+#include "maskattn/train/evaluation.hpp"
 #include "maskattn/train/selection.hpp"
-#include "maskattn/train/shards.hpp"
 
 namespace maskattn {
 
 struct StepReport {
   Index step = 0;    ///< From 1.
   Index tokens = 0;  ///< Of the targets.
-  double loss = 0;   ///< Smoothed, for each of those tokens.
+  double loss = 0;   ///< Smoothed, for each token that was predicted. A `Cmlm` predicts only those that it hides.
   double rate = 0;
   double seconds = 0;                       ///< Of the whole update, but not of a checkpoint.
   double gradient_norm = 0;                 ///< Before clipping. If it is not finite, the update was skipped.
   bool checkpoint = false;                  ///< The weights after this step were considered for keeping.
   std::optional<double> validation_loss{};  ///< At a checkpoint, if there is validation data.
 };
-
-/// The mean negative log-probability of the target tokens, without dropout or smoothing.
-template <class Model>
-double evaluate(const Model& model, std::span<const Example> examples) {
-  detail::require(!examples.empty(), "evaluate: there are no examples");
-  std::vector<Index> all(examples.size());
-  std::iota(all.begin(), all.end(), 0);
-  const auto shards = detail::split_into_shards(examples, all, detail::in_grain<typename Model::backend_type>({}));
-  std::vector<double> losses(shards.size());
-  Model::backend_type::for_each(
-      std::ssize(shards), [&](Index i) { losses[i] = model.loss({}, PairBatch(examples, shards[i])).total.item(); });
-  return std::accumulate(losses.begin(), losses.end(), 0.0) /
-         static_cast<double>(detail::total_weight(examples, all, detail::target_tokens));
-}
 
 namespace detail {
 
@@ -133,14 +116,20 @@ class Trainer {
 
   StepReport update() {
     const detail::Chosen batch = batcher_.at(state_.step);
-    const auto shards = detail::split_into_shards(training_, batch, config_);
-    StepReport report{.step = state_.step + 1, .tokens = detail::total_weight(training_, batch, detail::target_tokens)};
+    StepReport report{.step = state_.step + 1};
+    const Rng hiding = Rng(config_.seed).fold("hiding").fold(report.step);
+    detail::PoolVector<decltype(detail::batch_for<Model>(training_, batch))> shards;
+    Index predicted = 0;
+    for (const detail::Chosen shard : detail::split_into_shards(training_, batch, config_)) {
+      shards.push_back(detail::batch_for<Model>(training_, shard, hiding));
+      predicted += shards.back().predicted();
+      report.tokens += std::ssize(shards.back().input.tokens());
+    }
 
     auto losses = Tensor<B>::empty({std::ssize(shards)});
     const Rng dropout = Rng(config_.seed).fold("dropout").fold(report.step);
     const Gradients<B>& gradients = gradients_.compute(std::ssize(shards), dropout, [&](const auto& context, Index i) {
-      Var<B> share =
-          model_.loss(context, PairBatch(training_, shards[i]), {config_.label_smoothing}).total / report.tokens;
+      Var<B> share = model_.loss(context, shards[i], {config_.label_smoothing}).total / predicted;
       losses.slice(0, i, 1).assign(share.value());
       return share;
     });

@@ -1,0 +1,131 @@
+// Beam search for one sentence. A beam of one is greedy search.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "maskattn/decode/proposer.hpp"
+#include "maskattn/decode/rules.hpp"
+
+namespace maskattn::detail {
+
+class Beam {
+ public:
+  /// Each token of a required term adds a place, so that every stage of progress can have one.
+  explicit Beam(const Rules& rules) : rules_(rules), width_(std::max(rules.options().beam, rules.options().n_best)) {
+    for (const Tokens& term : rules.request().terms) width_ += std::ssize(term);
+  }
+
+  /// The hypotheses that go on. There are none once the search is over.
+  const std::vector<Hypothesis>& live() const { return live_; }
+
+  /// Best first. Outputs that lack a term are there only if no better one fitted.
+  std::vector<Hypothesis> finished() const {
+    std::vector<Hypothesis> all = finished_;
+    std::erase_if(all, [&](const Hypothesis& h) { return h.missing_terms > finished_.front().missing_terms; });
+    return all;
+  }
+
+  /// Returns how many of the likeliest tokens `extend` will need of each live hypothesis.
+  Index prepare() {
+    choices_.clear();
+    Index banned = 0;
+    for (const Hypothesis& hypothesis : live_) {
+      banned = std::max(banned, std::ssize(choices_.emplace_back(rules_.after(hypothesis.tokens)).banned));
+    }
+    return width_ + 1 + banned;  // one may be the end token
+  }
+
+  /// The live hypotheses are the proposer's rows from `first` on. Returns the parent of each new one.
+  std::vector<Index> extend(Proposer& proposer, Index first) {
+    std::vector<Hypothesis> next;
+    std::vector<Index> parents;
+    for (Index rank = 0; const Extension& e : ranked(proposer, first)) {
+      const Tokens& before = live_[e.parent].tokens;
+      if (e.token != token::end && std::ssize(next) < width_) {
+        next.push_back({before, e.log_probability, rules_.options().score(e.log_probability, std::ssize(before) + 1)});
+        next.back().tokens.push_back(e.token);
+        parents.push_back(e.parent);
+      }
+      // An ending counts only if it would have made the beam.
+      if (e.token == token::end && rank < width_) finish(rules_.ended(before, e.log_probability));
+      ++rank;
+    }
+    // Stop when the beam's worth of endings all beat the best that is still going.
+    const auto beaten = [&](const Hypothesis& h) { return h.score <= finished_.back().score; };
+    if (std::ssize(finished_) == width_ && std::ranges::all_of(next, beaten)) {
+      next.clear();
+      parents.clear();
+    }
+    live_ = std::move(next);
+    return parents;
+  }
+
+ private:
+  struct Extension {
+    double log_probability;
+    Index parent;
+    Token token;
+    std::pair<Index, Index> turn{};
+  };
+
+  std::vector<Extension> ranked(Proposer& proposer, Index first) const {
+    std::vector<Extension> all;
+    for (Index parent = 0; parent < std::ssize(live_); ++parent) collect(all, proposer, first + parent, parent);
+    std::ranges::stable_sort(all, std::greater{}, &Extension::log_probability);
+    if (!rules_.request().terms.empty()) take_turns(all);
+    return all;
+  }
+
+  /// Adds a hypothesis's possible extensions. One that has none ends.
+  void collect(std::vector<Extension>& all, Proposer& proposer, Index row, Index parent) const {
+    const Choices& choices = choices_[parent];
+    const double so_far = live_[parent].log_probability;
+    const std::size_t before = all.size();
+    const auto add = [&](Token token, double log_probability) {
+      if (std::isfinite(log_probability)) all.push_back({so_far + log_probability, parent, token});
+    };
+    if (!choices.listed.empty()) {
+      const auto whole = proposer.log_probabilities(row);
+      for (const Token token : choices.listed) add(token, at_token(whole, token));
+    }
+    Index wanted = choices.closed ? 0 : width_ + 1;
+    for (const auto [token, log_probability] : proposer.likeliest(row)) {
+      require_number(log_probability);
+      if (std::ranges::count(choices.banned, token) > 0 || wanted-- <= 0) continue;
+      if (std::ranges::count(choices.listed, token) == 0) add(token, log_probability);
+    }
+    if (all.size() == before) add(token::end, at_token(proposer.log_probabilities(row), token::end));
+  }
+
+  /// Extensions compete only with those that have as much of the terms. These groups fill the beam in turn, the
+  /// furthest first (Post and Vilar 2018; Hu et al. 2019).
+  void take_turns(std::vector<Extension>& all) const {
+    std::map<Index, Index> taken;
+    for (Extension& e : all) {
+      Tokens output = live_[e.parent].tokens;
+      output.push_back(e.token);
+      const Index progress = rules_.progress(output);
+      e.turn = {taken[progress]++, -progress};
+    }
+    std::ranges::sort(all, {}, &Extension::turn);
+  }
+
+  void finish(Hypothesis hypothesis) {
+    const auto merit = [](const Hypothesis& h) { return std::pair(-h.missing_terms, h.score); };
+    const auto place = std::ranges::upper_bound(finished_, merit(hypothesis), std::greater{}, merit);
+    finished_.insert(place, std::move(hypothesis));
+    if (std::ssize(finished_) > width_) finished_.pop_back();
+  }
+
+  Rules rules_;
+  Index width_;
+  std::vector<Hypothesis> live_{1};
+  std::vector<Choices> choices_;
+  std::vector<Hypothesis> finished_;
+};
+
+}  // namespace maskattn::detail

@@ -1,0 +1,117 @@
+// How to decode: the settings of beam search, sampling and Mask-Predict.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <string_view>
+#include <vector>
+
+#include "maskattn/core/settings.hpp"
+#include "maskattn/core/shape.hpp"
+#include "maskattn/models/objective.hpp"
+
+namespace maskattn {
+
+/// What a hypothesis's log-probability is divided by.
+enum class LengthPenalty {
+  power,  ///< length^exponent, as in fairseq.
+  gnmt,   ///< ((5 + length) / 6)^exponent, as in Vaswani et al. (2017).
+};
+
+constexpr auto names(LengthPenalty /*tag*/) { return std::to_array<std::string_view>({"power", "gnmt"}); }
+
+/// `describe` says what each member means.
+struct SearchOptions {
+  Index beam = 5;
+  double length_exponent = 1;
+  LengthPenalty length_penalty = LengthPenalty::power;
+  Index max_length = 0;
+  Index batch_size = 32;
+  Index min_length = 1;
+  Index no_repeat = 0;
+  Index n_best = 1;
+  bool sample = false;
+  double temperature = 1;
+  Index top_k = 0;
+  double top_p = 1;
+  Index sample_seed = 1;
+  Index passes = 10;
+  Index length_beam = 5;
+
+  static void describe(auto& self, auto&& visit) {
+    visit(self.beam, Setting{"beam", "hypotheses kept for each sentence; 1 is greedy", 1, 1024});
+    visit(self.length_exponent, Setting{"length_exponent", "higher favours longer output", 0, 16});
+    visit(self.length_penalty, Setting{"length_penalty", "divide by length^exponent, or ((5 + length) / 6)^exponent"});
+    visit(self.min_length, Setting{"min_length", "output tokens before the end token may come"});
+    visit(self.max_length, Setting{"max_length", "output tokens, with the end token; 0 follows the source's length"});
+    visit(self.no_repeat, Setting{"no_repeat", "no run of this many tokens comes twice; 0 allows any"});
+    visit(self.n_best, Setting{"n_best", "outputs for each sentence; a narrower beam is widened", 1, 1024});
+    visit(self.sample, Setting{"sample", "draw each token by its probability, in place of a beam search"});
+    visit(self.temperature, Setting{"temperature", "what sampling divides the logits by", 1e-6, 1e6});
+    visit(self.top_k, Setting{"top_k", "sample among this many of the likeliest tokens; 0 is all"});
+    visit(self.top_p, Setting{"top_p", "and among the fewest of those that hold this share", 1e-9, 1});
+    visit(self.sample_seed, Setting{"sample_seed", "of sampling", 0, 9e15});
+    visit(self.passes, Setting{"passes", "of Mask-Predict", 1, 1024});
+    visit(self.length_beam, Setting{"length_beam", "lengths that Mask-Predict tries", 1, 1024});
+    visit(self.batch_size, Setting{"batch_size", "sentences decoded together", 1, 65536});
+  }
+
+  void check() const {
+    detail::check_ranges(*this);
+    detail::require(max_length != 1, "setting max_length is 1, which leaves room for the end token alone");
+    detail::require(max_length == 0 || min_length < max_length, "setting min_length is ", min_length,
+                    ", which leaves no room for the end token within max_length ", max_length);
+    detail::require(sample || (temperature == 1 && top_k == 0 && top_p == 1),
+                    "settings temperature, top_k and top_p need sample to be true");
+  }
+
+  /// `length` counts the end token.
+  double score(double log_probability, Index length) const {
+    const auto n = static_cast<double>(length);
+    return log_probability / std::pow(length_penalty == LengthPenalty::gnmt ? (5 + n) / 6 : n, length_exponent);
+  }
+};
+
+namespace detail {
+
+/// Whether a member of `SearchOptions` means anything to a model of this kind.
+inline bool applies(std::string_view setting, Objective objective) {
+  constexpr auto to_all = std::to_array<std::string_view>({"min_length", "max_length", "n_best", "batch_size"});
+  const bool of_mask_predict = setting == "passes" || setting == "length_beam";
+  return std::ranges::count(to_all, setting) > 0 || of_mask_predict == (objective == Objective::cmlm);
+}
+
+inline void require_applies(std::string_view setting, Objective objective) {
+  require(applies(setting, objective), "this is ", in_words(objective), ", but setting ", setting, " is for ",
+          objective == Objective::cmlm ? "beam search or sampling. Use passes and length_beam" : "Mask-Predict");
+}
+
+/// Calls `visit(member, default, name)` for each setting that is not at its default.
+void for_each_changed(auto& options, const auto& visit) {
+  std::vector<double> defaults;
+  const SearchOptions plain;
+  SearchOptions::describe(plain, [&](auto value, const Setting&) { defaults.push_back(static_cast<double>(value)); });
+  auto usual = defaults.begin();
+  SearchOptions::describe(options, [&](auto& member, const Setting& setting) {
+    if (static_cast<double>(member) != *usual) visit(member, *usual, setting.name);
+    ++usual;
+  });
+}
+
+/// Throws if a setting was changed that a model of this kind would ignore.
+inline void check_for(const SearchOptions& options, Objective objective) {
+  for_each_changed(options, [&](auto, double, std::string_view name) { require_applies(name, objective); });
+  options.check();
+}
+
+/// Puts such settings back to their defaults.
+inline SearchOptions only_for(SearchOptions options, Objective objective) {
+  for_each_changed(options, [&]<class T>(T& member, double usual, std::string_view name) {
+    if (!applies(name, objective)) member = static_cast<T>(usual);
+  });
+  return options;
+}
+
+}  // namespace detail
+}  // namespace maskattn

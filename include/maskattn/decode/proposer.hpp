@@ -1,0 +1,38 @@
+// A model as a search sees it: the log-probabilities of each hypothesis's next token.
+#pragma once
+
+#include <cmath>
+#include <span>
+
+#include "maskattn/backend/arguments.hpp"
+
+namespace maskattn::detail {
+
+class Proposer {
+ public:
+  virtual ~Proposer() = default;
+
+  /// Begins a step, in which row i is row `parents[i]` of the step before with `tokens[i]` added. In the first step
+  /// the parents are the sentences, and the tokens the start token.
+  virtual void advance(std::span<const Index> parents, std::span<const Token> tokens, Index k) = 0;
+
+  /// A row's k likeliest tokens, best first, or fewer if the vocabulary is smaller.
+  virtual std::span<const Candidate> likeliest(Index row) const = 0;
+
+  /// By token, and valid until the next call. A plain beam search never asks, which spares a GPU the copy.
+  virtual std::span<const double> log_probabilities(Index row) = 0;
+};
+
+inline void require_number(double log_probability) {
+  require(!std::isnan(log_probability), "search: the model gives NaN; its weights are damaged");
+}
+
+/// The log-probability of a token that the caller chose.
+inline double at_token(std::span<const double> log_probabilities, Token token) {
+  require(token >= 0 && token < std::ssize(log_probabilities), "search: token ", token, " lies outside the ",
+          log_probabilities.size(), " entries of the vocabulary");
+  require_number(log_probabilities[token]);
+  return log_probabilities[token];
+}
+
+}  // namespace maskattn::detail

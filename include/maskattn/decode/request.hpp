@@ -1,0 +1,36 @@
+// What a search is asked for one sentence, and what it finds.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "maskattn/core/tokens.hpp"
+
+namespace maskattn {
+
+/// Lists the tokens that may follow an output, the end token among them if it may stop there. `room` more tokens fit
+/// before the end token. Threads may call it at the same time.
+using Grammar = std::function<Tokens(std::span<const Token> output, Index room)>;
+
+struct Request {
+  Tokens source{};              ///< For a `LanguageModel`, the start of the line to continue.
+  Tokens prefix{};              ///< The output starts with it.
+  std::vector<Tokens> terms{};  ///< The output holds each of them.
+  Grammar grammar{};            ///< Takes the place of `min_length` and `no_repeat`.
+  Index max_length = 0;         ///< Unless 0, takes the place of the setting.
+  SourceTree tree{};
+  std::optional<std::uint64_t> id{};  ///< What its samples depend on. By default, its place among the requests.
+};
+
+struct Hypothesis {
+  Tokens tokens{};             ///< Without the end token.
+  double log_probability = 0;  ///< With it.
+  double score = 0;            ///< After the length penalty.
+  bool truncated = false;      ///< The length limit ended it.
+  Index missing_terms = 0;     ///< Required terms that it lacks, since they did not fit.
+};
+
+}  // namespace maskattn

@@ -1,0 +1,113 @@
+// A causal stack that predicts the next token of a text, in which the end token closes each line.
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+#include "maskattn/models/batch.hpp"
+#include "maskattn/models/encoder.hpp"
+#include "maskattn/models/objective.hpp"
+#include "maskattn/models/token_table.hpp"
+
+namespace maskattn {
+
+/// Cuts a text into examples for a `LanguageModel`. Each token is predicted once, from at most `length` before it.
+inline std::vector<Example> text_blocks(std::span<const Token> text, Index length) {
+  detail::require(length > 0, "text_blocks: the length is ", length, ", but must be 1 or more");
+  std::vector<Example> blocks;
+  for (Index first = 0; first < std::ssize(text); first += length) {
+    const auto block = text.subspan(first, std::min(length, std::ssize(text) - first));
+    blocks.push_back({{first > 0 ? text[first - 1] : token::end}, {block.begin(), block.end()}});
+  }
+  return blocks;
+}
+
+/// Examples as a `LanguageModel` learns from them. It reads the source and predicts the target, and adds no token to
+/// either. An empty source stands for the start of a line.
+struct TextBatch {
+  detail::PoolVector<Token> target_rows{};
+  detail::PoolVector<Token> target_tokens{};
+  TokenBatch input;
+
+  explicit TextBatch(std::span<const Example> all) : TextBatch(all, detail::every_index(std::ssize(all))) {}
+  TextBatch(std::span<const Example> corpus, std::span<const Index> chosen) : input(join(corpus, chosen)) {}
+
+  Index predicted() const { return std::ssize(target_tokens); }
+
+ private:
+  TokenBatch join(std::span<const Example> corpus, std::span<const Index> chosen) {
+    Index first_row = 0;
+    const auto joined = [&](Index i) {
+      detail::require(chosen[i] >= 0 && chosen[i] < std::ssize(corpus), "there is no example ", chosen[i], " among ",
+                      corpus.size());
+      const Example& example = corpus[chosen[i]];
+      detail::PoolVector<Token> read(example.source.begin(), example.source.end());
+      if (read.empty()) read.push_back(token::end);
+      for (const Token next : example.target) {
+        target_rows.push_back(static_cast<Token>(first_row + std::ssize(read) - 1));
+        target_tokens.push_back(next);
+        read.push_back(next);
+      }
+      read.pop_back();
+      first_row += std::ssize(read);
+      return read;
+    };
+    return {std::ssize(chosen), joined, TokenBatch::Marker::none, chosen};
+  }
+};
+
+/// As in `LanguageModel<Stack<DMAN, SAN, FFN>>`. It has `layers` blocks of `stack`, and reads no decoder setting.
+template <class Stack, Backend B = Cpu<float>>
+class LanguageModel : public detail::Model<B> {
+ public:
+  static constexpr Objective objective = Objective::lm;
+  using Batch = TextBatch;
+
+  LanguageModel(const ModelConfig& config, InitialWeights weights,
+                const SublayerRegistry<B>& known = default_sublayers())
+      : detail::Model<B>(weights, resolved(config)),
+        input_table_(this->part("embedding"), config),
+        output_table_(config.tie_embeddings ? input_table_ : detail::TokenTable<B>(this->part("output"), config)),
+        decoder_(this->part("decoder"), config, config.layers, this->config().stack, known) {}
+
+  static SublayerRegistry<B> default_sublayers() { return detail::default_registry<B, Stack>(); }
+
+  static ModelConfig resolved(ModelConfig config) {
+    config = detail::with_encoder_stack<Stack, B>(config);
+    config.decoder_stack.clear();
+    config.decoder_layers = 0;
+    for (const char* family : {"cross", "gaussian", "tree"}) {
+      detail::require(!detail::mentions(detail::split_names(config.stack), family), "the stack ", config.stack,
+                      " has ", family, ", but a language model has no source, no tree and no length to go by");
+    }
+    return config;
+  }
+
+  /// The state after each token. With a cache in the context, each token is the next of one hypothesis.
+  Var<B> decode(const Context<B>& context, std::span<const Token> tokens, const Sequences& sequences = {}) const {
+    return decoder_(context, input_table_.embed(context, tokens), {sequences, true});
+  }
+
+  Var<B> logits(const Context<B>& context, const Var<B>& states) const { return output_table_.logits(context, states); }
+
+  /// Summed over the batch's target tokens.
+  Loss<B> loss(const Context<B>& context, const TextBatch& batch, const LossOptions& options = {}) const {
+    Var<B> states = decode(context, batch.input.tokens(), batch.input.sequences());
+    if (states.rows() > batch.predicted()) states = embedding(states, batch.target_rows);
+    return output_table_.loss(context, states, batch.target_tokens, options);
+  }
+
+ private:
+  detail::TokenTable<B> input_table_;
+  detail::TokenTable<B> output_table_;
+  detail::Tower<Stack, B> decoder_;
+};
+
+/// The model whose stack is named by its config.
+template <class B = Cpu<float>>
+struct AnyLanguageModel : LanguageModel<AnyStack, B> {
+  using LanguageModel<AnyStack, B>::LanguageModel;
+};
+
+}  // namespace maskattn

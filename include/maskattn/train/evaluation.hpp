@@ -1,0 +1,95 @@
+// What a model makes of given examples: their loss, their perplexity, and the score of each pair.
+#pragma once
+
+#include <cmath>
+#include <numeric>
+#include <span>
+#include <vector>
+
+#include "maskattn/decode/options.hpp"
+#include "maskattn/models/batch.hpp"
+#include "maskattn/train/batching.hpp"
+#include "maskattn/train/shards.hpp"
+
+namespace maskattn {
+namespace detail {
+
+/// What `visit(batch)` gives for each shard of the examples, in their order. The shards run in parallel.
+template <class Model, class Result, class Visit>
+std::vector<Result> map_shards(std::span<const Example> examples, const Visit& visit) {
+  using B = typename Model::backend_type;
+  const PoolVector<Index> all = every_index(std::ssize(examples));
+  const auto shards = split_into_shards(examples, all, in_grain<B>({}));
+  std::vector<Result> results(shards.size());
+  B::for_each(std::ssize(shards), [&](Index i) { results[i] = visit(batch_for<Model>(examples, shards[i])); });
+  return results;
+}
+
+/// A sum, and how many terms it has.
+struct Tally {
+  double total = 0;
+  Index count = 0;
+};
+
+inline double mean_of(std::span<const Tally> parts) {
+  Tally all;
+  for (const Tally& part : parts) all = {all.total + part.total, all.count + part.count};
+  return all.total / static_cast<double>(all.count);
+}
+
+}  // namespace detail
+
+/// The loss for each predicted token, without dropout or smoothing. A `Cmlm` hides the same tokens in every call.
+template <class Model>
+double evaluate(const Model& model, std::span<const Example> examples) {
+  detail::require(!examples.empty(), "evaluate: there are no examples");
+  return detail::mean_of(detail::map_shards<Model, detail::Tally>(examples, [&](const auto& batch) {
+    return detail::Tally{model.loss({}, batch).total.item(), batch.predicted()};
+  }));
+}
+
+template <class Model>
+double perplexity(const Model& model, std::span<const Example> examples) {
+  static_assert(detail::objective_of<Model> != Objective::cmlm, "a Cmlm gives a text no probability");
+  return std::exp(evaluate(model, examples));
+}
+
+/// The same numbers that a search reports for an output.
+struct PairScore {
+  std::vector<double> tokens{};  ///< The log-probability of each target token, and then of the end token.
+  double log_probability = 0;    ///< Their sum.
+  double score = 0;              ///< After the length penalty.
+};
+
+/// For a `LanguageModel`, the source is the start of a line and the target its rest.
+template <class Model>
+std::vector<PairScore> score_pairs(const Model& model, std::span<const Example> pairs,
+                                   const SearchOptions& options = {}) {
+  static_assert(detail::objective_of<Model> != Objective::cmlm, "a Cmlm gives a target no probability");
+  std::vector<Example> lines;
+  if constexpr (detail::objective_of<Model> == Objective::lm) {
+    lines.assign(pairs.begin(), pairs.end());
+    for (Example& line : lines) {
+      line.source.insert(line.source.begin(), token::end);
+      line.target.push_back(token::end);
+    }
+  }
+  const auto shards = detail::map_shards<Model, std::vector<typename Model::backend_type::Scalar>>(
+      lines.empty() ? pairs : lines,
+      [&](const auto& batch) { return model.loss({}, batch).surprisals.to_vector(); });
+
+  std::vector<double> all;
+  for (const auto& shard : shards) {
+    for (const double surprisal : shard) all.push_back(-surprisal);
+  }
+  std::vector<PairScore> scores;
+  for (auto first = all.begin(); const Example& pair : pairs) {
+    const Index length = detail::target_tokens(pair);
+    const double total = std::accumulate(first, first + length, 0.0);
+    scores.push_back({{first, first + length}, total, options.score(total, length)});
+    first += length;
+  }
+  return scores;
+}
+
+}  // namespace maskattn
