@@ -103,7 +103,7 @@ TEST_CASE("a vocabulary that cannot be trained says why") {
   CHECK_THROWS_WITH_AS(Vocabulary::train(letters, {.size = 0}), Contains("leaves no room"), Error);
   CHECK_THROWS_WITH_AS(Vocabulary::train(letters, {.algorithm = "words"}), Contains("use bpe or unigram"), Error);
   CHECK_THROWS_WITH_AS(Vocabulary::train({}), "vocabulary: no text to learn from", Error);
-  CHECK_THROWS_WITH_AS(Vocabulary::train({"en", "de", {" "}, {""}}), Contains("in en or de"), Error);
+  CHECK_THROWS_WITH_AS(Vocabulary::train({"en", "de", {" "}, {""}}), Contains("in en and de"), Error);
 }
 
 TEST_CASE("a saved vocabulary loads and two swapped entries change its fingerprint") {
@@ -145,4 +145,17 @@ TEST_CASE("a Multi30k vocabulary gives the test set back") {
   const auto lines = read_lines(*folder / "test_2016_flickr.de");
   const auto survives = [&](const std::string& line) { return vocabulary.decode(vocabulary.encode(line)) == line; };
   CHECK(std::ranges::count_if(lines, survives) == 1000);
+}
+
+TEST_CASE("symbols have ids that no text encodes to, whatever their characters") {
+  const std::vector<std::string> symbols{"(NP", ",", "\"", "s", "owl"};
+  const Vocabulary vocabulary = Vocabulary::train({.sources = {"an owl, \"s\" (NP"}}, {.symbols = symbols});
+  const Tokens text = vocabulary.encode("an owl, \"s\" (NP <symbol>owl");
+  CHECK(vocabulary.symbols().size() == symbols.size());
+  for (const std::string& symbol : symbols) {
+    const Token id = vocabulary.symbols().at(symbol);
+    CHECK(vocabulary.symbol(id) == symbol);
+    CHECK(std::ranges::count(text, id) == 0);
+  }
+  CHECK_THROWS_WITH_AS(vocabulary.symbol(token::end), Contains("is not a symbol"), Error);
 }

@@ -91,6 +91,23 @@ TEST_CASE("a run that stops at any step resumes to the same bits") {
   }
 }
 
+TEST_CASE_TEMPLATE("a masked model and a language model resume to the same bits", Model,
+                   Cmlm<Stack<DMAN, FFN>, Stack<DMAN, Cross, FFN>>, LanguageModel<Stack<DMAN, FFN>>) {
+  const support::TempDir dir;
+  TrainingRun run = small_run({});
+  run.recipe.text.context = 9;
+  if (Model::objective == Objective::lm) run.training.targets = run.validation.targets = {};
+  const auto unbroken = all_weights(train_translator<Model>(run).model);
+  run.out = dir.path();
+  run.on_step = [&](const Progress& progress) { detail::require(progress.step != 3, "power cut"); };
+  CHECK_ERROR(train_translator<Model>(run), "power cut");
+  run.resume = true;
+  CHECK(distance(all_weights(train_translator<Model>(run).model), unbroken) == 0);
+  CHECK(distance(all_weights(Translator<Model>::load(dir.path()).model), unbroken) == 0);
+  CHECK_ERROR(Translator<Typed>::load(dir.path()), "but it is being loaded as an autoregressive model");
+  CHECK_ERROR(train(run), "cannot resume if setting objective changes");
+}
+
 TEST_CASE("a run that is extended forgets the weights that it had chosen to end with") {
   for (const Keep keep : {Keep::last, Keep::average}) {
     const support::TempDir dir;
@@ -144,7 +161,8 @@ TEST_CASE("a damaged folder is refused, with the file and the cause") {
     return support::error_of(load);
   };
   SUBCASE("newer") { support::check_holds(with_config("format_version", 2), "has format version 2"); }
-  SUBCASE("another kind") { support::check_holds(with_config("kind", "cmlm"), "its kind is \"cmlm\""); }
+  SUBCASE("another kind") { support::check_holds(with_config("kind", "cmlm"), "this is a mask-predict model"); }
+  SUBCASE("no kind") { support::check_holds(with_config("kind", "tagger"), "its kind is \"tagger\""); }
   SUBCASE("wider") {
     support::check_holds(with_config("ffn_dim", 21), "has shape [20, 12], but the model's settings need [21, 12]");
   }

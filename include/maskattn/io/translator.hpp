@@ -3,45 +3,56 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <functional>
 #include <span>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "maskattn/decode/generate.hpp"
+#include "maskattn/io/corpus.hpp"
 #include "maskattn/io/model_folder.hpp"
 #include "maskattn/models/seq2seq.hpp"
-#include "maskattn/text/vocabulary.hpp"
 
 namespace maskattn {
+namespace detail {
 
-struct Translation {
-  std::string text{};
-  Hypothesis hypothesis{};
-  Index dropped_tokens = 0;  ///< Cut from the end of a source that exceeds the model's `max_positions`.
-};
+/// `Model::resolved` for the model of this kind whose stacks are named by its config.
+template <Backend B>
+ModelConfig resolved_as(Objective objective, const ModelConfig& config) {
+  return objective == Objective::lm ? AnyLanguageModel<B>::resolved(config)
+                                    : with_both_stacks<AnyStack, AnyStack, B>(config, objective);
+}
 
-/// `Model` is any `Seq2Seq`. One with `Stack`s loads only folders with the same stacks. Threads may share a translator.
+}  // namespace detail
+
+/// `Model` is any `Seq2Seq`, `Cmlm` or `LanguageModel`. It loads only folders of its own kind, and if it has `Stack`s,
+/// with the same stacks. Threads may share a translator.
 template <class Model = AnySeq2Seq<>>
 struct Translator {
   using B = typename Model::backend_type;
+  static constexpr Objective objective = detail::objective_of<Model>;
 
   Model model;
   Vocabulary vocabulary;
   SearchOptions search{};
+  TextOptions text{};
 
   /// `known` names the sublayers that the folder may ask for.
   static Translator load(const std::filesystem::path& path,
                          const SublayerRegistry<B>& known = Model::default_sublayers()) {
     const detail::ModelFolder folder(path);
-    const Json settings = folder.read_settings();
+    const auto [kind, settings] = folder.read_settings();
     const std::string where = folder.config().string();
+    detail::require(kind == objective, where, ": this is ", detail::in_words(kind), ", but it is being loaded as ",
+                    detail::in_words(objective));
     ModelConfig config;
-    SearchOptions options;
     read_known_settings(config, settings, where);
-    read_known_settings(options, settings, where);
 
-    Translator loaded{build(config, known, where), Vocabulary::load(folder.vocabulary()), options};
+    Translator loaded{build(config, known, where), Vocabulary::load(folder.vocabulary())};
+    read_known_settings(loaded.search, settings, where);
+    read_known_settings(loaded.text, settings, where);
     detail::require(loaded.vocabulary.size() == config.vocabulary, folder.vocabulary().string(), ": has ",
                     loaded.vocabulary.size(), " entries, but the model has ", config.vocabulary);
     folder.read_weights(loaded.model.parameters(), loaded.vocabulary);
@@ -52,35 +63,68 @@ struct Translator {
   void save(const std::filesystem::path& path) const {
     Json settings = settings_to_json(model.config());
     settings.update(settings_to_json(search));
-    detail::ModelFolder(path).write<B>(settings, vocabulary, model.parameters(), detail::values_of(model.parameters()));
+    settings.update(settings_to_json(text));
+    detail::ModelFolder(path).write<B>({objective, settings}, vocabulary, model.parameters(),
+                                       detail::values_of(model.parameters()));
   }
 
-  /// One translation for each line, in order. A blank line gives an empty one.
+  /// What `generate_n_best` gives for each query. Unless they are samples, a query's texts all differ.
+  std::vector<std::vector<Translation>> translate_n_best(std::span<const Query> queries) const {
+    const detail::TextCodec coder = codec();
+    std::vector<Request> requests(queries.size());
+    std::vector<Index> dropped(queries.size());
+    for (std::size_t i = 0; i < queries.size(); ++i) {
+      std::tie(requests[i], dropped[i]) = coder.request(queries[i], search.max_length);
+    }
+    std::vector<std::vector<Translation>> lists(queries.size());
+    for (std::size_t i = 0; auto& hypotheses : detail::search_all(model, requests, search)) {
+      for (Hypothesis& hypothesis : hypotheses) {
+        if (std::ssize(lists[i]) == search.n_best) break;
+        Translation next = coder.translation(queries[i], requests[i], std::move(hypothesis));
+        next.dropped_tokens = dropped[i];
+        if (search.sample || std::ranges::count(lists[i], next.text, &Translation::text) == 0) {
+          lists[i].push_back(std::move(next));
+        }
+      }
+      ++i;
+    }
+    return lists;
+  }
+
+  /// One translation for each line, in order. A blank line gives an empty one, except from a language model.
   std::vector<Translation> translate(std::span<const std::string> lines) const {
-    std::vector<Translation> results(lines.size());
-    std::vector<Tokens> sources;
-    for (std::size_t i = 0; i < lines.size(); ++i) {
-      Tokens& source = sources.emplace_back(vocabulary.encode(lines[i]));
-      results[i].dropped_tokens = std::max<Index>(0, std::ssize(source) + 1 - model.config().max_positions);
-      source.resize(source.size() - results[i].dropped_tokens);
-    }
-    std::vector<Hypothesis> best = generate(model, sources, search);
-    for (std::size_t i = 0; i < lines.size(); ++i) {
-      results[i].text = vocabulary.decode(best[i].tokens);
-      results[i].hypothesis = std::move(best[i]);
-    }
-    return results;
+    std::vector<Query> queries(lines.size());
+    for (std::size_t i = 0; i < lines.size(); ++i) queries[i].text = lines[i];
+    std::vector<Translation> best;
+    best.reserve(lines.size());
+    for (auto& list : translate_n_best(queries)) best.push_back(std::move(list.front()));
+    return best;
   }
 
   std::string operator()(const std::string& line) const { return translate({&line, 1}).front().text; }
 
+  /// For `score_pairs`, `evaluate` and the like: an example for each pair, or an Error that names one that cannot be.
+  /// Sources alone are a language model's text, and give its blocks. `warn` hears of cuts and unknown characters.
+  std::vector<Example> examples(
+      const ParallelText& corpus,
+      const std::function<void(const std::string&)>& warn = [](const std::string& /*warning*/) {}) const {
+    if (objective == Objective::lm && corpus.target_name.empty() && corpus.targets.empty()) {
+      return detail::encode_text(corpus, codec(), warn);
+    }
+    return detail::encode_pairs(corpus, codec(), detail::Purpose::scoring, warn);
+  }
+
  private:
+  detail::TextCodec codec() const { return {vocabulary, text, model.config(), objective}; }
+
   static Model build(const ModelConfig& config, const SublayerRegistry<B>& known, const std::string& where) {
     try {
-      const ModelConfig stored = AnySeq2Seq<B>::resolved(config);
+      const ModelConfig stored = detail::resolved_as<B>(objective, config);
       const ModelConfig own = Model::resolved(config);
-      detail::require(own == stored, "the stacks are ", stored.stack, " and ", stored.decoder_stack,
-                      ", but this model type has ", own.stack, " and ", own.decoder_stack);
+      const auto stacks = [](const ModelConfig& of) {
+        return of.stack + (of.decoder_stack.empty() ? "" : " and ") + of.decoder_stack;
+      };
+      detail::require(own == stored, "the stacks are ", stacks(stored), ", but this model type has ", stacks(own));
       return Model(config, uninitialized, known);
     } catch (const Error& error) {
       detail::fail(where, ": ", error.what());

@@ -10,15 +10,15 @@
 
 namespace maskattn {
 
-struct ModelConfig;
+struct Recipe;
 
 namespace detail::cli {
 
 class Engine;
 
 struct Device {
-  /// Throws unless this device can build the config's stacks.
-  std::function<void(const ModelConfig&)> check_stacks;
+  /// Throws unless this device can build the recipe's stacks.
+  std::function<void(const Recipe&)> check_stacks;
 
   /// Throws if the hardware is absent. The engine belongs to the calling thread.
   std::function<std::shared_ptr<Engine>(const std::string& precision)> open;

@@ -1,32 +1,88 @@
-// The program's model, on a backend that is chosen at run time.
+// The program's model, of a kind and on a backend that are chosen at run time.
 #pragma once
 
 #include <iostream>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "maskattn/inspect/locality.hpp"
 #include "maskattn/program/device.hpp"
 #include "maskattn/program/progress_display.hpp"
 #include "maskattn/train/run.hpp"
 
 namespace maskattn::detail::cli {
 
+inline void print_note(const std::string& note) { std::cerr << note << '\n'; }
+
+/// A `Translator` of any kind.
+class AnyTranslator {
+ public:
+  virtual ~AnyTranslator() = default;
+
+  virtual Objective objective() const = 0;
+  virtual const ModelConfig& config() const = 0;
+  virtual TextFormats formats() const = 0;
+  virtual SearchOptions& search() = 0;
+  virtual TextOptions& text() = 0;
+
+  virtual std::vector<std::vector<Translation>> translate(std::span<const Query> queries) const = 0;
+  virtual std::vector<Example> examples(const ParallelText& corpus) const = 0;
+
+  // Each throws for a kind of model that it has no meaning for.
+  virtual double loss(std::span<const Example> examples) const = 0;
+  virtual std::vector<PairScore> scores(std::span<const Example> examples) const = 0;
+  virtual double locality(std::span<const Example> examples) const = 0;
+};
+
+template <class Model>
+class TranslatorOf final : public AnyTranslator {
+ public:
+  explicit TranslatorOf(Translator<Model> translator) : it_(std::move(translator)) {}
+
+  Objective objective() const override { return Model::objective; }
+  const ModelConfig& config() const override { return it_.model.config(); }
+  TextFormats formats() const override { return {needs_trees(it_.model.config()), is_for_trees(it_.vocabulary)}; }
+  SearchOptions& search() override { return it_.search; }
+  TextOptions& text() override { return it_.text; }
+
+  std::vector<std::vector<Translation>> translate(std::span<const Query> queries) const override {
+    return it_.translate_n_best(queries);
+  }
+  std::vector<Example> examples(const ParallelText& corpus) const override { return it_.examples(corpus, print_note); }
+  double loss(std::span<const Example> examples) const override { return evaluate(it_.model, examples); }
+
+  std::vector<PairScore> scores([[maybe_unused]] std::span<const Example> examples) const override {
+    if constexpr (Model::objective == Objective::cmlm) {
+      fail("this is ", in_words(objective()), ", which gives a target no probability");
+    } else {
+      return score_pairs(it_.model, examples, it_.search);
+    }
+  }
+
+  double locality([[maybe_unused]] std::span<const Example> examples) const override {
+    if constexpr (Model::objective == Objective::lm) {
+      fail("this is ", in_words(objective()), ", which has no cross-attention");
+    } else {
+      return locality_entropy(it_.model, examples);
+    }
+  }
+
+ private:
+  Translator<Model> it_;
+};
+
 /// Holds the model that it loaded or trained last.
 class Engine {
  public:
   virtual ~Engine() = default;
 
-  /// Returns the model's search options, for the caller to change.
-  virtual SearchOptions& load(const std::string& folder) = 0;
+  virtual AnyTranslator& load(const std::string& folder) = 0;
 
   /// Shows the progress on stderr.
-  virtual void train(TrainingRun run) = 0;
-
-  virtual std::vector<Translation> translate(std::span<const std::string> lines) const = 0;
+  virtual AnyTranslator& train(TrainingRun run) = 0;
 };
 
 template <Backend B>
@@ -34,35 +90,43 @@ class EngineOn : public Engine {
  public:
   explicit EngineOn(SublayerRegistry<B> sublayers) : sublayers_(std::move(sublayers)) {}
 
-  SearchOptions& load(const std::string& folder) override {
-    return translator_.emplace(Translator<Model>::load(folder, sublayers_)).search;
+  AnyTranslator& load(const std::string& folder) override {
+    return hold(ModelFolder(folder).read_settings().kind,
+                [&]<class Model>(Model* /*kind*/) { return Translator<Model>::load(folder, sublayers_); });
   }
 
-  void train(TrainingRun run) override {
+  AnyTranslator& train(TrainingRun run) override {
     ProgressDisplay display;
-    run.on_note = [](const std::string& note) { std::cerr << note << '\n'; };
+    run.on_note = print_note;
     run.on_step = [&](const Progress& progress) { display.show(progress); };
-    translator_.emplace(train_translator<Model>(run, sublayers_));
-  }
-
-  std::vector<Translation> translate(std::span<const std::string> lines) const override {
-    return translator_.value().translate(lines);
+    return hold(run.recipe.objective,
+                [&]<class Model>(Model* /*kind*/) { return train_translator<Model>(run, sublayers_); });
   }
 
  private:
-  using Model = AnySeq2Seq<B>;
+  template <class Make>
+  AnyTranslator& hold(Objective objective, const Make& make) {
+    if (objective == Objective::cmlm) return hold_as<AnyCmlm<B>>(make);
+    return objective == Objective::lm ? hold_as<AnyLanguageModel<B>>(make) : hold_as<AnySeq2Seq<B>>(make);
+  }
+
+  template <class Model, class Make>
+  AnyTranslator& hold_as(const Make& make) {
+    held_ = std::make_unique<TranslatorOf<Model>>(make(static_cast<Model*>(nullptr)));
+    return *held_;
+  }
 
   SublayerRegistry<B> sublayers_;
-  std::optional<Translator<Model>> translator_;
+  std::unique_ptr<AnyTranslator> held_;
 };
 
-/// The device whose engines are `E(sublayers, precision)`. This is what compiles the model for a backend.
+/// The device whose engines are `E(sublayers, precision)`. This is what compiles the models for a backend.
 template <class E, Backend B>
 Device device_of(const SublayerRegistry<B>& sublayers) {
-  const auto check_stacks = [sublayers](const ModelConfig& config) {
-    const ModelConfig model = AnySeq2Seq<B>::resolved(config);
+  const auto check_stacks = [sublayers](const Recipe& recipe) {
+    const ModelConfig model = resolved_as<B>(recipe.objective, recipe.model);
     sublayers.check(model.stack);
-    sublayers.check(model.decoder_stack);
+    if (!model.decoder_stack.empty()) sublayers.check(model.decoder_stack);
   };
   return {check_stacks,
           [sublayers](const std::string& precision) { return std::make_shared<E>(sublayers, precision); }};

@@ -1,63 +1,178 @@
-// `maskattn generate`: translates lines as they arrive.
+// `maskattn generate`: translates, summarises, parses or continues lines as they arrive.
 #pragma once
 
-#include <cstdint>
+#include <algorithm>
 #include <iostream>
 #include <memory>
-#include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "maskattn/program/engine.hpp"
+#include "maskattn/program/flags.hpp"
 #include "maskattn/program/machine.hpp"
+#include "maskattn/program/queries.hpp"
 
 namespace maskattn::detail::cli {
 
-struct Generate {
-  std::string model;
-  std::string file = "-";
-  bool json = false;
-  std::vector<std::string> settings;
+/// The settings that may change once a model is trained.
+struct UseOptions {
+  SearchOptions& search;
+  TextOptions& text;
 
-  void run(const Machine& machine) const;
+  static void describe(auto& self, auto&& visit) {
+    SearchOptions::describe(self.search, visit);
+    TextOptions::describe(self.text, visit);
+  }
 };
 
-inline void Generate::run(const Machine& machine) const {
-  const std::shared_ptr<Engine> engine = machine.open();
-  LineReader input(file);
-  SearchOptions& search = engine->load(model);
+inline void apply_settings(const SettingFlags& settings, AnyTranslator& translator) {
   from_flags([&] {
-    for (const std::string& setting : settings) set_setting(search, setting);
-    search.check();
+    UseOptions options{translator.search(), translator.text()};
+    settings.apply(options);
+    settings.check_used(options.search, translator.objective());
+    check_for(options.search, translator.objective());
+    options.text.check(translator.config());
   });
-
-  // Takes the lines that are there without waiting for more, so that a file is batched and a prompt is answered.
-  constexpr std::size_t most_lines = 2048;
-  std::int64_t number = 0;
-  while (const std::optional<std::string> first = input.next()) {
-    std::vector<std::string> lines{*first};
-    while (lines.size() < most_lines && input.ready()) lines.push_back(*input.next());
-
-    for (const Translation& result : engine->translate(lines)) {
-      const Hypothesis& best = result.hypothesis;
-      const auto warn = [&, line = ++number]() -> std::ostream& {
-        return std::cerr << input.name() << ':' << line << ": ";
-      };
-      if (result.dropped_tokens > 0)
-        warn() << "too long for the model; left out its last " << result.dropped_tokens << " tokens\n";
-      if (best.truncated) warn() << "the output was cut at its limit of " << best.tokens.size() + 1 << " tokens\n";
-      if (json) {
-        std::cout << Json{{"text", result.text},
-                          {"score", best.score},
-                          {"log_probability", best.log_probability},
-                          {"truncated", best.truncated || result.dropped_tokens > 0}}
-                  << '\n';
-      } else {
-        std::cout << result.text << '\n';
-      }
-    }
-    if (!std::cout.flush()) return;  // the caller reports it
-  }
 }
+
+class Generate {
+ public:
+  void declare(CLI::App& command) {
+    command.add_option("MODEL", model_, "The model's folder")->required();
+    command.add_option("FILE", file_, "The input (default: stdin)");
+    formats_.add_source(command);
+    settings_.add_set(command);
+    settings_.add(command, "--max-length", "Most output tokens, with the end token");
+    settings_.add(command, "--min-length", "Fewest output tokens");
+    settings_.add(command, "--max-source-length", "Cut longer sources to this many tokens, with a warning");
+    settings_.add(command, "--n-best", "Outputs for each sentence, as its number, a score and the text");
+    settings_.add(command, "--batch-size", "Sentences decoded together");
+    command.add_flag("--json", json_, "One JSON object for each sentence, with its score");
+    declare_autoregressive(command);
+    settings_.add(command, "--passes", "Passes over the whole output")->group("Mask-Predict");
+    settings_.add(command, "--length-beam", "Lengths to try")->group("Mask-Predict");
+    Recipe tiny;
+    command.footer("Settings for --set. A model brings its own values; these are tiny's:\n" +
+                   list_settings(UseOptions{tiny.search, tiny.text}));
+  }
+
+  void run(const Machine& machine) const {
+    const std::shared_ptr<Engine> engine = machine.open();
+    AnyTranslator& translator = engine->load(model_);
+    apply_settings(settings_, translator);
+    check_demands(translator);
+    QueryReader input(file_, formats_.of(file_, {}, translator.formats()).conllu_sources, demands_);
+    for (std::vector<Query> batch = input.next_batch(); !batch.empty(); batch = input.next_batch()) {
+      const auto lists = translator.translate(batch);
+      for (std::size_t i = 0; i < batch.size(); ++i) {
+        warn(input.place(batch[i]), lists[i], translator.objective());
+        print(batch[i], lists[i], translator.search().n_best > 1);
+      }
+      if (!std::cout.flush()) return;  // the caller reports it
+    }
+  }
+
+ private:
+  void declare_autoregressive(CLI::App& command) {
+    const char* group = "Beam search and sampling";
+    CLI::Option* beam = settings_.add(command, "--beam", "Beam width; 1 is greedy",
+                                      {"sample=false", "temperature=1", "top_k=0", "top_p=1"});
+    beam->group(group);
+    settings_.add(command, "--length-exponent", "Higher favours longer output")->group(group)->type_name("X");
+    settings_.add(command, "--length-penalty", "power or gnmt")->group(group)->type_name("NAME");
+    settings_.add(command, "--no-repeat", "Let no run of this many tokens come twice")->group(group);
+    for (CLI::Option* option :
+         {command.add_flag_callback(
+              "--sample", [this] { settings_.give("sample=true"); }, "Draw each token"),
+          settings_.add(command, "--temperature", "Sample, with the logits divided by this", {"sample=true"})
+              ->type_name("X"),
+          settings_.add(command, "--top-k", "Sample among the likeliest tokens", {"sample=true"}),
+          settings_.add(command, "--top-p", "Sample among the fewest that hold this share", {"sample=true"})
+              ->type_name("X")}) {
+      option->group(group)->excludes(beam);
+    }
+    settings_.add_as(command, "--seed", "sample_seed", "Of sampling")->group(group);
+    command.add_option("--prefix", demands_.prefix, "Every output starts with this")
+        ->group(group)
+        ->excludes(
+            command.add_option("--prefix-file", demands_.prefix_file, "A prefix for each sentence, one on a line")
+                ->group(group));
+    command.add_option("--require", demands_.terms, "Every output holds this; may be repeated")
+        ->group(group)
+        ->allow_extra_args(false);
+    command.add_option("--require-file", demands_.terms_file, "Terms for each sentence, with tabs between them")
+        ->group(group);
+  }
+
+  static bool is_utf8(std::string_view text) {
+    for (std::size_t position = 0; position < text.size();) {
+      if (next_character(text, position) == invalid_character) return false;
+    }
+    return true;
+  }
+
+  void check_demands(AnyTranslator& translator) const {
+    const bool has_terms = !demands_.terms.empty() || !demands_.terms_file.empty();
+    const bool any = has_terms || !demands_.prefix.empty() || !demands_.prefix_file.empty();
+    from_flags([&] {
+      require(!any || translator.objective() != Objective::cmlm, "this is ", in_words(Objective::cmlm),
+              ", but --prefix and --require need an autoregressive one");
+      require(!any || !translator.formats().tree_targets, "this is a parser, so it takes no --prefix or --require");
+      require(!translator.formats().tree_targets ||
+                  (translator.search().min_length <= 1 && translator.search().no_repeat == 0),
+              "this is a parser, so it takes no min_length or no_repeat");
+      require(is_utf8(demands_.prefix + ' ' + join_words(demands_.terms)), "--prefix and --require must be UTF-8");
+      require(!has_terms || !translator.search().sample, "--require needs a beam search, not sampling; add --beam");
+      const std::vector files{file_, demands_.prefix_file, demands_.terms_file};
+      require(std::ranges::count(files, "-") <= 1, "stdin can hold only one of the files");
+    });
+  }
+
+  static void warn(const std::string& place, std::span<const Translation> list, Objective objective) {
+    const auto say = [&](const auto&... parts) { std::cerr << concat(place, ": ", parts..., '\n'); };
+    const Translation& best = list.front();
+    if (best.dropped_tokens > 0) {
+      say("too long; left out its ", objective == Objective::lm ? "first " : "last ", best.dropped_tokens, " tokens");
+    }
+    const auto cut = std::ranges::find_if(list, [](const Translation& t) { return t.hypothesis.truncated; });
+    if (cut != list.end() && objective == Objective::cmlm) {
+      say("the output's likeliest length is above its limit");
+    } else if (cut != list.end()) {
+      say("an output was cut at its limit of ", cut->hypothesis.tokens.size() + 1, " tokens");
+    }
+    for (const std::string& term : best.missing_terms) say("the output lacks the required term \"", term, '"');
+  }
+
+  static Json as_json(const Translation& result) {
+    Json object{{"text", result.text},
+                {"score", result.hypothesis.score},
+                {"log_probability", result.hypothesis.log_probability},
+                {"truncated", result.hypothesis.truncated || result.dropped_tokens > 0}};
+    if (!result.missing_terms.empty()) object["missing_terms"] = result.missing_terms;
+    return object;
+  }
+
+  void print(const Query& query, std::span<const Translation> list, bool several) const {
+    if (json_) {
+      Json object = as_json(list.front());
+      for (const Translation& each : several ? list : list.first(0)) object["n_best"].push_back(as_json(each));
+      std::cout << object.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n';
+      return;
+    }
+    for (const Translation& each : list) {
+      if (several) std::cout << query.id.value_or(0) << '\t' << each.hypothesis.score << '\t';
+      std::cout << each.text << '\n';
+    }
+  }
+
+  std::string model_;
+  std::string file_ = "-";
+  FormatFlags formats_;
+  SettingFlags settings_;
+  Demands demands_;
+  bool json_ = false;
+};
 
 }  // namespace maskattn::detail::cli

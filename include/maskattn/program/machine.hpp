@@ -31,7 +31,7 @@ struct Machine {
   std::string precision = "fp32";
 
   /// Needs no GPU, so that wrong usage is reported before a missing one.
-  void check_stacks(const ModelConfig& config) const { (device == "cuda" && cuda ? cuda : cpu).check_stacks(config); }
+  void check_stacks(const Recipe& recipe) const { (device == "cuda" && cuda ? cuda : cpu).check_stacks(recipe); }
 
   std::shared_ptr<Engine> open() const {
     if (device == "cuda") {

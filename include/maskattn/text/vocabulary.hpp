@@ -8,12 +8,14 @@
 #include <cstdint>
 #include <filesystem>
 #include <iomanip>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 #include <utility>
+#include <vector>
 
 #include "maskattn/core/error.hpp"
 #include "maskattn/core/os.hpp"
@@ -24,8 +26,9 @@
 namespace maskattn {
 
 struct VocabularyOptions {
-  int size = 8000;                ///< At most this many entries, the three reserved ones included.
-  std::string algorithm = "bpe";  ///< "bpe" or "unigram".
+  int size = 8000;                     ///< At most this many entries, the three reserved ones included.
+  std::string algorithm = "bpe";       ///< "bpe" or "unigram".
+  std::vector<std::string> symbols{};  ///< Entries that no text encodes to, such as a parser's brackets.
 };
 
 /// Subword pieces, with the reserved ids of `token::`. Copies share one immutable model, which threads may share too.
@@ -39,13 +42,14 @@ class Vocabulary {
   static Vocabulary train(const ParallelText& text, const VocabularyOptions& options = {}) {
     detail::require(options.algorithm == "bpe" || options.algorithm == "unigram", "vocabulary: unknown algorithm '",
                     options.algorithm, "'; use bpe or unigram");
-    detail::require(options.size > reserved, "vocabulary: a size of ", options.size, " leaves no room beside the ",
-                    reserved, " reserved tokens");
+    const auto fixed = reserved + std::ssize(options.symbols);
+    detail::require(options.size > fixed, "vocabulary: a size of ", options.size, " leaves no room beside the ", fixed,
+                    " reserved tokens");
     detail::VocabularySample sample(text);
     detail::require(!sample.done(), "vocabulary: no text to learn from",
-                    text.source_name.empty() ? "" : " in " + text.source_name + " or " + text.target_name);
+                    text.source_name.empty() ? "" : " in " + text.name());
 
-    const std::unordered_map<std::string, std::string> flags{
+    std::unordered_map<std::string, std::string> flags{
         {"model_type", options.algorithm},
         {"vocab_size", std::to_string(options.size)},
         {"hard_vocab_limit", "false"},
@@ -57,6 +61,10 @@ class Vocabulary {
         {"num_threads", "1"},  // The unigram trainer's sums depend on the thread count.
         {"minloglevel", "2"},
     };
+    for (const std::string& symbol : options.symbols) {
+      std::string& list = flags["control_symbols"];
+      list += (list.empty() ? "" : ",") + piece_of(symbol);
+    }
     std::string model;
     const auto status = sentencepiece::SentencePieceTrainer::Train(flags, &sample, &model);
     if (!status.ok()) fail_to_train(status.ToString(), options.size);
@@ -96,6 +104,16 @@ class Vocabulary {
 
   int size() const { return model_->GetPieceSize(); }
 
+  /// The id of each of `VocabularyOptions::symbols`. In decoded text they leave no trace.
+  const std::map<std::string, Token>& symbols() const { return symbols_; }
+
+  /// The symbol of this id.
+  std::string symbol(Token id) const {
+    const std::string piece = id >= 0 && id < size() ? std::string(model_->IdToPiece(id)) : "";
+    detail::require(piece.starts_with(symbol_mark), "vocabulary: token id ", id, " is not a symbol");
+    return detail::replace_all(detail::replace_all(piece.substr(symbol_mark.size()), "<comma>", ","), "<quote>", "\"");
+  }
+
   /// 16 hex digits that change with any piece or its id, to tell whether weights belong to this vocabulary.
   std::string fingerprint() const {
     std::uint64_t hash = 0xCBF29CE484222325;  // FNV-1a. Stored models hold the result, so this must never change.
@@ -109,6 +127,12 @@ class Vocabulary {
 
  private:
   static constexpr int reserved = 3;
+  static constexpr std::string_view symbol_mark = "<symbol>";
+
+  /// The mark keeps a symbol apart from the pieces of text. SentencePiece takes the list of them as CSV.
+  static std::string piece_of(const std::string& symbol) {
+    return std::string(symbol_mark) + detail::replace_all(detail::replace_all(symbol, ",", "<comma>"), "\"", "<quote>");
+  }
 
   Vocabulary(const std::string& bytes, const std::string& name) {
     auto model = std::make_shared<sentencepiece::SentencePieceProcessor>();
@@ -119,6 +143,10 @@ class Vocabulary {
         ": the unknown, start and end ids are ", model->unk_id(), ", ", model->bos_id(), " and ", model->eos_id(),
         " but must be ", token::unknown, ", ", token::start, " and ", token::end);
     model_ = std::move(model);
+    for (Token id = reserved; id < size(); ++id) {
+      if (model_->IsControl(id) && std::string(model_->IdToPiece(id)).starts_with(symbol_mark))
+        symbols_[symbol(id)] = id;
+    }
   }
 
   /// Rewords the failure that a user can mend. SentencePiece's own message names flags that are not on offer here.
@@ -133,6 +161,7 @@ class Vocabulary {
   }
 
   std::shared_ptr<const sentencepiece::SentencePieceProcessor> model_;
+  std::map<std::string, Token> symbols_;
 };
 
 }  // namespace maskattn

@@ -7,7 +7,8 @@
 #include <string_view>
 #include <utility>
 
-#include "maskattn/decode/search.hpp"
+#include "maskattn/decode/options.hpp"
+#include "maskattn/io/text_codec.hpp"
 #include "maskattn/models/presets.hpp"
 #include "maskattn/train/config.hpp"
 
@@ -24,14 +25,46 @@ struct Recipe {
   SearchOptions search{};
   Subwords subwords = Subwords::bpe;
   Index log_every = 100;
+  Objective objective = Objective::autoregressive;
+  TextOptions text{};
 
-  static constexpr auto preset_names = std::to_array<std::string_view>(
-      {"tiny", "small", "base", "big", "transformer-tiny", "transformer-small", "transformer-base", "transformer-big"});
+  static constexpr auto preset_names =
+      std::to_array<std::string_view>({"tiny", "small", "base", "big", "summary", "headline", "parser",
+                                       "transformer-tiny", "transformer-small", "transformer-base", "transformer-big"});
 
   static Recipe preset(std::string_view name);
 
+  /// Changes the objective, along with the settings that suit it: a language model samples, and has no smoothing.
+  void set_objective(Objective wanted) {
+    if (wanted == objective) return;
+    if (objective == Objective::lm) {
+      search = {};
+      training.label_smoothing = TrainConfig().label_smoothing;
+    }
+    if (wanted == Objective::lm) training.label_smoothing = 0;
+    search = detail::only_for(search, wanted);
+    search.sample = search.sample || wanted == Objective::lm;
+    objective = wanted;
+  }
+
+  /// Puts a sublayer, such as "ccan", in the place of the decoder's cross-attention.
+  void set_cross(const std::string& name) {
+    detail::require(objective != Objective::lm, "a language model has no cross-attention");
+    model.decoder_stack = detail::replace_cross(detail::decoder_names(model.stack, model.decoder_stack), name);
+  }
+
+  /// Takes over what a saved model's weights were trained for, to start from them.
+  void inherit(const Recipe& saved) {
+    model = saved.model;
+    const Index own_limit = std::exchange(text, saved.text).max_source_length;
+    if (own_limit > 0) text.max_source_length = own_limit;
+    set_objective(saved.objective);
+  }
+
   static void describe(auto& self, auto&& visit) {
+    visit(self.objective, Setting{"objective", "what the model learns to predict"});
     ModelConfig::describe(self.model, visit);
+    TextOptions::describe(self.text, visit);
     visit(self.subwords, Setting{"subwords", "how SentencePiece learns the vocabulary"});
     TrainConfig::describe(self.training, visit);
     visit(self.log_every, Setting{"log_every", "steps between reports", 1});
@@ -41,7 +74,8 @@ struct Recipe {
   void check() const {
     detail::check_ranges(*this);
     model.check();
-    search.check();
+    detail::check_for(search, objective);
+    text.check(model);
   }
 };
 
@@ -74,6 +108,32 @@ inline Recipe transformer_recipe(const ModelConfig& model, Index batches, Index 
   return recipe;
 }
 
+/// Fan et al. (2021) for summaries.
+inline Recipe summary_recipe(double length_exponent, Index min_length, Index max_length) {
+  Recipe recipe = paper_recipe(
+      presets::summary(), 1e-3, 8000, 16, 30'000,
+      {.length_exponent = length_exponent, .max_length = max_length, .min_length = min_length, .no_repeat = 3});
+  recipe.text.max_source_length = 512;
+  return recipe;
+}
+
+/// Vaswani et al. (2017) for the Wall Street Journal's trees.
+inline Recipe parser_recipe() {
+  ModelConfig model = presets::transformer_big();
+  model.layers = 4;
+  model.vocabulary = 16000;
+  Recipe recipe =
+      transformer_recipe(model, 1, 50'000, {.beam = 21, .length_exponent = 0.3, .length_penalty = LengthPenalty::gnmt});
+  recipe.text.tags = false;
+  return recipe;
+}
+
+inline std::string listed_presets() {
+  std::string list;
+  for (const std::string_view name : Recipe::preset_names) list.append(list.empty() ? "" : ", ").append(name);
+  return list;
+}
+
 }  // namespace detail
 
 inline Recipe Recipe::preset(std::string_view name) {
@@ -83,11 +143,14 @@ inline Recipe Recipe::preset(std::string_view name) {
   if (name == "small") return detail::paper_recipe(presets::small(), 7e-3, 16000, 4, 50'000, {});
   if (name == "base") return detail::paper_recipe(presets::base(), 1e-2, 8000, 72, 30'000, power);
   if (name == "big") return detail::paper_recipe(presets::big(), 1.5e-2, 8000, 128, 30'000, power);
+  if (name == "summary") return detail::summary_recipe(2, 50, 140);
+  if (name == "headline") return detail::summary_recipe(1, 1, 0);
+  if (name == "parser") return detail::parser_recipe();
   if (name == "transformer-tiny") return {presets::transformer_tiny()};
   if (name == "transformer-small") return detail::transformer_recipe(presets::transformer_small(), 1, 50'000, {});
   if (name == "transformer-base") return detail::transformer_recipe(presets::transformer_base(), 6, 100'000, gnmt);
   if (name == "transformer-big") return detail::transformer_recipe(presets::transformer_big(), 6, 300'000, gnmt);
-  detail::fail("there is no preset '", name, "'; use tiny, small, base or big, with or without transformer- in front");
+  detail::fail("there is no preset '", name, "'; there are ", detail::listed_presets());
 }
 
 }  // namespace maskattn

@@ -4,11 +4,11 @@
 #include <filesystem>
 #include <functional>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "maskattn/io/translator.hpp"
-#include "maskattn/train/corpus.hpp"
 #include "maskattn/train/progress.hpp"
 #include "maskattn/train/recipe.hpp"
 #include "maskattn/train/state_file.hpp"
@@ -30,14 +30,18 @@ struct TrainingRun {
 /// The settings that a saved model was trained with.
 inline Recipe saved_recipe(const std::filesystem::path& model) {
   const detail::ModelFolder folder(model);
+  const auto [kind, settings] = folder.read_settings();
   Recipe recipe;
-  read_known_settings(recipe, folder.read_settings(), folder.config().string());
+  read_known_settings(recipe, settings, folder.config().string());
+  recipe.objective = kind;
   return recipe;
 }
 
 /// Applies a JSON object of settings, such as a saved model's config.json.
 inline void read_recipe(Recipe& recipe, const std::filesystem::path& file) {
-  read_settings(recipe, detail::ModelFolder::without_header(detail::read_json_object(file)), file.string());
+  const Json json = detail::read_json_object(file);
+  if (json.contains("kind")) recipe.objective = detail::ModelFolder::kind_of(json, file);
+  read_settings(recipe, detail::ModelFolder::without_header(json), file.string());
 }
 
 namespace detail {
@@ -64,7 +68,8 @@ inline void check_folder(const TrainingRun& run) {
 inline void check_changes(const TrainingRun& run, const Recipe& recipe) {
   const Json before = settings_to_json(saved_recipe(run.out));
   const Json now = settings_to_json(recipe);
-  const Json of_model = settings_to_json(recipe.model);
+  Json of_model = settings_to_json(recipe.model);
+  of_model["objective"] = of_model["tree_neighbours"] = nullptr;
   for (const auto& item : now.items()) {
     const std::string& key = item.key();
     if (before.at(key) == item.value()) continue;
@@ -74,40 +79,72 @@ inline void check_changes(const TrainingRun& run, const Recipe& recipe) {
   }
 }
 
-/// The model and vocabulary that a run begins with.
+/// Whether a saved model differs from the one to train in its objective or its cross-attention, and in nothing else
+/// that has weights. Then it can start all the tensors that they share.
+inline bool is_sibling(const Recipe& saved, const Recipe& recipe) {
+  const auto shape = [](const ModelConfig& model) {
+    return std::tuple(model.stack, replace_cross(split_names(model.decoder_stack), "cross"), model.layers,
+                      model.decoder_layers, model.norm, model.positions, model.input_norm, model.tie_embeddings);
+  };
+  return shape(saved.model) == shape(recipe.model) &&
+         (saved.objective != recipe.objective || saved.model.decoder_stack != recipe.model.decoder_stack);
+}
+
+/// The model and vocabulary that a run begins with. It puts what they turn out to be in the recipe.
 template <class Model>
-Translator<Model> starting_point(const TrainingRun& run, const SublayerRegistry<typename Model::backend_type>& known) {
-  const Recipe& recipe = run.recipe;
+Translator<Model> starting_point(const TrainingRun& run, Recipe& recipe,
+                                 const SublayerRegistry<typename Model::backend_type>& known) {
   const ModelFolder from(run.resume ? run.out : run.init);
   const bool fresh = from.path().empty();
+  const Recipe saved = fresh ? Recipe() : saved_recipe(from.path());
   const VocabularyOptions options{static_cast<int>(recipe.model.vocabulary),
-                                  std::string(names(recipe.subwords).at(static_cast<std::size_t>(recipe.subwords)))};
-  if (!fresh) from.read_settings();  // which checks that it is a model, and its version
+                                  std::string(names(recipe.subwords).at(static_cast<std::size_t>(recipe.subwords))),
+                                  tree_symbols(run.training.target_trees, recipe.text)};
   Vocabulary vocabulary = fresh ? Vocabulary::train(run.training, options) : Vocabulary::load(from.vocabulary());
-  ModelConfig config = recipe.model;
-  config.vocabulary = vocabulary.size();
-  Translator<Model> start{Model(config, Rng(recipe.training.seed), known), std::move(vocabulary), recipe.search};
-  if (!fresh) from.read_weights(start.model.parameters(), start.vocabulary);
+  recipe.model.vocabulary = vocabulary.size();
+  Translator<Model> start{Model(recipe.model, Rng(recipe.training.seed), known), std::move(vocabulary), recipe.search,
+                          recipe.text};
+  recipe.model = start.model.config();
+  if (fresh) return start;
+
+  if (run.resume) check_changes(run, recipe);
+  require((saved.objective == Objective::lm) == (recipe.objective == Objective::lm), from.path().string(), ": is ",
+          in_words(saved.objective), ", which cannot start ", in_words(recipe.objective));
+  const auto match = is_sibling(saved, recipe) ? ModelFolder::Match::common : ModelFolder::Match::all;
+  const Names unmatched = from.read_weights(start.model.parameters(), start.vocabulary, match);
+  if (!unmatched.empty()) {
+    run.on_note(concat("starting from the tensors shared with ", from.path().string(), "; ", unmatched.size(),
+                       " are not, such as ", unmatched.front()));
+  }
   return start;
+}
+
+/// The run's recipe for a model of this kind. The default objective gives way to the model's.
+inline Recipe recipe_for(Objective objective, Recipe recipe) {
+  require(recipe.objective == objective || recipe.objective == Objective::autoregressive, "the recipe is for ",
+          in_words(recipe.objective), ", but the model type is ", in_words(objective));
+  recipe.set_objective(objective);
+  recipe.check();
+  return recipe;
 }
 
 }  // namespace detail
 
-/// Trains on raw text. At each checkpoint `out` gets the weights that `keep` would choose, and the state to resume
-/// from.
+/// Trains a `Seq2Seq`, a `Cmlm` or a `LanguageModel` on raw text. At each checkpoint `out` gets the weights that `keep`
+/// would choose, and the state to resume from.
 template <class Model = AnySeq2Seq<>>
 Translator<Model> train_translator(
     const TrainingRun& run, const SublayerRegistry<typename Model::backend_type>& known = Model::default_sublayers()) {
-  run.recipe.check();
+  constexpr Objective objective = detail::objective_of<Model>;
+  Recipe recipe = detail::recipe_for(objective, run.recipe);
   detail::check_folder(run);
-  Translator<Model> translator = detail::starting_point<Model>(run, known);
+  Translator<Model> translator = detail::starting_point<Model>(run, recipe, known);
   const auto& parameters = translator.model.parameters();
-  Recipe recipe = run.recipe;
-  recipe.model = translator.model.config();
-  if (run.resume) detail::check_changes(run, recipe);
 
   const auto encode = [&](const ParallelText& text) {
-    return detail::encode_corpus(text, translator.vocabulary, recipe.model.max_positions, run.on_note);
+    const detail::TextCodec codec(translator.vocabulary, recipe.text, recipe.model, objective);
+    if (objective == Objective::lm) return detail::encode_text(text, codec, run.on_note);
+    return detail::encode_pairs(text, codec, detail::Purpose::training, run.on_note);
   };
   const bool validates = !run.validation.sources.empty() || !run.validation.source_name.empty();
   const std::vector<Example> training = encode(run.training);
@@ -122,8 +159,9 @@ Translator<Model> train_translator(
   }
   if (!run.out.empty()) folder.create();
   detail::ProgressLog log(run.out.empty() ? run.out : folder.log(), trainer, recipe.log_every);
-  run.on_note(detail::concat(training.size(), " pairs, a vocabulary of ", recipe.model.vocabulary, ", ",
-                             count_weights(parameters), " parameters, ", trainer.total_steps(), " steps"));
+  run.on_note(detail::concat(training.size(), objective == Objective::lm ? " blocks" : " pairs", ", a vocabulary of ",
+                             recipe.model.vocabulary, ", ", count_weights(parameters), " parameters, ",
+                             trainer.total_steps(), " steps"));
   if (run.resume)
     run.on_note(detail::concat("resuming after step ", trainer.steps_done(),
                                trainer.done() ? ", which leaves nothing to do" : ""));
@@ -134,8 +172,8 @@ Translator<Model> train_translator(
 
   trainer.run([&](const StepReport& step) {
     if (step.checkpoint && !run.out.empty()) {
-      folder.write<typename Model::backend_type>(settings_to_json(recipe), translator.vocabulary, parameters,
-                                                 trainer.chosen_weights());
+      folder.write<typename Model::backend_type>({objective, settings_to_json(recipe)}, translator.vocabulary,
+                                                 parameters, trainer.chosen_weights());
       detail::save_training_state(folder.training_state(), parameters, trainer, basis);
     }
     run.on_step(log.add(step));

@@ -3,14 +3,29 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "maskattn/io/tensors.hpp"
-#include "maskattn/train/corpus.hpp"
 #include "maskattn/train/trainer.hpp"
 
 namespace maskattn::detail {
+
+/// Changes with any token or its place. Training state holds it, so it must never change for the same examples.
+inline std::string fingerprint(std::span<const Example> examples) {
+  Rng hash;
+  const auto add = [&](const auto& numbers) {
+    hash = hash.fold(numbers.size());
+    for (const auto number : numbers) hash = hash.fold(static_cast<std::uint64_t>(number));
+  };
+  for (const Example& example : examples) {
+    add(example.source);
+    add(example.target);
+    if (!example.tree.parents.empty()) add(example.tree.parents);
+  }
+  return std::to_string(hash.bits());
+}
 
 /// What a training state is valid for.
 struct StateBasis {

@@ -1,0 +1,109 @@
+// What the subcommands' flags share: settings by name, and the formats of files.
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "maskattn/decode/options.hpp"
+#include "maskattn/io/settings.hpp"
+#include "maskattn/program/machine.hpp"
+#include "maskattn/text/parallel_text.hpp"
+
+namespace maskattn::detail::cli {
+
+/// `--set key=value`, and the flags that are short for it.
+class SettingFlags {
+ public:
+  void add_set(CLI::App& command) {
+    command.add_option("--set", given_, "Change a setting; may be repeated")
+        ->type_name("KEY=VALUE")
+        ->allow_extra_args(false);
+  }
+
+  /// `--top-k N` sets `top_k`. What it `implies` comes first, and so loses to any setting that is given.
+  CLI::Option* add(CLI::App& command, const std::string& flag, const std::string& help,
+                   const std::vector<std::string>& implies = {}) {
+    std::string key = flag.substr(2);
+    std::ranges::replace(key, '-', '_');
+    return add_as(command, flag, key, help, implies);
+  }
+
+  CLI::Option* add_as(CLI::App& command, const std::string& flag, const std::string& key, const std::string& help,
+                      const std::vector<std::string>& implies = {}) {
+    const auto apply = [this, key, implies](const std::string& value) {
+      implied_.insert(implied_.end(), implies.begin(), implies.end());
+      give(key + "=" + value);
+    };
+    return command.add_option_function<std::string>(flag, apply, help)->type_name("N");
+  }
+
+  void give(std::string assignment) { given_.push_back(std::move(assignment)); }
+
+  template <class Options>
+  void apply(Options& options) const {
+    for (const std::string& assignment : implied_) set_setting(options, assignment);
+    for (const std::string& assignment : given_) set_setting(options, assignment);
+  }
+
+  /// Throws if a setting of the search was given that would have no effect, even if it has its default.
+  void check_used(const SearchOptions& search, Objective objective) const {
+    const Json of_search = settings_to_json(search);
+    for (const std::string& key : keys()) {
+      if (of_search.contains(key)) require_applies(key, objective);
+      require(key != "beam" || !search.sample, "setting beam has no effect while sample is true");
+    }
+  }
+
+  /// Those that were given.
+  std::vector<std::string> keys() const {
+    std::vector<std::string> all = given_;
+    for (std::string& key : all) key = key.substr(0, key.find('='));
+    return all;
+  }
+
+ private:
+  std::vector<std::string> implied_;
+  std::vector<std::string> given_;
+};
+
+/// What a file holds: as a flag says, or else as its name or the model suggests.
+class FormatFlags {
+ public:
+  void add_source(CLI::App& command) {
+    command.add_option("--src-format", source_, "Default: conllu for a .conllu file or a tree mask, and else text")
+        ->check(CLI::IsMember({"text", "conllu"}));
+  }
+
+  void add_target(CLI::App& command) {
+    command.add_option("--tgt-format", target_, "Default: trees for a .trees, .mrg or .ptb file, and else text")
+        ->check(CLI::IsMember({"text", "trees"}));
+  }
+
+  /// `expected` is what the model needs.
+  TextFormats of(const std::filesystem::path& source, const std::filesystem::path& target, TextFormats expected) const {
+    const std::string ending = ending_of(target);
+    const bool trees = expected.tree_targets || ending == ".trees" || ending == ".mrg" || ending == ".ptb";
+    if (expected.conllu_sources && (source_ == "text" || source.empty())) {
+      throw UsageError("a stack with a tree mask needs sources, and they must be CoNLL-U");
+    }
+    return {source_.empty() ? expected.conllu_sources || ending_of(source) == ".conllu" : source_ == "conllu",
+            target_.empty() ? trees : target_ == "trees"};
+  }
+
+ private:
+  static std::string ending_of(const std::filesystem::path& file) {
+    std::string ending = file.extension().string();
+    std::ranges::transform(ending, ending.begin(), [](unsigned char c) { return std::tolower(c); });
+    return ending;
+  }
+
+  std::string source_;
+  std::string target_;
+};
+
+}  // namespace maskattn::detail::cli

@@ -1,0 +1,114 @@
+// `maskattn score pairs`, `perplexity` and `locality`: what a model makes of given text.
+#pragma once
+
+#include <cmath>
+#include <iostream>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "maskattn/program/generate.hpp"
+
+namespace maskattn::detail::cli {
+
+/// The flags of a measure of pairs.
+class PairMeasure {
+ public:
+  void declare(CLI::App& command) {
+    command.add_option("MODEL", model_, "The model's folder")->required();
+    command.add_option("--src", source_, "Sources, one on each line")->type_name("FILE")->required();
+    command.add_option("--tgt", target_, "Their targets")->type_name("FILE")->required();
+    formats_.add_source(command);
+    settings_.add_set(command);
+    command.add_flag("--json", json_, "Print JSON");
+  }
+
+ protected:
+  /// Calls `measure(translator, examples)`.
+  void with_examples(const Machine& machine, const auto& measure) const {
+    const std::shared_ptr<Engine> engine = machine.open();
+    AnyTranslator& translator = engine->load(model_);
+    apply_settings(settings_, translator);
+    const TextFormats formats = formats_.of(source_, {}, translator.formats());
+    const ParallelText pairs = read_parallel_text(source_, target_, formats);
+    require(!pairs.sources.empty(), pairs.name(), ": there are no pairs to score");
+    measure(translator, translator.examples(pairs));
+  }
+
+  bool json() const { return json_; }
+
+ private:
+  std::string model_;
+  std::string source_;
+  std::string target_;
+  FormatFlags formats_;
+  SettingFlags settings_;
+  bool json_ = false;
+};
+
+struct ScorePairs : PairMeasure {
+  void run(const Machine& machine) const {
+    with_examples(machine, [&](const AnyTranslator& translator, const std::vector<Example>& examples) {
+      for (const PairScore& pair : translator.scores(examples)) {
+        const Json all{{"score", pair.score}, {"log_probability", pair.log_probability}, {"tokens", pair.tokens}};
+        std::cout << (json() ? all : Json(pair.log_probability)) << '\n';
+      }
+    });
+  }
+};
+
+struct ScoreLocality : PairMeasure {
+  void run(const Machine& machine) const {
+    with_examples(machine, [&](const AnyTranslator& translator, const std::vector<Example>& examples) {
+      const double bits = translator.locality(examples);
+      std::cout << (json() ? Json{{"locality_entropy", bits}}.dump() : concat("locality entropy = ", bits, " bits"))
+                << '\n';
+    });
+  }
+};
+
+class ScorePerplexity {
+ public:
+  void declare(CLI::App& command) {
+    command.add_option("MODEL", model_, "A language model's folder")->required();
+    command.add_option("FILE", file_, "The text (default: stdin)");
+    settings_.add(command, "--context", "Tokens in a block (default: as in training)");
+    command.add_flag("--json", json_, "One JSON object");
+  }
+
+  void run(const Machine& machine) const {
+    const std::shared_ptr<Engine> engine = machine.open();
+    AnyTranslator& translator = engine->load(model_);
+    require(translator.objective() == Objective::lm, model_, ": this is ", in_words(translator.objective()),
+            ", but perplexity is for a language model");
+    apply_settings(settings_, translator);
+    const ParallelText text = read_text(file_);
+    const std::vector<Example> blocks = translator.examples(text);
+    double tokens = 0;
+    for (const Example& block : blocks) tokens += static_cast<double>(block.target.size());
+    double words = 0;  // a line's end counts as one
+    for (const std::string& line : text.sources)
+      words += is_blank(line) ? 0 : static_cast<double>(split_words(line).size() + 1);
+
+    const double loss = translator.loss(blocks);
+    const double by_word = std::exp(loss * tokens / words);
+    if (json_) {
+      std::cout << Json{{"perplexity", std::exp(loss)},
+                        {"word_perplexity", by_word},
+                        {"loss", loss},
+                        {"tokens", std::llround(tokens)}}
+                << '\n';
+    } else {
+      std::cout << "perplexity = " << std::exp(loss) << " by token, " << by_word << " by word (" << std::llround(tokens)
+                << " tokens)\n";
+    }
+  }
+
+ private:
+  std::string model_;
+  std::string file_ = "-";
+  SettingFlags settings_;
+  bool json_ = false;
+};
+
+}  // namespace maskattn::detail::cli
