@@ -16,11 +16,14 @@
 
 namespace maskattn::detail::cli {
 
-/// `--set key=value`, and the flags that are short for it.
+/// `--set key=value`, and the flags that are short for it. Of two for one key, the one that was added later wins.
 class SettingFlags {
  public:
   void add_set(CLI::App& command) {
-    command.add_option("--set", given_, "Change a setting; may be repeated")
+    const auto append = [this](const std::vector<std::string>& all) {
+      given_.insert(given_.end(), all.begin(), all.end());
+    };
+    command.add_option_function<std::vector<std::string>>("--set", append, "Change a setting; may be repeated")
         ->type_name("KEY=VALUE")
         ->allow_extra_args(false);
   }

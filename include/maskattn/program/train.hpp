@@ -45,10 +45,10 @@ class Train {
     command.add_flag("--resume", resume_, "Go on from the last checkpoint in --out, with its settings");
     path("--preset", preset_, "", "NAME")->description("One of " + listed_presets() + ". Default: tiny");
     path("--config", config_, "A JSON object of settings, which override the preset");
+    settings_.add_set(command);
     settings_.add(command, "--objective", "Predict the next token of a target, its hidden tokens, or a text's next")
         ->type_name(choices<Objective>());
     command.add_option("--cross", cross_, "The kind of cross-attention")->check(CLI::IsMember({"full", "ccan"}));
-    settings_.add_set(command);
     settings_.add(command, "--stack", "Sublayers of both sides; see below", {"decoder_stack="})->type_name("LIST");
     settings_.add(command, "--decoder-stack", "The decoder's; cross goes before the last")->type_name("LIST");
     settings_.add(command, "--steps", "Updates in all")
