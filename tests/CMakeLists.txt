@@ -15,8 +15,6 @@ target_compile_definitions(maskattn_test_main INTERFACE
 # Compiles a target's files as one, as they would each instantiate the same templates. Their local names must differ.
 function(maskattn_compile_as_one target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-  # GCC takes an included file for a header, in which local types would be a fault.
-  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 endfunction()
 
 # One program per room, one test per case.

@@ -13,8 +13,6 @@ using D = Cpu<double>;
 using T = Tensor<D>;
 using V = Var<D>;
 
-namespace {
-
 /// A user's own mask, exactly as the manual shows it.
 template <Backend B>
 struct Decay {
@@ -27,8 +25,6 @@ template <Backend B>
 struct Renamed : FullMask<B> {
   static std::string name() { return "Custom"; }
 };
-
-}  // namespace
 
 TEST_CASE_TEMPLATE("a sublayer's gradients agree with finite differences", S, SAN, FFN, DMAN, SMAN<1>, Cross,
                    MaskAttention<Decay>) {
