@@ -64,7 +64,8 @@ std::vector<Hypotheses> search_batch(const Model& model, std::span<const Request
     return mask_predict(model, requests, chosen, limits, options);
   } else {
     std::vector<Rules> rules;
-    for (const Index i : chosen) rules.emplace_back(requests[i], options, limits[rules.size()], requests[i].id.value_or(i));
+    for (const Index i : chosen)
+      rules.emplace_back(requests[i], options, limits[rules.size()], requests[i].id.value_or(i));
     std::conditional_t<objective == Objective::lm, ContinuationProposer<Model>, TranslationProposer<Model>> proposer(
         model, requests, chosen);
     return search(proposer, rules);
@@ -73,7 +74,8 @@ std::vector<Hypotheses> search_batch(const Model& model, std::span<const Request
 
 /// All that the search for each request finished with, which may be more than `n_best`.
 template <class Model>
-std::vector<Hypotheses> search_all(const Model& model, std::span<const Request> requests, const SearchOptions& options) {
+std::vector<Hypotheses> search_all(const Model& model, std::span<const Request> requests,
+                                   const SearchOptions& options) {
   check_for(options, objective_of<Model>);
   const auto batches = batches_of(requests, options.batch_size, objective_of<Model>);
   std::vector<Hypotheses> results(requests.size(), Hypotheses(1));

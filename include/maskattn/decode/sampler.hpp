@@ -32,7 +32,8 @@ inline Token draw(std::vector<Candidate> pool, const SearchOptions& options, dou
     const auto less = [&](const Candidate& a, const Candidate& b) { return likelier(b, a); };
     const double wanted = options.top_p * std::exchange(total, 0);
     auto rest = std::ranges::make_heap(pool, less);
-    for (; total < wanted && rest != pool.begin(); total += weight(*--rest)) std::ranges::pop_heap(pool.begin(), rest, less);
+    for (; total < wanted && rest != pool.begin(); total += weight(*--rest))
+      std::ranges::pop_heap(pool.begin(), rest, less);
     kept = {rest, pool.end()};
   }
   double left = share * total;
@@ -47,9 +48,7 @@ inline Token draw(std::vector<Candidate> pool, const SearchOptions& options, dou
 /// sample's number and the position, so neither the batch nor the threads change it.
 class Sampler {
  public:
-  explicit Sampler(const Rules& rules)
-      : rules_(rules),
-        finished_(rules.options().n_best) {
+  explicit Sampler(const Rules& rules) : rules_(rules), finished_(rules.options().n_best) {
     require(rules.request().terms.empty(), "search: required terms need a beam search, not sampling");
     for (Index i = 0; i < std::ssize(finished_); ++i) numbers_.push_back(i);
   }

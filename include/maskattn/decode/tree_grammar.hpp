@@ -22,8 +22,9 @@ class TreeGrammar {
 
   /// Each of the `leaves` stands for one word.
   TreeGrammar(std::span<const Bracket> brackets, Tokens leaves) {
-    detail::require(!brackets.empty() && !leaves.empty(), "TreeGrammar: a tree needs a bracket and a leaf, but there are ",
-                    brackets.size(), " and ", leaves.size());
+    detail::require(!brackets.empty() && !leaves.empty(),
+                    "TreeGrammar: a tree needs a bracket and a leaf, but there are ", brackets.size(), " and ",
+                    leaves.size());
     auto symbols = std::make_shared<Symbols>();
     for (const Bracket& bracket : brackets) {
       symbols->opens.push_back(bracket.open);

@@ -108,7 +108,8 @@ namespace detail {
 
 /// What `Model::loss` takes: a `PairBatch`, unless the model names a `Batch`. That may draw from `rng`.
 template <class Model>
-auto batch_for(std::span<const Example> corpus, std::span<const Index> chosen, [[maybe_unused]] const Rng& rng = Rng()) {
+auto batch_for(std::span<const Example> corpus, std::span<const Index> chosen,
+               [[maybe_unused]] const Rng& rng = Rng()) {
   if constexpr (!requires { typename Model::Batch; }) {
     return PairBatch(corpus, chosen);
   } else if constexpr (std::constructible_from<typename Model::Batch, decltype(corpus), decltype(chosen), Rng>) {

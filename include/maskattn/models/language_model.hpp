@@ -78,8 +78,8 @@ class LanguageModel : public detail::Model<B> {
     config.decoder_stack.clear();
     config.decoder_layers = 0;
     for (const char* family : {"cross", "gaussian", "tree"}) {
-      detail::require(!detail::mentions(detail::split_names(config.stack), family), "the stack ", config.stack,
-                      " has ", family, ", but a language model has no source, no tree and no length to go by");
+      detail::require(!detail::mentions(detail::split_names(config.stack), family), "the stack ", config.stack, " has ",
+                      family, ", but a language model has no source, no tree and no length to go by");
     }
     return config;
   }

@@ -75,8 +75,7 @@ std::vector<PairScore> score_pairs(const Model& model, std::span<const Example> 
     }
   }
   const auto shards = detail::map_shards<Model, std::vector<typename Model::backend_type::Scalar>>(
-      lines.empty() ? pairs : lines,
-      [&](const auto& batch) { return model.loss({}, batch).surprisals.to_vector(); });
+      lines.empty() ? pairs : lines, [&](const auto& batch) { return model.loss({}, batch).surprisals.to_vector(); });
 
   std::vector<double> all;
   for (const auto& shard : shards) {
