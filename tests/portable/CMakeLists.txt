@@ -19,8 +19,11 @@ add_library(common OBJECT ../main.cpp "${PROJECT_BINARY_DIR}/claims.cpp")
 target_link_libraries(common PUBLIC maskattn::maskattn doctest::doctest)
 target_include_directories(common PUBLIC ..)
 
-file(GLOB conformance CONFIGURE_DEPENDS ../conformance/*.cpp ../conformance/cpu/*.cpp)
-add_executable(conformance ${conformance})
+file(GLOB cases CONFIGURE_DEPENDS ../conformance/*_test.cpp)
+file(GLOB subjects CONFIGURE_DEPENDS ../conformance/reference.cpp ../conformance/cpu/*.cpp)
+add_executable(conformance ${cases} ${subjects})
+set_target_properties(conformance PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+set_source_files_properties(${cases} PROPERTIES UNITY_GROUP cases)
 add_executable(kernels ../backend/kernels_test.cpp)
 add_executable(attention_cases ../autodiff/attention_cases_test.cpp)
 
