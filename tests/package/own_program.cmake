@@ -36,7 +36,7 @@ run("${own}" score bleu --ref de translated)
 expect("${output}" "100")
 
 run_for(2 "${own}" ${train} --out other --stack decoy,ffn)
-expect("${errors}" "^own_program: .*no sublayer 'decoy'.* cross,decay,dman")
+expect("${errors}" "^own_program: .*no sublayer 'decoy'.* alibi,.*,decay,dman")
 run("${own}" --version)
 if(output MATCHES "simd: baseline")
   expect("${output}" "built without vector flags")

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <span>
 
+#include "maskattn/autodiff/context.hpp"
 #include "maskattn/autodiff/cross_entropy.hpp"
 #include "maskattn/autodiff/linear.hpp"
 #include "maskattn/layers/setup.hpp"
