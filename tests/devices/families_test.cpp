@@ -26,6 +26,7 @@ std::vector<double> train_and_generate(const SearchOptions& options, const Token
     all.push_back(step.loss);
   });
   std::vector<Request> requests;
+  requests.reserve(corpus.size());
   for (const Example& example : corpus)
     requests.push_back({.source = example.source, .prefix = prefix, .tree = example.tree});
   for (const auto& list : generate_n_best(model, requests, options)) {
