@@ -1,7 +1,10 @@
 if(MASKATTN_BUILD_PROGRAM)
+  add_library(maskattn_sublayers STATIC cli/cpu_sublayers.cpp)
+  target_link_libraries(maskattn_sublayers PUBLIC maskattn::program)
+
   # All of the program but its GPU.
-  add_library(maskattn_commands OBJECT cli/main.cpp cli/cpu_sublayers.cpp)
-  target_link_libraries(maskattn_commands PUBLIC maskattn::program)
+  add_library(maskattn_commands OBJECT cli/main.cpp)
+  target_link_libraries(maskattn_commands PUBLIC maskattn_sublayers)
 
   if(MASKATTN_CUDA)
     add_executable(maskattn_program cli/cuda.cu)

@@ -86,6 +86,7 @@ if(MASKATTN_BUILD_PROGRAM)
   set_source_files_properties(../examples/cli/cuda.cu PROPERTIES LANGUAGE CXX)
   add_executable(maskattn_emulated EXCLUDE_FROM_ALL ../examples/cli/cuda.cu)
   target_link_libraries(maskattn_emulated PRIVATE maskattn_commands maskattn_emulator)
+  add_subdirectory(parity)
 else()
   return() # The tests below need the components and the program.
 endif()

@@ -126,13 +126,16 @@ class Seq2Seq(nn.Module):
         rows = self.embedding(tokens.clamp(min=0))
         return torch.add(self.positions[: tokens.shape[1]], rows, alpha=math.sqrt(rows.shape[-1]))
 
-    def forward(self, source: Tensor, previous: Tensor, target: Tensor, smoothing: float) -> Tensor:
-        """The loss, summed over the target tokens."""
+    def states(self, source: Tensor, previous: Tensor) -> Tensor:
         padding = torch.where(source < 0, -math.inf, 0.0)[:, None, None, :]
-        future = torch.full((target.shape[1], target.shape[1]), -math.inf, device=target.device).triu(1)
+        future = torch.full((previous.shape[1], previous.shape[1]), -math.inf, device=previous.device).triu(1)
         x = self.embed(source)
         memory = self.encoder(x, padding, x, padding)
-        states = self.decoder(self.embed(previous), future, memory, padding)
+        return self.decoder(self.embed(previous), future, memory, padding)
+
+    def forward(self, source: Tensor, previous: Tensor, target: Tensor, smoothing: float) -> Tensor:
+        """The loss, summed over the target tokens."""
+        states = self.states(source, previous)
         if target.is_cpu:  # on a GPU, picking out the real tokens would make the host wait
             states, target = states[target >= 0], target[target >= 0]
         return self.loss(states.flatten(0, -2), target.flatten(), smoothing)

@@ -47,6 +47,11 @@ struct Context {
         State{parameter.value(), detail::Access::state(*tape), detail::Access::state(*gradients, weights), weights});
   }
 
+  /// No value at all for a parameter that is absent.
+  Var<B> operator()(const std::optional<Parameter<B>>& parameter) const {
+    return parameter ? (*this)(*parameter) : Var<B>();
+  }
+
   /// A layer's dropout in this pass: its own stream within the step's, or none at all.
   Dropout operator()(const Dropout& layer) const {
     return dropout ? Dropout{layer.rate, dropout->fold(layer.rng.bits())} : Dropout{};

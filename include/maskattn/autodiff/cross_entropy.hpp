@@ -95,41 +95,48 @@ Loss<B> cross_entropy(const X& input, std::span<const Token> targets, const Loss
   return {detail::Recorder(logits).result(sum(rows.losses).value(), adjoint), rows.surprisals};
 }
 
-/// `cross_entropy(linear(x, weight), ...)` without the logits of the whole batch: a block of rows is projected, scored
-/// and differentiated while it is in the cache, and the backward pass only scales what that found.
+/// `cross_entropy(linear(x, weight, bias), ...)` without the logits of the whole batch: a block of rows is projected,
+/// scored and differentiated while it is in the cache, and the backward pass only scales what that found.
 template <TensorExpression X, class B = detail::BackendOf<X>>
 Loss<B> linear_cross_entropy(const X& input, const detail::VarOf<X>& weight, std::span<const Token> targets,
-                             const LossOptions& options = {}) {
+                             const LossOptions& options = {}, const detail::VarOf<X>& bias = {}) {
   const Var<B> x = input;
   detail::require(x.shape().rank() == 2 && weight.shape().rank() == 2 && x.cols() == weight.cols(),
                   "linear_cross_entropy: x has shape ", x.shape(), " and the weight ", weight.shape(),
                   "; it takes [rows, width] and [tokens, width]");
-  const detail::Recorder recorder(x, weight);
+  const Tensor<B> shift = bias.defined() ? bias.value().contiguous() : Tensor<B>();
+  detail::require(!shift.defined() || shift.shape() == Shape{weight.rows()},
+                  "linear_cross_entropy: the bias has shape ", shift.shape(), " for ", weight.rows(), " tokens");
+  const detail::Recorder recorder(x, weight, bias);
   detail::RowLosses<B> rows{targets, options, recorder.recording()};
   rows.check(x.shape(), weight.rows());
 
   const Index blocks = detail::ceil_div(x.rows(), B::grain.loss_rows);
   Tensor<B> dx = x.tracked() ? Tensor<B>::empty(x.shape()) : Tensor<B>();
   detail::Gradient<B> dw(weight.shape());
+  detail::Gradient<B> db({weight.rows()});
   for (Index block = 0; block < blocks; ++block) {
     const Index first = block * x.rows() / blocks;
     const Index count = (block + 1) * x.rows() / blocks - first;
     const auto states = x.value().slice(0, first, count).view().matrix();
     auto logits = Tensor<B>::empty({count, weight.rows()});
-    detail::multiply_by(logits.mutable_view().matrix(), states, weight, true, {});
+    detail::multiply_by(logits.mutable_view().matrix(), states, weight, true,
+                        {.bias = shift.defined() ? shift.view().data() : nullptr});
     rows.compute(first, logits);
 
     const auto g = logits.view().matrix();
     if (x.tracked()) detail::multiply_by(dx.slice(0, first, count).mutable_view().matrix(), g, weight, false, {});
+    if (bias.tracked()) db.add(logits);
     if (weight.tracked()) {
       const auto out = dw.output();
       B::product(out.view.matrix(), g.transposed(), states, {out.write});
     }
   }
 
-  const auto adjoint = [x, weight, dx, dw](const Tensor<B>& dy) {
+  const auto adjoint = [x, weight, bias, dx, dw, db](const Tensor<B>& dy) {
     if (x.tracked()) detail::gradient_of(x)->add(dx * dy);
     if (weight.tracked()) detail::gradient_of(weight)->add(dw.value() * dy);
+    if (bias.tracked()) detail::gradient_of(bias)->add(db.value() * dy);
   };
   return {recorder.result(sum(rows.losses).value(), adjoint), rows.surprisals};
 }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "maskattn/backend/concept.hpp"
+#include "maskattn/core/access.hpp"
 
 namespace maskattn {
 
@@ -202,6 +203,8 @@ class Tensor {
   Tensor& operator/=(const detail::Operand auto& e) { return assign(*this / e); }
 
  private:
+  friend detail::Access;
+
   Tensor(std::shared_ptr<Scalar> storage, const View<Scalar>& view, bool writable)
       : storage_(std::move(storage)), view_(view), defined_(true), writable_(writable) {}
 

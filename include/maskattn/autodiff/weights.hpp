@@ -30,10 +30,16 @@ class Weights {
     if (copies_[1].used) pack(copies_[1], true);
   }
 
+  /// Takes over other memory of the same shape, without a copy. Nothing may have used the old memory yet.
+  void adopt(Tensor<B> values) {
+    tensor = std::move(values);
+    constant.value = tensor.read_only();
+  }
+
   const std::string name;
-  const Tensor<B> tensor;
+  Tensor<B> tensor;
   /// The parameter as an untracked value, so that inference need not make one. It does not own what it is part of.
-  const VarState<B> constant{tensor.read_only(), {}, {}, {std::shared_ptr<void>(), this}};
+  VarState<B> constant{tensor.read_only(), {}, {}, {std::shared_ptr<void>(), this}};
   bool frozen = false;
 
  private:

@@ -77,7 +77,7 @@ template <class S>
 struct NormArguments {
   MatrixView<const S> x{};
   const S* gain = nullptr;
-  const S* bias = nullptr;
+  const S* bias = nullptr;  ///< Without one the mean counts as 0, which makes it an RMS norm.
   S epsilon{};
   S* statistics = nullptr;  ///< [rows, 2]: the mean and 1 / deviation. Forward writes them, backward reads them.
 };

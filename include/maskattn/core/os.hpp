@@ -9,6 +9,7 @@
 #else
 #include <poll.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 #endif
 
@@ -18,6 +19,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <memory>
 #include <mutex>
 #include <span>
 #include <string>
@@ -52,6 +54,9 @@ inline std::int64_t read_at(int file, void* to, unsigned count, std::int64_t off
   return ::_lseeki64(file, offset, SEEK_SET) < 0 ? -1 : read(file, to, count);
 }
 
+/// The C runtime cannot map a file.
+inline std::shared_ptr<std::byte> map(int /*file*/, std::uint64_t /*offset*/, std::size_t /*size*/) { return nullptr; }
+
 /// A pipe's size is the number of bytes that wait in it. Its end goes unseen, and so does a console's input.
 inline bool readable(int file, int /*milliseconds*/) {
   struct ::_stat64 status {};
@@ -80,6 +85,14 @@ inline std::int64_t read(int file, void* to, unsigned count) { return ::read(fil
 
 inline std::int64_t read_at(int file, void* to, unsigned count, std::int64_t offset) {
   return ::pread(file, to, count, static_cast< ::off_t>(offset));
+}
+
+inline std::shared_ptr<std::byte> map(int file, std::uint64_t offset, std::size_t size) {
+  const std::size_t lead = offset % static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE));
+  void* pages =
+      ::mmap(nullptr, lead + size, PROT_READ | PROT_WRITE, MAP_PRIVATE, file, static_cast< ::off_t>(offset - lead));
+  if (pages == MAP_FAILED) return nullptr;  // NOLINT(performance-no-int-to-ptr)
+  return {static_cast<std::byte*>(pages) + lead, [=](std::byte* /*first*/) { ::munmap(pages, lead + size); }};
 }
 
 inline bool readable(int file, int milliseconds) {
@@ -202,6 +215,12 @@ class InputFile {
       offset += static_cast<std::uint64_t>(count);
       bytes = bytes.subspan(static_cast<std::size_t>(count));
     }
+  }
+
+  /// Those bytes without a copy, or null where that cannot be done. They outlive this object, and a write to them
+  /// does not reach the file.
+  std::shared_ptr<std::byte> map(std::uint64_t offset, std::size_t size) const {
+    return os::map(descriptor_, offset, size);
   }
 
  private:

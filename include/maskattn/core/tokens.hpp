@@ -17,6 +17,18 @@ inline constexpr Token start = 1;  ///< The decoder's first input.
 inline constexpr Token end = 2;    ///< Closes every source and every target.
 }  // namespace token
 
+namespace detail {
+
+/// A model's ids for the start and the end. Those of a pretrained one differ from `token::`, and may be equal.
+struct Markers {
+  Token start = token::start;
+  Token end = token::end;
+
+  friend bool operator==(const Markers&, const Markers&) = default;
+};
+
+}  // namespace detail
+
 /// A source's dependency tree, for the masks that follow one.
 struct SourceTree {
   std::vector<Index> parents{};  ///< Of each word, from 0. The root has -1.

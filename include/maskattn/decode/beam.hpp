@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -45,18 +46,17 @@ class Beam {
     std::vector<Index> parents;
     for (Index rank = 0; const Extension& e : ranked(proposer, first)) {
       const Tokens& before = live_[e.parent].tokens;
-      if (e.token != token::end && std::ssize(next) < width_) {
+      if (e.token != rules_.end() && std::ssize(next) < width_) {
         next.push_back({before, e.log_probability, rules_.options().score(e.log_probability, std::ssize(before) + 1)});
         next.back().tokens.push_back(e.token);
         parents.push_back(e.parent);
       }
       // An ending counts only if it would have made the beam.
-      if (e.token == token::end && rank < width_) finish(rules_.ended(before, e.log_probability));
+      if (e.token == rules_.end() && rank < width_) finish(rules_.ended(before, e.log_probability));
       ++rank;
     }
-    // Stop when the beam's worth of endings all beat the best that is still going.
-    const auto beaten = [&](const Hypothesis& h) { return h.score <= finished_.back().score; };
-    if (std::ssize(finished_) == width_ && std::ranges::all_of(next, beaten)) {
+    if (std::ssize(finished_) == width_ &&
+        std::ranges::all_of(next, [&](const Hypothesis& h) { return given_up(h); })) {
       next.clear();
       parents.clear();
     }
@@ -72,6 +72,13 @@ class Beam {
     std::pair<Index, Index> turn{};
   };
 
+  /// For when a beam's worth of outputs have ended.
+  bool given_up(const Hypothesis& going) const {
+    const Stop stop = rules_.options().stop;
+    if (stop == Stop::full && !rules_.is_cut(going.tokens)) return true;
+    return (stop == Stop::certain ? rules_.best_score(going.log_probability) : going.score) <= finished_.back().score;
+  }
+
   std::vector<Extension> ranked(Proposer& proposer, Index first) const {
     std::vector<Extension> all;
     for (Index parent = 0; parent < std::ssize(live_); ++parent) collect(all, proposer, first + parent, parent);
@@ -83,14 +90,14 @@ class Beam {
   /// Adds a hypothesis's possible extensions. One that has none ends.
   void collect(std::vector<Extension>& all, Proposer& proposer, Index row, Index parent) const {
     const Choices& choices = choices_[parent];
-    const double so_far = live_[parent].log_probability;
+    const double so_far = live_[parent].log_probability - log_allowed(proposer, row, choices);
     const std::size_t before = all.size();
     const auto add = [&](Token token, double log_probability) {
       if (std::isfinite(log_probability)) all.push_back({so_far + log_probability, parent, token});
     };
-    if (!choices.listed.empty()) {
-      const auto whole = proposer.log_probabilities(row);
-      for (const Token token : choices.listed) add(token, at_token(whole, token));
+    for (const Token token : choices.listed) {
+      const double log_probability = proposer.log_probability(row, token);
+      add(token, choices.forced ? 0 : log_probability);
     }
     Index wanted = choices.closed ? 0 : width_ + 1;
     for (const auto [token, log_probability] : proposer.likeliest(row)) {
@@ -98,7 +105,22 @@ class Beam {
       if (std::ranges::count(choices.banned, token) > 0 || wanted-- <= 0) continue;
       if (std::ranges::count(choices.listed, token) == 0) add(token, log_probability);
     }
-    if (all.size() == before) add(token::end, at_token(proposer.log_probabilities(row), token::end));
+    if (all.size() == before) add(rules_.end(), proposer.log_probability(row, rules_.end()));
+  }
+
+  /// The logarithm of the probability that is left once tokens are banned, if the options make up for that.
+  double log_allowed(Proposer& proposer, Index row, const Choices& choices) const {
+    if (!rules_.options().renormalize) return 0;
+    double banned = 0;
+    for (const Token token : std::set(choices.banned.begin(), choices.banned.end())) {
+      banned += std::exp(proposer.log_probability(row, token));
+    }
+    if (banned < 0.5) return std::log1p(-banned);
+    double left = 0;  // which 1 - banned would lose to rounding
+    for (Token token = 0; const double each : proposer.log_probabilities(row)) {
+      if (std::ranges::count(choices.banned, token++) == 0) left += std::exp(each);
+    }
+    return left > 0 ? std::log(left) : 0;
   }
 
   /// Extensions compete only with those that have as much of the terms. These groups fill the beam in turn, the

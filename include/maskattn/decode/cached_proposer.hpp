@@ -31,20 +31,29 @@ class LogitProposer : public Proposer {
   }
 
   std::span<const double> log_probabilities(Index row) final {
+    const double total = log_total(row);
+    row_.resize(logits_.cols());
+    std::ranges::transform(logits(row), row_.begin(), [&](double logit) { return logit - total; });
+    return row_;
+  }
+
+  double log_probability(Index row, Token token) final { return at_token(logits(row), token) - log_total(row); }
+
+ private:
+  virtual Tensor<B> step(std::span<const Index> parents, std::span<const Token> tokens) = 0;
+
+  std::span<const typename B::Scalar> logits(Index row) {
     if (on_host_.empty()) {
       on_host_.resize(logits_.size());
       B::download(on_host_, logits_.view().data());
     }
-    const auto logits = std::span(on_host_).subspan(row * logits_.cols(), logits_.cols());
-    const Candidate& best = likeliest(row).front();
-    const double log_total = logits[best.token] - best.log_probability;
-    row_.resize(logits.size());
-    std::ranges::transform(logits, row_.begin(), [&](double logit) { return logit - log_total; });
-    return row_;
+    return std::span(on_host_).subspan(row * logits_.cols(), logits_.cols());
   }
 
- private:
-  virtual Tensor<B> step(std::span<const Index> parents, std::span<const Token> tokens) = 0;
+  double log_total(Index row) {
+    const Candidate& best = likeliest(row).front();
+    return logits(row)[best.token] - best.log_probability;
+  }
 
   Tensor<B> logits_;
   Index k_ = 0;

@@ -65,7 +65,8 @@ std::vector<Hypotheses> search_batch(const Model& model, std::span<const Request
   } else {
     std::vector<Rules> rules;
     for (const Index i : chosen)
-      rules.emplace_back(requests[i], options, limits[rules.size()], requests[i].id.value_or(i));
+      rules.emplace_back(requests[i], options, limits[rules.size()], requests[i].id.value_or(i),
+                         markers_of(model.config()));
     std::conditional_t<objective == Objective::lm, ContinuationProposer<Model>, TranslationProposer<Model>> proposer(
         model, requests, chosen);
     return search(proposer, rules);

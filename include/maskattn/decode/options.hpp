@@ -21,6 +21,24 @@ enum class LengthPenalty {
 
 constexpr auto names(LengthPenalty /*tag*/) { return std::to_array<std::string_view>({"power", "gnmt"}); }
 
+/// When a beam that has as many ended outputs as places gives up the others.
+enum class Stop {
+  beaten,   ///< When each of those ended beats the best that is still going, at its present length.
+  full,     ///< At once.
+  certain,  ///< When none that is going could beat them at any length.
+};
+
+constexpr auto names(Stop /*tag*/) { return std::to_array<std::string_view>({"beaten", "full", "certain"}); }
+
+/// What the end token of an output that reaches the length limit adds to its score.
+enum class LimitEnd {
+  scored,  ///< Its log-probability, and 1 to the length.
+  forced,  ///< Only 1 to the length.
+  absent,  ///< Nothing.
+};
+
+constexpr auto names(LimitEnd /*tag*/) { return std::to_array<std::string_view>({"scored", "forced", "absent"}); }
+
 /// `describe` says what each member means.
 struct SearchOptions {
   Index beam = 5;
@@ -38,6 +56,10 @@ struct SearchOptions {
   Index sample_seed = 1;
   Index passes = 10;
   Index length_beam = 5;
+  Stop stop = Stop::beaten;
+  LimitEnd limit_end = LimitEnd::scored;
+  Token first_token = -1;
+  bool renormalize = false;
 
   static void describe(auto& self, auto&& visit) {
     visit(self.beam, Setting{"beam", "hypotheses kept for each sentence; 1 is greedy", 1, 1024});
@@ -46,6 +68,10 @@ struct SearchOptions {
     visit(self.min_length, Setting{"min_length", "output tokens before the end token may come"});
     visit(self.max_length, Setting{"max_length", "output tokens, with the end token; 0 follows the source's length"});
     visit(self.no_repeat, Setting{"no_repeat", "no run of this many tokens comes twice; 0 allows any"});
+    visit(self.stop, Setting{"stop", "when a beam that is full of ended outputs gives up"});
+    visit(self.limit_end, Setting{"limit_end", "how the end token counts at max_length"});
+    visit(self.first_token, Setting{"first_token", "an id that starts every output at no cost; -1 is none", -1, 1e7});
+    visit(self.renormalize, Setting{"renormalize", "a beam shares the banned tokens' probability among the others"});
     visit(self.n_best, Setting{"n_best", "outputs for each sentence; a narrower beam is widened", 1, 1024});
     visit(self.sample, Setting{"sample", "draw each token by its probability, in place of a beam search"});
     visit(self.temperature, Setting{"temperature", "what sampling divides the logits by", 1e-6, 1e6});

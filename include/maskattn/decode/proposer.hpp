@@ -8,6 +8,19 @@
 
 namespace maskattn::detail {
 
+inline void require_number(double log_probability) {
+  require(!std::isnan(log_probability), "search: the model gives NaN; its weights are damaged");
+}
+
+/// The entry of a token that the caller chose.
+template <class S>
+double at_token(std::span<const S> by_token, Token token) {
+  require(token >= 0 && token < std::ssize(by_token), "search: token ", token, " lies outside the ", by_token.size(),
+          " entries of the vocabulary");
+  require_number(by_token[token]);
+  return by_token[token];
+}
+
 class Proposer {
  public:
   virtual ~Proposer() = default;
@@ -21,18 +34,9 @@ class Proposer {
 
   /// By token, and valid until the next call. A plain beam search never asks, which spares a GPU the copy.
   virtual std::span<const double> log_probabilities(Index row) = 0;
+
+  /// One of those.
+  virtual double log_probability(Index row, Token token) { return at_token(log_probabilities(row), token); }
 };
-
-inline void require_number(double log_probability) {
-  require(!std::isnan(log_probability), "search: the model gives NaN; its weights are damaged");
-}
-
-/// The log-probability of a token that the caller chose.
-inline double at_token(std::span<const double> log_probabilities, Token token) {
-  require(token >= 0 && token < std::ssize(log_probabilities), "search: token ", token, " lies outside the ",
-          log_probabilities.size(), " entries of the vocabulary");
-  require_number(log_probabilities[token]);
-  return log_probabilities[token];
-}
 
 }  // namespace maskattn::detail

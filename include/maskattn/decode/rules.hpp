@@ -16,28 +16,35 @@ struct Choices {
   Tokens listed{};
   bool closed = true;
   Tokens banned{};
+  bool forced = false;  ///< The one that is listed costs nothing.
 };
 
 /// The rules of one sentence. They keep no state, so a hypothesis is nothing but its tokens.
 class Rules {
  public:
   /// `limit` counts the end token. The request and the options must outlive the rules.
-  Rules(const Request& request, const SearchOptions& options, Index limit, std::uint64_t id = 0)
-      : request_(&request), options_(&options), limit_(limit), id_(id) {}
+  Rules(const Request& request, const SearchOptions& options, Index limit, std::uint64_t id = 0, Markers markers = {})
+      : request_(&request), options_(&options), limit_(limit), id_(id), markers_(markers) {}
 
   const Request& request() const { return *request_; }
   const SearchOptions& options() const { return *options_; }
+  Token start() const { return markers_.start; }
+  Token end() const { return markers_.end; }
   Rng rng() const { return Rng(options_->sample_seed).fold(id_); }
 
   Choices after(std::span<const Token> output) const {
     const Index length = std::ssize(output);
-    if (length < std::ssize(request_->prefix)) return {{request_->prefix[length]}};
-    if (at_limit(output)) return {{token::end}};
+    if (length < std::ssize(request_->prefix)) {
+      return {.listed = {request_->prefix[length]},
+              .forced = length == 0 && request_->prefix[0] == options_->first_token};
+    }
+    if (at_limit(output)) return {.listed = {end()}, .forced = options_->limit_end != LimitEnd::scored};
+    if (length == 0 && options_->first_token >= 0) return {.listed = {options_->first_token}, .forced = true};
     if (request_->grammar) return {request_->grammar(output, limit_ - length - 1)};
 
     Choices choices{{}, false, repeats(output)};
-    choices.banned.push_back(token::start);
-    if (length < options_->min_length || missing_terms(output) > 0) choices.banned.push_back(token::end);
+    if (start() != end()) choices.banned.push_back(start());
+    if (length < options_->min_length || missing_terms(output) > 0) choices.banned.push_back(end());
     for (const Tokens& term : request_->terms) {
       if (holds(output, term)) continue;
       const Token next = term[begun(output, term)];
@@ -64,8 +71,18 @@ class Rules {
 
   /// The hypothesis that an end token makes of an output.
   Hypothesis ended(const Tokens& output, double log_probability) const {
-    return {output, log_probability, options_->score(log_probability, std::ssize(output) + 1), at_limit(output),
-            missing_terms(output)};
+    const Index length = std::ssize(output) + (is_cut(output) ? 0 : 1);
+    return {output, log_probability, options_->score(log_probability, length), at_limit(output), missing_terms(output)};
+  }
+
+  /// Whether an output is as good as ended, since its end token will add nothing.
+  bool is_cut(std::span<const Token> output) const {
+    return at_limit(output) && options_->limit_end == LimitEnd::absent;
+  }
+
+  /// The best score that an output could still reach.
+  double best_score(double log_probability) const {
+    return options_->score(log_probability, limit_ - (options_->limit_end == LimitEnd::absent ? 1 : 0));
   }
 
  private:
@@ -100,6 +117,7 @@ class Rules {
   const SearchOptions* options_;
   Index limit_;
   std::uint64_t id_;
+  Markers markers_;
 };
 
 }  // namespace maskattn::detail

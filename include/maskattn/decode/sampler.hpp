@@ -67,10 +67,11 @@ class Sampler {
       const Index parent = std::min(i++, std::ssize(live_) - 1);  // all samples fork from the first step's one row
       Hypothesis sample = live_[parent];
       const auto whole = proposer.log_probabilities(first + parent);
-      const Token token = draw(pool(whole, rules_.after(sample.tokens)), rules_.options(),
-                               rules_.rng().fold(number).uniform(sample.tokens.size()));
-      sample.log_probability += whole[token];
-      if (token == token::end) {
+      const Choices choices = rules_.after(sample.tokens);
+      const Token token =
+          draw(pool(whole, choices), rules_.options(), rules_.rng().fold(number).uniform(sample.tokens.size()));
+      sample.log_probability += choices.forced ? 0 : whole[token];
+      if (token == rules_.end()) {
         finished_[number] = rules_.ended(sample.tokens, sample.log_probability);
         continue;
       }
@@ -85,7 +86,7 @@ class Sampler {
 
  private:
   /// The choices that have a chance, or else the end token.
-  static std::vector<Candidate> pool(std::span<const double> whole, const Choices& choices) {
+  std::vector<Candidate> pool(std::span<const double> whole, const Choices& choices) const {
     std::vector<Candidate> all;
     all.reserve(choices.closed ? choices.listed.size() : whole.size());
     for (const Token token : choices.listed) all.push_back({token, at_token(whole, token)});
@@ -94,7 +95,7 @@ class Sampler {
     }
     for (const Token token : choices.banned) all[token].log_probability = -Interval::infinity;
     std::erase_if(all, [](const Candidate& c) { return !std::isfinite(c.log_probability); });
-    if (all.empty()) all.push_back({token::end, 0});
+    if (all.empty()) all.push_back({rules_.end(), 0});
     return all;
   }
 

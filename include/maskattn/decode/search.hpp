@@ -19,7 +19,7 @@ std::vector<Hypotheses> search_with(Proposer& proposer, std::span<const Rules> s
   std::vector<Searcher> searchers(sentences.begin(), sentences.end());
   std::vector<Index> parents(sentences.size());
   std::iota(parents.begin(), parents.end(), 0);
-  Tokens tokens(parents.size(), token::start);
+  Tokens tokens(parents.size(), sentences.front().start());
 
   while (!parents.empty()) {
     Index k = 1;

@@ -65,7 +65,7 @@ inline std::vector<Example> encode_pairs(const ParallelText& text, const TextCod
   for (std::size_t i = 0; i < text.sources.size(); ++i) {
     auto source = codec.source(text.sources[i], text.source_trees.empty() ? DependencyTree() : text.source_trees[i]);
     std::optional<Tokens> target =
-        codec.parses() ? codec.target(text.target_trees.trees[i]) : codec.vocabulary().encode(text.targets[i]);
+        codec.parses() ? codec.target(text.target_trees.trees[i]) : codec.target(text.targets[i]);
     if (needs_both && (source.tokens.empty() || (target && target->empty()))) {
       empty.note(source.tokens.empty() ? text.source_place(i) : text.target_place(i));
     } else if (!target) {
@@ -76,7 +76,7 @@ inline std::vector<Example> encode_pairs(const ParallelText& text, const TextCod
       too_long.note(text.target_place(i));
     } else {
       if (source.dropped > 0) cut.note(text.source_place(i));
-      if (purpose == Purpose::scoring && !is_spelled(*target)) unspelled.note(text.target_place(i));
+      if (purpose == Purpose::scoring && !codec.is_spelled(*target)) unspelled.note(text.target_place(i));
       examples.push_back({std::move(source.tokens), std::move(*target), std::move(source.tree)});
     }
   }
@@ -98,7 +98,7 @@ inline std::vector<Example> encode_text(const ParallelText& text, const TextCode
   Mishap unspelled{unspelled_warning};
   for (std::size_t i = 0; i < text.sources.size(); ++i) {
     const Tokens tokens = codec.vocabulary().encode(text.sources[i]);
-    if (!is_spelled(tokens)) unspelled.note(text.source_place(i));
+    if (!codec.is_spelled(tokens)) unspelled.note(text.source_place(i));
     all.insert(all.end(), tokens.begin(), tokens.end());
     if (!tokens.empty()) all.push_back(token::end);
   }

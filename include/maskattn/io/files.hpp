@@ -18,6 +18,14 @@ namespace maskattn::detail {
 
 inline std::string read_file(const std::filesystem::path& path) { return InputFile(path).read_all(); }
 
+/// The same for a file that may have come from a Git repository without its large files.
+inline std::string read_model_file(const std::filesystem::path& path) {
+  std::string bytes = read_file(path);
+  require(!bytes.starts_with("version https://git-lfs"), path.string(),
+          ": a Git LFS pointer, not the file. Fetch it with: git lfs pull");
+  return bytes;
+}
+
 /// Streams do not say why they failed, but the system call beneath them does.
 inline void require_good(const std::ostream& out) {
   if (!out) fail(errno != 0 ? last_os_error() : "the stream failed");

@@ -80,6 +80,16 @@ class SafetensorsReader {
     detail::fail(file_.name(), ": tensor '", name, "' is ", dtype, " and cannot be read as ", detail::dtype_of<T>());
   }
 
+ protected:
+  /// A tensor's numbers where they lie in the file. Null unless they are stored as T, and aligned for it.
+  template <detail::StoredNumber T>
+  std::shared_ptr<T> map(const std::string& name) const {
+    const detail::TensorEntry& tensor = entry(name);
+    const std::uint64_t offset = header_.data_start + tensor.begin;
+    if (tensor.dtype != detail::dtype_of<T>() || offset % alignof(T) != 0) return nullptr;
+    return std::reinterpret_pointer_cast<T>(file_.map(offset, tensor.end - tensor.begin));
+  }
+
  private:
   const detail::TensorEntry& entry(const std::string& name) const {
     const auto found = header_.tensors.find(name);

@@ -75,7 +75,7 @@ inline Json read_json_object(const std::filesystem::path& path) {
     return true;
   };
   try {
-    json = Json::parse(read_file(path), shallow, true, true);
+    json = Json::parse(read_model_file(path), shallow, true, true);
   } catch (const Json::exception& error) {
     const std::string_view cause = error.what();  // "[json.exception.id] parse error at line 3, column 1: ..."
     fail(path.string(), ": not valid JSON: ", cause.substr(cause.find(' ') + 1));

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
+#include <memory>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -13,9 +15,8 @@
 
 namespace maskattn::detail {
 
-template <class S>
-bool all_numbers(const std::vector<S>& values) {
-  return std::ranges::all_of(values, [](S x) { return std::isfinite(x); });
+bool all_numbers(const auto& values) {
+  return std::ranges::all_of(values, [](auto x) { return std::isfinite(x); });
 }
 
 /// Refuses NaN and infinity, so that a diverged run cannot replace a good file.
@@ -34,13 +35,26 @@ class TensorFile : public SafetensorsReader {
 
   template <Backend B>
   Tensor<B> tensor(const std::string& name, const Shape& wanted) const {
-    const std::vector<Index> stored(shape(name).begin(), shape(name).end());
-    require(stored.size() <= max_rank, name_, ": tensor '", name, "' has ", stored.size(), " axes, not shape ", wanted);
-    require(Shape(stored) == wanted, name_, ": tensor '", name, "' has shape ", Shape(stored),
-            ", but the model's settings need ", wanted);
+    check_shape(name, wanted);
     const auto values = read<typename B::Scalar>(name);
-    require(all_numbers(values), name_, ": tensor '", name, "' holds NaN or infinity");
+    check_numbers(name, values);
     return {wanted, values};
+  }
+
+  /// The same without a copy, if the backend can use the file's bytes as they are.
+  template <Backend B>
+  Tensor<B> mapped(const std::string& name, const Shape& wanted) const {
+    using S = typename B::Scalar;
+    check_shape(name, wanted);
+    const std::shared_ptr<S> numbers = map<S>(name);
+    if (numbers == nullptr) return tensor<B>(name, wanted);
+    const std::span<const S> values(numbers.get(), wanted.size());
+    check_numbers(name, values);
+    if constexpr (requires { requires B::reads_host_memory; }) {
+      return Access::make<Tensor<B>>(numbers, View<S>(numbers.get(), wanted), true);
+    } else {
+      return {wanted, values};
+    }
   }
 
   std::string note(const std::string& key) const {
@@ -52,6 +66,17 @@ class TensorFile : public SafetensorsReader {
   const std::string& name() const { return name_; }
 
  private:
+  void check_shape(const std::string& name, const Shape& wanted) const {
+    const std::vector<Index> stored(shape(name).begin(), shape(name).end());
+    require(stored.size() <= max_rank, name_, ": tensor '", name, "' has ", stored.size(), " axes, not shape ", wanted);
+    require(Shape(stored) == wanted, name_, ": tensor '", name, "' has shape ", Shape(stored),
+            ", but the model's settings need ", wanted);
+  }
+
+  void check_numbers(const std::string& name, const auto& values) const {
+    require(all_numbers(values), name_, ": tensor '", name, "' holds NaN or infinity");
+  }
+
   std::string name_;
 };
 

@@ -24,6 +24,7 @@ struct TextOptions {
   Index context = 0;
   bool tags = true;
   bool tree_neighbours = false;
+  std::string source_prefix{};
 
   static void describe(auto& self, auto&& visit) {
     visit(self.max_source_length,
@@ -32,6 +33,7 @@ struct TextOptions {
     visit(self.tags, Setting{"tags", "a parser learns each word's tag, rather than XX"});
     visit(self.tree_neighbours,
           Setting{"tree_neighbours", "tree masks measure from the nearest of a word and its two neighbours"});
+    visit(self.source_prefix, Setting{"source_prefix", "goes before every source, such as T5's \"summarize:\""});
   }
 
   void check(const ModelConfig& model) const {
@@ -60,8 +62,6 @@ struct Translation {
 namespace detail {
 
 inline bool needs_trees(const ModelConfig& config) { return mentions(split_names(config.stack), "tree"); }
-
-inline bool is_spelled(const Tokens& tokens) { return std::ranges::count(tokens, token::unknown) == 0; }
 
 /// Only a parser's vocabulary has symbols.
 inline bool is_for_trees(const Vocabulary& vocabulary) { return !vocabulary.symbols().empty(); }
@@ -105,6 +105,7 @@ class TextCodec {
 
   const Vocabulary& vocabulary() const { return vocabulary_; }
   Objective objective() const { return objective_; }
+  bool is_spelled(const Tokens& tokens) const { return std::ranges::count(tokens, vocabulary_.unknown()) == 0; }
   bool parses() const { return grammar_.has_value(); }
   Index max_positions() const { return max_positions_; }
   Index context() const { return options_.context > 0 ? options_.context : std::min<Index>(128, max_positions_); }
@@ -119,15 +120,19 @@ class TextCodec {
   Source source(const std::string& text, const DependencyTree& tree) const {
     require(!needs_trees_ || !tree.words.empty() || is_blank(text),
             "this model has a tree mask, so its sources must be CoNLL-U, not plain text");
-    Source made{tree.words.empty() ? encode_source(text) : Tokens()};
+    Source made{tree.words.empty() && !is_blank(text) ? first_tokens(text) : Tokens()};
     if (needs_trees_) made.tree = SourceTree{tree.parents(), {}, options_.tree_neighbours};
     for (Index i = 0; i < std::ssize(tree.words); ++i) {
-      const Tokens pieces = encode_source(tree.words[i].form);
+      const Tokens pieces = i == 0 ? first_tokens(tree.words[i].form) : encode_source(' ' + tree.words[i].form);
       made.tokens.insert(made.tokens.end(), pieces.begin(), pieces.end());
       if (needs_trees_) made.tree.words.insert(made.tree.words.end(), pieces.size(), i);
     }
     if (options_.max_source_length > 0) cut(made, options_.max_source_length);
     return made;
+  }
+
+  Tokens target(const std::string& text) const {
+    return is_blank(text) ? Tokens() : opened(vocabulary_.encode_target(text));
   }
 
   /// Nothing if the tree has a label that the vocabulary lacks.
@@ -146,15 +151,13 @@ class TextCodec {
     Source from = source(query.text, query.tree);
     const bool continues = objective_ == Objective::lm;
     cut(from, continues ? max_positions_ * 3 / 4 : longest_source());
-    Request made{.source = std::move(from.tokens),
-                 .prefix = vocabulary_.encode(query.prefix),
-                 .tree = std::move(from.tree),
-                 .id = query.id};
+    Request made{
+        .source = std::move(from.tokens), .prefix = target(query.prefix), .tree = std::move(from.tree), .id = query.id};
     // Of a prefix that fills the output the model reads what fits, and `text` restores the rest.
     const Index room = max_positions_ - 1 - (continues ? std::ssize(made.source) : 0);
     made.prefix.resize(std::min(std::ssize(made.prefix), room));
     for (const std::string& term : query.terms) {
-      if (Tokens tokens = vocabulary_.encode(term); is_spelled(tokens)) made.terms.push_back(std::move(tokens));
+      if (Tokens tokens = encode_term(term); is_spelled(tokens)) made.terms.push_back(std::move(tokens));
     }
     if (grammar_) constrain_to_tree(made, query, max_length);
     return {std::move(made), from.dropped};
@@ -164,9 +167,10 @@ class TextCodec {
     Translation made{grammar_ ? concat(tree(hypothesis.tokens, words(query)))
                               : text(query, request, hypothesis.tokens)};
     for (const std::string& term : query.terms) {
-      const Tokens tokens = vocabulary_.encode(term);
-      const bool held = is_spelled(tokens) ? made.text.find(vocabulary_.decode(tokens)) != std::string::npos
-                                           : made.text.find(term) != std::string::npos;
+      const Tokens tokens = encode_term(term);
+      const bool held = is_spelled(tokens)
+                            ? made.text.find(trimmed_start(vocabulary_.decode(tokens))) != std::string::npos
+                            : made.text.find(term) != std::string::npos;
       if (!held) made.missing_terms.push_back(term);
     }
     made.hypothesis = std::move(hypothesis);
@@ -179,6 +183,22 @@ class TextCodec {
   /// A parser has seen round brackets only as its trees write them.
   Tokens encode_source(const std::string& text) const {
     return vocabulary_.encode(parses() ? replace_all(replace_all(text, "(", "-LRB-"), ")", "-RRB-") : text);
+  }
+
+  /// The start of a source, with all that goes before it.
+  Tokens first_tokens(const std::string& text) const {
+    const std::string& prefix = options_.source_prefix;
+    return opened(encode_source(prefix + (prefix.empty() || prefix.ends_with(' ') ? "" : " ") + text));
+  }
+
+  Tokens opened(Tokens tokens) const {
+    tokens.insert(tokens.begin(), vocabulary_.opening().begin(), vocabulary_.opening().end());
+    return tokens;
+  }
+
+  /// As within a sentence, where byte-level pieces hold the space before a word.
+  Tokens encode_term(const std::string& term) const {
+    return vocabulary_.encode_target(' ' + std::string(trimmed_start(term)));
   }
 
   /// A prompt keeps its end, and any other source its start.
@@ -204,8 +224,10 @@ class TextCodec {
     const std::size_t given = all.size() + request.prefix.size();
     all.insert(all.end(), output.begin(), output.end());
     const std::string head = (continues ? join_words(words(query)) + ' ' : "") + query.prefix;
-    return join_words(split_words(head)) +
-           vocabulary_.decode(all).substr(vocabulary_.decode(std::span(all).first(given)).size());
+    const std::string whole = vocabulary_.decode(all);
+    const std::string start = vocabulary_.decode(std::span(all).first(given));
+    // A pretrained tokenizer may close a gap within the head once it sees what follows.
+    return whole.starts_with(start) ? join_words(split_words(head)) + whole.substr(start.size()) : whole;
   }
 
   void constrain_to_tree(Request& request, const Query& query, Index max_length) const {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <span>
 #include <string>
 #include <tuple>
@@ -12,7 +13,7 @@
 
 #include "maskattn/decode/generate.hpp"
 #include "maskattn/io/corpus.hpp"
-#include "maskattn/io/model_folder.hpp"
+#include "maskattn/io/saved_model.hpp"
 #include "maskattn/models/seq2seq.hpp"
 
 namespace maskattn {
@@ -23,6 +24,10 @@ template <Backend B>
 ModelConfig resolved_as(Objective objective, const ModelConfig& config) {
   return objective == Objective::lm ? AnyLanguageModel<B>::resolved(config)
                                     : with_both_stacks<AnyStack, AnyStack, B>(config, objective);
+}
+
+inline std::string stacks_in_words(const ModelConfig& config) {
+  return config.stack + (config.decoder_stack.empty() ? "" : " and ") + config.decoder_stack;
 }
 
 }  // namespace detail
@@ -38,25 +43,39 @@ struct Translator {
   Vocabulary vocabulary;
   SearchOptions search{};
   TextOptions text{};
+  std::map<std::string, Json> tasks{};  ///< A pretrained model's named sets of settings, for `use_task`.
+  std::vector<std::string> warnings{};  ///< What its folder asks for that is not followed.
 
-  /// `known` names the sublayers that the folder may ask for.
+  /// From a folder of ours, from one of T5, BART or Marian, or by the hub name of such a model that is in the Hugging
+  /// Face cache. `known` names the sublayers that it may ask for. The weights stay mapped, so their file must not be
+  /// changed in place while the model lives; `save` and training replace it instead.
   static Translator load(const std::filesystem::path& path,
                          const SublayerRegistry<B>& known = Model::default_sublayers()) {
-    const detail::ModelFolder folder(path);
-    const auto [kind, settings] = folder.read_settings();
-    const std::string where = folder.config().string();
-    detail::require(kind == objective, where, ": this is ", detail::in_words(kind), ", but it is being loaded as ",
-                    detail::in_words(objective));
+    const detail::SavedModel saved(path);
+    const std::string where = saved.where();
+    detail::require(saved.kind() == objective, where, ": this is ", detail::in_words(saved.kind()),
+                    ", but it is being loaded as ", detail::in_words(objective));
     ModelConfig config;
-    read_known_settings(config, settings, where);
+    read_known_settings(config, saved.settings(), where);
 
-    Translator loaded{build(config, known, where), Vocabulary::load(folder.vocabulary())};
-    read_known_settings(loaded.search, settings, where);
-    read_known_settings(loaded.text, settings, where);
-    detail::require(loaded.vocabulary.size() == config.vocabulary, folder.vocabulary().string(), ": has ",
-                    loaded.vocabulary.size(), " entries, but the model has ", config.vocabulary);
-    folder.read_weights(loaded.model.parameters(), loaded.vocabulary);
+    Translator loaded{build(config, known, where), saved.vocabulary()};
+    read_known_settings(loaded.search, saved.settings(), where);
+    read_known_settings(loaded.text, saved.settings(), where);
+    saved.read_weights(loaded.model.parameters(), loaded.vocabulary);
+    if (saved.pretrained()) {
+      loaded.tasks = saved.pretrained()->tasks;
+      loaded.warnings = saved.pretrained()->warnings;
+    }
     return loaded;
+  }
+
+  /// Takes the source prefix and the search that a pretrained model names, such as "translation_en_to_de".
+  void use_task(const std::string& name) {
+    std::string known;
+    for (const auto& task : tasks) known += (known.empty() ? "; it has " : ", ") + task.first;
+    detail::require(tasks.contains(name), "this model has no task '", name, "'", known);
+    read_known_settings(search, tasks.at(name), name);
+    read_known_settings(text, tasks.at(name), name);
   }
 
   /// Creates the folder if need be, and replaces a model that is there.
@@ -121,10 +140,8 @@ struct Translator {
     try {
       const ModelConfig stored = detail::resolved_as<B>(objective, config);
       const ModelConfig own = Model::resolved(config);
-      const auto stacks = [](const ModelConfig& of) {
-        return of.stack + (of.decoder_stack.empty() ? "" : " and ") + of.decoder_stack;
-      };
-      detail::require(own == stored, "the stacks are ", stacks(stored), ", but this model type has ", stacks(own));
+      detail::require(own == stored, "the stacks are ", detail::stacks_in_words(stored), ", but this model type has ",
+                      detail::stacks_in_words(own));
       return Model(config, uninitialized, known);
     } catch (const Error& error) {
       detail::fail(where, ": ", error.what());

@@ -20,7 +20,7 @@ class ContextAwareMask {
   explicit ContextAwareMask(const MaskSetup<B>& setup)
       : heads_(setup.heads),
         radius_(setup.config.ccan_window),
-        gate_(setup.parameter("gate", {setup.dim / setup.heads}, init::normal(0.02))),
+        gate_(setup.parameter("gate", {setup.query_dim() / setup.heads}, init::normal(0.02))),
         gate_bias_(setup.parameter("gate_bias", {1}, init::constant(0))) {}
 
   auto operator()(const MaskInput<B>& in) const {

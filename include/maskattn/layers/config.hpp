@@ -6,17 +6,28 @@
 #include <string_view>
 
 #include "maskattn/core/settings.hpp"
-#include "maskattn/core/shape.hpp"
+#include "maskattn/core/tokens.hpp"
 
 namespace maskattn {
 
 enum class Norm { pre, post };
-enum class Positions { sinusoid, learned, none };
-enum class Activation { none, relu, gelu, silu };
+enum class NormKind { layer, rms };
+enum class Positions {
+  sinusoid,  ///< Sines and cosines alternate.
+  learned,
+  none,
+  sinusoid_halves,  ///< The sines come before the cosines, as in Marian.
+};
+enum class Activation { none, relu, gelu, silu, gelu_tanh };
 
 constexpr auto names(Norm /*tag*/) { return std::to_array<std::string_view>({"pre", "post"}); }
-constexpr auto names(Positions /*tag*/) { return std::to_array<std::string_view>({"sinusoid", "learned", "none"}); }
-constexpr auto names(Activation /*tag*/) { return std::to_array<std::string_view>({"none", "relu", "gelu", "silu"}); }
+constexpr auto names(NormKind /*tag*/) { return std::to_array<std::string_view>({"layer", "rms"}); }
+constexpr auto names(Positions /*tag*/) {
+  return std::to_array<std::string_view>({"sinusoid", "learned", "none", "sinusoid_halves"});
+}
+constexpr auto names(Activation /*tag*/) {
+  return std::to_array<std::string_view>({"none", "relu", "gelu", "silu", "gelu_tanh"});
+}
 
 /// `describe` says what each member means.
 struct ModelConfig {
@@ -41,6 +52,23 @@ struct ModelConfig {
   bool input_norm = false;
   Index ccan_window = 9;
 
+  // Where T5, BART and Marian differ from the above and from each other.
+  Index head_dim = 0;
+  NormKind norm_kind = NormKind::layer;
+  double norm_epsilon = 1e-5;
+  bool biases = true;
+  bool gated = false;
+  bool scale_scores = true;
+  bool scale_embeddings = true;
+  bool scale_output = false;
+  bool tie_output = true;
+  bool output_bias = false;
+  Index buckets = 32;
+  Index bucket_reach = 128;
+  bool share_buckets = false;
+  Token start_token = token::start;
+  Token end_token = token::end;
+
   static void describe(auto& self, auto&& visit) {
     using detail::below_one;
     visit(self.stack, Setting{"stack", "the sublayers of a block"});
@@ -49,7 +77,7 @@ struct ModelConfig {
     visit(self.layers, Setting{"layers", "blocks in the encoder", 1, 1024});
     visit(self.decoder_layers, Setting{"decoder_layers", "blocks in the decoder; 0 follows layers", 0, 1024});
     visit(self.dim, Setting{"dim", "model width", 1, 65536});
-    visit(self.heads, Setting{"heads", "attention heads, which must divide dim", 1, 1024});
+    visit(self.heads, Setting{"heads", "attention heads", 1, 1024});
     visit(self.ffn_dim, Setting{"ffn_dim", "inner width of FFN", 1, 262144});
     visit(self.vocabulary, Setting{"vocabulary", "tokens; a small corpus may yield fewer", 4, 1e7});
     visit(self.norm, Setting{"norm", "layer norm before each sublayer, or after its residual"});
@@ -64,14 +92,36 @@ struct ModelConfig {
     visit(self.dropout, Setting{"dropout", "on the inputs and on each sublayer's output", 0, below_one});
     visit(self.attention_dropout, Setting{"attention_dropout", "on the attention weights", 0, below_one});
     visit(self.inner_dropout, Setting{"inner_dropout", "after FFN's activation", 0, below_one});
+    visit(self.head_dim, Setting{"head_dim", "a head's width; 0 is dim / heads, which must be whole", 0, 65536});
+    visit(self.norm_kind, Setting{"norm_kind", "rms has no mean and no bias"});
+    visit(self.norm_epsilon, Setting{"norm_epsilon", "added to a norm's variance", 1e-30, 1});
+    visit(self.biases, Setting{"biases", "in the sublayers' projections"});
+    visit(self.gated, Setting{"gated", "FFN multiplies its activation by a second projection"});
+    visit(self.scale_scores, Setting{"scale_scores", "divide q . k by the root of a head's width"});
+    visit(self.scale_embeddings, Setting{"scale_embeddings", "multiply them by sqrt(dim)"});
+    visit(self.scale_output, Setting{"scale_output", "divide the last states by sqrt(dim)"});
+    visit(self.tie_output, Setting{"tie_output", "if false, tie_embeddings leaves out the output layer"});
+    visit(self.output_bias, Setting{"output_bias", "add a bias to the logits"});
+    visit(self.buckets, Setting{"buckets", "of the t5 sublayer's offsets", 4, 65536});
+    visit(self.bucket_reach, Setting{"bucket_reach", "the offset from which all share a bucket", 3, 1e6});
+    visit(self.share_buckets, Setting{"share_buckets", "the t5 sublayers of a side have one table"});
+    visit(self.start_token, Setting{"start_token", "the id of the decoder's first input", 0, 1e7});
+    visit(self.end_token, Setting{"end_token", "the id that closes a source and a target", 0, 1e7});
   }
 
   void check() const {
     detail::check_ranges(*this);
-    detail::require(dim % heads == 0, "setting heads is ", heads, ", which does not divide dim ", dim);
+    detail::require(head_dim > 0 || dim % heads == 0, "setting heads is ", heads, ", which does not divide dim ", dim);
+    detail::require(start_token < vocabulary && end_token < vocabulary, "settings start_token and end_token are ",
+                    start_token, " and ", end_token, ", but must be below the vocabulary's size, ", vocabulary);
   }
 
   friend bool operator==(const ModelConfig&, const ModelConfig&) = default;
 };
 
+namespace detail {
+
+inline Markers markers_of(const ModelConfig& config) { return {config.start_token, config.end_token}; }
+
+}  // namespace detail
 }  // namespace maskattn

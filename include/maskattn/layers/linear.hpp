@@ -1,6 +1,7 @@
 // The layers around attention, each an operation together with its parameters: linear, embedding and norms.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <utility>
 
@@ -8,7 +9,6 @@
 #include "maskattn/autodiff/embedding.hpp"
 #include "maskattn/autodiff/layer_norm.hpp"
 #include "maskattn/autodiff/linear.hpp"
-#include "maskattn/autodiff/reductions.hpp"
 #include "maskattn/layers/setup.hpp"
 
 namespace maskattn {
@@ -19,21 +19,25 @@ namespace maskattn {
 template <Backend B = Cpu<float>>
 class Linear {
  public:
-  Linear(const Setup<B>& setup, Index in, Index out, const Initializer& initial = init::xavier())
-      : weight_(setup.parameter("weight", {out, in}, initial)),
-        bias_(setup.parameter("bias", {out}, init::constant(0))) {}
+  Linear(const Setup<B>& setup, Index in, Index out, const Initializer& initial = init::xavier(), bool biased = true)
+      : weight_(setup.parameter("weight", {out, in}, initial)) {
+    if (biased) bias_ = setup.parameter("bias", {out}, init::constant(0));
+  }
 
   Var<B> operator()(const Context<B>& context, const Var<B>& x, LinearOptions<B> options = {}) const {
     return linear(x, context(weight_), context(bias_), std::move(options));
   }
 
   const Parameter<B>& weight() const { return weight_; }
-  const Parameter<B>& bias() const { return bias_; }
-  Parameters<B> parameters() const { return {weight_, bias_}; }
+  const Parameter<B>& bias() const {
+    detail::require(bias_.has_value(), "Linear: ", weight_.name(), " was built without a bias");
+    return *bias_;
+  }
+  Parameters<B> parameters() const { return bias_ ? Parameters<B>{weight_, *bias_} : Parameters<B>{weight_}; }
 
  private:
   Parameter<B> weight_;
-  Parameter<B> bias_;
+  std::optional<Parameter<B>> bias_;
 };
 
 /// Maps n ids, each below `count`, to [n, dim].
@@ -74,19 +78,13 @@ class LayerNorm {
   double epsilon_;
 };
 
-/// x / sqrt(mean(x^2) + epsilon) * gain, along the last axis (Zhang and Sennrich 2019).
 template <Backend B = Cpu<float>>
 class RmsNorm {
  public:
   RmsNorm(const Setup<B>& setup, Index dim, double epsilon = 1e-6)
       : gain_(setup.parameter("weight", {dim}, init::constant(1))), epsilon_(epsilon) {}
 
-  Var<B> operator()(const Context<B>& context, const Var<B>& x) const {
-    detail::require(x.shape().rank() > 0 && x.cols() == gain_.shape().cols(), "RmsNorm: x has shape ", x.shape(),
-                    ", not [..., ", gain_.shape().cols(), "]");
-    const Var<B> scale = 1 / sqrt(mean(square(x), -1) + epsilon_);
-    return x * scale * context(gain_);
-  }
+  Var<B> operator()(const Context<B>& context, const Var<B>& x) const { return rms_norm(x, context(gain_), epsilon_); }
 
   Parameters<B> parameters() const { return {gain_}; }
 
@@ -95,4 +93,26 @@ class RmsNorm {
   double epsilon_;
 };
 
+namespace detail {
+
+/// Whichever of the two a model's settings ask for.
+template <Backend B>
+class ModelNorm {
+ public:
+  ModelNorm(const Setup<B>& setup, const ModelConfig& config)
+      : gain_(setup.parameter("weight", {config.dim}, init::constant(1))), epsilon_(config.norm_epsilon) {
+    if (config.norm_kind == NormKind::layer) bias_ = setup.parameter("bias", {config.dim}, init::constant(0));
+  }
+
+  Var<B> operator()(const Context<B>& context, const Var<B>& x) const {
+    return bias_ ? layer_norm(x, context(gain_), context(*bias_), epsilon_) : rms_norm(x, context(gain_), epsilon_);
+  }
+
+ private:
+  Parameter<B> gain_;
+  std::optional<Parameter<B>> bias_;
+  double epsilon_;
+};
+
+}  // namespace detail
 }  // namespace maskattn

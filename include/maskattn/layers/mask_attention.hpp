@@ -3,6 +3,7 @@
 
 #include <concepts>
 #include <numbers>
+#include <optional>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -31,6 +32,8 @@ Var<B> activate(const Var<B>& x, Activation activation) {
       return gelu(x);
     case Activation::silu:
       return silu(x);
+    case Activation::gelu_tanh:  // as (1 + tanh(u)) / 2 is sigmoid(2 u)
+      return x * sigmoid(2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi * (x + 0.044715 * x * square(x)));
     default:
       return x;
   }
@@ -81,6 +84,8 @@ template <class Mask>
 concept IgnoresQueryPosition = Mask::ignores_query_position;
 
 /// x + dropout(F(attention(x Wq, x Wk, x Wv, mask)) Wo), with a norm before or after.
+///
+/// A grafted one is the identity at first, as its norm comes before and Wo starts at 0. It always scales its scores.
 template <class Mask, Role R, Backend B, Index Window = 0>
 class MaskAttentionLayer {
  public:
@@ -89,16 +94,19 @@ class MaskAttentionLayer {
   /// With the mask that `make(setup)` returns.
   MaskAttentionLayer(const MaskSetup<B>& setup, const auto& make)
       : heads_(feeds_forward ? 1 : setup.heads),
-        norm_first_(setup.config.norm == Norm::pre),
+        norm_first_(setup.config.norm == Norm::pre || setup.grafted),
+        scale_(setup.config.scale_scores || setup.grafted ? std::nullopt : std::optional(1.0)),
         activation_(feeds_forward ? setup.config.activation : setup.config.attention_activation),
         weight_dropout_(setup.dropout("weights", feeds_forward ? 0 : setup.config.attention_dropout)),
         inner_dropout_(setup.dropout("inner", feeds_forward ? setup.config.inner_dropout : 0)),
         output_dropout_(setup.dropout("output", setup.config.dropout)),
-        norm_(setup / "norm", setup.dim),
-        query_(score_projection(setup / "query")),
-        key_(score_projection(setup / "key")),
-        value_(setup / "value", setup.dim, value_width(setup), init::xavier(feeds_forward ? 1 : attention_gain)),
-        output_(setup / "output", value_width(setup), setup.dim),
+        norm_(setup / "norm", setup.config),
+        query_(score_projection(mask_setup(setup / "query"))),
+        key_(score_projection(mask_setup(setup / "key"))),
+        value_(value_projection(setup / "value")),
+        gate_(feeds_forward && setup.config.gated ? std::optional(value_projection(setup / "gate")) : std::nullopt),
+        output_(setup / "output", value_width(setup), setup.dim, setup.grafted ? init::constant(0) : init::xavier(),
+                setup.config.biases),
         mask_(make(mask_setup(setup / "mask"))) {}
 
   Var<B> operator()(const Context<B>& context, const Var<B>& x, const Flow<B>& flow) const {
@@ -127,13 +135,20 @@ class MaskAttentionLayer {
   /// As if q, k and v were one matrix of three times the rows.
   static constexpr double attention_gain = std::numbers::sqrt2 / 2;
 
-  static Index value_width(const MaskSetup<B>& setup) { return feeds_forward ? setup.config.ffn_dim : setup.dim; }
+  static Index value_width(const MaskSetup<B>& setup) {
+    return feeds_forward ? setup.config.ffn_dim : setup.query_dim();
+  }
+
+  static Linear<B> value_projection(const MaskSetup<B>& setup) {
+    return {setup, setup.dim, value_width(setup), init::xavier(feeds_forward ? 1 : attention_gain),
+            setup.config.biases};
+  }
 
   static auto score_projection([[maybe_unused]] const MaskSetup<B>& setup) {
     if constexpr (pointwise) {
       return nullptr;
     } else {
-      return Linear<B>(setup, setup.dim, setup.dim, init::xavier(attention_gain));
+      return Linear<B>(setup, setup.dim, setup.query_dim(), init::xavier(attention_gain), setup.config.biases);
     }
   }
 
@@ -142,15 +157,18 @@ class MaskAttentionLayer {
     return setup;
   }
 
-  /// F(S V), with the inner dropout.
+  /// F(S V), with the gate and the inner dropout.
   Var<B> activated(const Context<B>& context, const Var<B>& x, const Flow<B>& flow) const {
     const Dropout inner = context(inner_dropout_);
+    Var<B> y;
     if constexpr (pointwise) {
-      if (activation_ == Activation::relu) return value_(context, x, {true, inner, flow.sequences});
-      return dropout(activate(value_(context, x), activation_), inner, flow.sequences);
+      if (activation_ == Activation::relu && !gate_) return value_(context, x, {true, inner, flow.sequences});
+      y = activate(value_(context, x), activation_);
     } else {
-      return dropout(activate(attend(context, x, flow), activation_), inner, flow.sequences);
+      y = activate(attend(context, x, flow), activation_);
     }
+    if (gate_) y = y * (*gate_)(context, x);
+    return dropout(y, inner, flow.sequences);
   }
 
   Var<B> attend(const Context<B>& context, const Var<B>& x, const Flow<B>& flow) const {
@@ -172,6 +190,7 @@ class MaskAttentionLayer {
         .key_sequences = cross ? flow.memory.sequences.over(k.rows(), "Cross") : flow.sequences,
         .causal = !cross && (flow.causal || Window > 0),
         .align = Align::start,
+        .scale = scale_,
         .dropout = context(weight_dropout_)};
     const MaskInput<B> in{context, x, q, k, options.sequences, options.key_sequences, options.causal, flow.distances};
     const Formula formula = formula_within<Window>(mask_, in);
@@ -207,14 +226,16 @@ class MaskAttentionLayer {
 
   Index heads_;
   bool norm_first_;
+  std::optional<double> scale_;
   Activation activation_;
   Dropout weight_dropout_;
   Dropout inner_dropout_;
   Dropout output_dropout_;
-  LayerNorm<B> norm_;
+  ModelNorm<B> norm_;
   ScoreProjection query_;
   ScoreProjection key_;
   Linear<B> value_;
+  std::optional<Linear<B>> gate_;
   Linear<B> output_;
   Mask mask_;
 };

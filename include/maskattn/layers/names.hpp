@@ -40,6 +40,10 @@ inline std::optional<Index> whole_number(const std::string& text) {
   return std::stol(text);
 }
 
+/// A name that starts with "+" is that of a `Grafted` sublayer.
+inline bool is_grafted(const std::string& name) { return name.starts_with('+'); }
+inline std::string ungrafted(const std::string& name) { return name.substr(is_grafted(name) ? 1 : 0); }
+
 /// "lower@count/upper": one sublayer in the first `count` blocks, and another above. `upper` may have this form again.
 struct DepthChoice {
   std::string lower;
@@ -62,6 +66,7 @@ struct DepthChoice {
 
 /// A name with ccan spelled out, at any depth.
 inline std::string in_full(const std::string& name) {
+  if (is_grafted(name)) return '+' + in_full(ungrafted(name));
   const auto choice = DepthChoice::parse(name);
   if (choice) return DepthChoice{in_full(choice->lower), choice->count, in_full(choice->upper)}.text();
   return name == "ccan" ? "cross:ccan" : name;
@@ -80,6 +85,7 @@ inline Names split_stack(std::string_view list) {
 
 /// Whether a name is `family` or `family:variant`, at any depth.
 inline bool mentions(const std::string& name, const std::string& family) {
+  if (is_grafted(name)) return mentions(ungrafted(name), family);
   const auto choice = DepthChoice::parse(name);
   if (choice) return mentions(choice->lower, family) || mentions(choice->upper, family);
   return name == family || name.starts_with(family + ':');
@@ -93,6 +99,7 @@ inline bool has_cross(const Names& names) { return mentions(names, "cross"); }
 
 /// What stands for an encoder's sublayer in a decoder, which knows neither its length nor its tree.
 inline std::string for_decoder(const std::string& name) {
+  if (is_grafted(name)) return '+' + for_decoder(ungrafted(name));
   if (!mentions(name, "gaussian") && !mentions(name, "tree")) return name;
   const auto choice = DepthChoice::parse(name);
   if (!choice) return name == "tree:learned" ? "dman" : "san";

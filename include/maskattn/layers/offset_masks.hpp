@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "maskattn/autodiff/embedding.hpp"
 #include "maskattn/autodiff/mask_tables.hpp"
 #include "maskattn/layers/mask_attention.hpp"
 
@@ -27,18 +28,32 @@ struct SpanMask {
   auto operator()(const MaskInput<B>& in) const { return mask::span(Var<B>(reach * sigmoid(in(z))), reach / 4); }
 };
 
-/// T5's buckets, which all go to the past in a causal flow. Unlike in T5, each sublayer has its own table.
+/// T5's buckets, which all go to the past in a causal flow. It is `mask::relative_bias`, with the table spread over the
+/// offsets beforehand, so that the kernel loads what it would otherwise gather.
 template <Backend B>
-struct BucketMask {
+class BucketMask {
+ public:
   static std::string name() { return "t5"; }
-  Parameter<B> table;
-  Tensor<B> both_ways = t5_buckets<B>();
-  Tensor<B> past_only = t5_buckets<B>({.bidirectional = false});
+
   explicit BucketMask(const MaskSetup<B>& setup)
-      : table(setup.parameter("bucket", {BucketOptions().count, setup.heads}, init::constant(0))) {}
+      : table_((setup.config.share_buckets && setup.side != nullptr ? *setup.side : setup)
+                   .shared_parameter("bucket", {setup.config.buckets, setup.heads}, init::constant(0))),
+        both_ways_(buckets(setup.config, true)),
+        past_only_(buckets(setup.config, false)) {}
+
   auto operator()(const MaskInput<B>& in) const {
-    return mask::relative_bias(in(table), in.causal ? past_only : both_ways);
+    return exp(per_offset(embedding(in(table_), in.causal ? past_only_ : both_ways_)));
   }
+
+ private:
+  static Tokens buckets(const ModelConfig& config, bool bidirectional) {
+    const auto all = t5_buckets<B>({config.buckets, config.bucket_reach, bidirectional}).to_vector();
+    return {all.begin(), all.end()};
+  }
+
+  Parameter<B> table_;
+  Tokens both_ways_;
+  Tokens past_only_;
 };
 
 using ALiBi = MaskAttention<AlibiMask>;

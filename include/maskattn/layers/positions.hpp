@@ -11,15 +11,18 @@
 
 namespace maskattn::detail {
 
-/// Columns 2i and 2i + 1 are the sine and cosine of position / 10000^(2i / dim) (Vaswani et al. 2017).
+/// The sine and cosine of position / 10000^(2i / dim) (Vaswani et al. 2017), in columns 2i and 2i + 1, or else in
+/// column i of each half.
 template <Backend B>
-Tensor<B> sinusoids(Index positions, Index dim) {
-  return Tensor<B>::generate({positions, dim}, [dim](Index i) {
-    const Index position = i / dim;
-    const Index col = i % dim;
-    const double exponent = static_cast<double>(col - col % 2) / static_cast<double>(dim);
-    const double angle = static_cast<double>(position) * std::pow(1e4, -exponent);
-    return col % 2 == 0 ? std::sin(angle) : std::cos(angle);
+Tensor<B> sinusoids(Index positions, Index dim, bool halves = false) {
+  return Tensor<B>::generate({positions, dim}, [=](Index element) {
+    const Index position = element / dim;
+    const Index col = element % dim;
+    const Index sines = ceil_div(dim, 2);
+    const Index i = halves ? col % sines : col / 2;
+    const double angle =
+        static_cast<double>(position) * std::pow(1e4, -static_cast<double>(2 * i) / static_cast<double>(dim));
+    return (halves ? col < sines : col % 2 == 0) ? std::sin(angle) : std::cos(angle);
   });
 }
 
@@ -27,7 +30,9 @@ template <Backend B>
 class PositionEncoding {
  public:
   PositionEncoding(const Setup<B>& setup, const ModelConfig& config) {
-    if (config.positions == Positions::sinusoid) fixed_ = sinusoids<B>(config.max_positions, config.dim);
+    const bool halves = config.positions == Positions::sinusoid_halves;
+    if (config.positions == Positions::sinusoid || halves)
+      fixed_ = sinusoids<B>(config.max_positions, config.dim, halves);
     if (config.positions == Positions::learned) {
       const double deviation = 1 / std::sqrt(static_cast<double>(config.dim));
       learned_ = setup.parameter("weight", {config.max_positions, config.dim}, init::normal(deviation));

@@ -84,6 +84,12 @@ class Setup {
     return made;
   }
 
+  /// The same, but later calls with this name give the parameter that the first one made.
+  Parameter<B> shared_parameter(const std::string& name, const Shape& shape, const Initializer& initial) const {
+    const auto found = std::ranges::find(*lists_.front(), prefix_ + name, &Parameter<B>::name);
+    return found != lists_.front()->end() ? *found : parameter(name, shape, initial);
+  }
+
   /// To be passed through a `Context`, which turns it on or off.
   Dropout dropout(const std::string& name, double rate) const { return {rate, Rng().fold(prefix_ + name)}; }
 
@@ -105,10 +111,15 @@ struct MaskSetup : Setup<B> {
   Index depth = 0;  ///< Of the block, from 0.
   Index dim = config.dim;
   Index heads = config.heads;
-  Index number = 0;  ///< The N of a sublayer that `AnyStack` was asked for as `name:N`.
+  Index number = 0;                ///< The N of a sublayer that `AnyStack` was asked for as `name:N`.
+  bool grafted = false;            ///< The sublayer should start as the identity.
+  const Setup<B>* side = nullptr;  ///< Of the whole encoder or decoder, if there is one, for what its blocks share.
+
+  /// The columns of q and k.
+  Index query_dim() const { return config.head_dim > 0 ? heads * config.head_dim : dim; }
 
   MaskSetup operator/(const std::string& name) const {
-    return {Setup<B>::operator/(name), config, depth, dim, heads, number};
+    return {Setup<B>::operator/(name), config, depth, dim, heads, number, grafted, side};
   }
 };
 

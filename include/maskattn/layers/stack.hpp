@@ -58,6 +58,27 @@ struct FirstLayers {
   };
 };
 
+/// A sublayer that starts as the identity, so that it can join a trained model without changing what that computes.
+template <class S>
+struct Grafted {
+  static_assert(detail::NamesLayer<S>, "Grafted takes a sublayer such as DMAN; wrap a mask in MaskAttention<...>");
+
+  template <Backend B>
+  static std::string name() {
+    return '+' + S::template name<B>();
+  }
+
+  template <Backend B>
+  struct Layer : S::template Layer<B> {
+    explicit Layer(const MaskSetup<B>& setup) : S::template Layer<B>(marked(setup)) {}
+
+    static MaskSetup<B> marked(MaskSetup<B> setup) {
+      setup.grafted = true;
+      return setup;
+    }
+  };
+};
+
 /// One block, as in `Stack<DMAN, SAN, FFN>`. It is a flat tuple, and a model repeats it a run-time number of times, so
 /// compile time does not grow with depth. Sublayer i names its parameters `i.` and so on.
 template <class... Sublayers>

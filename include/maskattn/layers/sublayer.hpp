@@ -32,12 +32,12 @@ using AnySublayer = std::function<Var<B>(const Context<B>&, const Var<B>&, const
 template <Backend B = Cpu<float>>
 class SublayerRegistry {
  public:
-  /// What the program can name: san, ffn, dman, alibi, cross, ccan, and every kind of sman, gaussian and tree.
+  /// What the program can name: san, ffn, dman, alibi, t5, cross, ccan, and every kind of sman, gaussian and tree.
   static SublayerRegistry standard() {
     SublayerRegistry registry;
     registry.template add<SAN, FFN, DMAN, Cross, MaskAttention<AnyBand>, HalfSMAN, RootSMAN>();
     registry.template add<GaussianSAN<>, GaussianSAN<GaussianWindow::layer>, GaussianSAN<GaussianWindow::fixed>>();
-    registry.template add<CCAN, ALiBi, MaskAttention<AnyTreeBand>, TreeDMAN>();
+    registry.template add<CCAN, ALiBi, T5Bias, MaskAttention<AnyTreeBand>, TreeDMAN>();
     return registry;
   }
 
@@ -49,13 +49,14 @@ class SublayerRegistry {
 
   /// Throws unless every name of a list such as "dman,san,ffn" is known.
   void check(const std::string& list) const {
-    for (const std::string& name : detail::split_stack(list)) find(name, 0);
+    for (const std::string& name : detail::split_stack(list)) find(detail::ungrafted(name), 0);
   }
 
-  /// The name "a@3/b" is `FirstLayers<3, A, B>`.
+  /// The name "a@3/b" is `FirstLayers<3, A, B>`, and "+a" is `Grafted<A>`.
   AnySublayer<B> make(const std::string& name, MaskSetup<B> setup) const {
-    const auto [builder, number] = find(name, setup.depth);
+    const auto [builder, number] = find(detail::ungrafted(name), setup.depth);
     setup.number = number;
+    setup.grafted = detail::is_grafted(name);
     return builder(setup);
   }
 

@@ -25,7 +25,7 @@ class TokenBatch {
 
   /// `count` sequences, the i-th of which is `get(i)`. `Sequences` explains `ids`.
   template <class Get>
-  TokenBatch(Index count, const Get& get, Marker marker, std::span<const Index> ids = {}) {
+  TokenBatch(Index count, const Get& get, Marker marker, std::span<const Index> ids = {}) : marker_(marker) {
     detail::PoolVector<Index> lengths;
     for (Index i = 0; i < count; ++i) {
       const Index first = std::ssize(tokens_);
@@ -57,6 +57,17 @@ class TokenBatch {
   }
 
   std::span<const Token> tokens() const { return tokens_; }
+
+  /// With a model's own ids in the places of the markers.
+  detail::PoolVector<Token> tokens(const detail::Markers& markers) const {
+    detail::PoolVector<Token> all = tokens_;
+    for (Index i = 0; i < sequences_.count(); ++i) {
+      if (before(marker_) > 0) all[sequences_.offset(i)] = markers.start;
+      if (after(marker_) > 0) all[sequences_.offset(i + 1) - 1] = markers.end;
+    }
+    return all;
+  }
+
   const Sequences& sequences() const { return sequences_; }
 
   /// One matrix for each sequence, or none at all.
@@ -66,6 +77,7 @@ class TokenBatch {
   static Index before(Marker marker) { return marker == Marker::start_before || marker == Marker::both ? 1 : 0; }
   static Index after(Marker marker) { return marker == Marker::end_after || marker == Marker::both ? 1 : 0; }
 
+  Marker marker_;
   detail::PoolVector<Token> tokens_;
   Sequences sequences_;
   std::vector<DistanceMatrix> distances_;

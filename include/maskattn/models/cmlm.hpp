@@ -107,7 +107,7 @@ class Cmlm : public detail::EncoderDecoder<EncoderStack, DecoderStack, B> {
   Loss<B> loss(const Context<B>& context, const MaskedBatch& batch, const LossOptions& options = {}) const {
     const Encoded encoded = encode(context, batch.source);
     const Var<B> states = decode(context, batch.input, encoded.memory, batch.hidden_rows);
-    const Loss<B> tokens = this->output_table().loss(context, states, batch.hidden_tokens, options);
+    const Loss<B> tokens = this->output().loss(context, states, batch.hidden_tokens, options);
     detail::PoolVector<Token> classes;
     for (Index i = 0; i < batch.input.sequences().count(); ++i) {
       classes.push_back(length_class(encoded.memory.sequences.length(i), batch.input.sequences().length(i)));

@@ -20,13 +20,15 @@ class Tower {
   Tower(const Setup<B>& setup, const ModelConfig& config, Index depth, const std::string& stack,
         const SublayerRegistry<B>& known)
       : dim_(config.dim), positions_(setup / "positions", config), dropout_(setup.dropout("input", config.dropout)) {
-    if (config.input_norm) input_norm_.emplace(setup / "input_norm", config.dim);
+    if (config.input_norm) input_norm_.emplace(setup / "input_norm", config);
     const Names names = split_names(stack);
     blocks_.reserve(depth);
     for (Index i = 0; i < depth; ++i) {
-      blocks_.emplace_back(MaskSetup<B>{setup / "layers" / std::to_string(i), config, i}, names, known);
+      MaskSetup<B> block{setup / "layers" / std::to_string(i), config, i};
+      block.side = &setup;
+      blocks_.emplace_back(block, names, known);
     }
-    if (config.norm == Norm::pre) norm_.emplace(setup / "norm", config.dim);
+    if (config.norm == Norm::pre) norm_.emplace(setup / "norm", config);
   }
 
   Var<B> operator()(const Context<B>& context, Var<B> x, Flow<B> flow) const {
@@ -45,10 +47,10 @@ class Tower {
  private:
   Index dim_;
   PositionEncoding<B> positions_;
-  std::optional<LayerNorm<B>> input_norm_;
+  std::optional<ModelNorm<B>> input_norm_;
   Dropout dropout_;
   std::vector<typename Stack::template Block<B>> blocks_;
-  std::optional<LayerNorm<B>> norm_;
+  std::optional<ModelNorm<B>> norm_;
 };
 
 /// A module with settings.

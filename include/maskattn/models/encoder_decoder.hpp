@@ -18,6 +18,7 @@ ModelConfig with_both_stacks(ModelConfig config, Objective objective) {
   config.decoder_stack = join_names(decoder);
   if (config.decoder_layers == 0) config.decoder_layers = config.layers;
 
+  if (objective == Objective::cmlm) require_own_markers(config, objective);
   require(!has_cross(split_names(config.stack)), "the encoder's stack, ", config.stack,
           ", has cross-attention, which belongs in the decoder");
   const auto expect = [&](bool holds, const char* fault) {
@@ -38,14 +39,14 @@ class EncoderDecoder : public Model<B> {
 
   static SublayerRegistry<B> default_sublayers() { return default_registry<B, EncoderStack, DecoderStack>(); }
 
-  Var<B> logits(const Context<B>& context, const Var<B>& states) const { return output_table_.logits(context, states); }
+  Var<B> logits(const Context<B>& context, const Var<B>& states) const { return output_.logits(context, states); }
 
  protected:
   EncoderDecoder(const ModelConfig& config, InitialWeights weights, const SublayerRegistry<B>& known)
       : Model<B>(weights, config),
         source_table_(this->part(config.tie_embeddings ? "embedding" : "source_embedding"), config),
-        target_table_(tied_or("target_embedding")),
-        output_table_(tied_or("output")),
+        target_table_(config.tie_embeddings ? source_table_ : TokenTable<B>(this->part("target_embedding"), config)),
+        output_(this->part("output"), config, target_table_),
         encoder_(this->part("encoder"), config, config.layers, config.stack, known),
         decoder_(this->part("decoder"), config, config.decoder_layers, config.decoder_stack, known) {}
   ~EncoderDecoder() = default;
@@ -53,23 +54,19 @@ class EncoderDecoder : public Model<B> {
   Var<B> run_encoder(const Context<B>& context, const TokenBatch& source) const {
     Flow<B> flow{source.sequences()};
     if (!source.distances().empty()) flow.distances = source.distances();
-    return encoder_(context, source_table_.embed(context, source.tokens()), flow);
+    return encoder_(context, source_table_.embed(context, source.tokens(markers_of(this->config()))), flow);
   }
 
   Var<B> run_decoder(const Context<B>& context, std::span<const Token> tokens, const Flow<B>& flow) const {
     return decoder_(context, target_table_.embed(context, tokens), flow);
   }
 
-  const TokenTable<B>& output_table() const { return output_table_; }
+  const OutputLayer<B>& output() const { return output_; }
 
  private:
-  TokenTable<B> tied_or(const char* name) const {
-    return this->config().tie_embeddings ? source_table_ : TokenTable<B>(this->part(name), this->config());
-  }
-
   TokenTable<B> source_table_;
   TokenTable<B> target_table_;
-  TokenTable<B> output_table_;
+  OutputLayer<B> output_;
   Tower<EncoderStack, B> encoder_;
   Tower<DecoderStack, B> decoder_;
 };

@@ -68,7 +68,7 @@ class LanguageModel : public detail::Model<B> {
                 const SublayerRegistry<B>& known = default_sublayers())
       : detail::Model<B>(weights, resolved(config)),
         input_table_(this->part("embedding"), config),
-        output_table_(config.tie_embeddings ? input_table_ : detail::TokenTable<B>(this->part("output"), config)),
+        output_(this->part("output"), config, input_table_),
         decoder_(this->part("decoder"), config, config.layers, this->config().stack, known) {}
 
   static SublayerRegistry<B> default_sublayers() { return detail::default_registry<B, Stack>(); }
@@ -77,6 +77,7 @@ class LanguageModel : public detail::Model<B> {
     config = detail::with_encoder_stack<Stack, B>(config);
     config.decoder_stack.clear();
     config.decoder_layers = 0;
+    detail::require_own_markers(config, objective);
     for (const char* family : {"cross", "gaussian", "tree"}) {
       detail::require(!detail::mentions(detail::split_names(config.stack), family), "the stack ", config.stack, " has ",
                       family, ", but a language model has no source, no tree and no length to go by");
@@ -89,18 +90,18 @@ class LanguageModel : public detail::Model<B> {
     return decoder_(context, input_table_.embed(context, tokens), {sequences, true});
   }
 
-  Var<B> logits(const Context<B>& context, const Var<B>& states) const { return output_table_.logits(context, states); }
+  Var<B> logits(const Context<B>& context, const Var<B>& states) const { return output_.logits(context, states); }
 
   /// Summed over the batch's target tokens.
   Loss<B> loss(const Context<B>& context, const TextBatch& batch, const LossOptions& options = {}) const {
     Var<B> states = decode(context, batch.input.tokens(), batch.input.sequences());
     if (states.rows() > batch.predicted()) states = embedding(states, batch.target_rows);
-    return output_table_.loss(context, states, batch.target_tokens, options);
+    return output_.loss(context, states, batch.target_tokens, options);
   }
 
  private:
   detail::TokenTable<B> input_table_;
-  detail::TokenTable<B> output_table_;
+  detail::OutputLayer<B> output_;
   detail::Tower<Stack, B> decoder_;
 };
 

@@ -36,8 +36,10 @@ class Seq2Seq : public detail::EncoderDecoder<EncoderStack, DecoderStack, B> {
 
   /// Summed over the batch's target tokens, whose logits are never all in memory.
   Loss<B> loss(const Context<B>& context, const PairBatch& batch, const LossOptions& options = {}) const {
-    const Var<B> states = decode(context, batch.input.tokens(), batch.input.sequences(), encode(context, batch.source));
-    return this->output_table().loss(context, states, batch.target.tokens(), options);
+    const detail::Markers markers = detail::markers_of(this->config());
+    const Packed<B> memory = encode(context, batch.source);
+    const Var<B> states = decode(context, batch.input.tokens(markers), batch.input.sequences(), memory);
+    return this->output().loss(context, states, batch.target.tokens(markers), options);
   }
 };
 

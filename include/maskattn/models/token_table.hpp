@@ -2,12 +2,14 @@
 #pragma once
 
 #include <cmath>
+#include <optional>
 #include <span>
 
 #include "maskattn/autodiff/context.hpp"
 #include "maskattn/autodiff/cross_entropy.hpp"
 #include "maskattn/autodiff/linear.hpp"
 #include "maskattn/layers/setup.hpp"
+#include "maskattn/models/objective.hpp"
 
 namespace maskattn::detail {
 
@@ -16,24 +18,55 @@ template <Backend B>
 class TokenTable {
  public:
   TokenTable(const Setup<B>& setup, const ModelConfig& config)
-      : scale_(std::sqrt(static_cast<double>(config.dim))),
-        rows_(setup.parameter("weight", {config.vocabulary, config.dim}, init::normal(1 / scale_))) {}
+      : scale_(config.scale_embeddings ? root(config) : 1),
+        rows_(setup.parameter("weight", {config.vocabulary, config.dim}, init::normal(1 / root(config)))) {}
+
+  static double root(const ModelConfig& config) { return std::sqrt(static_cast<double>(config.dim)); }
+
+  const Parameter<B>& rows() const { return rows_; }
 
   Var<B> embed(const Context<B>& context, std::span<const Token> tokens) const {
     return embedding(context(rows_), tokens, scale_);
-  }
-
-  Var<B> logits(const Context<B>& context, const Var<B>& states) const { return linear(states, context(rows_)); }
-
-  /// The logits are never all in memory.
-  Loss<B> loss(const Context<B>& context, const Var<B>& states, std::span<const Token> targets,
-               const LossOptions& options) const {
-    return linear_cross_entropy(states, context(rows_), targets, options);
   }
 
  private:
   double scale_;
   Parameter<B> rows_;
 };
+
+/// From states to logits, with the rows of the `inputs` if the settings tie them.
+template <Backend B>
+class OutputLayer {
+ public:
+  OutputLayer(const Setup<B>& setup, const ModelConfig& config, const TokenTable<B>& inputs)
+      : scale_(config.scale_output ? 1 / TokenTable<B>::root(config) : 1),
+        rows_(config.tie_embeddings && config.tie_output ? inputs.rows() : TokenTable<B>(setup, config).rows()) {
+    if (config.output_bias) bias_ = setup.parameter("bias", {config.vocabulary}, init::constant(0));
+  }
+
+  Var<B> logits(const Context<B>& context, const Var<B>& states) const {
+    return linear(scaled(states), context(rows_), context(bias_));
+  }
+
+  /// The logits are never all in memory.
+  Loss<B> loss(const Context<B>& context, const Var<B>& states, std::span<const Token> targets,
+               const LossOptions& options) const {
+    return linear_cross_entropy(scaled(states), context(rows_), targets, options, context(bias_));
+  }
+
+ private:
+  Var<B> scaled(const Var<B>& states) const { return scale_ == 1 ? states : Var<B>(states * scale_); }
+
+  double scale_;
+  Parameter<B> rows_;
+  std::optional<Parameter<B>> bias_;
+};
+
+/// For the models that write `token::start` and `token::end` into their batches themselves.
+inline void require_own_markers(const ModelConfig& config, Objective objective) {
+  require(markers_of(config) == Markers{}, "settings start_token and end_token are ", config.start_token, " and ",
+          config.end_token, ", as in a pretrained model, but ", in_words(objective), " needs ", token::start, " and ",
+          token::end);
+}
 
 }  // namespace maskattn::detail

@@ -27,6 +27,8 @@ class AnyTranslator {
   virtual TextFormats formats() const = 0;
   virtual SearchOptions& search() = 0;
   virtual TextOptions& text() = 0;
+  virtual const Vocabulary& vocabulary() const = 0;
+  virtual void use_task(const std::string& name) = 0;
 
   virtual std::vector<std::vector<Translation>> translate(std::span<const Query> queries) const = 0;
   virtual std::vector<Example> examples(const ParallelText& corpus) const = 0;
@@ -40,13 +42,17 @@ class AnyTranslator {
 template <class Model>
 class TranslatorOf final : public AnyTranslator {
  public:
-  explicit TranslatorOf(Translator<Model> translator) : it_(std::move(translator)) {}
+  explicit TranslatorOf(Translator<Model> translator) : it_(std::move(translator)) {
+    for (const std::string& warning : it_.warnings) print_note(warning);
+  }
 
   Objective objective() const override { return Model::objective; }
   const ModelConfig& config() const override { return it_.model.config(); }
   TextFormats formats() const override { return {needs_trees(it_.model.config()), is_for_trees(it_.vocabulary)}; }
   SearchOptions& search() override { return it_.search; }
   TextOptions& text() override { return it_.text; }
+  const Vocabulary& vocabulary() const override { return it_.vocabulary; }
+  void use_task(const std::string& name) override { it_.use_task(name); }
 
   std::vector<std::vector<Translation>> translate(std::span<const Query> queries) const override {
     return it_.translate_n_best(queries);
@@ -91,7 +97,7 @@ class EngineOn : public Engine {
   explicit EngineOn(SublayerRegistry<B> sublayers) : sublayers_(std::move(sublayers)) {}
 
   AnyTranslator& load(const std::string& folder) override {
-    return hold(ModelFolder(folder).read_settings().kind,
+    return hold(SavedModel(folder).kind(),
                 [&]<class Model>(Model* /*kind*/) { return Translator<Model>::load(folder, sublayers_); });
   }
 

@@ -16,6 +16,8 @@
 
 namespace maskattn::detail::cli {
 
+inline constexpr const char* model_help = "A model's folder, or the hub name of one in the Hugging Face cache";
+
 /// The settings that may change once a model is trained.
 struct UseOptions {
   SearchOptions& search;
@@ -40,10 +42,13 @@ inline void apply_settings(const SettingFlags& settings, AnyTranslator& translat
 class Generate {
  public:
   void declare(CLI::App& command) {
-    command.add_option("MODEL", model_, "The model's folder")->required();
+    command.add_option("MODEL", model_, model_help)->required();
     command.add_option("FILE", file_, "The input (default: stdin)");
     formats_.add_source(command);
+    command.add_option("--task", task_, "Use the prefix and search that a pretrained model has under this name")
+        ->type_name("NAME");
     settings_.add_set(command);
+    settings_.add(command, "--source-prefix", "Put this before every source")->type_name("TEXT");
     settings_.add(command, "--max-length", "Most output tokens, with the end token");
     settings_.add(command, "--min-length", "Fewest output tokens");
     settings_.add(command, "--max-source-length", "Cut longer sources to this many tokens, with a warning");
@@ -61,9 +66,14 @@ class Generate {
   void run(const Machine& machine) const {
     const std::shared_ptr<Engine> engine = machine.open();
     AnyTranslator& translator = engine->load(model_);
+    Demands demands = demands_;
+    from_flags([&] {
+      if (!task_.empty()) translator.use_task(task_);
+    });
     apply_settings(settings_, translator);
-    check_demands(translator);
-    QueryReader input(file_, formats_.of(file_, {}, translator.formats()).conllu_sources, demands_);
+    if (!prefix_.empty()) place_prefix(translator, demands);
+    check_demands(translator, demands);
+    QueryReader input(file_, formats_.of(file_, {}, translator.formats()).conllu_sources, demands);
     for (std::vector<Query> batch = input.next_batch(); !batch.empty(); batch = input.next_batch()) {
       const auto lists = translator.translate(batch);
       for (std::size_t i = 0; i < batch.size(); ++i) {
@@ -94,10 +104,14 @@ class Generate {
       option->group(group)->excludes(beam);
     }
     settings_.add_as(command, "--seed", "sample_seed", "Of sampling")->group(group);
-    command.add_option("--prefix", demands_.prefix, "Every output starts with this")
+    command
+        .add_option("--prefix", prefix_, "For T5 the same as --source-prefix, and for other models as --output-prefix")
+        ->group(group);
+    command.add_option("--output-prefix", demands_.prefix, "Every output starts with this")
         ->group(group)
         ->excludes(
-            command.add_option("--prefix-file", demands_.prefix_file, "A prefix for each sentence, one on a line")
+            command
+                .add_option("--prefix-file", demands_.prefix_file, "An output prefix for each sentence, one on a line")
                 ->group(group));
     command.add_option("--require", demands_.terms, "Every output holds this; may be repeated")
         ->group(group)
@@ -113,9 +127,20 @@ class Generate {
     return true;
   }
 
-  void check_demands(AnyTranslator& translator) const {
-    const bool has_terms = !demands_.terms.empty() || !demands_.terms_file.empty();
-    const bool any = has_terms || !demands_.prefix.empty() || !demands_.prefix_file.empty();
+  /// What T5 calls a prefix is the name of its task, before the source.
+  void place_prefix(AnyTranslator& translator, Demands& demands) const {
+    const bool of_source = translator.vocabulary().family() == Subwords::t5;
+    const bool taken = of_source ? std::ranges::count(settings_.keys(), "source_prefix") > 0
+                                 : !demands.prefix.empty() || !demands.prefix_file.empty();
+    if (taken)
+      throw UsageError(concat("--prefix excludes ", of_source ? "--source-prefix" : "--output-prefix and --prefix-file",
+                              " for this model"));
+    (of_source ? translator.text().source_prefix : demands.prefix) = prefix_;
+  }
+
+  void check_demands(AnyTranslator& translator, const Demands& demands) const {
+    const bool has_terms = !demands.terms.empty() || !demands.terms_file.empty();
+    const bool any = has_terms || !demands.prefix.empty() || !demands.prefix_file.empty();
     from_flags([&] {
       require(!any || translator.objective() != Objective::cmlm, "this is ", in_words(Objective::cmlm),
               ", but --prefix and --require need an autoregressive one");
@@ -123,9 +148,10 @@ class Generate {
       require(!translator.formats().tree_targets ||
                   (translator.search().min_length <= 1 && translator.search().no_repeat == 0),
               "this is a parser, so it takes no min_length or no_repeat");
-      require(is_utf8(demands_.prefix + ' ' + join_words(demands_.terms)), "--prefix and --require must be UTF-8");
+      require(is_utf8(translator.text().source_prefix + ' ' + demands.prefix + ' ' + join_words(demands.terms)),
+              "--prefix and --require must be UTF-8");
       require(!has_terms || !translator.search().sample, "--require needs a beam search, not sampling; add --beam");
-      const std::vector files{file_, demands_.prefix_file, demands_.terms_file};
+      const std::vector files{file_, demands.prefix_file, demands.terms_file};
       require(std::ranges::count(files, "-") <= 1, "stdin can hold only one of the files");
     });
   }
@@ -149,7 +175,8 @@ class Generate {
     Json object{{"text", result.text},
                 {"score", result.hypothesis.score},
                 {"log_probability", result.hypothesis.log_probability},
-                {"truncated", result.hypothesis.truncated || result.dropped_tokens > 0}};
+                {"truncated", result.hypothesis.truncated || result.dropped_tokens > 0},
+                {"ids", result.hypothesis.tokens}};
     if (!result.missing_terms.empty()) object["missing_terms"] = result.missing_terms;
     return object;
   }
@@ -169,6 +196,8 @@ class Generate {
 
   std::string model_;
   std::string file_ = "-";
+  std::string task_;
+  std::string prefix_;
   FormatFlags formats_;
   SettingFlags settings_;
   Demands demands_;

@@ -15,7 +15,7 @@ namespace maskattn::detail::cli {
 class PairMeasure {
  public:
   void declare(CLI::App& command) {
-    command.add_option("MODEL", model_, "The model's folder")->required();
+    command.add_option("MODEL", model_, model_help)->required();
     command.add_option("--src", source_, "Sources, one on each line")->type_name("FILE")->required();
     command.add_option("--tgt", target_, "Their targets")->type_name("FILE")->required();
     formats_.add_source(command);

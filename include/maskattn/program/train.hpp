@@ -16,6 +16,7 @@ inline constexpr const char* stack_help = R"(A stack is a list such as dman,san,
   san, dman, ffn               plain attention, a learned mask, a feed-forward layer
   sman:N, sman:half, sman:root a band of radius N, T/2 or sqrt(T)/2, for T tokens
   alibi                        a penalty that grows with the offset
+  t5                           a learned bias for each bucket of offsets
   gaussian                     a learned window for each query; the decoder gets san in its place
   gaussian:layer               the same, with one width for the sentence
   gaussian:fixed               the same, with a width of 10
@@ -23,6 +24,7 @@ inline constexpr const char* stack_help = R"(A stack is a list such as dman,san,
   tree:learned                 dman with a learned term for those steps; the decoder gets dman
   cross, ccan                  the decoder's cross-attention, plain or context-aware
   LOWER@N/UPPER                LOWER in the first N blocks and UPPER above, as in gaussian@3/san
+  +NAME                        a graft, which starts as the identity; --init marks new sublayers so itself
   c1, c2, c3, c4, c5           ffn,san,ffn  san,san,ffn  dman,dman,ffn  san,dman,ffn  dman,san,ffn
 )";
 
@@ -41,7 +43,7 @@ class Train {
     path("--out", out_, "The model's folder", "DIR")->required()->check([](const std::string& value) {
       return value.empty() ? "must not be empty" : "";
     });
-    path("--init", init_, "Start from a saved model's weights, sizes and vocabulary", "MODEL");
+    path("--init", init_, "Start from a saved or pretrained model; sublayers that it lacks are grafted", "MODEL");
     command.add_flag("--resume", resume_, "Go on from the last checkpoint in --out, with its settings");
     path("--preset", preset_, "", "NAME")->description("One of " + listed_presets() + ". Default: tiny");
     path("--config", config_, "A JSON object of settings, which override the preset");
@@ -51,6 +53,9 @@ class Train {
     command.add_option("--cross", cross_, "The kind of cross-attention")->check(CLI::IsMember({"full", "ccan"}));
     settings_.add(command, "--stack", "Sublayers of both sides; see below", {"decoder_stack="})->type_name("LIST");
     settings_.add(command, "--decoder-stack", "The decoder's; cross goes before the last")->type_name("LIST");
+    command.add_flag_callback(
+        "--freeze", [this] { settings_.give("freeze=true", {"rate=1e-3"}); }, "Train the grafted sublayers alone");
+    settings_.add(command, "--source-prefix", "Put this before every source, now and later")->type_name("TEXT");
     settings_.add(command, "--steps", "Updates in all")
         ->excludes(settings_.add(command, "--epochs", "Passes over the data", {"steps=0"}));
     settings_.add(command, "--seed", "Of all randomness");
@@ -103,6 +108,7 @@ class Train {
     } else {
       from_flags([&] { made = Recipe::preset(preset_.empty() ? "tiny" : preset_); });
       if (!init_.empty()) made.inherit(saved_recipe(init_));
+      if (preset_.empty() && is_pretrained(made.subwords)) made.training = fine_tuning(made.subwords);
     }
     // The objective brings settings of its own, which lose to those that are given with it.
     Recipe asked = made;
@@ -127,7 +133,7 @@ class Train {
 
   bool trains_parser() const {
     const std::string& from = resume_ ? out_ : init_;
-    return from.empty() ? preset_ == "parser" : is_for_trees(Vocabulary::load(ModelFolder(from).vocabulary()));
+    return from.empty() ? preset_ == "parser" : is_for_trees(SavedModel(from).vocabulary());
   }
 
   Files training_;

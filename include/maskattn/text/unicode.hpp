@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace maskattn {
@@ -82,6 +83,34 @@ inline std::vector<std::string_view> split_words(std::string_view text) {
   }
   if (start < text.size()) words.push_back(text.substr(start));
   return words;
+}
+
+inline std::string_view trimmed_start(std::string_view text) {
+  for (std::size_t size = 0; !text.empty() && is_space(next_character(text, size));) {
+    text.remove_prefix(std::exchange(size, 0));
+  }
+  return text;
+}
+
+inline std::string_view trimmed_end(std::string_view text) {
+  std::size_t end = 0;
+  for (std::size_t position = 0; position < text.size();) {
+    if (!is_space(next_character(text, position))) end = position;
+  }
+  return text.substr(0, end);
+}
+
+/// With one U+FFFD for each character that is cut short, and for each other byte that is not UTF-8.
+inline std::string mended_utf8(std::string_view bytes) {
+  std::string text;
+  for (std::size_t position = 0; position < bytes.size();) {
+    const auto lead = static_cast<unsigned char>(bytes[position]);
+    const char32_t character = next_character(bytes, position);
+    append_utf8(text, character == invalid_character ? 0xFFFD : character);
+    int lacking = character == invalid_character && lead <= 0xF4 ? std::countl_one(lead) - 2 : 0;
+    for (; lacking > 0 && position < bytes.size() && is_continuation_byte(bytes[position]); --lacking) ++position;
+  }
+  return text;
 }
 
 /// One left-to-right pass; what it writes is not searched again.

@@ -1,7 +1,7 @@
-// Turns text into token ids and back, with a SentencePiece model learned from the corpus.
+// Turns text into token ids and back, with a SentencePiece model learned from the corpus, or a pretrained model's
+// tokenizer.
 #pragma once
 
-#include <sentencepiece_processor.h>
 #include <sentencepiece_trainer.h>
 
 #include <algorithm>
@@ -10,6 +10,7 @@
 #include <iomanip>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -17,10 +18,12 @@
 #include <utility>
 #include <vector>
 
+#include "maskattn/core/access.hpp"
 #include "maskattn/core/error.hpp"
 #include "maskattn/core/os.hpp"
 #include "maskattn/core/tokens.hpp"
 #include "maskattn/text/parallel_text.hpp"
+#include "maskattn/text/sentencepiece.hpp"
 #include "maskattn/text/vocabulary_sample.hpp"
 
 namespace maskattn {
@@ -31,10 +34,11 @@ struct VocabularyOptions {
   std::vector<std::string> symbols{};  ///< Entries that no text encodes to, such as a parser's brackets.
 };
 
-/// Subword pieces, with the reserved ids of `token::`. Copies share one immutable model, which threads may share too.
+/// Subword pieces and their ids. Copies share one immutable model, which threads may share too.
 ///
-/// A trained vocabulary normalises text to NFKC and collapses white space, so composed and decomposed accents get
-/// the same ids, and `decode(encode(text))` is the normalised text.
+/// One that was trained here has the reserved ids of `token::`. It normalises text to NFKC and collapses white space,
+/// so composed and decomposed accents get the same ids, and `decode(encode(text))` is the normalised text. A pretrained
+/// model's comes with its `Translator`, and has that model's ids and habits.
 class Vocabulary {
  public:
   /// Learns one vocabulary for both sides that covers all their characters. The same text gives the same result.
@@ -77,39 +81,48 @@ class Vocabulary {
   }
 
   /// The content of the `.model` file that `load` and SentencePiece's own tools read.
-  std::string bytes() const { return model_->serialized_model_proto(); }
-
-  /// Adds no start or end token. Characters that training never saw become `token::unknown`.
-  Tokens encode(std::string_view text) const {
-    Tokens tokens;
-    const auto status = model_->Encode({text.data(), text.size()}, &tokens);
-    if (!status.ok()) detail::fail("encode: ", status.ToString());
-    return tokens;
+  std::string bytes() const {
+    detail::require(!family(), "vocabulary: a pretrained model's is not one file; save its Translator");
+    return files().at(detail::own_vocabulary_file);
   }
 
-  /// One line of text. Start and end tokens leave no trace, and an unknown token shows as U+2047.
+  /// By name, the content of the files that stand for it in a model's folder.
+  const std::map<std::string, std::string>& files() const { return model_->facts.files; }
+
+  /// Adds no start or end token. Characters that training never saw become `unknown()`.
+  Tokens encode(std::string_view text) const { return model_->encode(text, detail::TextSide::source); }
+
+  /// The same for text in the language of the output, which only Marian cuts differently.
+  Tokens encode_target(std::string_view text) const { return model_->encode(text, detail::TextSide::target); }
+
+  /// One line of text. Special tokens leave no trace, but an unknown one shows as U+2047 unless the model is
+  /// pretrained.
   std::string decode(std::span<const Token> tokens) const {
-    const int count = size();
     for (const Token id : tokens) {
-      detail::require(id >= 0 && id < count, "decode: token id ", id, " is outside the vocabulary of ", count);
+      detail::require(id >= 0 && id < size(), "decode: token id ", id, " is outside the vocabulary of ", size());
     }
-    std::string text;
-    const auto status = model_->Decode(Tokens(tokens.begin(), tokens.end()), &text);
-    if (!status.ok()) detail::fail("decode: ", status.ToString());
+    std::string text = model_->decode(tokens);
     // A model trained elsewhere may have a piece for every byte, line ends included.
     std::ranges::replace(text, '\n', ' ');
     std::ranges::replace(text, '\r', ' ');
     return text;
   }
 
-  int size() const { return model_->GetPieceSize(); }
+  int size() const { return model_->facts.size; }
+  Token unknown() const { return model_->facts.unknown; }
+
+  /// What the model expects before the tokens of every source and target. Only BART expects any.
+  const Tokens& opening() const { return model_->facts.opening; }
+
+  /// Nothing unless it is a pretrained model's.
+  std::optional<Subwords> family() const { return model_->facts.family; }
 
   /// The id of each of `VocabularyOptions::symbols`. In decoded text they leave no trace.
   const std::map<std::string, Token>& symbols() const { return symbols_; }
 
   /// The symbol of this id.
   std::string symbol(Token id) const {
-    const std::string piece = id >= 0 && id < size() ? std::string(model_->IdToPiece(id)) : "";
+    const std::string piece = id >= 0 && id < size() ? model_->piece(id) : "";
     detail::require(piece.starts_with(symbol_mark), "vocabulary: token id ", id, " is not a symbol");
     return detail::replace_all(detail::replace_all(piece.substr(symbol_mark.size()), "<comma>", ","), "<quote>", "\"");
   }
@@ -118,7 +131,7 @@ class Vocabulary {
   std::string fingerprint() const {
     std::uint64_t hash = 0xCBF29CE484222325;  // FNV-1a. Stored models hold the result, so this must never change.
     for (int id = 0; id < size(); ++id) {
-      for (const char byte : std::string(model_->IdToPiece(id)) + '\0') {
+      for (const char byte : model_->piece(id) + '\0') {
         hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001B3;
       }
     }
@@ -126,6 +139,8 @@ class Vocabulary {
   }
 
  private:
+  friend detail::Access;
+
   static constexpr int reserved = 3;
   static constexpr std::string_view symbol_mark = "<symbol>";
 
@@ -134,18 +149,17 @@ class Vocabulary {
     return std::string(symbol_mark) + detail::replace_all(detail::replace_all(symbol, ",", "<comma>"), "\"", "<quote>");
   }
 
+  explicit Vocabulary(std::shared_ptr<const detail::Tokenizer> model) : model_(std::move(model)) {}
+
   Vocabulary(const std::string& bytes, const std::string& name) {
-    auto model = std::make_shared<sentencepiece::SentencePieceProcessor>();
-    detail::require(!bytes.empty() && model->LoadFromSerializedProto(bytes).ok(), name,
-                    ": not a SentencePiece model, or a damaged one");
+    const detail::SentencePiece model(bytes, name);
     detail::require(
         model->unk_id() == token::unknown && model->bos_id() == token::start && model->eos_id() == token::end, name,
         ": the unknown, start and end ids are ", model->unk_id(), ", ", model->bos_id(), " and ", model->eos_id(),
         " but must be ", token::unknown, ", ", token::start, " and ", token::end);
-    model_ = std::move(model);
+    model_ = std::make_shared<detail::OwnTokenizer>(model);
     for (Token id = reserved; id < size(); ++id) {
-      if (model_->IsControl(id) && std::string(model_->IdToPiece(id)).starts_with(symbol_mark))
-        symbols_[symbol(id)] = id;
+      if (model->IsControl(id) && model_->piece(id).starts_with(symbol_mark)) symbols_[symbol(id)] = id;
     }
   }
 
@@ -160,7 +174,7 @@ class Vocabulary {
     detail::fail("vocabulary: SentencePiece could not train: ", cause);
   }
 
-  std::shared_ptr<const sentencepiece::SentencePieceProcessor> model_;
+  std::shared_ptr<const detail::Tokenizer> model_;
   std::map<std::string, Token> symbols_;
 };
 

@@ -14,10 +14,6 @@
 
 namespace maskattn {
 
-enum class Subwords { bpe, unigram };
-
-constexpr auto names(Subwords /*tag*/) { return std::to_array<std::string_view>({"bpe", "unigram"}); }
-
 /// The default is the `tiny` preset.
 struct Recipe {
   ModelConfig model = presets::tiny();
@@ -27,6 +23,7 @@ struct Recipe {
   Index log_every = 100;
   Objective objective = Objective::autoregressive;
   TextOptions text{};
+  bool freeze = false;
 
   static constexpr auto preset_names =
       std::to_array<std::string_view>({"tiny", "small", "base", "big", "summary", "headline", "parser",
@@ -53,19 +50,23 @@ struct Recipe {
     model.decoder_stack = detail::replace_cross(detail::decoder_names(model.stack, model.decoder_stack), name);
   }
 
-  /// Takes over what a saved model's weights were trained for, to start from them.
+  /// Takes over what a saved model's weights were trained for, to start from them. A pretrained model brings its search
+  /// too.
   void inherit(const Recipe& saved) {
     model = saved.model;
     const Index own_limit = std::exchange(text, saved.text).max_source_length;
     if (own_limit > 0) text.max_source_length = own_limit;
     set_objective(saved.objective);
+    subwords = saved.subwords;
+    if (detail::is_pretrained(subwords)) search = saved.search;
   }
 
   static void describe(auto& self, auto&& visit) {
     visit(self.objective, Setting{"objective", "what the model learns to predict"});
     ModelConfig::describe(self.model, visit);
     TextOptions::describe(self.text, visit);
-    visit(self.subwords, Setting{"subwords", "how SentencePiece learns the vocabulary"});
+    visit(self.subwords, Setting{"subwords", "how SentencePiece learns the vocabulary, or whose it is"});
+    visit(self.freeze, Setting{"freeze", "train the grafted sublayers alone"});
     TrainConfig::describe(self.training, visit);
     visit(self.log_every, Setting{"log_every", "steps between reports", 1});
     SearchOptions::describe(self.search, visit);
@@ -80,6 +81,15 @@ struct Recipe {
 };
 
 namespace detail {
+
+/// For a pretrained model, which needs small steps, and whose gradients are large to hold.
+inline TrainConfig fine_tuning(Subwords family) {
+  return {.epochs = 3,
+          .rate = family == Subwords::t5 ? 3e-4 : 3e-5,
+          .warmup = 50,
+          .batch_tokens = 512,
+          .parallel_shards = 4};
+}
 
 /// Updates of `batches` x 4096 target tokens, at a rate that falls with the inverse square root.
 inline Recipe paper_recipe(ModelConfig model, double rate, Index warmup, Index batches, Index steps,

@@ -4,13 +4,11 @@
 #include <filesystem>
 #include <functional>
 #include <string>
-#include <tuple>
 #include <utility>
 #include <vector>
 
-#include "maskattn/io/translator.hpp"
 #include "maskattn/train/progress.hpp"
-#include "maskattn/train/recipe.hpp"
+#include "maskattn/train/starting_point.hpp"
 #include "maskattn/train/state_file.hpp"
 
 namespace maskattn {
@@ -21,21 +19,11 @@ struct TrainingRun {
   ParallelText validation{};     ///< Optional.
   std::filesystem::path out{};   ///< The model's folder. Without one, nothing is saved.
   bool resume = false;           ///< Go on from the last checkpoint in `out`. `saved_recipe` gives its settings.
-  std::filesystem::path init{};  ///< A saved model whose weights and vocabulary to start from.
+  std::filesystem::path init{};  ///< A saved or pretrained model to start from. Sublayers that it lacks are grafted.
 
   std::function<void(const std::string&)> on_note = [](const std::string& /*fact or warning*/) {};
   std::function<void(const Progress&)> on_step = [](const Progress& /*progress*/) {};
 };
-
-/// The settings that a saved model was trained with.
-inline Recipe saved_recipe(const std::filesystem::path& model) {
-  const detail::ModelFolder folder(model);
-  const auto [kind, settings] = folder.read_settings();
-  Recipe recipe;
-  read_known_settings(recipe, settings, folder.config().string());
-  recipe.objective = kind;
-  return recipe;
-}
 
 /// Applies a JSON object of settings, such as a saved model's config.json.
 inline void read_recipe(Recipe& recipe, const std::filesystem::path& file) {
@@ -46,12 +34,18 @@ inline void read_recipe(Recipe& recipe, const std::filesystem::path& file) {
 
 namespace detail {
 
+inline bool folder_has(const TrainingRun& run, const std::filesystem::path& file) {
+  std::error_code ignored;
+  return !run.out.empty() && std::filesystem::exists(file, ignored);
+}
+
+inline void require_absent(const TrainingRun& run, const std::filesystem::path& file) {
+  require(!folder_has(run, file), file.string(), ": would be overwritten. Choose another folder");
+}
+
 inline void check_folder(const TrainingRun& run) {
   const ModelFolder folder(run.out);
-  const auto has = [&](const std::filesystem::path& file) {
-    std::error_code ignored;
-    return !run.out.empty() && std::filesystem::exists(file, ignored);
-  };
+  const auto has = [&](const std::filesystem::path& file) { return folder_has(run, file); };
   if (run.resume) {
     require(has(folder.training_state()), run.out.string(), ": there is no checkpoint to resume from",
             has(folder.weights()) ? ". Its model can be the init of a new run in another folder" : "");
@@ -59,9 +53,8 @@ inline void check_folder(const TrainingRun& run) {
   }
   require(!has(folder.training_state()), run.out.string(),
           ": holds a model already. Resume that run, or choose another folder");
-  for (const std::filesystem::path& file : {folder.weights(), folder.config(), folder.vocabulary()}) {
-    require(!has(file), file.string(), ": would be overwritten. Choose another folder");
-  }
+  for (const std::filesystem::path& file : {folder.weights(), folder.config(), folder.vocabulary()})
+    require_absent(run, file);
 }
 
 /// A resumed run may change how it trains, with a note, but not what its weights mean.
@@ -79,43 +72,21 @@ inline void check_changes(const TrainingRun& run, const Recipe& recipe) {
   }
 }
 
-/// Whether a saved model differs from the one to train in its objective or its cross-attention, and in nothing else
-/// that has weights. Then it can start all the tensors that they share.
-inline bool is_sibling(const Recipe& saved, const Recipe& recipe) {
-  const auto shape = [](const ModelConfig& model) {
-    return std::tuple(model.stack, replace_cross(split_names(model.decoder_stack), "cross"), model.layers,
-                      model.decoder_layers, model.norm, model.positions, model.input_norm, model.tie_embeddings);
-  };
-  return shape(saved.model) == shape(recipe.model) &&
-         (saved.objective != recipe.objective || saved.model.decoder_stack != recipe.model.decoder_stack);
-}
-
 /// The model and vocabulary that a run begins with. It puts what they turn out to be in the recipe.
 template <class Model>
 Translator<Model> starting_point(const TrainingRun& run, Recipe& recipe,
                                  const SublayerRegistry<typename Model::backend_type>& known) {
-  const ModelFolder from(run.resume ? run.out : run.init);
-  const bool fresh = from.path().empty();
-  const Recipe saved = fresh ? Recipe() : saved_recipe(from.path());
-  const VocabularyOptions options{static_cast<int>(recipe.model.vocabulary),
-                                  std::string(names(recipe.subwords).at(static_cast<std::size_t>(recipe.subwords))),
-                                  tree_symbols(run.training.target_trees, recipe.text)};
-  Vocabulary vocabulary = fresh ? Vocabulary::train(run.training, options) : Vocabulary::load(from.vocabulary());
-  recipe.model.vocabulary = vocabulary.size();
-  Translator<Model> start{Model(recipe.model, Rng(recipe.training.seed), known), std::move(vocabulary), recipe.search,
-                          recipe.text};
-  recipe.model = start.model.config();
-  if (fresh) return start;
+  const std::filesystem::path& name = run.resume ? run.out : run.init;
+  if (name.empty()) return new_translator<Model>(recipe, learn_vocabulary(run.training, recipe), known);
 
+  const SavedModel from(name);
+  fit_to_saved<Model>(recipe, recipe_of(from), name);
+  Translator<Model> start = new_translator<Model>(recipe, from.vocabulary(), known);
   if (run.resume) check_changes(run, recipe);
-  require((saved.objective == Objective::lm) == (recipe.objective == Objective::lm), from.path().string(), ": is ",
-          in_words(saved.objective), ", which cannot start ", in_words(recipe.objective));
-  const auto match = is_sibling(saved, recipe) ? ModelFolder::Match::common : ModelFolder::Match::all;
-  const Names unmatched = from.read_weights(start.model.parameters(), start.vocabulary, match);
-  if (!unmatched.empty()) {
-    run.on_note(concat("starting from the tensors shared with ", from.path().string(), "; ", unmatched.size(),
-                       " are not, such as ", unmatched.front()));
+  for (const auto& file : start.vocabulary.files()) {
+    if (!run.resume) require_absent(run, run.out / file.first);
   }
+  take_weights(start, recipe, from, name, run.on_note);
   return start;
 }
 
@@ -140,6 +111,7 @@ Translator<Model> train_translator(
   detail::check_folder(run);
   Translator<Model> translator = detail::starting_point<Model>(run, recipe, known);
   const auto& parameters = translator.model.parameters();
+  const auto learned = recipe.freeze ? detail::freeze_all_but_grafts(translator.model) : parameters;
 
   const auto encode = [&](const ParallelText& text) {
     const detail::TextCodec codec(translator.vocabulary, recipe.text, recipe.model, objective);
@@ -161,6 +133,7 @@ Translator<Model> train_translator(
   detail::ProgressLog log(run.out.empty() ? run.out : folder.log(), trainer, recipe.log_every);
   run.on_note(detail::concat(training.size(), objective == Objective::lm ? " blocks" : " pairs", ", a vocabulary of ",
                              recipe.model.vocabulary, ", ", count_weights(parameters), " parameters, ",
+                             recipe.freeze ? detail::concat(count_weights(learned), " of them not frozen, ") : "",
                              trainer.total_steps(), " steps"));
   if (run.resume)
     run.on_note(detail::concat("resuming after step ", trainer.steps_done(),
@@ -178,6 +151,7 @@ Translator<Model> train_translator(
     }
     run.on_step(log.add(step));
   });
+  unfreeze(parameters);
   return translator;
 }
 

@@ -31,6 +31,8 @@ struct Cpu {
 
   static constexpr detail::Grain grain{.parallel = true, .shard = 1, .loss_rows = 144, .tensors = 1};
 
+  static constexpr bool reads_host_memory = true;  ///< So weights can stay in a mapped file.
+
   static std::shared_ptr<S> allocate(Index count) {
     detail::PoolAllocator<S> pool;
     return {pool.allocate(count), [](S* data) { detail::Pool::deallocate(data); }, pool};

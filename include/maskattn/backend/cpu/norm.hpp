@@ -1,4 +1,4 @@
-// Layer normalisation, forward and backward.
+// Layer and RMS normalisation, forward and backward.
 #pragma once
 
 #include <algorithm>
@@ -21,7 +21,7 @@ void normalize_rows(MatrixView<S> y, const NormArguments<S>& call) {
       const S* x = input.row(row);
       L total(0);
       for_each_packet<S>(cols, [&](Index c, Index n) { total = total + L::load(x + c, n); });
-      const S mean = total.sum() * share;
+      const S mean = bias != nullptr ? total.sum() * share : 0;
       L squares(0);
       for_each_packet<S>(cols, [&](Index c, Index n) {
         const L centred = only_first(n, L::load(x + c, n) - L(mean));
@@ -34,13 +34,15 @@ void normalize_rows(MatrixView<S> y, const NormArguments<S>& call) {
       const L mean(statistics[2 * row]);
       const L inverse(statistics[2 * row + 1]);
       for_each_packet<S>(cols, [&, x = input.row(row), to = y.row(row), g = gain, b = bias](Index c, Index n) {
-        mul_add((L::load(x + c, n) - mean) * inverse, L::load(g + c, n), L::load(b + c, n)).store(to + c, n);
+        const L shift = b != nullptr ? L::load(b + c, n) : L(0);
+        mul_add((L::load(x + c, n) - mean) * inverse, L::load(g + c, n), shift).store(to + c, n);
       });
     }
   });
 }
 
-/// With u the normalised row and g = dy * gain: dx = (g - mean(g) - u mean(g u)) / deviation.
+/// With u the normalised row and g = dy * gain: dx = (g - mean(g) - u mean(g u)) / deviation. An RMS norm has no
+/// mean(g).
 template <class S>
 void normalize_row_backward(const NormArguments<S>& call, const NormGradients<S>& gradients, Index row, S* d_gain,
                             S* d_bias) {
@@ -65,7 +67,7 @@ void normalize_row_backward(const NormArguments<S>& call, const NormGradients<S>
   });
   if (!gradients.x.wanted()) return;
 
-  const L mean_g(sum_g.sum() / static_cast<S>(cols));
+  const L mean_g(call.bias != nullptr ? sum_g.sum() / static_cast<S>(cols) : 0);
   const L mean_gu(sum_gu.sum() / static_cast<S>(cols));
   const bool adds = gradients.x.write == Write::add;
   S* dx = gradients.x.view.data() + row * cols;

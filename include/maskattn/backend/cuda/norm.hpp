@@ -1,4 +1,4 @@
-// Layer normalisation, forward and backward, with a warp for each row.
+// Layer and RMS normalisation, forward and backward, with a warp for each row.
 #pragma once
 
 #include "maskattn/backend/cuda/statement.hpp"
@@ -17,18 +17,19 @@ struct NormKernel : KernelByWarp {
     const S share = 1 / static_cast<S>(y.cols);
     S total = 0;
     for (Index c = lane_index(); c < y.cols; c += warp_size) total += x[c];
-    const S mean = across_lanes(total, Sum{}) * share;
+    const S mean = call.bias != nullptr ? across_lanes(total, Sum{}) * share : 0;
     S squares = 0;
     for (Index c = lane_index(); c < y.cols; c += warp_size) squares += (x[c] - mean) * (x[c] - mean);
     const S inverse = 1 / std::sqrt(across_lanes(squares, Sum{}) * share + call.epsilon);
 
     for (Index c = lane_index(); c < y.cols; c += warp_size)
-      y(row, c) = (x[c] - mean) * inverse * call.gain[c] + call.bias[c];
+      y(row, c) = (x[c] - mean) * inverse * call.gain[c] + (call.bias != nullptr ? call.bias[c] : 0);
     if (lane_index() < 2) call.statistics[2 * row + lane_index()] = lane_index() == 0 ? mean : inverse;
   }
 };
 
-/// With u the normalised row and g = dy * gain: dx = (g - mean(g) - u mean(g u)) / deviation.
+/// With u the normalised row and g = dy * gain: dx = (g - mean(g) - u mean(g u)) / deviation. An RMS norm has no
+/// mean(g).
 template <class S>
 struct NormAdjointKernel : KernelByWarp {
   NormArguments<S> call;
@@ -48,7 +49,7 @@ struct NormAdjointKernel : KernelByWarp {
       sum_g += g(c);
       sum_gu += g(c) * u(c);
     }
-    const S mean_g = across_lanes(sum_g, Sum{}) / static_cast<S>(cols);
+    const S mean_g = call.bias != nullptr ? across_lanes(sum_g, Sum{}) / static_cast<S>(cols) : 0;
     const S mean_gu = across_lanes(sum_gu, Sum{}) / static_cast<S>(cols);
     S* dx = d.x.view.data() + row * cols;
     for (Index c = lane_index(); c < cols; c += warp_size) {
