@@ -58,7 +58,7 @@ def learn_pieces(lines: Sequence[str], path: Path, size: int, **ids: int) -> Any
 def t5(folder: Path, flan: bool) -> tuple[Any, Any]:
     learn_pieces(ENGLISH + GERMAN, folder / "spiece.model", 110, pad_id=0, eos_id=1, unk_id=2, bos_id=-1)
     kind = transformers.T5TokenizerFast if flan else transformers.T5Tokenizer
-    tokenizer = kind(str(folder / "spiece.model"), extra_ids=2, legacy=True, clean_up_tokenization_spaces=not flan)
+    tokenizer = kind(str(folder / "spiece.model"), extra_ids=2, legacy=True, add_prefix_space=True, clean_up_tokenization_spaces=not flan)
     config = transformers.T5Config(
         vocab_size=len(tokenizer) + 3,
         d_model=16,
@@ -164,9 +164,9 @@ def main(root: Path) -> None:
             tokenizer.add_tokens(["lighthouse"])
         tokenizer.save_pretrained(folder)
         model.to(dtype).save_pretrained(folder, max_shard_size=shard)
+        record(folder)
         if name == "flan":
             (folder / "spiece.model").unlink()  # so that tokenizer.json is read
-        record(folder)
         (folder / "special_tokens_map.json").unlink()
 
 

@@ -60,6 +60,7 @@ struct SearchOptions {
   LimitEnd limit_end = LimitEnd::scored;
   Token first_token = -1;
   bool renormalize = false;
+  bool ban_start = true;
 
   static void describe(auto& self, auto&& visit) {
     visit(self.beam, Setting{"beam", "hypotheses kept for each sentence; 1 is greedy", 1, 1024});
@@ -71,6 +72,7 @@ struct SearchOptions {
     visit(self.stop, Setting{"stop", "when a beam that is full of ended outputs gives up"});
     visit(self.limit_end, Setting{"limit_end", "how the end token counts at max_length"});
     visit(self.first_token, Setting{"first_token", "an id that starts every output at no cost; -1 is none", -1, 1e7});
+    visit(self.ban_start, Setting{"ban_start", "no output holds the start token"});
     visit(self.renormalize, Setting{"renormalize", "a beam shares the banned tokens' probability among the others"});
     visit(self.n_best, Setting{"n_best", "outputs for each sentence; a narrower beam is widened", 1, 1024});
     visit(self.sample, Setting{"sample", "draw each token by its probability, in place of a beam search"});

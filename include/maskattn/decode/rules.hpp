@@ -43,7 +43,7 @@ class Rules {
     if (request_->grammar) return {request_->grammar(output, limit_ - length - 1)};
 
     Choices choices{{}, false, repeats(output)};
-    if (start() != end()) choices.banned.push_back(start());
+    if (options_->ban_start && start() != end()) choices.banned.push_back(start());
     if (length < options_->min_length || missing_terms(output) > 0) choices.banned.push_back(end());
     for (const Tokens& term : request_->terms) {
       if (holds(output, term)) continue;

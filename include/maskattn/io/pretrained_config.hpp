@@ -131,21 +131,26 @@ inline ModelConfig bart_model(const Fields& c, bool marian) {
 }
 
 /// Their lengths count the start token. Where a model says nothing, it is decoded greedily, and to our length limit.
-inline SearchOptions pretrained_search(const Fields& g) {
+inline SearchOptions pretrained_search(const Fields& g, Token start) {
+  const auto holds = [](const Json& list, const Json& entry) {
+    return std::count(list.begin(), list.end(), entry) > 0;
+  };
   const bool forced_end = g.has("forced_eos_token_id");
   const Index most = g.get("max_new_tokens", g.get<Index>("max_length", 0) - 1);
-  SearchOptions search{.beam = g.get<Index>("num_beams", 1),
-                       .length_exponent = g.get("length_penalty", 1.0),
-                       .max_length = most < 0 ? 0 : most + (forced_end ? 0 : 1),
-                       .min_length = std::max<Index>(0, g.get("min_new_tokens", g.get<Index>("min_length", 0) - 1)),
-                       .no_repeat = g.get<Index>("no_repeat_ngram_size", 0),
-                       .sample = g.get("do_sample", false),
-                       .stop = Stop::certain,
-                       .limit_end = forced_end ? LimitEnd::forced : LimitEnd::absent,
-                       .first_token = g.get<Token>(
-                           "forced_bos_token_id",
-                           g.get("force_bos_token_to_be_generated", false) ? g.get<Token>("bos_token_id", 0) : -1),
-                       .renormalize = g.get("renormalize_logits", false)};
+  SearchOptions search{
+      .beam = g.get<Index>("num_beams", 1),
+      .length_exponent = g.get("length_penalty", 1.0),
+      .max_length = most < 0 ? 0 : most + (forced_end ? 0 : 1),
+      .min_length = std::max<Index>(0, g.get("min_new_tokens", g.get<Index>("min_length", 0) - 1)),
+      .no_repeat = g.get<Index>("no_repeat_ngram_size", 0),
+      .sample = g.get("do_sample", false),
+      .stop = Stop::certain,
+      .limit_end = forced_end ? LimitEnd::forced : LimitEnd::absent,
+      .first_token =
+          g.get<Token>("forced_bos_token_id",
+                       g.get("force_bos_token_to_be_generated", false) ? g.get<Token>("bos_token_id", 0) : -1),
+      .renormalize = g.get("renormalize_logits", false),
+      .ban_start = holds(g["bad_words_ids"], Json::array({start})) || holds(g["suppress_tokens"], start)};
   if (g["early_stopping"] != "never") search.stop = g.get("early_stopping", false) ? Stop::full : Stop::beaten;
   if (search.sample) {
     search.temperature = g.get("temperature", 1.0);
@@ -155,7 +160,7 @@ inline SearchOptions pretrained_search(const Fields& g) {
   return search;
 }
 
-/// Settings of their search that would change its output, and that ours lacks. Ours always bans the start token.
+/// Settings of their search that would change its output, and that ours lacks. It can ban no token but the start.
 inline std::vector<std::string> unfollowed_settings(const Fields& g, Token start) {
   const Json harmless{{"repetition_penalty", 1},
                       {"encoder_repetition_penalty", 1},
@@ -200,8 +205,8 @@ struct PretrainedConfig {
   std::vector<std::string> warnings{};
 };
 
-inline Json generation_settings(const Fields& g) {
-  Json settings = settings_to_json(pretrained_search(g));
+inline Json generation_settings(const Fields& g, Token start) {
+  Json settings = settings_to_json(pretrained_search(g, start));
   const auto prefix = g.get<std::string>("prefix", "");
   settings["source_prefix"] = is_blank(prefix) ? "" : prefix;
   return settings;
@@ -219,14 +224,14 @@ inline PretrainedConfig read_pretrained_config(const Json& json, const std::file
   made.may_lack_output = c.get("tie_word_embeddings", true);
   made.settings = settings_to_json(made.model);
   made.settings["subwords"] = setting_to_json(made.family);
-  made.settings.update(generation_settings(c));
+  made.settings.update(generation_settings(c, made.model.start_token));
   read_known_settings(made.model, made.settings, c.file());  // which checks their ranges
 
   const Json tasks = c["task_specific_params"];
   for (const auto& task : tasks.items()) {
     Fields with_task = c;
     with_task.overlay(task.value(), c.file());
-    made.tasks[task.key()] = generation_settings(with_task);
+    made.tasks[task.key()] = generation_settings(with_task, made.model.start_token);
   }
   for (const std::string& key : unfollowed_settings(c, made.model.start_token)) {
     made.warnings.push_back(concat(file.parent_path().string(), ": the model asks for ", key,

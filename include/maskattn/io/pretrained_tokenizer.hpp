@@ -88,16 +88,17 @@ class TokenizerReader {
       const Token unknown = id_from(json.at("model").at("unk_id"));
       require(unknown < std::ssize(pieces), "unk_id lies outside the vocabulary");
       pieces[unknown].type = PieceType::unknown;
-      model = unigram_model(pieces, character_map(json.at("normalizer")));
+      model = unigram_model(pieces, from_base64(value_in(json.at("normalizer"), "normalizers", "precompiled_charsmap")),
+                            value_in(json.at("pre_tokenizer"), "pretokenizers", "prepend_scheme") != "never");
     });
     return {model, (folder_ / "tokenizer.json").string()};
   }
 
-  static std::string character_map(const Tree& normalizer) {
-    if (normalizer.contains("precompiled_charsmap"))
-      return from_base64(normalizer["precompiled_charsmap"].get<std::string>());
-    for (const Tree& step : normalizer.contains("normalizers") ? normalizer["normalizers"] : Tree()) {
-      if (step.contains("precompiled_charsmap")) return from_base64(step["precompiled_charsmap"].get<std::string>());
+  /// The value of a key in a stage of tokenizer.json, which is one step or has a list of `steps`.
+  static std::string value_in(const Tree& stage, const char* steps, const char* key) {
+    if (stage.contains(key)) return stage[key].get<std::string>();
+    for (const Tree& step : stage.contains(steps) ? stage[steps] : Tree()) {
+      if (step.contains(key)) return step[key].get<std::string>();
     }
     return {};
   }

@@ -101,7 +101,8 @@ struct ScoredPiece {
 };
 
 /// The bytes of a unigram model's file, which is a protocol buffer. `character_map` is its normaliser's compiled table.
-inline std::string unigram_model(const std::vector<ScoredPiece>& pieces, const std::string& character_map) {
+inline std::string unigram_model(const std::vector<ScoredPiece>& pieces, const std::string& character_map,
+                                 bool adds_space) {
   enum Wire : char { number = 0, bytes = 2, four_bytes = 5 };
   const auto key = [](int field, Wire wire) { return std::string(1, static_cast<char>(field * 8 + wire)); };
   const auto nested = [&](int field, const std::string& content) {
@@ -117,7 +118,7 @@ inline std::string unigram_model(const std::vector<ScoredPiece>& pieces, const s
       score += static_cast<char>(std::bit_cast<std::uint32_t>(piece.score) >> shift);
     model += nested(1, nested(1, piece.text) + score + key(3, number) + static_cast<char>(piece.type));
   }
-  return model + nested(3, nested(2, character_map));
+  return model + nested(3, nested(2, character_map) + key(3, number) + static_cast<char>(adds_space));
 }
 
 }  // namespace maskattn::detail
