@@ -206,7 +206,7 @@ TEST_CASE("a product sees a parameter's new value") {
   CHECK_ERROR(T(w.value()).assign(0), "read-only");
 }
 
-TEST_CASE("layer_norm equals its formula, and has its gradients") {
+TEST_CASE("layer_norm and rms_norm equal their formulas, and have their gradients") {
   for (const Shape& shape : {Shape{1, 1}, Shape{2, 3, 16}, Shape{140, 21}}) {
     const T x = noise(shape, 1) + 5;
     const T gain = noise({shape.cols()}, 2);
@@ -215,6 +215,8 @@ TEST_CASE("layer_norm equals its formula, and has its gradients") {
     CHECK(distance(layer_norm(x, gain, bias), V(centred / sqrt(mean(square(centred), -1) + 1e-5) * gain + bias)) <
           1e-12);
     CHECK(check_gradients([](auto a, auto g, auto b) { return layer_norm(a, g, b); }, x, gain, bias));
+    CHECK(distance(rms_norm(x, gain), V(x / sqrt(mean(square(x), -1) + 1e-6) * gain)) < 1e-12);
+    CHECK(check_gradients([](auto a, auto g) { return rms_norm(a, g); }, x, gain));
   }
 }
 
@@ -250,4 +252,8 @@ TEST_CASE("cross-entropy equals its formula, fused or not, and has its gradients
     CHECK(
         check_gradients([&](auto a, auto b) { return linear_cross_entropy(a, b, targets, {smoothing}).total; }, x, w));
   }
+  const auto biased = [&](auto a, auto b, auto c) { return linear_cross_entropy(a, b, targets, {0.1}, c).total; };
+  const T bias = noise({23}, 4);
+  CHECK(distance(biased(V(x), V(w), V(bias)), cross_entropy(linear(x, w, bias), targets, {0.1}).total) < 1e-12);
+  CHECK(check_gradients(biased, x, w, bias));
 }

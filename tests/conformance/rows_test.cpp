@@ -68,7 +68,7 @@ void check_top_k(const Matrix& logits, Index k) {
 
 }  // namespace
 
-TEST_CASE("layer norm and its gradients") {
+TEST_CASE("layer and RMS norms, and their gradients") {
   compare_on_all_sizes("layer_norm");
   compare("layer_norm", {.rows = 9, .cols = 33, .tracked = false});
 }

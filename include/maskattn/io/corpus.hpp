@@ -76,7 +76,11 @@ inline std::vector<Example> encode_pairs(const ParallelText& text, const TextCod
       too_long.note(text.target_place(i));
     } else {
       if (source.dropped > 0) cut.note(text.source_place(i));
-      if (purpose == Purpose::scoring && !codec.is_spelled(*target)) unspelled.note(text.target_place(i));
+      if (!codec.is_spelled(*target)) {
+        unspelled.note(text.target_place(i));
+      } else if (purpose == Purpose::training && !codec.is_spelled(source.tokens)) {
+        unspelled.note(text.source_place(i));
+      }
       examples.push_back({std::move(source.tokens), std::move(*target), std::move(source.tree)});
     }
   }

@@ -161,7 +161,8 @@ inline SearchOptions pretrained_search(const Fields& g, Token start) {
 }
 
 /// Settings of their search that would change its output, and that ours lacks. It can ban no token but the start.
-inline std::vector<std::string> unfollowed_settings(const Fields& g, Token start) {
+inline std::vector<std::string> unfollowed_settings(const Fields& g, const ModelConfig& model) {
+  const Token start = model.start_token;
   const Json harmless{{"repetition_penalty", 1},
                       {"encoder_repetition_penalty", 1},
                       {"encoder_no_repeat_ngram_size", 0},
@@ -169,6 +170,10 @@ inline std::vector<std::string> unfollowed_settings(const Fields& g, Token start
                       {"typical_p", 1},
                       {"penalty_alpha", 0},
                       {"min_p", 0},
+                      {"epsilon_cutoff", 0},
+                      {"eta_cutoff", 0},
+                      {"num_return_sequences", 1},
+                      {"forced_eos_token_id", model.end_token},
                       {"bad_words_ids", Json::array({Json::array({start})})},
                       {"suppress_tokens", Json::array({start})},
                       {"begin_suppress_tokens", Json::array()},
@@ -179,6 +184,7 @@ inline std::vector<std::string> unfollowed_settings(const Fields& g, Token start
   for (const auto& item : harmless.items()) {
     if (!g[item.key()].empty() && g[item.key()] != item.value()) keys.push_back(item.key());
   }
+  if (g.get("do_sample", false) && g.get<Index>("num_beams", 1) > 1) keys.emplace_back("num_beams with do_sample");
   return keys;
 }
 
@@ -227,15 +233,19 @@ inline PretrainedConfig read_pretrained_config(const Json& json, const std::file
   made.settings.update(generation_settings(c, made.model.start_token));
   read_known_settings(made.model, made.settings, c.file());  // which checks their ranges
 
+  const auto warn_of = [&](const Fields& fields, const std::string& asker) {
+    for (const std::string& key : unfollowed_settings(fields, made.model)) {
+      made.warnings.push_back(concat(file.parent_path().string(), ": ", asker, " asks for ", key,
+                                     ", which is not supported and has no effect"));
+    }
+  };
+  warn_of(c, "the model");
   const Json tasks = c["task_specific_params"];
   for (const auto& task : tasks.items()) {
     Fields with_task = c;
     with_task.overlay(task.value(), c.file());
     made.tasks[task.key()] = generation_settings(with_task, made.model.start_token);
-  }
-  for (const std::string& key : unfollowed_settings(c, made.model.start_token)) {
-    made.warnings.push_back(concat(file.parent_path().string(), ": the model asks for ", key,
-                                   ", which is not supported and has no effect"));
+    warn_of(Fields(task.value(), c.file()), "the task " + task.key());
   }
   return made;
 }

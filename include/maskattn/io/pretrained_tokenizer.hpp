@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <nlohmann/json.hpp>
 #include <sstream>
@@ -29,6 +30,16 @@ inline std::string from_base64(std::string_view text) {
   return bytes;
 }
 
+/// Throws if a tokenizer that is saved in this folder would be read back with files that are not its own.
+inline void require_no_other_tokenizer(const std::filesystem::path& folder,
+                                       const std::map<std::string, std::string>& own) {
+  for (const char* name : {"added_tokens.json", "tokenizer_config.json", "spiece.model", "merges.txt"}) {
+    std::error_code ignored;
+    require(own.contains(name) || !std::filesystem::exists(folder / name, ignored), (folder / name).string(),
+            ": belongs to another tokenizer, and would be read with this model's. Choose another folder");
+  }
+}
+
 /// A family's own files come first, as they are quicker to read than tokenizer.json.
 class TokenizerReader {
  public:
@@ -39,6 +50,9 @@ class TokenizerReader {
     if (family == Subwords::bart) reader.read_bart();
     if (family == Subwords::marian) reader.read_marian();
     reader.read_additions();
+    const Index count = std::ssize(reader.ids_);  // which often differs a little
+    require(count <= 2 * Index{size} && size <= 2 * count, folder.string(), ": the tokenizer has ", count,
+            " pieces and the model ", size, ", so they do not belong together");
     return std::make_shared<PieceTable>(std::move(reader.facts_), std::move(reader.cutter_), std::move(reader.ids_),
                                         std::move(reader.added_), reader.tidies_);
   }
@@ -78,6 +92,12 @@ class TokenizerReader {
   SentencePiece unigram_from_json() {
     std::string model;
     with_json("tokenizer.json", [&](const Tree& json) {
+      require(json.at("model").value("byte_fallback", Tree()) != true, "byte_fallback is not supported");
+      for (const Tree& step : steps_of(json.at("normalizer"), "normalizers")) {
+        const std::string type = step.at("type");
+        require(type == "Precompiled" || type == "Strip" || type == "Replace", "the normalizer ", type,
+                " is not supported");
+      }
       std::vector<ScoredPiece> pieces;
       for (const Tree& entry : json.at("model").at("vocab")) pieces.push_back({entry.at(0), entry.at(1)});
       for (const Tree& token : json.at("added_tokens")) {
@@ -94,10 +114,14 @@ class TokenizerReader {
     return {model, (folder_ / "tokenizer.json").string()};
   }
 
-  /// The value of a key in a stage of tokenizer.json, which is one step or has a list of `steps`.
-  static std::string value_in(const Tree& stage, const char* steps, const char* key) {
-    if (stage.contains(key)) return stage[key].get<std::string>();
-    for (const Tree& step : stage.contains(steps) ? stage[steps] : Tree()) {
+  /// A stage of tokenizer.json is null, one step, or has a `list` of them.
+  static Tree steps_of(const Tree& stage, const char* list) {
+    if (stage.is_null()) return Tree::array();
+    return stage.contains(list) ? stage[list] : Tree::array({stage});
+  }
+
+  static std::string value_in(const Tree& stage, const char* list, const char* key) {
+    for (const Tree& step : steps_of(stage, list)) {
       if (step.contains(key)) return step[key].get<std::string>();
     }
     return {};

@@ -80,6 +80,7 @@ struct Translator {
 
   /// Creates the folder if need be, and replaces a model that is there.
   void save(const std::filesystem::path& path) const {
+    if (vocabulary.family()) detail::require_no_other_tokenizer(path, vocabulary.files());
     Json settings = settings_to_json(model.config());
     settings.update(settings_to_json(search));
     settings.update(settings_to_json(text));

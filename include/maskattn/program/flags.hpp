@@ -38,14 +38,15 @@ class SettingFlags {
 
   CLI::Option* add_as(CLI::App& command, const std::string& flag, const std::string& key, const std::string& help,
                       const std::vector<std::string>& implies = {}) {
-    const auto apply = [this, key, implies](const std::string& value) { give(key + "=" + value, implies); };
+    const auto apply = [this, key, implies](const std::string& value) {
+      implied_.insert(implied_.end(), implies.begin(), implies.end());
+      give(key + "=" + value);
+    };
     return command.add_option_function<std::string>(flag, apply, help)->type_name("N");
   }
 
-  void give(std::string assignment, const std::vector<std::string>& implies = {}) {
-    implied_.insert(implied_.end(), implies.begin(), implies.end());
-    given_.push_back(std::move(assignment));
-  }
+  void give(std::string assignment) { given_.push_back(std::move(assignment)); }
+  bool gave(const std::string& key) const { return std::ranges::count(keys(), key) > 0; }
 
   template <class Options>
   void apply(Options& options) const {

@@ -33,6 +33,9 @@ inline void apply_settings(const SettingFlags& settings, AnyTranslator& translat
   from_flags([&] {
     UseOptions options{translator.search(), translator.text()};
     settings.apply(options);
+    if (!settings.gave("min_length") && options.search.max_length > 1) {
+      options.search.min_length = std::min(options.search.min_length, options.search.max_length - 1);
+    }
     settings.check_used(options.search, translator.objective());
     check_for(options.search, translator.objective());
     options.text.check(translator.config());
@@ -71,7 +74,9 @@ class Generate {
       if (!task_.empty()) translator.use_task(task_);
     });
     apply_settings(settings_, translator);
-    if (!prefix_.empty()) place_prefix(translator, demands);
+    if (!prefix_.empty()) from_flags([&] { place_prefix(translator, demands); });
+    // A beam of 1 has no place for an output that is on its way to a term.
+    if (has_terms() && translator.search().beam == 1 && !settings_.gave("beam")) translator.search().beam = 4;
     check_demands(translator, demands);
     QueryReader input(file_, formats_.of(file_, {}, translator.formats()).conllu_sources, demands);
     for (std::vector<Query> batch = input.next_batch(); !batch.empty(); batch = input.next_batch()) {
@@ -129,18 +134,22 @@ class Generate {
 
   /// What T5 calls a prefix is the name of its task, before the source.
   void place_prefix(AnyTranslator& translator, Demands& demands) const {
-    const bool of_source = translator.vocabulary().family() == Subwords::t5;
-    const bool taken = of_source ? std::ranges::count(settings_.keys(), "source_prefix") > 0
-                                 : !demands.prefix.empty() || !demands.prefix_file.empty();
-    if (taken)
-      throw UsageError(concat("--prefix excludes ", of_source ? "--source-prefix" : "--output-prefix and --prefix-file",
-                              " for this model"));
-    (of_source ? translator.text().source_prefix : demands.prefix) = prefix_;
+    if (translator.vocabulary().family() == Subwords::t5) {
+      std::string& prefix = translator.text().source_prefix;
+      require(prefix.empty(), "--prefix would replace the source prefix \"", prefix,
+              "\". Say --source-prefix for that, or --output-prefix");
+      prefix = prefix_;
+    } else {
+      require(demands.prefix.empty() && demands.prefix_file.empty(),
+              "--prefix excludes --output-prefix and --prefix-file for this model");
+      demands.prefix = prefix_;
+    }
   }
 
+  bool has_terms() const { return !demands_.terms.empty() || !demands_.terms_file.empty(); }
+
   void check_demands(AnyTranslator& translator, const Demands& demands) const {
-    const bool has_terms = !demands.terms.empty() || !demands.terms_file.empty();
-    const bool any = has_terms || !demands.prefix.empty() || !demands.prefix_file.empty();
+    const bool any = has_terms() || !demands.prefix.empty() || !demands.prefix_file.empty();
     from_flags([&] {
       require(!any || translator.objective() != Objective::cmlm, "this is ", in_words(Objective::cmlm),
               ", but --prefix and --require need an autoregressive one");
@@ -150,7 +159,7 @@ class Generate {
               "this is a parser, so it takes no min_length or no_repeat");
       require(is_utf8(translator.text().source_prefix + ' ' + demands.prefix + ' ' + join_words(demands.terms)),
               "--prefix and --require must be UTF-8");
-      require(!has_terms || !translator.search().sample, "--require needs a beam search, not sampling; add --beam");
+      require(!has_terms() || !translator.search().sample, "--require needs a beam search, not sampling; add --beam");
       const std::vector files{file_, demands.prefix_file, demands.terms_file};
       require(std::ranges::count(files, "-") <= 1, "stdin can hold only one of the files");
     });

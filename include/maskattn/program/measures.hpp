@@ -20,6 +20,7 @@ class PairMeasure {
     command.add_option("--tgt", target_, "Their targets")->type_name("FILE")->required();
     formats_.add_source(command);
     settings_.add_set(command);
+    settings_.add(command, "--source-prefix", "Put this before every source")->type_name("TEXT");
     command.add_flag("--json", json_, "Print JSON");
   }
 

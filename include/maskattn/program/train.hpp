@@ -54,7 +54,7 @@ class Train {
     settings_.add(command, "--stack", "Sublayers of both sides; see below", {"decoder_stack="})->type_name("LIST");
     settings_.add(command, "--decoder-stack", "The decoder's; cross goes before the last")->type_name("LIST");
     command.add_flag_callback(
-        "--freeze", [this] { settings_.give("freeze=true", {"rate=1e-3"}); }, "Train the grafted sublayers alone");
+        "--freeze", [this] { settings_.give("freeze=true"); }, "Train the grafted sublayers alone");
     settings_.add(command, "--source-prefix", "Put this before every source, now and later")->type_name("TEXT");
     settings_.add(command, "--steps", "Updates in all")
         ->excludes(settings_.add(command, "--epochs", "Passes over the data", {"steps=0"}));
@@ -103,17 +103,21 @@ class Train {
   /// From the lowest priority to the highest: preset or resumed run, `--init`, `--config`, and the other flags.
   Recipe recipe(const Machine& machine) const {
     Recipe made;
-    if (resume_ && preset_.empty()) {
+    const bool resumes_recipe = resume_ && preset_.empty();
+    if (resumes_recipe) {
       made = saved_recipe(out_);
     } else {
       from_flags([&] { made = Recipe::preset(preset_.empty() ? "tiny" : preset_); });
       if (!init_.empty()) made.inherit(saved_recipe(init_));
-      if (preset_.empty() && is_pretrained(made.subwords)) made.training = fine_tuning(made.subwords);
     }
-    // The objective brings settings of its own, which lose to those that are given with it.
+    // The objective and `freeze` bring settings of their own, which lose to those that are given with them.
     Recipe asked = made;
     if (!config_.empty()) read_recipe(asked, config_);
     from_flags([&] { settings_.apply(asked); });
+    if (!resumes_recipe && preset_.empty() && is_pretrained(made.subwords)) {
+      made.training = fine_tuning(made.subwords, asked.freeze);
+      made.search = saved_recipe(init_).search;
+    }
     made.set_objective(asked.objective);
     if (!config_.empty()) read_recipe(made, config_);
     made.set_objective(asked.objective);

@@ -1,6 +1,7 @@
 // Adds sublayers to a trained model's stacks, and tells its old parameters from the new ones.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -44,6 +45,18 @@ inline std::string with_grafts(const std::string& wanted, const std::string& sav
   return join_names(names);
 }
 
+/// A decoder's list, with its cross-attention moved forward if only then it holds the saved one. That happens when the
+/// last sublayer is new.
+inline std::string with_saved_cross(const std::string& wanted, const std::string& saved) {
+  Names names = split_names(wanted);
+  auto cross = std::ranges::find_if(names, [](const std::string& name) { return has_cross({name}); });
+  for (; !saved_places(names, split_names(saved)); --cross) {
+    if (cross == names.begin() || cross == names.end()) return wanted;
+    std::iter_swap(cross, cross - 1);
+  }
+  return join_names(names);
+}
+
 /// A parameter's name of the form SIDE.layers.BLOCK.SUBLAYER.REST.
 struct SublayerName {
   bool in_decoder;
@@ -76,7 +89,11 @@ inline std::optional<std::string> name_before_graft(const std::string& parameter
                                                     const ModelConfig& saved) {
   const auto name = SublayerName::parse(parameter);
   const auto places = name ? saved_places(name->stack(config), name->stack(saved)) : std::nullopt;
-  if (!places) return parameter;
+  if (!places) {
+    require(!in_grafted_sublayer(parameter, config),
+            "a graft must be added to all the saved sublayers, in their order");
+    return parameter;
+  }
   const Index place = (*places)[name->sublayer];
   if (place >= 0) return concat(name->before, place, name->after);
   require(in_grafted_sublayer(parameter, config), "the saved model's stack is ", join_names(name->stack(saved)),

@@ -50,15 +50,14 @@ struct Recipe {
     model.decoder_stack = detail::replace_cross(detail::decoder_names(model.stack, model.decoder_stack), name);
   }
 
-  /// Takes over what a saved model's weights were trained for, to start from them. A pretrained model brings its search
-  /// too.
+  /// Takes over what a saved model's weights were trained for, to start from them.
   void inherit(const Recipe& saved) {
     model = saved.model;
     const Index own_limit = std::exchange(text, saved.text).max_source_length;
     if (own_limit > 0) text.max_source_length = own_limit;
     set_objective(saved.objective);
     subwords = saved.subwords;
-    if (detail::is_pretrained(subwords)) search = saved.search;
+    search.first_token = saved.search.first_token;
   }
 
   static void describe(auto& self, auto&& visit) {
@@ -83,12 +82,9 @@ struct Recipe {
 namespace detail {
 
 /// For a pretrained model, which needs small steps, and whose gradients are large to hold.
-inline TrainConfig fine_tuning(Subwords family) {
-  return {.epochs = 3,
-          .rate = family == Subwords::t5 ? 3e-4 : 3e-5,
-          .warmup = 50,
-          .batch_tokens = 512,
-          .parallel_shards = 4};
+inline TrainConfig fine_tuning(Subwords family, bool grafts_alone = false) {
+  const double rate = family == Subwords::t5 ? 3e-4 : 3e-5;
+  return {.epochs = 3, .rate = grafts_alone ? 1e-3 : rate, .warmup = 50, .batch_tokens = 512, .parallel_shards = 4};
 }
 
 /// Updates of `batches` x 4096 target tokens, at a rate that falls with the inverse square root.

@@ -86,6 +86,7 @@ Translator<Model> starting_point(const TrainingRun& run, Recipe& recipe,
   for (const auto& file : start.vocabulary.files()) {
     if (!run.resume) require_absent(run, run.out / file.first);
   }
+  if (start.vocabulary.family() && !run.out.empty()) require_no_other_tokenizer(run.out, start.vocabulary.files());
   take_weights(start, recipe, from, name, run.on_note);
   return start;
 }
@@ -141,6 +142,12 @@ Translator<Model> train_translator(
   if (trainer.total_steps() <= recipe.training.warmup) {
     run.on_note(detail::concat("the run ends within its warmup of ", recipe.training.warmup,
                                " steps, so it will learn little. Shorten that, or train for longer"));
+  }
+
+  const Index least = recipe.search.min_length;
+  const auto too_short = [&](const Example& example) { return std::ssize(example.target) < least; };
+  if (objective != Objective::lm && 2 * std::ranges::count_if(training, too_short) > std::ssize(training)) {
+    run.on_note(detail::concat("setting min_length is ", least, ", so outputs will be longer than most targets are"));
   }
 
   trainer.run([&](const StepReport& step) {

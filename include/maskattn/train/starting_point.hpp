@@ -65,7 +65,10 @@ void fit_to_saved(Recipe& recipe, const Recipe& saved, const std::filesystem::pa
   require(
       markers_of(recipe.model) == markers_of(saved.model), name.string(),
       ": has other start and end tokens than the recipe. Begin with its settings, by saved_recipe or Recipe::inherit");
+  const bool decoder_follows = recipe.model.decoder_stack.empty();
   recipe.model = Model::resolved(recipe.model);
+  if (decoder_follows)
+    recipe.model.decoder_stack = with_saved_cross(recipe.model.decoder_stack, saved.model.decoder_stack);
   recipe.model.stack = with_grafts(recipe.model.stack, saved.model.stack);
   recipe.model.decoder_stack = with_grafts(recipe.model.decoder_stack, saved.model.decoder_stack);
   recipe.subwords = saved.subwords;
@@ -77,16 +80,23 @@ void take_weights(const Translator<Model>& start, const Recipe& recipe, const Sa
                   const std::filesystem::path& name, const Warn& note) {
   const Recipe saved = recipe_of(from);
   const auto stored_name = [&](const std::string& own) { return name_before_graft(own, recipe.model, saved.model); };
-  const Names unmatched =
-      from.read_weights(start.model.parameters(), start.vocabulary,
-                        {.all = !is_sibling(saved, recipe), .mapped = false, .stored_name = stored_name});
+  const std::string stacks = stacks_in_words(recipe.model);
+  Names unmatched;
+  try {
+    unmatched = from.read_weights(start.model.parameters(), start.vocabulary,
+                                  {.all = !is_sibling(saved, recipe), .mapped = false, .stored_name = stored_name});
+  } catch (const Error& error) {
+    if (stacks == stacks_in_words(saved.model)) throw;
+    fail(error.what(), ". The saved stacks are ", stacks_in_words(saved.model), ", and the run's are ", stacks);
+  }
   if (!unmatched.empty()) {
+    require(!recipe.freeze, "setting freeze trains the grafts alone, but ", name.string(),
+            " and this model also differ in ", unmatched.front());
     note(concat("starting from the tensors shared with ", name.string(), "; ", unmatched.size(), " are not, such as ",
                 unmatched.front()));
   }
   if (std::ranges::any_of(start.model.parameters(), [&](const auto& p) { return !stored_name(p.name()); })) {
-    note(concat("the stacks are now ", stacks_in_words(recipe.model),
-                ", where + marks a graft, which starts as the identity"));
+    note(concat("the stacks are now ", stacks, ", where + marks a graft, which starts as the identity"));
   }
 }
 

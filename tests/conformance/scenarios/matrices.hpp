@@ -55,7 +55,8 @@ Results normalize(const RowProblem& p) {
   const Var<B> gain = fresh("gain", {p.cols});
   const Var<B> bias = fresh("bias", {p.cols});
   const Var<B> first = layer_norm(x, gain, bias);
-  return fresh.differentiate(first + layer_norm(x, gain, bias, 0.5));
+  const Var<B> second = first + layer_norm(x, gain, bias, 0.5);
+  return fresh.differentiate(second + rms_norm(x, gain, 0.25));
 }
 
 template <Backend B>

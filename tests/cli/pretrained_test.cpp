@@ -1,0 +1,68 @@
+// The program on Hugging Face folders.
+#include <nlohmann/json.hpp>
+
+#include "cli/shell.hpp"
+
+using support::check_holds;
+using support::Result;
+using support::Shell;
+
+namespace {
+
+const std::string tiny_t5 = "'" MASKATTN_TEST_DIR "/train/pretrained/t5' ";
+const std::string tiny_marian = "'" MASKATTN_TEST_DIR "/train/pretrained/marian' ";
+
+}  // namespace
+
+TEST_CASE("a prefix is T5's task, and the start of any other model's output") {
+  const Shell shell;
+  const auto output = [&](const std::string& text, const std::string& flags) {
+    const Result result = shell.run("echo " + text + " | maskattn generate --json " + flags);
+    REQUIRE_MESSAGE(result.status == 0, result.err);
+    return result.out;
+  };
+  CHECK(output("ferry", tiny_t5 + "--prefix The") == output("The ferry", tiny_t5));
+  CHECK(output("ferry", tiny_t5 + "--task short") == output("The ferry", tiny_t5 + "--beam 2 --max-length 6"));
+  CHECK(output("ferry", tiny_t5 + "--require Hafen") == output("ferry", tiny_t5 + "--require Hafen --beam 4"));
+  check_holds(output("ferry", tiny_t5 + "--output-prefix Hafen"), R"("text":"Hafen)");
+  check_holds(output("ferry", tiny_marian + "--prefix Hafen"), R"("text":"Hafen)");
+
+  shell.check_fails("maskattn generate --task long " + tiny_t5, 2, "no task 'long'; it has short");
+  shell.check_fails("maskattn generate --prefix a --task short " + tiny_t5, 2, "would replace the source prefix");
+  shell.check_fails("HF_HUB_CACHE=. maskattn generate someone/model", 1, "hf download someone/model");
+}
+
+TEST_CASE("DMAN is grafted onto T5 and trained alone, and the result keeps its source prefix") {
+  const Shell shell;
+  const Result run = shell.run(
+      "maskattn train --src en --tgt de --out tuned --stack dman,san,ffn --freeze --steps 4"
+      " --source-prefix The --init " +
+      tiny_t5);
+  REQUIRE_MESSAGE(run.status == 0, run.err);
+  check_holds(run.err, "the stacks are now +dman,t5,ffn and +dman,t5,cross,ffn");
+  check_holds(shell.run("maskattn train --src en --tgt de --out tuned --resume --steps 5").err, "of them not frozen");
+
+  const std::string kept = shell.run("echo ferry | maskattn generate tuned --json").out;
+  CHECK_FALSE(nlohmann::json::parse(kept).at("ids").empty());
+  CHECK(kept == shell.run("echo The ferry | maskattn generate tuned --json --set source_prefix=").out);
+}
+
+TEST_CASE("fine-tuning follows the settings that were given, and warns of what will go wrong") {
+  const Shell shell;
+  shell.write("de", "eulen\n\xE9\x9B\xA8\nrot\n");
+  shell.write("chosen.json", R"({"rate": 2e-5, "min_length": 30})");
+  const std::string train = "maskattn train --src en --tgt de --steps 1 --stack dman,san,ffn --init " + tiny_t5;
+  const auto saved = [&](const char* file, const char* key) {
+    return nlohmann::json::parse(shell.read(file)).at(key).get<double>();
+  };
+
+  const Result run = shell.run(train + "--out a --freeze --config chosen.json");
+  check_holds(run.err, "de:2: has characters that the vocabulary lacks");
+  check_holds(run.err, "setting min_length is 30, so outputs will be longer than most targets");
+  CHECK(saved("a/config.json", "rate") == 2e-5);
+  CHECK(shell.run("maskattn generate a en --max-length 5").status == 0);
+
+  REQUIRE(shell.run(train + "--out b --preset headline").status == 0);
+  CHECK(saved("b/config.json", "no_repeat") == 3);
+  shell.check_fails(train + "--out c --freeze --cross ccan", 1, "setting freeze trains the grafts alone");
+}
