@@ -105,7 +105,8 @@ TEST_CASE("the summary preset states what it cuts, and keeps its lengths") {
   const Result result = shell.run(generate + "en --min-length 6 --max-length 7 --json");
   check_holds(result.err, "en:3: too long; left out its last 2 tokens");
   check_holds(result.err, "en:1: an output was cut at its limit of 7 tokens");
-  shell.check_fails(generate + "en --max-length 20", 2, "min_length is 50");
+  check_holds(shell.run(generate + "en --max-length 20").err, "cut at its limit of 20 tokens");
+  shell.check_fails(generate + "en --max-length 20 --min-length 30", 2, "min_length is 30");
 }
 
 TEST_CASE("a parser learns its trees, and gives any sentence a tree over exactly its words") {

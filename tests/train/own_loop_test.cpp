@@ -72,7 +72,7 @@ TEST_CASE("an embedding and an RMS norm stand alone") {
   const RmsNorm<D> norm(Rng(1), 2, 0.5);
   CHECK(distance(table({}, Tokens{3}), table.weight().value().slice(0, 3, 1)) == 0);
   CHECK(distance(norm({}, Tensor<D>({1, 2}, {1, -4})), {1. / 3, -4. / 3}) < 1e-15);
-  CHECK_ERROR(norm({}, Tensor<D>::zeros({2, 1})), "[2, 1], not [..., 2]");
+  CHECK_ERROR(norm({}, Tensor<D>::zeros({2, 1})), "x has shape [2, 1] and the gain [2]");
   const auto both = [&](const Context<D>& context) { return norm(context, table(context, Tokens{4, 0, 4})); };
   CHECK(check_gradients(both, Parameters<D>{table.weight(), norm.parameters().front()}));
 }

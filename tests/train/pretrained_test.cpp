@@ -39,6 +39,13 @@ struct Copy : support::TempDir {
   Translator<> load() const { return load_model(path()); }
 };
 
+/// Our text is one line. Whether theirs has spaces at its ends depends on which of their tokenizers wrote it.
+void check_text(const std::string& own, std::string theirs) {
+  std::ranges::replace_if(
+      theirs, [](char c) { return c == '\n' || c == '\r'; }, ' ');
+  CHECK((own == theirs || own == detail::trimmed_end(detail::trimmed_start(theirs))));
+}
+
 void check_tokenizer(const Vocabulary& vocabulary, const std::string& family) {
   const Json expected = read_json(tiny_model(family) / "expected.json");
   for (const Json& each : expected.at("texts")) {
@@ -46,7 +53,7 @@ void check_tokenizer(const Vocabulary& vocabulary, const std::string& family) {
     INFO(family, ": ", text);
     CHECK((vocabulary.encode(text) == each.at("source").get<Tokens>()));
     CHECK((vocabulary.encode_target(text) == each.at("target").get<Tokens>()));
-    CHECK(vocabulary.decode(each.at("target").get<Tokens>()) == each.at("decoded").get<std::string>());
+    check_text(vocabulary.decode(each.at("target").get<Tokens>()), each.at("decoded"));
   }
 }
 
@@ -102,7 +109,7 @@ TEST_CASE("each generation_config.json gives the outputs and scores of transform
       for (std::size_t i = 0; const Json& output : search.at("outputs")) {
         const Translation& own = found.at(i++);
         CHECK(Json(own.hypothesis.tokens).dump() == output.at("ids").dump());
-        CHECK(own.text == output.at("text").get<std::string>());
+        check_text(own.text, output.at("text"));
         if (output.contains("score")) CHECK(std::abs(own.hypothesis.score - output["score"].get<double>()) < 1e-4);
       }
     }

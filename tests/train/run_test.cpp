@@ -105,7 +105,8 @@ TEST_CASE_TEMPLATE("a masked model and a language model resume to the same bits"
   CHECK(distance(all_weights(train_translator<Model>(run).model), unbroken) == 0);
   CHECK(distance(all_weights(Translator<Model>::load(dir.path()).model), unbroken) == 0);
   CHECK_ERROR(Translator<Typed>::load(dir.path()), "but it is being loaded as an autoregressive model");
-  CHECK_ERROR(train(run), "cannot resume if setting objective changes");
+  CHECK_ERROR(train(run), Model::objective == Objective::lm ? "which cannot start an autoregressive model"
+                                                            : "cannot resume if setting objective changes");
 }
 
 TEST_CASE("a run that is extended forgets the weights that it had chosen to end with") {

@@ -43,8 +43,7 @@ inline bool is_hub_name(const std::string& name) {
   return is_part(name.substr(0, slash)) && is_part(name.substr(slash + 1));
 }
 
-/// A folder of this path comes first. A hub name may end in "@revision", which is a branch, a tag or a whole commit
-/// hash.
+/// A folder of this path comes first. A hub name may end in "@revision": a branch, a tag or a whole commit hash.
 inline std::filesystem::path find_model(const std::filesystem::path& given) {
   namespace fs = std::filesystem;
   std::error_code ignored;

@@ -65,7 +65,7 @@ inline ModelConfig t5_model(const Fields& c) {
   const std::string activation = feed_forward == "gated-gelu" ? "gelu_new" : feed_forward.substr(gated ? 6 : 0);
   const double dropout = c.get("dropout_rate", 0.1);
   const bool tied = c.get("tie_word_embeddings", true);
-  const bool scaled = c.get("scale_decoder_outputs", tied);
+  const bool scaled = c.get("scale_decoder_outputs", tied);  // transformers 5 saves every T5 as tied
   return {.layers = c.get<Index>("num_layers"),
           .dim = c.get<Index>("d_model"),
           .heads = c.get<Index>("num_heads"),

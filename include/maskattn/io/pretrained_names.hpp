@@ -16,10 +16,10 @@ namespace maskattn::detail {
 inline void place_tables(TensorPlaces& places, const PretrainedConfig& config, const std::string& root) {
   const Names tables{root + "shared.weight", root + "encoder.embed_tokens.weight",
                      root + "decoder.embed_tokens.weight"};
-  Names& inputs = places["embedding.weight"].names = tables;
-  if (config.model.tie_output) return inputs.push_back("lm_head.weight");
-  Names& output = places["output.weight"].names = {"lm_head.weight"};
-  if (config.may_lack_output) output.insert(output.end(), tables.begin(), tables.end());
+  places["embedding.weight"].names = tables;
+  Names& output = places[config.model.tie_output ? "embedding.weight" : "output.weight"].names;
+  output.emplace_back("lm_head.weight");
+  if (!config.model.tie_output && config.may_lack_output) output.insert(output.end(), tables.begin(), tables.end());
 }
 
 inline TensorPlaces t5_places(const PretrainedConfig& config) {

@@ -25,7 +25,10 @@ inline std::string from_base64(std::string_view text) {
   for (unsigned bits = 0, count = 0; const char digit : text.substr(0, text.find('='))) {
     require(digits.find(digit) != std::string_view::npos, "a table is not in base64");
     bits = (bits & 0xFFU) << 6U | static_cast<unsigned>(digits.find(digit));
-    if ((count += 6) >= 8) bytes += static_cast<char>(bits >> (count -= 8));
+    count += 6;
+    if (count < 8) continue;
+    count -= 8;
+    bytes += static_cast<char>(bits >> count);
   }
   return bytes;
 }

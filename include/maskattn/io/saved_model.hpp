@@ -89,8 +89,8 @@ class SavedModel {
   StoredWeights open_weights(const Vocabulary& words) const {
     WeightFiles files(folder_.path());
     if (pretrained_) return pretrained_weights(*pretrained_, std::move(files));
-    const auto stored =
-        files.metadata().find(ModelFolder::vocabulary_key);  // which a tool that rewrites the file may drop
+    // A tool that rewrites the file may drop this.
+    const auto stored = files.metadata().find(ModelFolder::vocabulary_key);
     require(stored == files.metadata().end() || stored->second == words.fingerprint(),
             (words.family() ? folder_.path() : folder_.vocabulary()).string(), ": not the vocabulary that ",
             files.name(), " was trained with");

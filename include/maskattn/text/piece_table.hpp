@@ -1,5 +1,4 @@
-// A pretrained model's tokenizer: added tokens are found first, the text between is cut into pieces, and a table gives
-// ids.
+// A pretrained model's tokenizer: it finds the added tokens, cuts the text between into pieces, and looks those up.
 #pragma once
 
 #include <algorithm>
@@ -42,8 +41,8 @@ using PieceIds = std::unordered_map<std::string, Token>;
 
 class PieceTable final : public Tokenizer {
  public:
-  /// Tokens from `given.size` on have no row in the model, and are left out. `tidies` closes the gap before
-  /// punctuation.
+  /// Tokens from `given.size` on have no row in the model, and are left out.
+  /// `tidies` closes the gap before punctuation.
   PieceTable(Facts given, std::unique_ptr<const Cutter> cutter, PieceIds ids, std::vector<AddedToken> added,
              bool tidies)
       : Tokenizer(std::move(given)),
