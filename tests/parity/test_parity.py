@@ -48,7 +48,9 @@ class Parity(unittest.TestCase):
         disputed = set()
         for i, text in enumerate(texts):
             for side, key in (("source", "text"), ("target", "text_target")):
-                judge, fast = (t(**{key: text}, add_special_tokens=False).input_ids for t in (original, self.reference.tokenizer))
+                judge, fast = (
+                    t(**{key: text}, add_special_tokens=False).input_ids for t in (original, self.reference.tokenizer)
+                )
                 with self.subTest(text=text, side=side):
                     self.assertEqual(found[f"{side}.{i}"].tolist(), judge)
                     self.assertTrue(fast == judge or text in AWKWARD)
@@ -58,7 +60,9 @@ class Parity(unittest.TestCase):
     def test_logits(self) -> None:
         pairs = self.pairs[:20]
         found = ours.probe(self.name, pairs=pairs)
-        gaps = torch.stack([(found[f"logits.{i}"] - self.reference.logits(*p)).abs().max() for i, p in enumerate(pairs)])
+        gaps = torch.stack(
+            [(found[f"logits.{i}"] - self.reference.logits(*p)).abs().max() for i, p in enumerate(pairs)]
+        )
         report(f"logits of {len(pairs)} pairs differ by at most {gaps.max():.1e}")
         self.assertLess(gaps.max(), LOGIT_TOLERANCE)
 
@@ -66,7 +70,11 @@ class Parity(unittest.TestCase):
         sources = [source for source, _ in self.pairs]
         for settings, flags in self.searches:
             with self.subTest(**settings):
-                both = zip(ours.generate(self.name, sources, *flags), self.reference.generate(sources, self.batch, **settings), strict=True)
+                both = zip(
+                    ours.generate(self.name, sources, *flags),
+                    self.reference.generate(sources, self.batch, **settings),
+                    strict=True,
+                )
                 gaps = []
                 for source, (own, their) in zip(sources, both, strict=True):
                     if own["ids"] == their["ids"]:
@@ -74,7 +82,9 @@ class Parity(unittest.TestCase):
                         self.assertLess(abs(own["score"] - their.get("score", own["score"])), NEAR_TIE)
                     else:
                         gaps.append(self.gap(source, own, their))
-                report(f"{settings}: {len(sources) - len(gaps)} of {len(sources)} are the same; the others' gaps: {gaps}")
+                report(
+                    f"{settings}: {len(sources) - len(gaps)} of {len(sources)} are the same; the others' gaps: {gaps}"
+                )
                 self.assertLessEqual(len(gaps), len(sources) // 100)
                 self.assertTrue(all(gap < NEAR_TIE for gap in gaps))
 
@@ -92,7 +102,10 @@ class T5Small(Parity):
     pairs = tuple(("translate English to German: " + source, target) for source, target in CAPTIONS or PAIRS)
     searches = (
         ({"max_length": 80}, ["--max-length", 80]),
-        ({"max_length": 80, "num_beams": 4, "early_stopping": True}, ["--max-length", 80, "--beam", 4, "--set", "stop=full"]),
+        (
+            {"max_length": 80, "num_beams": 4, "early_stopping": True},
+            ["--max-length", 80, "--beam", 4, "--set", "stop=full"],
+        ),
     )
 
 

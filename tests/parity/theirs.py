@@ -40,5 +40,7 @@ class Reference:
                 end = self.model.config.eos_token_id
                 ids = row[1 : [*row, end].index(end, 1)]
                 result = {"ids": ids, "text": self.tokenizer.decode(ids, skip_special_tokens=True)}
-                results.append(result | ({"score": found.sequences_scores[i].item()} if "sequences_scores" in found else {}))
+                results.append(
+                    result | ({"score": found.sequences_scores[i].item()} if "sequences_scores" in found else {})
+                )
         return results

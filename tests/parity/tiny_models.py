@@ -1,14 +1,14 @@
 #!/usr/bin/env python3
 """Has transformers write a tiny model of each family, and what it computes with them, for the offline tests.
 
-    build/parity/bin/python tests/parity/tiny_models.py tests/train/pretrained
+build/parity/bin/python tests/parity/tiny_models.py tests/train/pretrained
 """
 
 import io
 import json
 import random
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +58,13 @@ def learn_pieces(lines: Sequence[str], path: Path, size: int, **ids: int) -> Any
 def t5(folder: Path, flan: bool) -> tuple[Any, Any]:
     learn_pieces(ENGLISH + GERMAN, folder / "spiece.model", 110, pad_id=0, eos_id=1, unk_id=2, bos_id=-1)
     kind = transformers.T5TokenizerFast if flan else transformers.T5Tokenizer
-    tokenizer = kind(str(folder / "spiece.model"), extra_ids=2, legacy=True, add_prefix_space=True, clean_up_tokenization_spaces=not flan)
+    tokenizer = kind(
+        str(folder / "spiece.model"),
+        extra_ids=2,
+        legacy=True,
+        add_prefix_space=True,
+        clean_up_tokenization_spaces=not flan,
+    )
     config = transformers.T5Config(
         vocab_size=len(tokenizer) + 3,
         d_model=16,
@@ -147,7 +153,7 @@ def record(folder: Path) -> None:
 
 
 def main(root: Path) -> None:
-    makers = {
+    makers: dict[str, tuple[Callable[[Path], tuple[Any, Any]], Any, str]] = {
         "t5": (lambda folder: t5(folder, flan=False), torch.float32, "1GB"),
         "flan": (lambda folder: t5(folder, flan=True), torch.bfloat16, "10KB"),
         "bart": (bart, torch.float16, "1GB"),

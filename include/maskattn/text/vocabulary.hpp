@@ -1,5 +1,4 @@
-// Turns text into token ids and back, with a SentencePiece model learned from the corpus, or a pretrained model's
-// tokenizer.
+// Turns text into token ids and back, by a SentencePiece model learned from a corpus or by a pretrained tokenizer.
 #pragma once
 
 #include <sentencepiece_trainer.h>
@@ -95,8 +94,7 @@ class Vocabulary {
   /// The same for text in the language of the output, which only Marian cuts differently.
   Tokens encode_target(std::string_view text) const { return model_->encode(text, detail::TextSide::target); }
 
-  /// One line of text. Special tokens leave no trace, but an unknown one shows as U+2047 unless the model is
-  /// pretrained.
+  /// One line of text. Special tokens leave no trace, but a learned vocabulary shows an unknown one as U+2047.
   std::string decode(std::span<const Token> tokens) const {
     for (const Token id : tokens) {
       detail::require(id >= 0 && id < size(), "decode: token id ", id, " is outside the vocabulary of ", size());

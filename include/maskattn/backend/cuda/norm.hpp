@@ -28,8 +28,8 @@ struct NormKernel : KernelByWarp {
   }
 };
 
-/// With u the normalised row and g = dy * gain: dx = (g - mean(g) - u mean(g u)) / deviation. An RMS norm has no
-/// mean(g).
+/// With u the normalised row and g = dy * gain: dx = (g - mean(g) - u mean(g u)) / deviation.
+/// An RMS norm has no mean(g).
 template <class S>
 struct NormAdjointKernel : KernelByWarp {
   NormArguments<S> call;
