@@ -63,11 +63,13 @@ TEST_CASE("each family's tokenizer gives the ids and the text of transformers") 
   for (const std::string family : support::families) check_tokenizer(load_model(tiny_model(family)).vocabulary, family);
 }
 
-TEST_CASE("a tokenizer's files may come from Windows, or as tokenizer.json") {
+TEST_CASE("a tokenizer's files may have any line ends, or come as tokenizer.json") {
   const Copy bart("bart");
   const std::string merges = support::read_file(bart / "merges.txt");
-  support::write_file(bart / "merges.txt", "\xEF\xBB\xBF" + detail::replace_all(merges, "\n", "\r\n"));
-  check_tokenizer(bart.load().vocabulary, "bart");
+  for (const char* line_end : {"\r\n", "\r"}) {
+    support::write_file(bart / "merges.txt", "\xEF\xBB\xBF" + detail::replace_all(merges, "\n", line_end));
+    check_tokenizer(bart.load().vocabulary, "bart");
+  }
 
   Json whole{{"model", {{"vocab", read_json(bart / "vocab.json")}}}, {"added_tokens", Json::array()}};
   std::istringstream lines(merges.substr(merges.find('\n') + 1));
@@ -196,5 +198,6 @@ TEST_CASE("a Hugging Face folder that cannot be used says why") {
       "the normalizer Lowercase is not supported");
   check("marian", holding("vocab.json", R"({"</s>": 0, "<unk>": 1})"), "the tokenizer has 2 pieces and the model 97");
   check("bart", holding("merges.txt", "#version: 0.2\nnot pieces\n"), "merges.txt:2: is not two pieces");
+  check("bart", holding("merges.txt", ""), "merges.txt: is cut short");
   check("marian", holding("source.spm", "text"), "source.spm: not a SentencePiece model");
 }

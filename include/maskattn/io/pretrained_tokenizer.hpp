@@ -155,7 +155,7 @@ class TokenizerReader {
   /// Each must join two pieces into a third, which tells a damaged file from a good one.
   std::vector<std::string> read_merges() {
     std::vector<std::string> merges;
-    std::istringstream lines(take("merges.txt"));
+    std::istringstream lines(replace_all(replace_all(take("merges.txt"), "\r\n", "\n"), "\r", "\n"));
     Index number = 0;
     for (std::string line; std::getline(lines, line);) {
       if ((++number == 1 && line.find("#version") != std::string::npos) || is_blank(line)) continue;
@@ -164,6 +164,8 @@ class TokenizerReader {
               number, ": is not two pieces that make one of vocab.json");
       merges.push_back(std::string(pair[0]).append(" ").append(pair[1]));
     }
+    require(256 + 2 * merges.size() >= ids_.size(), (folder_ / "merges.txt").string(), ": is cut short, with ",
+            merges.size(), " merges for the ", ids_.size(), " pieces of vocab.json");
     return merges;
   }
 
