@@ -9,6 +9,7 @@
 
 #include "maskattn/core/settings.hpp"
 #include "maskattn/core/shape.hpp"
+#include "maskattn/core/tokens.hpp"
 #include "maskattn/models/objective.hpp"
 
 namespace maskattn {
