@@ -66,3 +66,34 @@ TEST_CASE("fine-tuning follows the settings that were given, and warns of what w
   CHECK(saved("b/config.json", "no_repeat") == 3);
   shell.check_fails(train + "--out c --freeze --cross ccan", 1, "setting freeze trains the grafts alone");
 }
+
+TEST_CASE("a graft keeps the saved cross-attention, and a change to the saved model is noted") {
+  const Shell shell;
+  const auto scores = [&](const std::string& model) {
+    return shell.run("maskattn score pairs --src en --tgt de " + model).out;
+  };
+  const auto start = [&](const std::string& flags) {
+    const Result run =
+        shell.run("rm -rf new; maskattn train --src en --tgt de --out new --steps 1 --set rate=0 " + flags);
+    REQUIRE_MESSAGE(run.status == 0, run.err);
+    return run.err;
+  };
+  REQUIRE(shell.train("--cross ccan --steps 5 --set no_repeat=2").status == 0);
+  check_holds(start("--init 'my model' --stack dman,dman,san,ffn"), "and +dman,dman,san,cross:ccan,ffn");
+  CHECK(scores("new") == scores("'my model'"));
+  CHECK(nlohmann::json::parse(shell.read("new/config.json")).at("no_repeat") == 2);
+
+  const std::string second = start("--decoder-stack san,cross,ccan,ffn --init " + tiny_t5);
+  check_holds(second, "t5,cross,+cross:ccan,ffn");
+  CHECK(second.find("changes from") == std::string::npos);
+  CHECK(scores("new") == scores(tiny_t5));
+
+  check_holds(start("--set stack=dman,san,ffn --init " + tiny_t5), "+dman,t5,ffn and +dman,t5,cross,ffn");
+  check_holds(start("--set activation=gelu --init " + tiny_t5), R"(activation changes from "relu" to "gelu")");
+
+  const std::string train = "maskattn train --src en --tgt de --out runs/a ";
+  shell.check_fails(train + "--objective cmlm --init " + tiny_t5, 2, "a pretrained model is autoregressive");
+  shell.check_fails(train + "--freeze", 1, "setting freeze needs an init");
+  shell.check_fails(train + "--resume", 1, "runs/a: no such folder, so there is no checkpoint");
+  shell.check_fails("maskattn generate new/config.json", 1, "new/config.json: is a file");
+}

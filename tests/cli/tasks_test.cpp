@@ -51,6 +51,7 @@ TEST_CASE("a masked model with CCAN is distilled from a teacher in two commands"
   shell.check_fails("maskattn generate student en --beam 5", 2, "this is a mask-predict model");
   shell.check_fails("maskattn generate student en --prefix eulen", 2, "this is a mask-predict model");
   shell.check_fails("maskattn score pairs student --src en --tgt de", 1, "this is a mask-predict model");
+  shell.check_fails(generate + "en --set context=4", 2, "setting context is for a language model");
   shell.check_fails(generate + "en --passes 10", 2, "this is an autoregressive model");
   shell.check_fails("maskattn train --src en --tgt de --out m --objective cmlm --set beam=2", 2, "setting beam");
   shell.check_fails("maskattn train --src en --tgt de --out m --init student --stack san,ffn", 1, "has no place");
@@ -138,6 +139,7 @@ TEST_CASE("a parser learns its trees, and gives any sentence a tree over exactly
   CHECK(shell.run("cp gold.mrg plain; maskattn train --tgt plain --out parser --resume --steps 121").status == 0);
   CHECK(shell.run("cp gold.mrg A.MRG; maskattn train --tgt A.MRG --config small.json --out upper --steps 1").status ==
         0);
+  shell.check_fails(train + "--set no_repeat=3 --out m", 1, "this is a parser, so it takes no min_length or no_repeat");
   shell.write("other", "owls hunt mice ,\nlook\n");
   shell.check_fails(train + "--src other --out m", 1,
                     "gold.mrg:3: the tree has 2 words, but its source, other:2, has 1");
@@ -180,6 +182,15 @@ TEST_CASE("a language model learns one text, continues lines, and reports its pe
   CHECK(number(shell.run("maskattn score perplexity lm de --json"), "perplexity") > 10);
   check_holds(shell.run("echo сова | maskattn score perplexity lm").err,
               "stdin:1: has characters that the vocabulary lacks");
+  shell.write("one", "owls hunt mice\n");
+  shell.write("one.conllu", sentence("owls hunt mice", {2, 0, 2}));
+  const double of_words = number(shell.run("maskattn score perplexity lm one --json"), "loss");
+  CHECK(number(shell.run("maskattn score perplexity lm one.conllu --json"), "loss") == of_words);
+  REQUIRE(
+      shell.run("maskattn train --init lm --src en --valid-src one.conllu --out lm2 --steps 1 --set rate=0").status ==
+      0);
+  CHECK(json::parse(lines_of(shell.read("lm2/log.jsonl")).back()).at("validation_loss").get<double>() ==
+        doctest::Approx(of_words));
   shell.check_fails("maskattn generate lm en --set beam=2", 2, "no effect while sample is true");
   shell.check_fails("maskattn train --src en --tgt de --init lm --objective cmlm --out m", 1,
                     "lm: is a language model");

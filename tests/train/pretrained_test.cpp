@@ -118,6 +118,22 @@ TEST_CASE("each generation_config.json gives the outputs and scores of transform
   }
 }
 
+TEST_CASE("the score of a pair leaves out a first token that the search forces") {
+  const Translator<> bart = load_model(tiny_model("bart"));
+  const auto pairs = bart.examples(support::known_pair());
+  const PairScore plain = score_pairs(bart.model, pairs).front();
+  const PairScore forced = score_pairs(bart.model, pairs, {.first_token = pairs[0].target.front()}).front();
+  CHECK(plain.tokens.front() < 0);
+  CHECK(forced.tokens.front() == 0);
+  CHECK(forced.log_probability == doctest::Approx(plain.log_probability - plain.tokens.front()));
+}
+
+TEST_CASE("a search that is out of range names the files that gave it") {
+  const Copy copy("t5");
+  copy.set("length_penalty", -1, "generation_config.json");
+  CHECK_ERROR(copy.load(), "generation_config.json and config.json give: setting length_exponent is -1");
+}
+
 TEST_CASE("a named task brings its prefix and search, and a setting that we lack brings a warning") {
   const Copy copy("t5");
   copy.set("repetition_penalty", 1.2, "generation_config.json");

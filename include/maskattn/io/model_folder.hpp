@@ -48,7 +48,8 @@ class ModelFolder {
 
   Json read_config() const {
     std::error_code ignored;
-    require(std::filesystem::is_directory(path_, ignored), path_.string(), ": no such folder. A model is a folder");
+    require(std::filesystem::is_directory(path_, ignored), path_.string(),
+            std::filesystem::exists(path_, ignored) ? ": is a file" : ": no such folder", ". A model is a folder");
     require(std::filesystem::exists(config(), ignored), path_.string(), ": not a model, as it has no config.json");
     return read_json_object(config());
   }

@@ -231,7 +231,11 @@ inline PretrainedConfig read_pretrained_config(const Json& json, const std::file
   made.settings = settings_to_json(made.model);
   made.settings["subwords"] = setting_to_json(made.family);
   made.settings.update(generation_settings(c, made.model.start_token));
-  read_known_settings(made.model, made.settings, c.file());  // which checks their ranges
+  // Reading the settings back checks their ranges.
+  read_known_settings(made.model, made.settings, c.file());
+  SearchOptions search;
+  read_known_settings(search, made.settings,
+                      file.parent_path().string() + ": in the search that generation_config.json and config.json give");
 
   const auto warn_of = [&](const Fields& fields, const std::string& asker) {
     for (const std::string& key : unfollowed_settings(fields, made.model)) {

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "maskattn/decode/options.hpp"
 #include "maskattn/decode/tree_grammar.hpp"
 #include "maskattn/layers/config.hpp"
 #include "maskattn/layers/names.hpp"
@@ -65,6 +66,11 @@ inline bool needs_trees(const ModelConfig& config) { return mentions(split_names
 
 /// Only a parser's vocabulary has symbols.
 inline bool is_for_trees(const Vocabulary& vocabulary) { return !vocabulary.symbols().empty(); }
+
+/// The grammar alone decides what a parser may write.
+inline void check_for_parser(const SearchOptions& search) {
+  require(search.min_length <= 1 && search.no_repeat == 0, "this is a parser, so it takes no min_length or no_repeat");
+}
 
 /// The symbols that a parser of these trees writes.
 inline std::vector<std::string> tree_symbols(const Treebank& bank, const TextOptions& options) {

@@ -59,6 +59,8 @@ class SettingFlags {
     const Json of_search = settings_to_json(search);
     for (const std::string& key : keys()) {
       if (of_search.contains(key)) require_applies(key, objective);
+      require(key != "context" || objective == Objective::lm, "this is ", in_words(objective),
+              ", but setting context is for a language model");
       require(key != "beam" || !search.sample, "setting beam has no effect while sample is true");
     }
   }

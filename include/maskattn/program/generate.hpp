@@ -154,9 +154,7 @@ class Generate {
       require(!any || translator.objective() != Objective::cmlm, "this is ", in_words(Objective::cmlm),
               ", but --prefix and --require need an autoregressive one");
       require(!any || !translator.formats().tree_targets, "this is a parser, so it takes no --prefix or --require");
-      require(!translator.formats().tree_targets ||
-                  (translator.search().min_length <= 1 && translator.search().no_repeat == 0),
-              "this is a parser, so it takes no min_length or no_repeat");
+      if (translator.formats().tree_targets) check_for_parser(translator.search());
       require(is_utf8(translator.text().source_prefix + ' ' + demands.prefix + ' ' + join_words(demands.terms)),
               "--prefix and --require must be UTF-8");
       require(!has_terms() || !translator.search().sample, "--require needs a beam search, not sampling; add --beam");

@@ -73,6 +73,7 @@ class ScorePerplexity {
   void declare(CLI::App& command) {
     command.add_option("MODEL", model_, "A language model's folder")->required();
     command.add_option("FILE", file_, "The text (default: stdin)");
+    formats_.add_source(command);
     settings_.add(command, "--context", "Tokens in a block (default: as in training)");
     command.add_flag("--json", json_, "One JSON object");
   }
@@ -83,7 +84,7 @@ class ScorePerplexity {
     require(translator.objective() == Objective::lm, model_, ": this is ", in_words(translator.objective()),
             ", but perplexity is for a language model");
     apply_settings(settings_, translator);
-    const ParallelText text = read_text(file_);
+    const ParallelText text = read_text(file_, formats_.of(file_, {}, {}));
     const std::vector<Example> blocks = translator.examples(text);
     double tokens = 0;
     for (const Example& block : blocks) tokens += static_cast<double>(block.target.size());
@@ -108,6 +109,7 @@ class ScorePerplexity {
  private:
   std::string model_;
   std::string file_ = "-";
+  FormatFlags formats_;
   SettingFlags settings_;
   bool json_ = false;
 };

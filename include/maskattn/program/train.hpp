@@ -1,6 +1,7 @@
 // `maskattn train`: turns flags into a recipe, and runs it on raw text.
 #pragma once
 
+#include <filesystem>
 #include <iostream>
 #include <memory>
 #include <string>
@@ -66,16 +67,23 @@ class Train {
   }
 
   void run(const Machine& machine) const {
+    require(!resume_ || std::filesystem::exists(out_), out_,
+            ": no such folder, so there is no checkpoint to resume from");
     TrainingRun job{.recipe = recipe(machine), .out = out_, .resume = resume_, .init = init_};
     const TextFormats formats =
         formats_.of(training_.source, training_.target, {needs_trees(job.recipe.model), trains_parser()});
     const bool validates = !validation_.source.empty() || !validation_.target.empty();
     training_.check("--", job.recipe.objective, formats);
-    if (validates) validation_.check("--valid-", job.recipe.objective, formats);
+    TextFormats valid_formats;
+    if (validates) {
+      valid_formats =
+          formats_.of(validation_.source, validation_.target, {needs_trees(job.recipe.model), formats.tree_targets});
+      validation_.check("--valid-", job.recipe.objective, valid_formats);
+    }
 
     const std::shared_ptr<Engine> engine = machine.open();
     job.training = training_.read(job.recipe.objective, formats);
-    if (validates) job.validation = validation_.read(job.recipe.objective, formats);
+    if (validates) job.validation = validation_.read(job.recipe.objective, valid_formats);
     engine->train(std::move(job));
     std::cerr << "the model is in " << out_ << '\n';
   }
@@ -108,21 +116,31 @@ class Train {
       made = saved_recipe(out_);
     } else {
       from_flags([&] { made = Recipe::preset(preset_.empty() ? "tiny" : preset_); });
-      if (!init_.empty()) made.inherit(saved_recipe(init_));
+      if (!init_.empty()) {
+        const Recipe saved = saved_recipe(init_);
+        made.inherit(saved);
+        if (preset_.empty()) made.search = saved.search;
+      }
     }
+    // An init's decoder stays only if nothing is said of either stack.
+    const ModelConfig inherited = made.model;
+    if (!resumes_recipe && !init_.empty()) made.model.decoder_stack.clear();
     // The objective and `freeze` bring settings of their own, which lose to those that are given with them.
     Recipe asked = made;
     if (!config_.empty()) read_recipe(asked, config_);
     from_flags([&] { settings_.apply(asked); });
     if (!resumes_recipe && preset_.empty() && is_pretrained(made.subwords)) {
       made.training = fine_tuning(made.subwords, asked.freeze);
-      made.search = saved_recipe(init_).search;
     }
     made.set_objective(asked.objective);
     if (!config_.empty()) read_recipe(made, config_);
     made.set_objective(asked.objective);
     from_flags([&] {
       settings_.apply(made);
+      const bool restacked = made.model.stack != inherited.stack || settings_.gave("stack");
+      if (made.model.decoder_stack.empty() && !restacked && !settings_.gave("decoder_stack")) {
+        made.model.decoder_stack = inherited.decoder_stack;
+      }
       settings_.check_used(made.search, made.objective);
       for (const std::string& key : settings_.keys()) {
         require(made.objective != Objective::lm || !key.starts_with("decoder_"),

@@ -84,6 +84,7 @@ std::vector<PairScore> score_pairs(const Model& model, std::span<const Example> 
   std::vector<PairScore> scores;
   for (auto first = all.begin(); const Example& pair : pairs) {
     const Index length = detail::target_tokens(pair);
+    if (!pair.target.empty() && pair.target.front() == options.first_token) *first = 0;
     const double total = std::accumulate(first, first + length, 0.0);
     scores.push_back({{first, first + length}, total, options.score(total, length)});
     first += length;

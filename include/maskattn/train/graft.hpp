@@ -15,19 +15,23 @@ namespace maskattn::detail {
 /// Whether a sublayer that is asked for means one that a saved model has. To T5, "san" means its own self-attention.
 inline bool stands_for(const std::string& wanted, const std::string& saved) {
   if (is_grafted(wanted)) return wanted == saved;
-  return wanted == ungrafted(saved) || (wanted == "san" && saved == "t5") ||
-         (has_cross({wanted}) && has_cross({saved}));
+  return wanted == ungrafted(saved) || (wanted == "san" && saved == "t5");
 }
 
 /// Each wanted sublayer's place in the saved list, or -1 if it is new. Nothing unless all the saved ones are there in
-/// their order. Where there is a choice, the new ones come first.
+/// their order. Where there is a choice, the new ones come first. One kind of cross-attention stands for another only
+/// if there is no other way.
 inline std::optional<std::vector<Index>> saved_places(const Names& wanted, const Names& saved) {
-  std::vector<Index> places(wanted.size(), -1);
-  Index left = std::ssize(saved);
-  for (Index i = std::ssize(wanted) - 1; i >= 0 && left > 0; --i) {
-    if (stands_for(wanted[i], saved[left - 1])) places[i] = --left;
+  for (const bool any_cross : {false, true}) {
+    std::vector<Index> places(wanted.size(), -1);
+    Index left = std::ssize(saved);
+    for (Index i = std::ssize(wanted) - 1; i >= 0 && left > 0; --i) {
+      const bool both_cross = !is_grafted(wanted[i]) && has_cross({wanted[i]}) && has_cross({saved[left - 1]});
+      if (stands_for(wanted[i], saved[left - 1]) || (any_cross && both_cross)) places[i] = --left;
+    }
+    if (left == 0) return places;
   }
-  return left == 0 ? std::optional(places) : std::nullopt;
+  return std::nullopt;
 }
 
 /// A list that holds a saved one, with its new sublayers marked as grafted. Any other list stays as it is.
@@ -43,6 +47,13 @@ inline std::string with_grafts(const std::string& wanted, const std::string& sav
     }
   }
   return join_names(names);
+}
+
+/// The decoder's list that follows from an encoder's, with the kind of cross-attention that a saved decoder has.
+inline std::string decoder_following(const std::string& stack, const std::string& saved) {
+  const Names old = split_names(saved);
+  const auto own = std::ranges::find_if(old, [](const auto& name) { return !is_grafted(name) && has_cross({name}); });
+  return own == old.end() ? "" : replace_cross(decoder_names(stack, ""), *own);
 }
 
 /// A decoder's list, with its cross-attention moved forward if only then it holds the saved one. That happens when the

@@ -73,6 +73,8 @@ struct Recipe {
 
   void check() const {
     detail::check_ranges(*this);
+    detail::require(!detail::is_pretrained(subwords) || objective == Objective::autoregressive,
+                    "a pretrained model is autoregressive, and cannot start ", detail::in_words(objective));
     model.check();
     detail::check_for(search, objective);
     text.check(model);

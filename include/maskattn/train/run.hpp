@@ -59,17 +59,12 @@ inline void check_folder(const TrainingRun& run) {
 
 /// A resumed run may change how it trains, with a note, but not what its weights mean.
 inline void check_changes(const TrainingRun& run, const Recipe& recipe) {
-  const Json before = settings_to_json(saved_recipe(run.out));
-  const Json now = settings_to_json(recipe);
   Json of_model = settings_to_json(recipe.model);
   of_model["objective"] = of_model["tree_neighbours"] = nullptr;
-  for (const auto& item : now.items()) {
-    const std::string& key = item.key();
-    if (before.at(key) == item.value()) continue;
-    const std::string change = concat("setting ", key, " changes from ", before.at(key), " to ", item.value());
+  for_each_change(saved_recipe(run.out), recipe, [&](const std::string& key, const std::string& change) {
     require(!of_model.contains(key) || key.ends_with("dropout"), run.out.string(), ": cannot resume if ", change);
     run.on_note(change);
-  }
+  });
 }
 
 /// The model and vocabulary that a run begins with. It puts what they turn out to be in the recipe.
@@ -77,6 +72,7 @@ template <class Model>
 Translator<Model> starting_point(const TrainingRun& run, Recipe& recipe,
                                  const SublayerRegistry<typename Model::backend_type>& known) {
   const std::filesystem::path& name = run.resume ? run.out : run.init;
+  require(!name.empty() || !recipe.freeze, "setting freeze needs an init, a trained model to graft onto");
   if (name.empty()) return new_translator<Model>(recipe, learn_vocabulary(run.training, recipe), known);
 
   const SavedModel from(name);
@@ -111,6 +107,7 @@ Translator<Model> train_translator(
   Recipe recipe = detail::recipe_for(objective, run.recipe);
   detail::check_folder(run);
   Translator<Model> translator = detail::starting_point<Model>(run, recipe, known);
+  if (detail::is_for_trees(translator.vocabulary)) detail::check_for_parser(recipe.search);
   const auto& parameters = translator.model.parameters();
   const auto learned = recipe.freeze ? detail::freeze_all_but_grafts(translator.model) : parameters;
 

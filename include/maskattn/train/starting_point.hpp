@@ -22,6 +22,24 @@ inline Recipe recipe_of(const SavedModel& model) {
   return recipe;
 }
 
+/// Calls `visit(key, change in words)` for each setting that differs.
+template <class Options>
+void for_each_change(const Options& from, const Options& to, const auto& visit) {
+  const Json before = settings_to_json(from);
+  const Json now = settings_to_json(to);
+  for (const auto& item : now.items()) {
+    const Json& old = before.at(item.key());
+    if (old != item.value())
+      visit(item.key(), concat("setting ", item.key(), " changes from ", old, " to ", item.value()));
+  }
+}
+
+inline ModelConfig without_new_grafts(ModelConfig model, const ModelConfig& saved) {
+  model.stack = before_graft(model.stack, saved.stack);
+  model.decoder_stack = before_graft(model.decoder_stack, saved.decoder_stack);
+  return model;
+}
+
 /// Whether a saved model differs from the one to train in its objective or its cross-attention, and in nothing else
 /// that has weights, grafts apart. Then it can start all the tensors that they share.
 inline bool is_sibling(const Recipe& saved, const Recipe& recipe) {
@@ -31,9 +49,7 @@ inline bool is_sibling(const Recipe& saved, const Recipe& recipe) {
                       model.norm_kind, model.biases, model.gated, model.tie_output, model.output_bias,
                       model.share_buckets);
   };
-  ModelConfig model = recipe.model;
-  model.stack = before_graft(model.stack, saved.model.stack);
-  model.decoder_stack = before_graft(model.decoder_stack, saved.model.decoder_stack);
+  const ModelConfig model = without_new_grafts(recipe.model, saved.model);
   return shape(saved.model) == shape(model) &&
          (saved.objective != recipe.objective || saved.model.decoder_stack != model.decoder_stack);
 }
@@ -66,9 +82,11 @@ void fit_to_saved(Recipe& recipe, const Recipe& saved, const std::filesystem::pa
       markers_of(recipe.model) == markers_of(saved.model), name.string(),
       ": has other start and end tokens than the recipe. Begin with its settings, by saved_recipe or Recipe::inherit");
   const bool decoder_follows = recipe.model.decoder_stack.empty();
+  if (decoder_follows) recipe.model.decoder_stack = decoder_following(recipe.model.stack, saved.model.decoder_stack);
   recipe.model = Model::resolved(recipe.model);
-  if (decoder_follows)
+  if (decoder_follows) {
     recipe.model.decoder_stack = with_saved_cross(recipe.model.decoder_stack, saved.model.decoder_stack);
+  }
   recipe.model.stack = with_grafts(recipe.model.stack, saved.model.stack);
   recipe.model.decoder_stack = with_grafts(recipe.model.decoder_stack, saved.model.decoder_stack);
   recipe.subwords = saved.subwords;
@@ -87,8 +105,13 @@ void take_weights(const Translator<Model>& start, const Recipe& recipe, const Sa
                                   {.all = !is_sibling(saved, recipe), .mapped = false, .stored_name = stored_name});
   } catch (const Error& error) {
     if (stacks == stacks_in_words(saved.model)) throw;
-    fail(error.what(), ". The saved stacks are ", stacks_in_words(saved.model), ", and the run's are ", stacks);
+    fail(error.what(), ". The saved stacks are ", stacks_in_words(saved.model), ", and the run's are ", stacks,
+         ". For a graft, stack and decoder_stack must each hold their saved list in its order");
   }
+  for_each_change(saved.model, without_new_grafts(recipe.model, saved.model),
+                  [&](const std::string& key, const std::string& change) {
+                    if (!key.ends_with("dropout")) note(change + ", which the saved weights were not trained for");
+                  });
   if (!unmatched.empty()) {
     require(!recipe.freeze, "setting freeze trains the grafts alone, but ", name.string(),
             " and this model also differ in ", unmatched.front());
