@@ -30,6 +30,7 @@ TEST_CASE("a prefix is T5's task, and the start of any other model's output") {
   shell.check_fails("maskattn generate --task long " + tiny_t5, 2, "no task 'long'; it has short");
   shell.check_fails("maskattn generate --prefix a --task short " + tiny_t5, 2, "would replace the source prefix");
   shell.check_fails("HF_HUB_CACHE=. maskattn generate someone/model", 1, "hf download someone/model");
+  shell.check_fails("HF_HUB_CACHE=. maskattn generate t5-small", 1, "a hub name with its owner");
 }
 
 TEST_CASE("DMAN is grafted onto T5 and trained alone, and the result keeps its source prefix") {

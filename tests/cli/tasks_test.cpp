@@ -90,6 +90,9 @@ TEST_CASE("n-best lists, prefixes, required terms, samples and the scores of pai
   shell.check_fails(generate + "en --prefix-file short", 1, "short: ends after 1 lines");
   shell.check_fails(generate + "en --require regen --sample", 2, "needs a beam search");
   shell.check_fails(generate + "en --beam 2 --top-k 2", 2, "excludes");
+  shell.check_fails(generate + "en --seed 2", 2, "a seed has no effect on a beam search");
+  shell.check_fails("maskattn score pairs 'my model' --tgt de", 2, "--src is required");
+  shell.check_fails("maskattn train --src en --tgt de --out m --set tags=false", 2, "setting tags is for a parser");
 
   CHECK(shell.run(generate + "en --top-k 1").out == shell.read("de"));
   const std::string hot = generate + "en --temperature 3 --seed ";
@@ -121,6 +124,9 @@ TEST_CASE("a parser learns its trees, and gives any sentence a tree over exactly
   CHECK(lines_of(shell.run("maskattn generate parser words").out).at(1) == "(ROOT (S (VP (VB look) (PRT (RP up)))))");
   CHECK(number(shell.run("maskattn generate parser words | maskattn score brackets --ref gold.mrg --json"), "score") ==
         100);
+  const auto scores = lines_of(shell.run("maskattn score pairs parser --tgt gold.mrg").out);
+  CHECK(scores.size() == 2);
+  CHECK(scores == lines_of(shell.run("maskattn score pairs parser --src words --tgt gold.mrg").out));
 
   std::string odd = "Zorvik\n\nсова (NP ) f(x) \xE2\x80\x8B\n";
   for (int i = 0; i < 90; ++i) odd += "up ";

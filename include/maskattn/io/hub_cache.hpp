@@ -58,7 +58,8 @@ inline std::filesystem::path find_model(const std::filesystem::path& given) {
   const std::string commit = fs::is_regular_file(reference, ignored) ? read_file(reference) : revision;
   fs::path snapshot = cached / "snapshots" / trimmed_end(commit);
   if (fs::exists(snapshot / "config.json", ignored)) return snapshot;
-  if (name.find('/') == std::string::npos && !fs::exists(cached, ignored)) return given;  // likelier a slip in a path
+  require(name.find('/') != std::string::npos || fs::exists(cached, ignored), text,
+          ": no such folder. A model is a folder, or a hub name with its owner, such as google-t5/t5-small");
   fail(text, ": no such folder, and no model of this name in the Hugging Face cache, ", hub_cache().string(),
        ". If it is a model of their hub, fetch it with: hf download ", name,
        revision == "main" ? "" : " --revision " + revision);

@@ -74,6 +74,9 @@ class Generate {
       if (!task_.empty()) translator.use_task(task_);
     });
     apply_settings(settings_, translator);
+    if (settings_.gave("sample_seed") && !translator.search().sample) {
+      throw UsageError("a seed has no effect on a beam search; add --sample, or leave it out");
+    }
     if (!prefix_.empty()) from_flags([&] { place_prefix(translator, demands); });
     // A beam of 1 has no place for an output that is on its way to a term.
     if (has_terms() && translator.search().beam == 1 && !settings_.gave("beam")) translator.search().beam = 4;

@@ -16,7 +16,7 @@ class PairMeasure {
  public:
   void declare(CLI::App& command) {
     command.add_option("MODEL", model_, model_help)->required();
-    command.add_option("--src", source_, "Sources, one on each line")->type_name("FILE")->required();
+    command.add_option("--src", source_, "Sources, one on each line. A parser's trees need none")->type_name("FILE");
     command.add_option("--tgt", target_, "Their targets")->type_name("FILE")->required();
     formats_.add_source(command);
     settings_.add_set(command);
@@ -31,6 +31,7 @@ class PairMeasure {
     AnyTranslator& translator = engine->load(model_);
     apply_settings(settings_, translator);
     const TextFormats formats = formats_.of(source_, {}, translator.formats());
+    if (source_.empty() && !formats.tree_targets) throw UsageError("--src is required");
     const ParallelText pairs = read_parallel_text(source_, target_, formats);
     require(!pairs.sources.empty(), pairs.name(), ": there are no pairs to score");
     measure(translator, translator.examples(pairs));

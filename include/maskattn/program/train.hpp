@@ -74,6 +74,9 @@ class Train {
         formats_.of(training_.source, training_.target, {needs_trees(job.recipe.model), trains_parser()});
     const bool validates = !validation_.source.empty() || !validation_.target.empty();
     training_.check("--", job.recipe.objective, formats);
+    if (settings_.gave("tags") && !formats.tree_targets) {
+      throw UsageError("setting tags is for a parser, but the targets are not trees");
+    }
     TextFormats valid_formats;
     if (validates) {
       valid_formats =
