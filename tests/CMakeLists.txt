@@ -17,6 +17,11 @@ function(maskattn_compile_as_one target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endfunction()
 
+# Halves the time to compile. Not for the tests of the CPU's kernels, which must see the code that users get.
+function(maskattn_optimise_lightly target)
+  target_compile_options(${target} PRIVATE -Og)
+endfunction()
+
 # One program per room, one test per case.
 set(rooms core expr mask backend autodiff layers models decode realtime)
 if(TARGET maskattn::io)
@@ -34,6 +39,9 @@ foreach(room IN LISTS rooms)
   target_link_libraries(test_${room} PRIVATE maskattn_test_main)
   if(NOT room STREQUAL "realtime") # It replaces malloc.
     maskattn_compile_as_one(test_${room})
+  endif()
+  if(NOT room MATCHES "^(backend|realtime)$")
+    maskattn_optimise_lightly(test_${room})
   endif()
   if(room MATCHES "^(text|io|train|devices|cli)$")
     target_link_libraries(test_${room} PRIVATE maskattn::io)

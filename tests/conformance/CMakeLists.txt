@@ -27,6 +27,7 @@ foreach(part IN LISTS cuda_parts)
   list(APPEND emulated_sources "${CMAKE_CURRENT_BINARY_DIR}/emulated_${part}.cpp")
 endforeach()
 maskattn_conformance_program(emulated SOURCES ${emulated_sources} LIBRARIES maskattn_emulator)
+maskattn_optimise_lightly(test_conformance_emulated)
 
 if(TARGET maskattn::cuda)
   list(TRANSFORM cuda_parts REPLACE ".+" "cuda/\\0.cu" OUTPUT_VARIABLE cuda_sources)
