@@ -39,6 +39,7 @@ struct Shell : TempDir {
 
   Result run(const std::string& command) const {
     write("script", "maskattn() { '" MASKATTN_PROGRAM "' \"$@\"; }\n" + command);
+    // NOLINTNEXTLINE(bugprone-command-processor)
     const int status = std::system(("cd '" + path().string() + "' && sh script </dev/null >stdout 2>stderr").c_str());
     return {WEXITSTATUS(status), read("stdout"), read("stderr")};
   }

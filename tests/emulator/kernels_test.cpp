@@ -53,7 +53,7 @@ TEST_CASE("lanes, warps and blocks run in the chosen order") {
     }
     std::vector<int> expected(192);
     std::iota(expected.begin(), expected.end(), 0);
-    if (order == Order::descending) std::reverse(expected.begin(), expected.end());
+    if (order == Order::descending) std::ranges::reverse(expected);
     CHECK(downloaded(log, 192) == expected);
   }
 }

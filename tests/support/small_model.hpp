@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <maskattn/models/seq2seq.hpp>
+#include <utility>
 #include <vector>
 
 namespace support {
@@ -29,7 +30,7 @@ inline std::vector<Example> reversals(Index count, Index longest = 7, std::uint6
   std::vector<Example> examples(count);
   for (Index i = 0; i < count; ++i) {
     const Rng rng = Rng(seed).fold(i);
-    for (Index t = 0; t <= static_cast<Index>(rng.bits() % longest); ++t) {
+    for (Index t = 0; std::cmp_less_equal(t, rng.bits() % longest); ++t) {
       examples[i].source.push_back(static_cast<Token>(3 + rng.bits(t + 1) % 14));
     }
     examples[i].target.assign(examples[i].source.rbegin(), examples[i].source.rend());

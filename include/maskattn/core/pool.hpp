@@ -149,7 +149,7 @@ struct PoolAllocator {
   PoolAllocator(const PoolAllocator<U>& /*other*/) {}
 
   T* allocate(std::size_t n) { return static_cast<T*>(Pool::allocate(n * sizeof(T))); }
-  void deallocate(T* data, std::size_t /*n*/) noexcept { Pool::deallocate(data); }
+  void deallocate(T* data, std::size_t /*n*/) noexcept { Pool::deallocate(static_cast<void*>(data)); }
   friend bool operator==(PoolAllocator /*a*/, PoolAllocator /*b*/) { return true; }
 };
 

@@ -36,7 +36,7 @@ class Shape {
   Shape(std::initializer_list<Index> sizes) : Shape(std::span(sizes.begin(), sizes.size())) {}
   explicit Shape(std::span<const Index> sizes) : rank_(static_cast<int>(sizes.size())) {
     detail::require(rank_ <= max_rank, "Shape: ", rank_, " axes, but a tensor has at most ", max_rank);
-    std::copy(sizes.begin(), sizes.end(), sizes_.end() - rank_);
+    std::ranges::copy(sizes, sizes_.end() - rank_);
     double elements = 1;
     for (const Index size : sizes) {
       detail::require(size >= 0, "Shape: ", *this, " has a negative size");

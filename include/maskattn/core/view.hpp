@@ -1,6 +1,7 @@
 // Strided windows on memory that someone else owns: all that a kernel sees of a tensor.
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <functional>
 #include <type_traits>
@@ -83,7 +84,7 @@ class View {
   static Axes padded(const Shape& shape, std::initializer_list<Index> strides) {
     detail::require(std::ssize(strides) == shape.rank(), "View: ", strides.size(), " strides for shape ", shape);
     Axes all{};
-    std::copy(strides.begin(), strides.end(), all.end() - shape.rank());
+    std::ranges::copy(strides, all.end() - shape.rank());
     return all;
   }
 

@@ -43,7 +43,7 @@ class Fields {
 
   template <class T>
   T get(const std::string& key, T otherwise) const {
-    return has(key) ? get<T>(key) : otherwise;
+    return has(key) ? get<T>(key) : std::move(otherwise);
   }
 
  private:

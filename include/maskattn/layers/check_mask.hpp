@@ -153,7 +153,7 @@ class MaskChecks {
   }
 
  private:
-  static const MaskCheckOptions& checked(const MaskCheckOptions& options) {
+  static MaskCheckOptions checked(const MaskCheckOptions& options) {
     options.config.check();
     require_at_least(16, options.length, "check_mask: length");
     return options;

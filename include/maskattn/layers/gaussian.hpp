@@ -78,6 +78,7 @@ class GaussianMask {
     }
   };
 
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): one kind of window replaces `hidden`
   Var<B> width(const MaskInput<B>& in, const Sentences& sentences, Var<B> hidden) const {
     if constexpr (Window == GaussianWindow::fixed) {
       return Tensor<B>::full(sentences.lengths.shape(), fixed_width);

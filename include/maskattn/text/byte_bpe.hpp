@@ -91,6 +91,7 @@ class ByteBpe final : public Cutter {
     };
     const Index count = std::ssize(stretch);
     std::vector<Part> parts;
+    parts.reserve(count);
     for (Index i = 0; i < count; ++i) parts.push_back({piece_of(stretch.substr(i, 1)), i - 1, i + 1});
 
     const auto rank_at = [&](Index i) {

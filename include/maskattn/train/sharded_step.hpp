@@ -96,7 +96,7 @@ class ShardedStep {
   const Gradients<B>& gradients() const { return sums_.total(); }
 
  private:
-  static const ShardOptions& checked(const ShardOptions& options) {
+  static ShardOptions checked(const ShardOptions& options) {
     detail::require_at_least(1, options.shard_rows, "ShardedStep: shard_rows");
     detail::require_at_least(1, options.parallel_shards, "ShardedStep: parallel_shards");
     return options;

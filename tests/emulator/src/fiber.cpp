@@ -90,7 +90,7 @@ void Fiber::rewind() {
   void** words = reinterpret_cast<void**>(stack_ + stack_bytes_) - saved_words;
   std::fill_n(words, saved_words, nullptr);
   words[return_word] = reinterpret_cast<void*>(&begin);
-  registers_ = words;
+  registers_ = static_cast<void*>(words);
 }
 
 void Fiber::switch_to(Fiber& next) {

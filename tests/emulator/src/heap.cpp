@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <cstring>
 #include <new>
+#include <utility>
 
 #include "sanitizer.hpp"
 
@@ -24,7 +25,7 @@ std::uintptr_t distance(const void* from, const void* to) {
 }
 
 bool untouched(const std::byte* margin_begin) {
-  return std::count(margin_begin, margin_begin + margin, std::byte{spoiled}) == margin;
+  return std::cmp_equal(std::count(margin_begin, margin_begin + margin, std::byte{spoiled}), margin);
 }
 
 }  // namespace

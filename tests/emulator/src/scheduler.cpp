@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <deque>
+#include <utility>
 
 #include "fiber.hpp"
 #include "gpu.hpp"
@@ -160,7 +161,7 @@ void run_grid(const Launch& launch, const Settings& settings) {
 
 void sync_block(const Site& site) {
   const Barrier& skipped = grid->settings.skipped;
-  if (static_cast<int>(site.line()) == skipped.line && site.file_name() == skipped.file) {
+  if (std::cmp_equal(site.line(), skipped.line) && site.file_name() == skipped.file) {
     if (++grid->stops >= most_stops) trap(cudaErrorLaunchTimeout, "is in an endless loop", site);
     return;
   }
