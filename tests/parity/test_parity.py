@@ -158,7 +158,7 @@ class RandomMarian(Parity):
         sources, targets = zip(*cls.pairs, strict=True)
         shape = tiny_models.sizes(512, 6, 8, 2048) | {"max_position_embeddings": 512, "init_std": 0.05}
         tokenizer, model = tiny_models.marian(Path(cls.name), sources, targets, 1000, shape)
-        model.generation_config.update(max_length=20)
+        model.generation_config.update(max_length=24)  # Their default of 20 would not be saved.
         model.save_pretrained(cls.name)
         tokenizer.save_pretrained(cls.name)
         super().setUpClass()
