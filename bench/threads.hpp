@@ -2,7 +2,6 @@
 #pragma once
 
 #include <tbb/global_control.h>
-#include <tbb/parallel_for.h>
 #include <tbb/task_arena.h>
 
 #include <latch>
@@ -19,14 +18,20 @@ auto with_threads(int count, const auto& body) {
 }
 
 /// Runs `body` once on each thread of `with_threads`, all at the same time.
+/// Only an enqueued task is sure to wake a worker. The tasks of a parallel loop could wait for each other forever.
 void on_every_thread(const auto& body) {
-  const int count = tbb::this_task_arena::max_concurrency();
+  tbb::task_arena arena{tbb::task_arena::attach()};
+  const int count = arena.max_concurrency();
   std::latch all_here(count);
-  const auto task = [&](int /*i*/) {
+  std::latch all_done(count);
+  const auto task = [&] {
     all_here.arrive_and_wait();
     body();
+    all_done.count_down();
   };
-  tbb::parallel_for(0, count, task, tbb::simple_partitioner());
+  for (int worker = 1; worker < count; ++worker) arena.enqueue(task);
+  task();
+  all_done.wait();
 }
 
 }  // namespace bench
