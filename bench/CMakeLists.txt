@@ -11,6 +11,20 @@ target_link_libraries(maskattn_bench_worker PRIVATE maskattn_bench_masks maskatt
 add_executable(maskattn_latency latency.cpp)
 target_link_libraries(maskattn_latency PRIVATE maskattn::io CLI11::CLI11)
 
+# Only with oneDNN, which peers/install.sh provides. On x86 a second program has AVX2 alone, on both sides.
+find_package(dnnl 3 CONFIG QUIET HINTS "${PROJECT_SOURCE_DIR}/build/peers/onednn")
+if(dnnl_FOUND)
+  # conda-forge's build needs a newer libstdc++ than the linker may see. The loader finds that beside it.
+  target_link_options(DNNL::dnnl INTERFACE $<$<PLATFORM_ID:Linux>:LINKER:--allow-shlib-undefined>)
+  add_executable(maskattn_products peers/products.cpp)
+  target_link_libraries(maskattn_products PRIVATE maskattn::storage DNNL::dnnl)
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    add_executable(maskattn_products_avx2 peers/products.cpp)
+    target_link_libraries(maskattn_products_avx2 PRIVATE maskattn::storage DNNL::dnnl)
+    target_compile_options(maskattn_products_avx2 PRIVATE -march=x86-64-v3)
+  endif()
+endif()
+
 add_library(maskattn_one_call OBJECT one_call.cpp)
 target_link_libraries(maskattn_one_call PRIVATE maskattn::maskattn)
 

@@ -1,4 +1,4 @@
-"""Finds the installed builds of PyTorch, and the environment in which each is fastest."""
+"""Finds the installed peers, and the environment in which each is fastest."""
 
 import os
 import subprocess

@@ -9,13 +9,22 @@ import sys
 import attention
 import cuda_attention
 import cuda_training
+import decoding
 import latency
+import products
 import scaling
 import training
 from options import add_common_options, add_device_option
 
 BENCHMARKS = {
-    "cpu": {"attention": attention, "latency": latency, "scaling": scaling, "train": training},
+    "cpu": {
+        "attention": attention,
+        "decode": decoding,
+        "latency": latency,
+        "products": products,
+        "scaling": scaling,
+        "train": training,
+    },
     "cuda": {"attention": cuda_attention, "train": cuda_training},
 }
 

@@ -1,4 +1,4 @@
-"""A made-up corpus, for timing where no real one is at hand."""
+"""Made-up text, for timing where no real one is at hand."""
 
 import itertools
 import random
@@ -19,3 +19,13 @@ def invent_corpus(folder: Path) -> list[Path]:
             paths.append(folder / f"{part}.{side}")
             paths[-1].write_text("\n".join(lines) + "\n")
     return paths
+
+
+def invent_english(count: int) -> list[str]:
+    """Sentences that a pretrained model can translate, of 6 to 20 words."""
+    people = ["An old man", "A girl in a red coat", "The baker", "My neighbour's brother", "A tired young doctor"]
+    deeds = ["carries two heavy boxes", "is painting a boat", "reads a letter", "waits for the last train", "sings"]
+    places = ["", " near the harbour", " in front of a small church", " on a busy street", " behind the market"]
+    times = [" today", " every morning", " while the children are playing outside", " before the rain begins"]
+    rng = random.Random(1)
+    return ["".join(map(rng.choice, (people, [" "], deeds, places, times, ["."]))) for _ in range(count)]

@@ -41,6 +41,6 @@ def add_python_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--python", action="append", type=program, help="a peer's interpreter; may be repeated")
 
 
-def add_race_options(parser: argparse.ArgumentParser, rounds: int) -> None:
+def add_race_options(parser: argparse.ArgumentParser, rounds: int, seconds: int = 5) -> None:
     parser.add_argument("--rounds", type=positive, default=rounds, help=f"the fewest for a case (default: {rounds})")
-    parser.add_argument("--seconds", type=positive, default=5, help="the fewest for a case (default: 5)")
+    parser.add_argument("--seconds", type=positive, default=seconds, help=f"the fewest for a case (default: {seconds})")

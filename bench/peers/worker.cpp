@@ -1,30 +1,16 @@
 // Our side of an attention case: answers each line of JSON with another. compare.py runs this.
-#include <chrono>
 #include <iostream>
 #include <maskattn/io/safetensors.hpp>
-#include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
 
 #include "../machine.hpp"
 #include "../threads.hpp"
 #include "../workload.hpp"
+#include "serving.hpp"
 
 namespace bench {
 namespace {
-
-using nlohmann::json;
-
-/// The duration of each call, until they add up to `seconds`.
-std::vector<double> time_calls(const Workload& workload, double seconds) {
-  std::vector<double> durations;
-  for (double total = 0; total < seconds; total += durations.back()) {
-    const auto start = std::chrono::steady_clock::now();
-    workload.call();
-    durations.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-  }
-  return durations;
-}
 
 void save(const Tensors& tensors, const std::string& file) {
   maskattn::SafetensorsWriter writer;
@@ -35,8 +21,6 @@ void save(const Tensors& tensors, const std::string& file) {
   writer.save(file);
 }
 
-void reply(const json& answer) { std::cout << answer << '\n' << std::flush; }
-
 void serve(const Workload& workload) {
   reply({{"extra_bytes", peak_bytes(workload.call)}});
   for (std::string line; std::getline(std::cin, line);) {
@@ -45,7 +29,7 @@ void serve(const Workload& workload) {
       save(workload.tensors, request.at("file"));
       reply(nullptr);
     } else {
-      reply(time_calls(workload, request.at("seconds")));
+      reply(time_calls(workload.call, request.at("seconds")));
     }
   }
 }

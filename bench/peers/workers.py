@@ -8,13 +8,14 @@ import statistics
 import subprocess
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from builds import tuned_environment
 from cases import Case
 from options import HERE
 
 TURN_SECONDS = 0.1
+Self = TypeVar("Self")
 
 
 class Failure(SystemExit):
@@ -34,9 +35,12 @@ class Worker:
             env=environment,
             preexec_fn=os.setpgrp,  # the system ends a stopped group whose parent has died
         )
-        self.greeting = self.receive()
+        self.greeting = self.greet()
 
-    def __enter__(self) -> "Worker":
+    def greet(self) -> Any:
+        return self.receive()
+
+    def __enter__(self: Self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -44,13 +48,17 @@ class Worker:
             os.killpg(self.process.pid, signal.SIGKILL)  # with any compilers that it started
         self.process.communicate()
 
-    def receive(self) -> Any:
+    def read(self) -> Any:
         assert self.process.stdout is not None
         line = self.process.stdout.readline()
         if not line:
             raise Failure(f"{self.program} failed with status {self.process.wait()}")
-        self.process.send_signal(signal.SIGSTOP)
         return json.loads(line)
+
+    def receive(self) -> Any:
+        answer = self.read()
+        self.process.send_signal(signal.SIGSTOP)
+        return answer
 
     def ask(self, **request: Any) -> Any:
         self.process.send_signal(signal.SIGCONT)
