@@ -2,7 +2,6 @@
 #pragma once
 
 #include <iostream>
-#include <string>
 
 #include "maskattn/cuda.hpp"
 #include "maskattn/program/engine.hpp"
@@ -10,17 +9,12 @@
 namespace maskattn {
 namespace detail::cli {
 
-inline Precision precision_named(const std::string& name) {
-  if (name == "bf16") return Precision::bf16;
-  return name == "tf32" ? Precision::tf32 : Precision::fp32;
-}
-
 /// The scope comes first, so that it outlives the model.
 template <Backend B>
 struct CudaEngine : CudaScope, EngineOn<B> {
-  CudaEngine(const SublayerRegistry<B>& sublayers, const std::string& precision)
-      : CudaScope({.precision = precision_named(precision)}), EngineOn<B>(sublayers) {
-    std::cerr << "computing on " << B::device() << " in " << precision << '\n';
+  CudaEngine(const SublayerRegistry<B>& sublayers, Precision precision)
+      : CudaScope({.precision = precision}), EngineOn<B>(sublayers) {
+    std::cerr << "computing on " << B::device() << " in " << name_of(precision) << '\n';
   }
 };
 

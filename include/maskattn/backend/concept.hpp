@@ -6,38 +6,8 @@
 #include <span>
 
 #include "maskattn/backend/arguments.hpp"
+#include "maskattn/backend/isa.hpp"
 #include "maskattn/mask/static.hpp"
-
-#if defined(__AVX512DQ__)
-#define MASKATTN_SIMD avx512
-#elif defined(__AVX512F__)
-#define MASKATTN_SIMD avx512f
-#elif defined(__AVX2__) && defined(__FMA__)
-#define MASKATTN_SIMD avx2_fma
-#elif defined(__AVX2__)
-#define MASKATTN_SIMD avx2
-#elif defined(__AVX__) && defined(__FMA__)
-#define MASKATTN_SIMD avx_fma
-#elif defined(__AVX__)
-#define MASKATTN_SIMD avx
-#elif defined(__SSE4_1__)
-#define MASKATTN_SIMD sse4
-#elif defined(__ARM_NEON)
-#define MASKATTN_SIMD neon
-#else
-#define MASKATTN_SIMD baseline
-#endif
-
-#define MASKATTN_JOIN_TOKENS(a, b) a##b
-#define MASKATTN_JOIN(a, b) MASKATTN_JOIN_TOKENS(a, b)
-
-// Files built for different instruction sets, or with and without oneTBB, get different types, so the linker cannot
-// swap their kernels. A function that uses `Cpu` without having it in its signature belongs in this namespace too.
-#if defined(MASKATTN_NO_TBB)
-#define MASKATTN_ISA MASKATTN_JOIN(isa_no_tbb_, MASKATTN_SIMD)
-#else
-#define MASKATTN_ISA MASKATTN_JOIN(isa_, MASKATTN_SIMD)
-#endif
 
 namespace maskattn {
 
@@ -101,6 +71,7 @@ concept HasRowKernels = requires(MatrixView<S> out, MatrixView<const S> in, std:
 /// A policy type that owns memory and a short list of kernels. Nothing above `backend/` reads that memory, or asks
 /// which backend it has. Kernels only evaluate: the operations that call them have checked every size.
 /// One that cannot reach all memory may add `check_borrowed(data)`, which throws for such a pointer.
+/// It may also add `product_top_k(best, a, packed, bias, k, also)`, with the bits of a product and then `top_k`.
 template <class B>
 concept Backend = std::floating_point<typename B::Scalar> && detail::OwnsMemory<B> && detail::HasStatements<B> &&
                   detail::HasProducts<B> && detail::HasAttention<B> && detail::HasRowKernels<B>;

@@ -11,19 +11,29 @@
 #include "maskattn/decode/request.hpp"
 #include "maskattn/layers/flow.hpp"
 #include "maskattn/models/batch.hpp"
+#include "maskattn/models/token_table.hpp"
 
 namespace maskattn::detail {
 
-/// Turns the logits that `step` gives into candidates.
-template <Backend B>
+/// Turns the states that `step` gives into candidates. The logits are stored only if the search asks about them.
+template <class Model, class B = typename Model::backend_type>
 class LogitProposer : public Proposer {
  public:
+  explicit LogitProposer(const Model& model) : model_(model) {}
+
   void advance(std::span<const Index> parents, std::span<const Token> tokens, Index k) final {
-    logits_ = step(parents, tokens);
+    states_ = step(parents, tokens);
+    logits_ = {};
+    [[maybe_unused]] const bool was_asked = !on_host_.empty();  // and so will probably be asked again
     on_host_.clear();
-    k_ = std::min(k, logits_.cols());
-    candidates_.resize(logits_.rows() * (k_ + 1));
-    B::top_k(candidates_, logits_.view().matrix(), k_, token::end);
+    if constexpr (HasPlainLogits<Model>) {
+      if (!was_asked) {
+        make_room(std::min(k, model_.output().tokens()));
+        return model_.output().top_k(candidates_, states_, k_, token::end);
+      }
+    }
+    make_room(std::min(k, all_logits().cols()));
+    B::top_k(candidates_, all_logits().view().matrix(), k_, token::end);
   }
 
   std::span<const Candidate> likeliest(Index row) const final {
@@ -32,19 +42,33 @@ class LogitProposer : public Proposer {
 
   std::span<const double> log_probabilities(Index row) final {
     const double total = log_total(row);
-    row_.resize(logits_.cols());
+    row_.resize(all_logits().cols());
     std::ranges::transform(logits(row), row_.begin(), [&](double logit) { return logit - total; });
     return row_;
   }
 
   double log_probability(Index row, Token token) final { return at_token(logits(row), token) - log_total(row); }
 
+ protected:
+  const Model& model() const { return model_; }
+
  private:
-  virtual Tensor<B> step(std::span<const Index> parents, std::span<const Token> tokens) = 0;
+  virtual Var<B> step(std::span<const Index> parents, std::span<const Token> tokens) = 0;
+  virtual Context<B> context() { return {}; }
+
+  void make_room(Index k) {
+    k_ = k;
+    candidates_.resize(states_.rows() * (k + 1));
+  }
+
+  const Tensor<B>& all_logits() {
+    if (!logits_.defined()) logits_ = model_.logits(context(), states_).value();
+    return logits_;
+  }
 
   std::span<const typename B::Scalar> logits(Index row) {
     if (on_host_.empty()) {
-      on_host_.resize(logits_.size());
+      on_host_.resize(all_logits().size());
       B::download(on_host_, logits_.view().data());
     }
     return std::span(on_host_).subspan(row * logits_.cols(), logits_.cols());
@@ -55,6 +79,8 @@ class LogitProposer : public Proposer {
     return logits(row)[best.token] - best.log_probability;
   }
 
+  const Model& model_;
+  Var<B> states_;
   Tensor<B> logits_;
   Index k_ = 0;
   std::vector<Candidate> candidates_;
@@ -64,31 +90,31 @@ class LogitProposer : public Proposer {
 
 /// Of a `Seq2Seq`, for the chosen requests.
 template <class Model, class B = typename Model::backend_type>
-class TranslationProposer : public LogitProposer<B> {
+class TranslationProposer : public LogitProposer<Model> {
  public:
   TranslationProposer(const Model& model, std::span<const Request> requests, std::span<const Index> chosen)
-      : model_(model),
+      : LogitProposer<Model>(model),
         memory_(model.encode({}, TokenBatch::of_sources(requests, chosen, TokenBatch::Marker::end_after))),
         cache_(memory_.sequences) {}
 
  private:
-  Tensor<B> step(std::span<const Index> parents, std::span<const Token> tokens) override {
+  Var<B> step(std::span<const Index> parents, std::span<const Token> tokens) override {
     cache_.advance(parents);
-    const Context<B> context{.cache = &cache_};
-    return model_.logits(context, model_.decode(context, tokens, {}, memory_)).value();
+    return this->model().decode(context(), tokens, {}, memory_);
   }
 
-  const Model& model_;
+  Context<B> context() override { return {.cache = &cache_}; }
+
   Packed<B> memory_;
   KeyValueCache<B> cache_;
 };
 
 /// Of a `LanguageModel`. The cache has one position for all its rows, so the prompts must be equally long.
 template <class Model, class B = typename Model::backend_type>
-class ContinuationProposer : public LogitProposer<B> {
+class ContinuationProposer : public LogitProposer<Model> {
  public:
   ContinuationProposer(const Model& model, std::span<const Request> requests, std::span<const Index> chosen)
-      : model_(model), cache_(Sequences::uniform(std::ssize(chosen), 0)), unread_(chosen.size(), token::end) {
+      : LogitProposer<Model>(model), cache_(Sequences::uniform(std::ssize(chosen), 0)), unread_(chosen.size(), token::end) {
     const PoolVector<Index> rows = every_index(std::ssize(chosen));
     for (std::size_t t = 0; t < requests[chosen.front()].source.size(); ++t) {
       read(rows, unread_);
@@ -99,15 +125,14 @@ class ContinuationProposer : public LogitProposer<B> {
  private:
   Var<B> read(std::span<const Index> parents, std::span<const Token> tokens) {
     cache_.advance(parents);
-    return model_.decode({.cache = &cache_}, tokens);
+    return this->model().decode({.cache = &cache_}, tokens);
   }
 
-  Tensor<B> step(std::span<const Index> parents, std::span<const Token> tokens) override {
+  Var<B> step(std::span<const Index> parents, std::span<const Token> tokens) override {
     const Tokens last = std::exchange(unread_, {});
-    return model_.logits({}, read(parents, last.empty() ? tokens : last)).value();
+    return read(parents, last.empty() ? tokens : last);
   }
 
-  const Model& model_;
   KeyValueCache<B> cache_;
   Tokens unread_;  ///< Each prompt's last token, which the first step takes in place of the start token.
 };

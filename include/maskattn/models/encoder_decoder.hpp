@@ -41,6 +41,9 @@ class EncoderDecoder : public Model<B> {
 
   Var<B> logits(const Context<B>& context, const Var<B>& states) const { return output_.logits(context, states); }
 
+  /// For the library's own search and losses.
+  const OutputLayer<B>& output() const { return output_; }
+
  protected:
   EncoderDecoder(const ModelConfig& config, InitialWeights weights, const SublayerRegistry<B>& known)
       : Model<B>(weights, config),
@@ -60,8 +63,6 @@ class EncoderDecoder : public Model<B> {
   Var<B> run_decoder(const Context<B>& context, std::span<const Token> tokens, const Flow<B>& flow) const {
     return decoder_(context, target_table_.embed(context, tokens), flow);
   }
-
-  const OutputLayer<B>& output() const { return output_; }
 
  private:
   TokenTable<B> source_table_;

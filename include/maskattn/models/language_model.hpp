@@ -92,6 +92,9 @@ class LanguageModel : public detail::Model<B> {
 
   Var<B> logits(const Context<B>& context, const Var<B>& states) const { return output_.logits(context, states); }
 
+  /// For the library's own search.
+  const detail::OutputLayer<B>& output() const { return output_; }
+
   /// Summed over the batch's target tokens.
   Loss<B> loss(const Context<B>& context, const TextBatch& batch, const LossOptions& options = {}) const {
     Var<B> states = decode(context, batch.input.tokens(), batch.input.sequences());

@@ -48,6 +48,21 @@ class OutputLayer {
     return linear(scaled(states), context(rows_), context(bias_));
   }
 
+  /// `B::top_k` of the logits, which a backend may be able to find without storing them.
+  void top_k(std::span<Candidate> out, const Var<B>& states, Index k, Token also) const {
+    if constexpr (requires { &B::product_top_k; }) {
+      const Var<B> x = scaled(states);
+      require(x.shape().rank() == 2 && x.cols() == rows_.shape().cols(), "logits: the states have shape ", x.shape(),
+              ", not [rows, ", rows_.shape().cols(), "]");
+      B::product_top_k(out, x.view().matrix(), Access::state(rows_)->packed(true),
+                       bias_ ? bias_->value().view().data() : nullptr, k, also);
+    } else {
+      B::top_k(out, logits({}, states).view().matrix(), k, also);
+    }
+  }
+
+  Index tokens() const { return rows_.shape().rows(); }
+
   /// The logits are never all in memory.
   Loss<B> loss(const Context<B>& context, const Var<B>& states, std::span<const Token> targets,
                const LossOptions& options) const {
@@ -61,6 +76,13 @@ class OutputLayer {
   Parameter<B> rows_;
   std::optional<Parameter<B>> bias_;
 };
+
+template <class First, class Second, class Owner>
+void declared_together(First Owner::*, Second Owner::*);
+
+/// A model whose `logits` are those of its `output()`. One that derives from it, and has `logits` of its own, is not.
+template <class Model>
+concept HasPlainLogits = requires { declared_together(&Model::logits, &Model::output); };
 
 /// For the models that write `token::start` and `token::end` into their batches themselves.
 inline void require_own_markers(const ModelConfig& config, Objective objective) {

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <functional>
 #include <iostream>
 #include <memory>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "maskattn/program/demo.hpp"
 #include "maskattn/program/generate.hpp"
@@ -60,10 +62,15 @@ class CommandLine {
     flags.add_option("--device", machine_.device, "Where to compute")
         ->check(CLI::IsMember({"cpu", "cuda"}))
         ->capture_default_str();
-    flags.add_option("--precision", machine_.precision, "Arithmetic; tf32 and bf16 need --device cuda")
-        ->check(CLI::IsMember({"fp32", "tf32", "bf16"}))
-        ->capture_default_str();
+    const auto set_precision = [this](const std::string& word) {
+      machine_.precision = static_cast<Precision>(std::ranges::find(precisions, word) - precisions.begin());
+    };
+    flags.add_option_function<std::string>("--precision", set_precision, "Of matrix products; tf32 is for a GPU, and int8 for a trained model on the CPU")
+        ->check(CLI::IsMember(std::vector<std::string>(precisions.begin(), precisions.end())))
+        ->default_str("fp32");
   }
+
+  static constexpr auto precisions = names(Precision{});
 
   CLI::App app_;
   Machine machine_;

@@ -27,6 +27,7 @@ struct Demo {
 };
 
 inline void Demo::run(const Machine& machine) const {
+  machine.check_trains();
   const std::shared_ptr<Engine> engine = machine.open();
   constexpr std::size_t held_out = 500;
   std::vector<Query> test;

@@ -3,9 +3,9 @@
 
 #include <functional>
 #include <memory>
-#include <string>
 #include <utility>
 
+#include "maskattn/backend/precision.hpp"
 #include "maskattn/core/access.hpp"
 
 namespace maskattn {
@@ -21,7 +21,7 @@ struct Device {
   std::function<void(const Recipe&)> check_stacks;
 
   /// Throws if the hardware is absent. The engine belongs to the calling thread.
-  std::function<std::shared_ptr<Engine>(const std::string& precision)> open;
+  std::function<std::shared_ptr<Engine>(Precision precision)> open;
 
   explicit operator bool() const { return open != nullptr; }
 };

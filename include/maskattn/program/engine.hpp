@@ -135,7 +135,7 @@ Device device_of(const SublayerRegistry<B>& sublayers) {
     if (!model.decoder_stack.empty()) sublayers.check(model.decoder_stack);
   };
   return {check_stacks,
-          [sublayers](const std::string& precision) { return std::make_shared<E>(sublayers, precision); }};
+          [sublayers](Precision precision) { return std::make_shared<E>(sublayers, precision); }};
 }
 
 }  // namespace maskattn::detail::cli

@@ -28,19 +28,26 @@ struct Machine {
   Device cpu;
   Device cuda;  ///< Empty in a program without it.
   std::string device = "cpu";
-  std::string precision = "fp32";
+  Precision precision = Precision::fp32;
 
   /// Needs no GPU, so that wrong usage is reported before a missing one.
   void check_stacks(const Recipe& recipe) const { (device == "cuda" && cuda ? cuda : cpu).check_stacks(recipe); }
 
+  void check_trains() const {
+    if (precision == Precision::int8) {
+      throw UsageError("--precision int8 cannot train. Train in fp32 or bf16; the model then generates in any precision");
+    }
+  }
+
   std::shared_ptr<Engine> open() const {
     if (device == "cuda") {
+      if (precision == Precision::int8) throw UsageError("--precision int8 needs --device cpu");
       if (cuda) return cuda.open(precision);
       throw std::runtime_error(
           "this program was built without CUDA. Build maskattn with the preset cuda, or -DMASKATTN_CUDA=ON; "
           "in a program of your own, give run_program a cuda_device");
     }
-    if (precision != "fp32") throw UsageError("--precision " + precision + " needs --device cuda");
+    if (precision == Precision::tf32) throw UsageError("--precision tf32 needs --device cuda");
     return cpu.open(precision);
   }
 };

@@ -21,8 +21,13 @@ struct ProgramOptions {
 namespace detail::cli {
 
 template <Backend B>
-struct CpuEngine : EngineOn<B> {
-  CpuEngine(const SublayerRegistry<B>& sublayers, const std::string& /*precision*/) : EngineOn<B>(sublayers) {}
+struct CpuEngine : B::Scope, EngineOn<B> {
+  CpuEngine(const SublayerRegistry<B>& sublayers, Precision precision)
+      : B::Scope({.precision = precision}), EngineOn<B>(sublayers) {
+    if (B::Scope::supports(precision)) return;
+    print_note(concat("computing in fp32, as this program is built without instructions for ", name_of(precision),
+                      precision == Precision::bf16 ? " (AVX-512 BF16)" : " (AVX2, or Arm's dot product)"));
+  }
 };
 
 inline int run(int argc, const char* const* argv, BuildInfo build, Machine machine) {

@@ -67,6 +67,7 @@ class Train {
   }
 
   void run(const Machine& machine) const {
+    machine.check_trains();
     require(!resume_ || std::filesystem::exists(out_), out_,
             ": no such folder, so there is no checkpoint to resume from");
     TrainingRun job{.recipe = recipe(machine), .out = out_, .resume = resume_, .init = init_};

@@ -10,10 +10,11 @@
 #include "maskattn/backend/cpu/attention_forward.hpp"
 #include "maskattn/backend/cpu/attention_step.hpp"
 #include "maskattn/backend/cpu/best_keys.hpp"
-#include "maskattn/backend/cpu/logits.hpp"
+#include "maskattn/backend/cpu/cross_entropy.hpp"
 #include "maskattn/backend/cpu/norm.hpp"
 #include "maskattn/backend/cpu/product.hpp"
 #include "maskattn/backend/cpu/statement.hpp"
+#include "maskattn/backend/cpu/top_k.hpp"
 
 namespace maskattn {
 inline namespace MASKATTN_ISA {
@@ -26,6 +27,7 @@ struct Cpu {
 
   using Scalar = S;
   using PackedMatrix = detail::PackedPanels<S>;
+  using Scope = CpuScope;
   using In = MatrixView<const S>;
   using Out = MatrixView<S>;
 
@@ -63,7 +65,7 @@ struct Cpu {
   static void pack(PackedMatrix& packed, In b) { packed.assign(b); }
   static void product(Out c, In a, In b, const detail::Epilogue<S>& last) { detail::multiply(c, a, b, last); }
   static void product(Out c, In a, const PackedMatrix& b, const detail::Epilogue<S>& last) {
-    detail::multiply(c, a, b.panels(), last);
+    detail::multiply(c, a, b, last);
   }
 
   template <class M>
@@ -102,6 +104,10 @@ struct Cpu {
   static void cross_entropy(const detail::LossArguments<S>& call) { detail::smoothed_cross_entropy(call); }
   static void top_k(std::span<detail::Candidate> out, In logits, Index k, Token also) {
     detail::likeliest_tokens(out, logits, k, also);
+  }
+  static void product_top_k(std::span<detail::Candidate> out, In a, const PackedMatrix& b, const S* bias, Index k,
+                            Token also) {
+    detail::likeliest_tokens(out, a, b, bias, k, also);
   }
 };
 

@@ -1,4 +1,5 @@
-// Eigen's SIMD packets behind the lane interface. Nothing else touches `Eigen::internal` or an intrinsic.
+// Eigen's SIMD packets behind the lane interface. Nothing else touches `Eigen::internal`, and only bf16.hpp and
+// int8.hpp have intrinsics too.
 #pragma once
 
 // nvcc turns Eigen's vectorisation off, and the linker would then pick either version of each template.
@@ -163,6 +164,7 @@ struct Lanes {
 
   /// Either one where there is a NaN.
   friend MASKATTN_INLINE L larger(L a, L b) { return of(packets::pmax(a.packet, b.packet)); }
+  friend MASKATTN_INLINE L smaller(L a, L b) { return of(packets::pmin(a.packet, b.packet)); }
 
   /// Correctly rounded, which Eigen 3.4's is not: a mask may compare the root of 16 with 4.
   friend MASKATTN_INLINE L sqrt(L a) {

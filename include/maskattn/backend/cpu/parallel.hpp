@@ -14,6 +14,7 @@
 #include <algorithm>
 
 #include "maskattn/backend/cpu/lanes.hpp"
+#include "maskattn/backend/cpu/scope.hpp"
 #include "maskattn/core/function_ref.hpp"
 
 namespace maskattn::detail {
@@ -44,7 +45,11 @@ inline void parallel_ranges(Index count, [[maybe_unused]] Index cost, FunctionRe
   if (!all.is_divisible() || Pool::reserved()) return run(0, count);  // the scheduler would allocate and lock
   // A loop of its own group is not cut short when an outer one is cancelled, which would leave half a result behind.
   tbb::task_group_context group(tbb::task_group_context::isolated);
-  const auto task = [=](const tbb::blocked_range<Index>& range) { run(range.begin(), range.end()); };
+  const auto task = [=, precision = wanted_cpu_precision()](const tbb::blocked_range<Index>& range) {
+    const CpuScope callers({precision});
+    run(range.begin(), range.end());
+  };
+  const CpuScope none({});  // for the tasks of others, which this thread may run while it waits
   const auto loop = [&] { tbb::parallel_for(all, task, group); };
   waiting == Waiting::isolated ? tbb::this_task_arena::isolate(loop) : loop();
 #endif

@@ -2,58 +2,14 @@
 #pragma once
 
 #include <algorithm>
+#include <tuple>
+#include <utility>
 
 #include "maskattn/backend/cpu/dropout.hpp"
-#include "maskattn/backend/cpu/parallel.hpp"
-#include "maskattn/backend/cpu/tile.hpp"
+#include "maskattn/backend/cpu/packed.hpp"
 
 namespace maskattn::detail {
 inline namespace MASKATTN_ISA {
-
-/// A right-hand side as panels of `panel_width` columns.
-template <class S>
-struct Panels {
-  const S* data = nullptr;
-  Index row_stride = 0;
-  Index panel_stride = 0;
-
-  Rows<S> from(Index row, Index col) const {
-    return {data + col / panel_width<S> * panel_stride + row * row_stride, row_stride};
-  }
-};
-
-/// A right-hand side made ready: in place if that is as fast, or else a copy in which each panel is one run of memory.
-template <class S>
-class PackedPanels {
- public:
-  /// b must outlive its use. The memory of an earlier copy is used again.
-  void assign(MatrixView<const S> b) {
-    if (readable_in_place(b)) {
-      panels_ = {b.data, b.row_stride, panel_width<S>};
-      return;
-    }
-    const Index stride = round_up(std::min(b.cols, panel_width<S>), Lanes<S>::width);
-    const Index count = ceil_div(b.cols, panel_width<S>);
-    const Index size = count * b.rows * stride;
-    if (size > capacity_ || storage_.get() == nullptr) {
-      storage_ = Scratch<S>(size);
-      capacity_ = size;
-    }
-    panels_ = {storage_.get(), stride, b.rows * stride};
-    parallel_for(count, b.rows * stride * element_cost, [&](Index p) {
-      const Index col = p * panel_width<S>;
-      copy_rows(storage_.get() + p * panels_.panel_stride, stride,
-                b.block(0, col, b.rows, std::min(panel_width<S>, b.cols - col)));
-    });
-  }
-
-  const Panels<S>& panels() const { return panels_; }
-
- private:
-  Scratch<S> storage_;
-  Index capacity_ = 0;
-  Panels<S> panels_;
-};
 
 /// Applies the epilogue to the block `c`, whose corner is at (row, col) of the whole result.
 template <class S>
@@ -77,40 +33,65 @@ void finish_block(MatrixView<S> c, Index row, Index col, const Epilogue<S>& epil
   }
 }
 
-template <class S>
-void multiply(MatrixView<S> c, MatrixView<const S> a, const Panels<S>& b, const Epilogue<S>& epilogue) {
-  // One task's rows of a stay in the second-level cache, and a panel of b near the first, while the tiles pass over it.
-  constexpr Index most_rows = 24 * tile_rows;
-  constexpr Index block_cols = 2 * panel_width<S>;
-  constexpr Index block_depth = 256;
-  if (c.rows == 0) return;
-  const Index block_rows = round_up(ceil_div(c.rows, ceil_div(c.rows, most_rows)), tile_rows);
-  const Index across = ceil_div(c.cols, block_cols);
-  const Index cost =
-      std::max<Index>(block_rows, 16) * std::min(block_cols, c.cols) * a.cols;  // few rows wait on memory
+/// A run of this many columns of b stays in the second-level cache while a block's tiles pass over it.
+inline constexpr Index block_cols = 128;
 
-  parallel_for(ceil_div(c.rows, block_rows) * across, cost, [&](Index block) {
-    const Index row = block / across * block_rows;
-    const Index rows = std::min(block_rows, c.rows - row);
-    const Index first = block % across * block_cols;
-    const Index last = std::min(first + block_cols, c.cols);
-    for (Index k = 0; k == 0 || k < a.cols; k += block_depth) {
-      for (Index col = first; col < last; col += panel_width<S>) {
-        const MatrixView<S> panel = c.block(row, col, rows, std::min(panel_width<S>, last - col));
-        Rows<S> start = start_from(panel, k == 0 ? epilogue.write : Write::add);
-        if (k == 0 && epilogue.bias != nullptr) start = {epilogue.bias + col, 0};
-        tile_product(panel, a.block(row, k, rows, std::min(block_depth, a.cols - k)), b.from(k, col), start);
-      }
+/// c = start + (block i of a) b, for the columns of b from `first` on.
+template <class F, class S>
+void multiply_block(MatrixView<S> c, const Blocks<F>& a, Index i, const Panels<S>& b, Index first, Rows<S> start) {
+  constexpr Index run = cells_for<F>(F::run_numbers);
+  const MatrixView<const S> cells = a[i];
+  // With one tile's rows, b is read only once, and best in the order in which it lies in memory.
+  const Index width = c.rows <= F::tile_rows ? panel_width<S> : block_cols;
+  for (Index col = 0; col < c.cols; col += width) {
+    const MatrixView<S> part = c.block(0, col, c.rows, std::min(width, c.cols - col));
+    for (Index k = 0; k == 0 || k < cells.cols; k += run) {
+      tile_product<S, F>(part, cells.block(0, k, c.rows, std::min(run, cells.cols - k)), b[first + col].from(k),
+                         k == 0 ? start.from(0, col) : start_from(part, Write::add), nullptr, b.stride());
     }
-    finish_block(c.block(row, first, rows, last - first), row, first, epilogue);
+  }
+}
+
+/// What one column of a block costs. Few rows wait on memory.
+template <class F>
+Index column_cost(const Blocks<F>& a) {
+  return std::max<Index>(a.rows(0), 16) * a[0].cols;
+}
+
+template <class F, class S>
+void multiply(MatrixView<S> c, const Blocks<F>& a, const Panels<S>& b, const Epilogue<S>& epilogue) {
+  const Index across = ceil_div(c.cols, block_cols);
+  parallel_for(a.count() * across, std::min(block_cols, c.cols) * column_cost(a), [&](Index task) {
+    const Index i = task / across;
+    const Index col = task % across * block_cols;
+    const MatrixView<S> block = c.block(a.first_row(i), col, a.rows(i), std::min(block_cols, c.cols - col));
+    const Rows<S> start = epilogue.bias != nullptr ? Rows<S>{epilogue.bias + col, 0} : start_from(block, epilogue.write);
+    multiply_block(block, a, i, b, col, start);
+    finish_block(block, a.first_row(i), col, epilogue);
   });
 }
 
 template <class S>
+void multiply(MatrixView<S> c, MatrixView<const S> a, const PackedPanels<S>& b, const Epilogue<S>& epilogue) {
+  with_format(wanted_cpu_precision(), b.source(),
+              [&]<class F>(F /*format*/) { multiply(c, Blocks<F>(a), b.template panels<F>(), epilogue); });
+}
+
+/// Never in int8, which is for weights. A long sum is taken in slabs, whose copies stay in the cache.
+template <class S>
 void multiply(MatrixView<S> c, MatrixView<const S> a, MatrixView<const S> b, const Epilogue<S>& epilogue) {
-  PackedPanels<S> packed;
-  packed.assign(b);
-  multiply(c, a, packed.panels(), epilogue);
+  const Precision wanted = wanted_cpu_precision();
+  with_format(wanted == Precision::int8 ? Precision::fp32 : wanted, b, [&]<class F>(F /*format*/) {
+    constexpr Index slab = 2 * F::run_numbers;
+    Panels<S> panels;
+    for (Index k = 0; k == 0 || k < a.cols; k += slab) {
+      const Index depth = std::min(slab, a.cols - k);
+      Epilogue<S> part = k + depth == a.cols ? epilogue : Epilogue<S>{epilogue.write, epilogue.bias};
+      if (k > 0) std::tie(part.write, part.bias) = std::pair(Write::add, nullptr);
+      panels.template assign<F>(b.block(k, 0, depth, b.cols), a.rows <= F::tile_rows);
+      multiply(c, Blocks<F>(a.block(0, k, a.rows, depth)), panels, part);
+    }
+  });
 }
 
 }  // namespace MASKATTN_ISA

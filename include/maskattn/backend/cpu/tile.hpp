@@ -7,6 +7,7 @@
 
 #include "maskattn/backend/cpu/lanes.hpp"
 #include "maskattn/backend/cpu/lookahead.hpp"
+#include "maskattn/backend/precision.hpp"
 
 namespace maskattn::detail {
 inline namespace MASKATTN_ISA {
@@ -26,49 +27,78 @@ Rows<S> start_from(MatrixView<S> c, Write write) {
   return write == Write::add ? Rows<S>{c.data, c.row_stride} : Rows<S>{};
 }
 
-// The sums, one row of b and one number of a just fit in the registers.
-inline constexpr int tile_rows = 6;
+/// Which factor of a product.
+enum class Side { left, right };
+
+/// A format says what the tile's lanes hold. Here each is a number. In `Bf16` and `Int8` each is a cell of several
+/// numbers, which the tile moves about as if it were a float.
+template <class S>
+struct Plain {
+  using Scalar = S;
+  using Sum = Lanes<S>;
+  static constexpr Precision precision = Precision::fp32;
+  static constexpr int tile_rows = 6;  ///< The sums, one row of b and one number of a just fit in the registers.
+  static constexpr Index cell_numbers = 1;
+  static constexpr Index run_numbers = 256;  ///< A sum is taken in runs of this many terms.
+  static constexpr Index closing_cells = 0;  ///< After each run, for `close`.
+
+  static MASKATTN_INLINE Lanes<S> add_products(Lanes<S> a, Lanes<S> b, Lanes<S> sum) { return mul_add(a, b, sum); }
+};
+
 inline constexpr int tile_packets = vector_registers / 8;
 template <class S>
 inline constexpr Index panel_width = tile_packets * Lanes<S>::width;
 
-/// `Height` x `Packets` sums stay in registers. Each step broadcasts numbers of a, so a may have any strides. Of the
+/// `Height` x `Packets` sums stay in registers. Each step broadcasts cells of a, so a may have any strides. Of the
 /// last packet of each row, only `last` numbers belong to c.
-template <class S, int Height, int Packets>
+template <class F, int Height, int Packets, class S>
 MASKATTN_INLINE void register_tile(MatrixView<S> c, MatrixView<const S> a, Rows<S> b, Rows<S> start, Index last) {
   using L = Lanes<S>;
   const auto count = [last](int p) { return p + 1 < Packets ? L::width : last; };
+  const Index depth = a.cols - F::closing_cells;
 
-  std::array<std::array<L, Packets>, Height> sums;
+  std::array<std::array<typename F::Sum, Packets>, Height> sums;
   MASKATTN_UNROLL for (int i = 0; i < Height; ++i) {
-    MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) sums[i][p] = L(0);
+    MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) sums[i][p] = {0};
   }
 
-  for (Index k = 0; k < a.cols; ++k) {
+  for (Index k = 0; k < depth; ++k) {
     std::array<L, Packets> right;
     MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) right[p] = L::load_once(b.data + k * b.stride + p * L::width);
     MASKATTN_UNROLL for (int i = 0; i < Height; ++i) {
-      const L number(a(i, k));
-      MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) sums[i][p] = mul_add(number, right[p], sums[i][p]);
+      const L cell(a(i, k));
+      MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) sums[i][p] = F::add_products(cell, right[p], sums[i][p]);
     }
   }
 
+  std::array<std::array<L, Packets>, Height> results;
+  MASKATTN_UNROLL for (int i = 0; i < Height; ++i) {
+    MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) {
+      if constexpr (F::closing_cells > 0) {
+        const S* closing = b.data + depth * b.stride + p * L::width;
+        results[i][p] = F::close(sums[i][p], a(i, depth), a(i, depth + 1), L::load(closing), L::load(closing + b.stride));
+      } else {
+        results[i][p] = sums[i][p];
+      }
+    }
+  }
   // Added last, so that a wait for memory overlaps the next tile instead of holding up this one.
   if (start.data != nullptr) {
     MASKATTN_UNROLL for (int i = 0; i < Height; ++i) {
       MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) {
-        sums[i][p] = sums[i][p] + L::load(start.data + i * start.stride + p * L::width, count(p));
+        results[i][p] = results[i][p] + L::load(start.data + i * start.stride + p * L::width, count(p));
       }
     }
   }
   MASKATTN_UNROLL for (int i = 0; i < Height; ++i) {
-    MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) sums[i][p].store(c.row(i) + p * L::width, count(p));
+    MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) results[i][p].store(c.row(i) + p * L::width, count(p));
   }
 }
 
-/// Covers c with register tiles of one size. Rows go outermost, so each of a's is fetched once.
-template <class S, int Height, int Packets>
-void register_tiles(const MatrixView<S>& out, const MatrixView<const S>& left, Rows<S> b, Rows<S> start,
+/// Covers c with register tiles of one size. Rows go outermost, so each of a's is fetched once. Unless it is told what
+/// to fetch `ahead`, each tile asks for its own part of c.
+template <class F, int Height, int Packets, class S = typename F::Scalar>
+void register_tiles(const MatrixView<S>& out, const MatrixView<const S>& left, Rows<S> b, Index panel_stride, Rows<S> start,
                     Lookahead<S>* ahead) {
   constexpr Index width = Lanes<S>::width;
   const MatrixView<S> c = out;
@@ -76,20 +106,27 @@ void register_tiles(const MatrixView<S>& out, const MatrixView<const S>& left, R
   const Index last = (c.cols - 1) % width + 1;
   for (Index row = 0; row < c.rows; row += Height) {
     for (Index col = 0; col < c.cols; col += Packets * width) {
-      for (Index n = 0; ahead != nullptr && n < Packets * width; n += ahead->line) ahead->fetch_some();
-      register_tile<S, Height, Packets>(c.block(row, col, Height, 0), a.block(row, 0, Height, a.cols), b.from(0, col),
-                                        start.from(row, col), last);
+      MASKATTN_UNROLL for (Index n = 0; n < Packets * width; n += Lookahead<S>::line) {
+        if (ahead != nullptr) {
+          ahead->fetch_some();
+        } else {
+          MASKATTN_UNROLL for (int i = 0; i < Height; ++i) __builtin_prefetch(c.row(row + i) + col + n, 1);
+        }
+      }
+      register_tile<F, Height, Packets>(c.block(row, col, Height, 0), a.block(row, 0, Height, a.cols), b.from(0, col / panel_width<S> * panel_stride),
+ start.from(row, col), last);
     }
   }
 }
 
 /// c = start + a b. Every sum runs in the order of k, so a row's result does not depend on the rows beside it.
-/// c has adjacent columns, and b's rows can be read up to a whole packet.
-template <class S>
+/// c has adjacent columns, and b's rows can be read up to a whole packet. Its panels lie `panel_stride` apart.
+template <class S, class F = Plain<S>>
 void tile_product(MatrixView<S> c, MatrixView<const S> a, Rows<S> b, Rows<S> start = {},
-                  Lookahead<S>* ahead = nullptr) {
+                  Lookahead<S>* ahead = nullptr, Index panel_stride = panel_width<S>) {
+  constexpr int tile_rows = F::tile_rows;
   static constexpr auto tiles = []<int... N>(std::integer_sequence<int, N...>) {
-    return std::array{&register_tiles<S, N % tile_rows + 1, N / tile_rows + 1>...};
+    return std::array{&register_tiles<F, N % tile_rows + 1, N / tile_rows + 1>...};
   }(std::make_integer_sequence<int, tile_rows * tile_packets>{});
   if (c.rows == 0) return;
 
@@ -101,7 +138,7 @@ void tile_product(MatrixView<S> c, MatrixView<const S> a, Rows<S> b, Rows<S> sta
     if (rows == 0 || cols == 0) return;
     const Index packets = std::min<Index>(ceil_div(cols, Lanes<S>::width), tile_packets);
     tiles[(packets - 1) * tile_rows + each - 1](c.block(row, col, rows, cols), a.block(row, 0, rows, a.cols),
-                                                b.from(0, col), start.from(row, col), ahead);
+                                                b.from(0, col / panel_width<S> * panel_stride), panel_stride, start.from(row, col), ahead);
   };
   const Index whole = c.cols / panel_width<S> * panel_width<S>;
   for (const auto& [col, cols] : {std::pair<Index, Index>{0, whole}, {whole, c.cols - whole}}) {
@@ -111,16 +148,17 @@ void tile_product(MatrixView<S> c, MatrixView<const S> a, Rows<S> b, Rows<S> sta
 }
 
 /// Whether the register tile can read `m` in place as its right-hand side. Rows that lie far apart would crowd into a
-/// few cache sets.
+/// few cache sets, which does no harm if each is read only `once`.
 template <class S>
-bool readable_in_place(MatrixView<const S> m) {
-  return m.col_stride == 1 && m.cols % Lanes<S>::width == 0 && std::abs(m.row_stride) <= 256;
+bool readable_in_place(MatrixView<const S> m, bool once = false) {
+  return m.col_stride == 1 && m.cols % Lanes<S>::width == 0 && (once || std::abs(m.row_stride) <= 256);
 }
 
-/// Copies `scale * m` to rows `stride` apart, each padded with zeros to a whole packet.
+/// Copies `scale * m` to rows `stride` apart, each padded with zeros to a whole packet. A scale of 1 keeps every bit.
 template <class S>
 Rows<S> copy_rows(S* to, Index stride, MatrixView<const S> m, S scale = 1) {
   using L = Lanes<S>;
+  const auto scaled = [scale](L x) { return scale == 1 ? x : x * L(scale); };
   if (m.row_stride == 1 && m.col_stride != 1) {  // a transpose: turn squares of packets in the registers
     for (Index col = 0; col < m.cols; col += L::width) {
       for (Index row = 0; row < m.rows; row += L::width) {
@@ -130,7 +168,7 @@ Rows<S> copy_rows(S* to, Index stride, MatrixView<const S> m, S scale = 1) {
         }
         L::transpose(square);
         MASKATTN_UNROLL for (Index i = 0; i < L::width; ++i) {
-          if (row + i < m.rows) (square[i] * L(scale)).store(to + (row + i) * stride + col);
+          if (row + i < m.rows) scaled(square[i]).store(to + (row + i) * stride + col);
         }
       }
     }
@@ -139,7 +177,7 @@ Rows<S> copy_rows(S* to, Index stride, MatrixView<const S> m, S scale = 1) {
       for (Index col = 0; col < m.cols; col += L::width) {
         const S* from = &m(row, col);
         const L x = m.col_stride == 1 ? L::load(from, m.cols - col) : L::gather(from, m.col_stride, m.cols - col);
-        (x * L(scale)).store(to + row * stride + col);
+        scaled(x).store(to + row * stride + col);
       }
     }
   }

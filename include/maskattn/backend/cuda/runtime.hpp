@@ -8,16 +8,10 @@
 #include <utility>
 
 #include "maskattn/backend/cuda/intrinsics.hpp"
+#include "maskattn/backend/precision.hpp"
 #include "maskattn/core/shape.hpp"
 
 namespace maskattn {
-
-/// The arithmetic of matrix products and attention. Tensors, sums and all else are fp32 in any case.
-enum class Precision {
-  fp32,
-  tf32,  ///< Matrix products round their inputs to 11 bits. Attention stays fp32.
-  bf16,  ///< Both round their inputs to 8 bits.
-};
 
 struct CudaOptions {
   Precision precision = Precision::fp32;
@@ -154,6 +148,7 @@ void launch(const char* name, Index blocks, const K& kernel) {
 class CudaScope {
  public:
   explicit CudaScope(const CudaOptions& options) : outer_(detail::gpu::thread_state().options) {
+    detail::require(options.precision != Precision::int8, "CudaScope: int8 is for the CPU; a GPU takes fp32, tf32 or bf16");
     detail::gpu::device();
     if (const cudaError_t status = detail::gpu::switch_stream(options.stream); status != cudaSuccess) {
       detail::gpu::thread_state().options = outer_;

@@ -1,0 +1,155 @@
+// The two factors of a matrix product, made ready for the register tile in some format.
+#pragma once
+
+#include <algorithm>
+
+#include "maskattn/backend/cpu/parallel.hpp"
+#include "maskattn/backend/cpu/tile.hpp"
+
+namespace maskattn::detail {
+inline namespace MASKATTN_ISA {
+
+/// The cells that the first `depth` numbers of a sum take.
+template <class F>
+constexpr Index cells_for(Index depth) {
+  return ceil_div(depth, F::cell_numbers) + ceil_div(depth, F::run_numbers) * F::closing_cells;
+}
+
+/// A distance between rows that is an odd number of cache lines, so that a column spreads over all cache sets.
+template <class S>
+constexpr Index spread_stride(Index cols) {
+  return (ceil_div(cols, Lookahead<S>::line) | 1) * Lookahead<S>::line;
+}
+
+/// Writes the cells of each row of `m`, which is one sum, to rows `stride` apart.
+template <class F, class S>
+void encode_rows(S* to, Index stride, MatrixView<const S> m, Side side) {
+  Scratch<S> adjacent;
+  if (m.col_stride != 1) {
+    adjacent = Scratch<S>(m.rows * spread_stride<S>(m.cols));
+    m = {adjacent.get(), m.rows, m.cols, copy_rows(adjacent.get(), spread_stride<S>(m.cols), m).stride};
+  }
+  for (Index row = 0; row < m.rows; ++row) {
+    for (Index k = 0; k < m.cols; k += F::run_numbers) {
+      F::encode(to + row * stride + cells_for<F>(k), &m(row, k), std::min(F::run_numbers, m.cols - k), side);
+    }
+  }
+}
+
+/// The same for each column, to rows that are padded to a whole packet.
+template <class F, class S>
+void encode_columns(S* to, Index stride, MatrixView<const S> m, Side side) {
+  if constexpr (F::cell_numbers == 1) {
+    copy_rows(to, stride, m);
+  } else {
+    if constexpr (requires { F::encode_across; }) {
+      for (Index k = 0; m.col_stride == 1 && k < m.rows; k += 2) {
+        F::encode_across(to + k / 2 * stride, m.row(k), k + 1 < m.rows ? m.row(k + 1) : nullptr, m.cols);
+      }
+      if (m.col_stride == 1) return;
+    }
+    const Index cells = cells_for<F>(m.rows);
+    const Scratch<S> rows(m.cols * spread_stride<S>(cells));
+    encode_rows<F>(rows.get(), spread_stride<S>(cells), m.transposed(), side);
+    copy_rows<S>(to, stride, {rows.get(), cells, m.cols, 1, spread_stride<S>(cells)});
+  }
+}
+
+/// The same for each `width` columns by themselves, one such group after another. It reads `m` in the order of memory.
+template <class F, class S>
+void encode_groups(S* to, Index stride, Index width, MatrixView<const S> m, Side side) {
+  const Index band = m.col_stride != 1 ? std::max<Index>(m.rows, 1) : F::closing_cells > 0 ? F::run_numbers : 8;
+  const Index groups = ceil_div(m.cols, width);
+  parallel_for(ceil_div(m.rows, band) * groups, band * stride * element_cost, [&](Index task) {
+      const Index row = task / groups * band;
+      const Index col = task % groups * width;
+      encode_columns<F>(to + (task % groups * cells_for<F>(m.rows) + cells_for<F>(row)) * stride, stride,
+                        m.block(row, col, std::min(band, m.rows - row), std::min(width, m.cols - col)), side);
+  });
+}
+
+/// The rows in each of the nearly equal blocks of a left-hand side. It is whole register tiles in every format.
+constexpr Index block_height(Index rows) {
+  return rows == 0 ? 1 : round_up(ceil_div(rows, ceil_div(rows, 144)), 12);
+}
+
+/// A left-hand side as blocks of rows, each of which stays in the second-level cache while a task works on it.
+template <class F, class S = typename F::Scalar>
+class Blocks {
+ public:
+  /// `a` must outlive its use.
+  explicit Blocks(MatrixView<const S> a)
+      : rows_(a.rows), height_(block_height(a.rows)), first_(a), block_stride_(height_ * a.row_stride) {
+    const bool transposed = a.col_stride != 1 && a.row_stride == 1;
+    const bool crowded = transposed && a.col_stride % 256 == 0 && a.rows > F::tile_rows;
+    if (F::cell_numbers == 1 && !crowded) return;
+
+    const Index cells = cells_for<F>(a.cols);
+    const Index stride = spread_stride<S>(transposed ? height_ : cells);
+    block_stride_ = stride * (transposed ? cells : height_);
+    storage_ = Scratch<S>(count() * block_stride_);
+    first_ = {storage_.get(), height_, cells, transposed ? 1 : stride, transposed ? stride : 1};
+    if (transposed) {
+      encode_groups<F>(storage_.get(), stride, height_, a.transposed(), Side::left);
+    } else if constexpr (F::cell_numbers > 1) {
+      parallel_for(count(), height_ * a.cols * element_cost, [&](Index i) {
+        encode_rows<F>(storage_.get() + i * block_stride_, stride, a.block(first_row(i), 0, rows(i), a.cols), Side::left);
+      });
+    }
+  }
+
+  Index count() const { return ceil_div(rows_, height_); }
+  Index first_row(Index i) const { return i * height_; }
+  Index rows(Index i) const { return std::min(height_, rows_ - first_row(i)); }
+
+  /// The cells of block i.
+  MatrixView<const S> operator[](Index i) const {
+    return {first_.data + i * block_stride_, rows(i), first_.cols, first_.row_stride, first_.col_stride};
+  }
+
+ private:
+  Index rows_;
+  Index height_;
+  MatrixView<const S> first_;
+  Index block_stride_;
+  Scratch<S> storage_;
+};
+
+/// A right-hand side as panels of `panel_width` columns: in place if that is as fast, or else a copy in which each
+/// panel is one run of memory.
+template <class S>
+class Panels {
+ public:
+  /// b must outlive its use. The memory of an earlier copy is used again. One that is read `once` is seldom copied.
+  template <class F>
+  void assign(MatrixView<const S> b, bool once = false) {
+    if (F::cell_numbers == 1 && readable_in_place(b, once)) {
+      first_ = {b.data, b.row_stride};
+      panel_stride_ = panel_width<S>;
+      return;
+    }
+    const Index stride = round_up(std::min(b.cols, panel_width<S>), Lanes<S>::width);
+    const Index count = ceil_div(b.cols, panel_width<S>);
+    panel_stride_ = cells_for<F>(b.rows) * stride;
+    if (count * panel_stride_ > capacity_ || storage_.get() == nullptr) {
+      storage_ = Scratch<S>(count * panel_stride_);
+      capacity_ = count * panel_stride_;
+    }
+    first_ = {storage_.get(), stride};
+    encode_groups<F>(storage_.get(), stride, panel_width<S>, b, Side::right);
+  }
+
+  Index stride() const { return panel_stride_; }
+
+  /// The panel that begins with column `col`.
+  Rows<S> operator[](Index col) const { return first_.from(0, col / panel_width<S> * panel_stride_); }
+
+ private:
+  Rows<S> first_;
+  Index panel_stride_ = 0;
+  Scratch<S> storage_;
+  Index capacity_ = 0;
+};
+
+}  // namespace MASKATTN_ISA
+}  // namespace maskattn::detail

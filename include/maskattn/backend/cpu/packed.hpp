@@ -1,0 +1,76 @@
+// A weight's panels in each precision that is asked of it.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <concepts>
+#include <mutex>
+
+#include "maskattn/backend/cpu/bf16.hpp"
+#include "maskattn/backend/cpu/factors.hpp"
+#include "maskattn/backend/cpu/int8.hpp"
+
+namespace maskattn::detail {
+inline namespace MASKATTN_ISA {
+
+/// Calls `use(format)` with the one that multiplies by `b` in this precision. A narrow `b` would gain nothing from a
+/// lower one. The left-hand side has no say, so a row's result does not depend on the rows beside it.
+template <class S, class Use>
+void with_format([[maybe_unused]] Precision precision, MatrixView<const S> b, const Use& use) {
+  if constexpr (std::same_as<S, float>) {
+    [[maybe_unused]] const bool wide = std::min(b.rows, b.cols) >= 16;
+#if MASKATTN_BF16
+    if (wide && precision == Precision::bf16) return use(Bf16{});
+#endif
+#if MASKATTN_INT8
+    if (wide && precision == Precision::int8) return use(Int8{});
+#endif
+  }
+  use(Plain<S>{});
+}
+
+/// A right-hand side that is used many times. Many threads may multiply by it at once, each in its own precision.
+template <class S>
+class PackedPanels {
+ public:
+  /// b must outlive its use. The copies that have been used are made again at once.
+  void assign(MatrixView<const S> b) {
+    source_ = b;
+    for (const Precision precision : {Precision::fp32, Precision::bf16, Precision::int8}) {
+      with_format(precision, b, [&]<class F>(F /*format*/) {
+        if (Copy& copy = copy_in<F>(); F::precision == precision && copy.used) copy.panels.template assign<F>(b);
+      });
+    }
+  }
+
+  MatrixView<const S> source() const { return source_; }
+
+  template <class F>
+  const Panels<S>& panels() const {
+    Copy& copy = copy_in<F>();
+    if (copy.used) return copy.panels;
+    std::call_once(copy.once, [&] {
+      copy.panels.template assign<F>(source_);
+      copy.used = true;
+    });
+    return copy.panels;
+  }
+
+ private:
+  struct Copy {
+    Panels<S> panels;
+    std::once_flag once;
+    std::atomic<bool> used = false;
+  };
+
+  template <class F>
+  Copy& copy_in() const {
+    return copies_[static_cast<int>(F::precision)];
+  }
+
+  MatrixView<const S> source_;
+  mutable std::array<Copy, names(Precision{}).size()> copies_;
+};
+
+}  // namespace MASKATTN_ISA
+}  // namespace maskattn::detail
