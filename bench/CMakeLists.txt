@@ -1,8 +1,8 @@
 # Both programs share the masks, whose kernels are most of the time to compile.
-add_library(maskattn_bench_masks OBJECT masks.cpp peak_bytes.cpp)
+add_library(maskattn_bench_masks OBJECT masks.cpp fma_peak.cpp peak_bytes.cpp)
 target_link_libraries(maskattn_bench_masks PUBLIC maskattn::maskattn)
 
-add_executable(maskattn_bench main.cpp attention.cpp fma_peak.cpp kernels.cpp)
+add_executable(maskattn_bench main.cpp attention.cpp kernels.cpp)
 target_link_libraries(maskattn_bench PRIVATE maskattn_bench_masks benchmark::benchmark CLI11::CLI11)
 
 add_executable(maskattn_bench_worker peers/worker.cpp)

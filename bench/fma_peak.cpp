@@ -13,7 +13,8 @@ namespace {
 using L = maskattn::detail::Lanes<float>;
 
 // Enough to cover latency times pipes (4 x 2 on Zen, 4 x 4 on Apple's cores), and few enough to stay in registers.
-constexpr int chains = maskattn::detail::vector_registers * 3 / 4;
+// MASKATTN_UNROLL takes no more than 16.
+constexpr int chains = std::min(maskattn::detail::vector_registers * 3 / 4, 16);
 constexpr int steps = 1 << 21;
 
 void multiply_add() {

@@ -32,9 +32,11 @@ def add_common_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--threads", type=positive, default=os.cpu_count(), help="default: all cores")
 
 
-def add_program_option(parser: argparse.ArgumentParser, name: str, preset: str = "release") -> None:
+def add_program_option(
+    parser: argparse.ArgumentParser, name: str, preset: str = "release", flag: str = "--program"
+) -> None:
     default = str(BUILD / preset / "bin" / name)
-    parser.add_argument("--program", type=program, default=default, help=f"default: the {preset} preset's {name}")
+    parser.add_argument(flag, type=program, default=default, help=f"default: the {preset} preset's {name}")
 
 
 def add_python_option(parser: argparse.ArgumentParser) -> None:

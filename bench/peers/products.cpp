@@ -65,7 +65,8 @@ class Product {
     const dnnl::matmul::primitive_desc plan(engine_, a.get_desc(), packed ? free : b.get_desc(), c.get_desc());
     dnnl::memory weights = packed ? dnnl::memory(plan.weights_desc(), engine_) : b;
     if (packed) dnnl::reorder(b, weights).execute(stream_, b, weights);
-    const std::unordered_map<int, dnnl::memory> given{{DNNL_ARG_SRC, a}, {DNNL_ARG_WEIGHTS, weights}, {DNNL_ARG_DST, c}};
+    const std::unordered_map<int, dnnl::memory> given{
+        {DNNL_ARG_SRC, a}, {DNNL_ARG_WEIGHTS, weights}, {DNNL_ARG_DST, c}};
     return [this, given, primitive = dnnl::matmul(plan)] { primitive.execute(stream_, given); };
   }
 

@@ -28,6 +28,8 @@ void serve(const Workload& workload) {
     if (request.at("do") == "save") {
       save(workload.tensors, request.at("file"));
       reply(nullptr);
+    } else if (request.at("do") == "peak") {
+      reply(fma_peak());
     } else {
       reply(time_calls(workload.call, request.at("seconds")));
     }

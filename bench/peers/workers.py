@@ -25,12 +25,15 @@ class Failure(SystemExit):
 class Worker:
     """Stopped between requests, so that its idle threads cannot spin while another side is timed."""
 
-    def __init__(self, command: list[Any], environment: dict[str, str] | None = None) -> None:
+    def __init__(
+        self, command: list[Any], environment: dict[str, str] | None = None, with_stderr: bool = False
+    ) -> None:
         self.program = command[0]
         self.process = subprocess.Popen(
             [str(word) for word in command],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT if with_stderr else None,
             text=True,
             env=environment,
             preexec_fn=os.setpgrp,  # the system ends a stopped group whose parent has died
@@ -68,6 +71,11 @@ class Worker:
 
     def encode(self, request: dict[str, Any]) -> str:
         return json.dumps(request)
+
+    def peak_mib(self) -> float:
+        """The most resident memory that it has had so far."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
     def turn(self, **request: Any) -> float:
         """Milliseconds for one call. The first call wakes threads and fills caches, so it counts only if it is long."""

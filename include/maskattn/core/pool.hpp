@@ -38,7 +38,10 @@ class Pool {
     Pool& pool = local();
     const int wanted = size_class(bytes);
     Header* block = pool.take(wanted);
-    if (block == nullptr) block = pool.create(wanted, enabled ? capacity(wanted) : bytes);
+    if (block == nullptr) {
+      pool.drop_outgrown(wanted);
+      block = pool.create(wanted, enabled ? capacity(wanted) : bytes);
+    }
     block->counted_as = pool.census_ != nullptr ? wanted : -1;
     if (pool.census_ != nullptr) pool.census_->count(wanted, 1);
     return block + 1;
@@ -86,6 +89,7 @@ class Pool {
   };
 
   static constexpr std::size_t most_kept = std::size_t{1} << 31;
+  static constexpr std::size_t large = std::size_t{1} << 18;
 
   static constexpr std::size_t capacity(int c) { return static_cast<std::size_t>(4 + c % 4) << (4 + c / 4); }
 
@@ -113,6 +117,13 @@ class Pool {
       return std::exchange(free_[c], free_[c]->next);
     }
     return nullptr;
+  }
+
+  /// A new large block takes the place of an idle one that is a little smaller. Otherwise each batch that is the
+  /// largest so far would leave a whole set behind.
+  void drop_outgrown(int wanted) {
+    if (capacity(wanted) < large || reservations_ > 0) return;
+    if (Header* block = take(wanted - 4)) ::operator delete(block, std::align_val_t{alignment});
   }
 
   /// The pool itself has no destructor, because a static tensor may be freed after the thread's objects are gone.

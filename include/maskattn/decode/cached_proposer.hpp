@@ -114,7 +114,9 @@ template <class Model, class B = typename Model::backend_type>
 class ContinuationProposer : public LogitProposer<Model> {
  public:
   ContinuationProposer(const Model& model, std::span<const Request> requests, std::span<const Index> chosen)
-      : LogitProposer<Model>(model), cache_(Sequences::uniform(std::ssize(chosen), 0)), unread_(chosen.size(), token::end) {
+      : LogitProposer<Model>(model),
+        cache_(Sequences::uniform(std::ssize(chosen), 0)),
+        unread_(chosen.size(), token::end) {
     const PoolVector<Index> rows = every_index(std::ssize(chosen));
     for (std::size_t t = 0; t < requests[chosen.front()].source.size(); ++t) {
       read(rows, unread_);

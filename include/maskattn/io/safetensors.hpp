@@ -129,14 +129,21 @@ class SafetensorsWriter {
   /// `values` are in row-major order and are stored in their own type. An empty shape holds one value.
   template <detail::StoredNumber T>
   void add(const std::string& name, const std::vector<std::int64_t>& shape, std::vector<T> values) {
+    const auto owner = std::make_shared<const std::vector<T>>(std::move(values));
+    add_shared<T>(name, shape, *owner, owner);
+  }
+
+  /// The same without a copy. `owner` keeps the values alive, and they must not change until `save`.
+  template <detail::StoredNumber T>
+  void add_shared(const std::string& name, const std::vector<std::int64_t>& shape, std::span<const T> values,
+                  const std::shared_ptr<const void>& owner) {
     const std::string where = detail::concat("safetensors: tensor '", name, "'");
     detail::require(name != detail::metadata_key, where, " has a name that the format reserves");
     detail::require(!tensors_.contains(name), where, " was added twice");
     detail::TensorEntry entry{.dtype = detail::dtype_of<T>(), .shape = shape};
     const std::uint64_t count = detail::tensor_bytes(entry, where) / sizeof(T);
     detail::require(count == values.size(), where, " has ", values.size(), " values but its shape holds ", count);
-    const auto owner = std::make_shared<const std::vector<T>>(std::move(values));
-    tensors_[name] = Pending{.entry = std::move(entry), .owner = owner, .bytes = std::as_bytes(std::span(*owner))};
+    tensors_[name] = Pending{.entry = std::move(entry), .owner = owner, .bytes = std::as_bytes(values)};
   }
 
   void set_metadata(const std::string& key, std::string value) { metadata_[key] = std::move(value); }
@@ -174,7 +181,7 @@ class SafetensorsWriter {
  private:
   struct Pending {
     detail::TensorEntry entry{};
-    std::shared_ptr<const void> owner{};  ///< Keeps the caller's vector, whatever its type, without a copy.
+    std::shared_ptr<const void> owner{};
     std::span<const std::byte> bytes{};
   };
 

@@ -19,13 +19,22 @@ bool all_numbers(const auto& values) {
   return std::ranges::all_of(values, [](auto x) { return std::isfinite(x); });
 }
 
-/// Refuses NaN and infinity, so that a diverged run cannot replace a good file.
+/// Refuses NaN and infinity, so that a diverged run cannot replace a good file. The tensor must not change until the
+/// file is saved, as it is copied only if the host cannot read it where it is.
 template <Backend B>
 void add_tensor(SafetensorsWriter& file, const std::string& name, const Tensor<B>& tensor) {
-  auto values = tensor.to_vector();
-  require(all_numbers(values), "tensor '", name, "' is not finite, so nothing was saved");
-  const auto sizes = tensor.shape().sizes();
-  file.add(name, {sizes.begin(), sizes.end()}, std::move(values));
+  const auto add = [&](std::span<const typename B::Scalar> values, const std::shared_ptr<const void>& owner) {
+    require(all_numbers(values), "tensor '", name, "' is not finite, so nothing was saved");
+    const auto sizes = tensor.shape().sizes();
+    file.add_shared(name, {sizes.begin(), sizes.end()}, values, owner);
+  };
+  if constexpr (requires { requires B::reads_host_memory; }) {
+    const auto held = std::make_shared<const Tensor<B>>(tensor.contiguous());
+    add({held->view().data(), static_cast<std::size_t>(held->size())}, held);
+  } else {
+    const auto copy = std::make_shared<const std::vector<typename B::Scalar>>(tensor.to_vector());
+    add(*copy, copy);
+  }
 }
 
 /// A safetensors file whose tensors must have the shapes that the caller expects.

@@ -65,7 +65,10 @@ class CommandLine {
     const auto set_precision = [this](const std::string& word) {
       machine_.precision = static_cast<Precision>(std::ranges::find(precisions, word) - precisions.begin());
     };
-    flags.add_option_function<std::string>("--precision", set_precision, "Of matrix products; tf32 is for a GPU, and int8 for a trained model on the CPU")
+    flags
+        .add_option_function<std::string>(
+            "--precision", set_precision,
+            "Of matrix products; tf32 is for a GPU, and int8 for a trained model on the CPU")
         ->check(CLI::IsMember(std::vector<std::string>(precisions.begin(), precisions.end())))
         ->default_str("fp32");
   }

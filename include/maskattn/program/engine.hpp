@@ -134,8 +134,7 @@ Device device_of(const SublayerRegistry<B>& sublayers) {
     sublayers.check(model.stack);
     if (!model.decoder_stack.empty()) sublayers.check(model.decoder_stack);
   };
-  return {check_stacks,
-          [sublayers](Precision precision) { return std::make_shared<E>(sublayers, precision); }};
+  return {check_stacks, [sublayers](Precision precision) { return std::make_shared<E>(sublayers, precision); }};
 }
 
 }  // namespace maskattn::detail::cli

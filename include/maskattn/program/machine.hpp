@@ -35,7 +35,8 @@ struct Machine {
 
   void check_trains() const {
     if (precision == Precision::int8) {
-      throw UsageError("--precision int8 cannot train. Train in fp32 or bf16; the model then generates in any precision");
+      throw UsageError(
+          "--precision int8 cannot train. Train in fp32 or bf16; the model then generates in any precision");
     }
   }
 

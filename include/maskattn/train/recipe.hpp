@@ -107,6 +107,13 @@ inline Recipe paper_recipe(ModelConfig model, double rate, Index warmup, Index b
           search};
 }
 
+/// For a machine of a few cores, which the products of one shard can keep busy. That halves the memory.
+inline Recipe small_recipe() {
+  Recipe recipe = paper_recipe(presets::small(), 7e-3, 16000, 4, 50'000, {});
+  recipe.training.parallel_shards = 1;
+  return recipe;
+}
+
 /// Vaswani et al. (2017): the peak rate is 1 / sqrt(dim warmup).
 inline Recipe transformer_recipe(const ModelConfig& model, Index batches, Index steps, SearchOptions search) {
   constexpr Index warmup = 4000;
@@ -148,7 +155,7 @@ inline Recipe Recipe::preset(std::string_view name) {
   const SearchOptions power{.beam = 4, .length_exponent = 0.6};
   const SearchOptions gnmt{.beam = 4, .length_exponent = 0.6, .length_penalty = LengthPenalty::gnmt};
   if (name == "tiny") return {};
-  if (name == "small") return detail::paper_recipe(presets::small(), 7e-3, 16000, 4, 50'000, {});
+  if (name == "small") return detail::small_recipe();
   if (name == "base") return detail::paper_recipe(presets::base(), 1e-2, 8000, 72, 30'000, power);
   if (name == "big") return detail::paper_recipe(presets::big(), 1.5e-2, 8000, 128, 30'000, power);
   if (name == "summary") return detail::summary_recipe(2, 50, 140);

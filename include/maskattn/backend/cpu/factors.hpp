@@ -61,17 +61,19 @@ void encode_groups(S* to, Index stride, Index width, MatrixView<const S> m, Side
   const Index band = m.col_stride != 1 ? std::max<Index>(m.rows, 1) : F::closing_cells > 0 ? F::run_numbers : 8;
   const Index groups = ceil_div(m.cols, width);
   parallel_for(ceil_div(m.rows, band) * groups, band * stride * element_cost, [&](Index task) {
-      const Index row = task / groups * band;
-      const Index col = task % groups * width;
-      encode_columns<F>(to + (task % groups * cells_for<F>(m.rows) + cells_for<F>(row)) * stride, stride,
-                        m.block(row, col, std::min(band, m.rows - row), std::min(width, m.cols - col)), side);
+    const Index row = task / groups * band;
+    const Index col = task % groups * width;
+    const Index cols = std::min(width, m.cols - col);
+    for (Index later = row + 2 * band; later < std::min(row + 3 * band, m.rows); ++later) {
+      for (Index n = 0; n < cols; n += Lookahead<S>::line) __builtin_prefetch(&m(later, col + n), 0, 2);
+    }
+    encode_columns<F>(to + (task % groups * cells_for<F>(m.rows) + cells_for<F>(row)) * stride, stride,
+                      m.block(row, col, std::min(band, m.rows - row), cols), side);
   });
 }
 
 /// The rows in each of the nearly equal blocks of a left-hand side. It is whole register tiles in every format.
-constexpr Index block_height(Index rows) {
-  return rows == 0 ? 1 : round_up(ceil_div(rows, ceil_div(rows, 144)), 12);
-}
+constexpr Index block_height(Index rows) { return rows == 0 ? 1 : round_up(ceil_div(rows, ceil_div(rows, 144)), 12); }
 
 /// A left-hand side as blocks of rows, each of which stays in the second-level cache while a task works on it.
 template <class F, class S = typename F::Scalar>
@@ -93,7 +95,8 @@ class Blocks {
       encode_groups<F>(storage_.get(), stride, height_, a.transposed(), Side::left);
     } else if constexpr (F::cell_numbers > 1) {
       parallel_for(count(), height_ * a.cols * element_cost, [&](Index i) {
-        encode_rows<F>(storage_.get() + i * block_stride_, stride, a.block(first_row(i), 0, rows(i), a.cols), Side::left);
+        encode_rows<F>(storage_.get() + i * block_stride_, stride, a.block(first_row(i), 0, rows(i), a.cols),
+                       Side::left);
       });
     }
   }

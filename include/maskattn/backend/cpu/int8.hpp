@@ -90,12 +90,16 @@ struct Int8 {
   using Narrow = VectorOf<std::int8_t, L::width>::Type;
   using Bytes = VectorOf<std::int8_t, 4 * L::width>::Type;
 
+  /// GCC would do `__builtin_convertvector` lane by lane.
   static MASKATTN_INLINE Narrow lowest_byte_of_each(Whole x) {
-#if defined(__AVX2__) && !defined(__AVX512F__)  // where GCC would convert them one by one
-    const auto halves = Whole(_mm256_shuffle_epi8(__m256i(x), _mm256_set1_epi32(0x0C080400)));
-    return std::bit_cast<Narrow>(__builtin_shufflevector(halves, halves, 0, 4));
+#if defined(__aarch64__)
+    const auto all = Bytes(x);
+    return __builtin_shufflevector(all, all, 0, 4, 8, 12);
+#elif defined(__AVX512F__)
+    return Narrow(_mm512_maskz_cvtepi32_epi8(0xFFFF, __m512i(x)));
 #else
-    return __builtin_convertvector(x, Narrow);
+    const auto halves = Whole(_mm256_shuffle_epi8(__m256i(x), _mm256_set1_epi32(0x0C080400)));
+    return Narrow(__builtin_shufflevector(halves, halves, 0, 4));
 #endif
   }
 

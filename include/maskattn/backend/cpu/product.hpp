@@ -65,16 +65,11 @@ void multiply(MatrixView<S> c, const Blocks<F>& a, const Panels<S>& b, const Epi
     const Index i = task / across;
     const Index col = task % across * block_cols;
     const MatrixView<S> block = c.block(a.first_row(i), col, a.rows(i), std::min(block_cols, c.cols - col));
-    const Rows<S> start = epilogue.bias != nullptr ? Rows<S>{epilogue.bias + col, 0} : start_from(block, epilogue.write);
+    const Rows<S> start =
+        epilogue.bias != nullptr ? Rows<S>{epilogue.bias + col, 0} : start_from(block, epilogue.write);
     multiply_block(block, a, i, b, col, start);
     finish_block(block, a.first_row(i), col, epilogue);
   });
-}
-
-template <class S>
-void multiply(MatrixView<S> c, MatrixView<const S> a, const PackedPanels<S>& b, const Epilogue<S>& epilogue) {
-  with_format(wanted_cpu_precision(), b.source(),
-              [&]<class F>(F /*format*/) { multiply(c, Blocks<F>(a), b.template panels<F>(), epilogue); });
 }
 
 /// Never in int8, which is for weights. A long sum is taken in slabs, whose copies stay in the cache.
@@ -91,6 +86,15 @@ void multiply(MatrixView<S> c, MatrixView<const S> a, MatrixView<const S> b, con
       panels.template assign<F>(b.block(k, 0, depth, b.cols), a.rows <= F::tile_rows);
       multiply(c, Blocks<F>(a.block(0, k, a.rows, depth)), panels, part);
     }
+  });
+}
+
+template <class S>
+void multiply(MatrixView<S> c, MatrixView<const S> a, const PackedPanels<S>& b, const Epilogue<S>& epilogue) {
+  with_format(wanted_cpu_precision(), b.source(), [&]<class F>(F /*format*/) {
+    // So many rows pay for a plain copy, and so the backward pass keeps none as large as the model. The bits are equal.
+    const bool passing = F::cell_numbers == 1 && b.source().col_stride == 1 && a.rows >= 256;
+    passing ? multiply(c, a, b.source(), epilogue) : multiply(c, Blocks<F>(a), b.template panels<F>(), epilogue);
   });
 }
 

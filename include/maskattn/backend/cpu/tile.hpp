@@ -76,7 +76,8 @@ MASKATTN_INLINE void register_tile(MatrixView<S> c, MatrixView<const S> a, Rows<
     MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) {
       if constexpr (F::closing_cells > 0) {
         const S* closing = b.data + depth * b.stride + p * L::width;
-        results[i][p] = F::close(sums[i][p], a(i, depth), a(i, depth + 1), L::load(closing), L::load(closing + b.stride));
+        results[i][p] =
+            F::close(sums[i][p], a(i, depth), a(i, depth + 1), L::load(closing), L::load(closing + b.stride));
       } else {
         results[i][p] = sums[i][p];
       }
@@ -98,8 +99,8 @@ MASKATTN_INLINE void register_tile(MatrixView<S> c, MatrixView<const S> a, Rows<
 /// Covers c with register tiles of one size. Rows go outermost, so each of a's is fetched once. Unless it is told what
 /// to fetch `ahead`, each tile asks for its own part of c.
 template <class F, int Height, int Packets, class S = typename F::Scalar>
-void register_tiles(const MatrixView<S>& out, const MatrixView<const S>& left, Rows<S> b, Index panel_stride, Rows<S> start,
-                    Lookahead<S>* ahead) {
+void register_tiles(const MatrixView<S>& out, const MatrixView<const S>& left, Rows<S> b, Index panel_stride,
+                    Rows<S> start, Lookahead<S>* ahead) {
   constexpr Index width = Lanes<S>::width;
   const MatrixView<S> c = out;
   const MatrixView<const S> a = left;
@@ -113,8 +114,8 @@ void register_tiles(const MatrixView<S>& out, const MatrixView<const S>& left, R
           MASKATTN_UNROLL for (int i = 0; i < Height; ++i) __builtin_prefetch(c.row(row + i) + col + n, 1);
         }
       }
-      register_tile<F, Height, Packets>(c.block(row, col, Height, 0), a.block(row, 0, Height, a.cols), b.from(0, col / panel_width<S> * panel_stride),
- start.from(row, col), last);
+      register_tile<F, Height, Packets>(c.block(row, col, Height, 0), a.block(row, 0, Height, a.cols),
+                                        b.from(0, col / panel_width<S> * panel_stride), start.from(row, col), last);
     }
   }
 }
@@ -122,8 +123,8 @@ void register_tiles(const MatrixView<S>& out, const MatrixView<const S>& left, R
 /// c = start + a b. Every sum runs in the order of k, so a row's result does not depend on the rows beside it.
 /// c has adjacent columns, and b's rows can be read up to a whole packet. Its panels lie `panel_stride` apart.
 template <class S, class F = Plain<S>>
-void tile_product(MatrixView<S> c, MatrixView<const S> a, Rows<S> b, Rows<S> start = {},
-                  Lookahead<S>* ahead = nullptr, Index panel_stride = panel_width<S>) {
+void tile_product(MatrixView<S> c, MatrixView<const S> a, Rows<S> b, Rows<S> start = {}, Lookahead<S>* ahead = nullptr,
+                  Index panel_stride = panel_width<S>) {
   constexpr int tile_rows = F::tile_rows;
   static constexpr auto tiles = []<int... N>(std::integer_sequence<int, N...>) {
     return std::array{&register_tiles<F, N % tile_rows + 1, N / tile_rows + 1>...};
@@ -138,7 +139,8 @@ void tile_product(MatrixView<S> c, MatrixView<const S> a, Rows<S> b, Rows<S> sta
     if (rows == 0 || cols == 0) return;
     const Index packets = std::min<Index>(ceil_div(cols, Lanes<S>::width), tile_packets);
     tiles[(packets - 1) * tile_rows + each - 1](c.block(row, col, rows, cols), a.block(row, 0, rows, a.cols),
-                                                b.from(0, col / panel_width<S> * panel_stride), panel_stride, start.from(row, col), ahead);
+                                                b.from(0, col / panel_width<S> * panel_stride), panel_stride,
+                                                start.from(row, col), ahead);
   };
   const Index whole = c.cols / panel_width<S> * panel_width<S>;
   for (const auto& [col, cols] : {std::pair<Index, Index>{0, whole}, {whole, c.cols - whole}}) {

@@ -32,9 +32,8 @@ struct Leaders {
   /// The logits of `count` tokens from `first` on.
   void take(const S* z, Index first, Index count) {
     L highest(-L::infinity);
-    for_each_packet<S>(count, [&](Index c, Index n) {
-      highest = larger(only_first(n, L::load(z + c, n), -L::infinity), highest);
-    });
+    for_each_packet<S>(
+        count, [&](Index c, Index n) { highest = larger(only_first(n, L::load(z + c, n), -L::infinity), highest); });
     const S old_peak = peak();
     if (!(highest.largest() <= best.back().log_probability)) {
       for_each_packet<S>(count, [&](Index c, Index n) {
@@ -69,7 +68,7 @@ using LogitBlock = FunctionRef<MatrixView<const S>(Index block, Index col, Index
 template <class S>
 void find_likeliest(std::span<Candidate> out, Index cols, Index k, Token also, Index cost, LogitBlock<S> logits) {
   constexpr Index at_once = 2 * block_cols;
-  constexpr Index stretch = 8 * at_once;
+  const Index stretch = at_once * std::max<Index>(8, ceil_div(cols, 8 * at_once));  // each starts from nothing, so few
   const Index rows = std::ssize(out) / (k + 1);
   const Index height = block_height(rows);
   const Index stretches = ceil_div(cols, stretch);
@@ -108,9 +107,10 @@ void find_likeliest(std::span<Candidate> out, Index cols, Index k, Token also, I
 template <class S>
 void likeliest_tokens(std::span<Candidate> out, MatrixView<const S> logits, Index k, Token also) {
   const Index height = block_height(logits.rows);
-  find_likeliest<S>(out.first(logits.rows * (k + 1)), logits.cols, k, also, 0, [&](Index i, Index col, Index count, S*) {
-    return logits.block(i * height, col, std::min(height, logits.rows - i * height), count);
-  });
+  find_likeliest<S>(out.first(logits.rows * (k + 1)), logits.cols, k, also, 0,
+                    [&](Index i, Index col, Index count, S*) {
+                      return logits.block(i * height, col, std::min(height, logits.rows - i * height), count);
+                    });
 }
 
 /// The same bits as for the logits `states weights + bias`, which never leave the cache.

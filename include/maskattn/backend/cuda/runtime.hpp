@@ -148,7 +148,8 @@ void launch(const char* name, Index blocks, const K& kernel) {
 class CudaScope {
  public:
   explicit CudaScope(const CudaOptions& options) : outer_(detail::gpu::thread_state().options) {
-    detail::require(options.precision != Precision::int8, "CudaScope: int8 is for the CPU; a GPU takes fp32, tf32 or bf16");
+    detail::require(options.precision != Precision::int8,
+                    "CudaScope: int8 is for the CPU; a GPU takes fp32, tf32 or bf16");
     detail::gpu::device();
     if (const cudaError_t status = detail::gpu::switch_stream(options.stream); status != cudaSuccess) {
       detail::gpu::thread_state().options = outer_;
