@@ -4,7 +4,6 @@
 #include <set>
 
 #include "support/numbers.hpp"
-#include "support/threads.hpp"
 
 using namespace maskattn;
 using support::distance;
@@ -14,12 +13,6 @@ using L = detail::Lanes<float>;
 static_assert(Backend<Cpu<float>> && Backend<Cpu<double>> && !Backend<float>);
 
 namespace {
-
-std::vector<float> noise(Index count, std::uint64_t seed) {
-  std::vector<float> values(count);
-  for (Index i = 0; i < count; ++i) values[i] = static_cast<float>(2 * Rng(seed).uniform(i) - 1);
-  return values;
-}
 
 MatrixView<const float> matrix(const std::vector<float>& values, Index rows, Index cols) {
   return {values.data(), rows, cols, cols};
@@ -48,19 +41,6 @@ TEST_CASE("vectorised functions agree with the standard library") {
   CHECK(first_lane(exp(L(200))) == L::infinity);
   CHECK(std::isnan(first_lane(exp(L(std::nanf(""))))));
   CHECK(first_lane(sqrt(L(16))) == 4);
-}
-
-TEST_CASE("a row's product has the same bits alone, in a batch and on any number of threads") {
-  const auto a = noise(400 * 300, 1);
-  const auto b = noise(300 * 150, 2);
-  const auto multiply = [&](Index first, Index rows) {
-    std::vector<float> c(rows * 150);
-    B::product({c.data(), rows, 150, 150}, matrix(a, 400, 300).block(first, 0, rows, 300), matrix(b, 300, 150), {});
-    return c;
-  };
-  const auto all = support::on_threads(1, [&] { return multiply(0, 400); });
-  CHECK(all == support::on_threads(3, [&] { return multiply(0, 400); }));
-  CHECK(std::vector(all.begin() + 201 * 150, all.begin() + 202 * 150) == multiply(201, 1));
 }
 
 TEST_CASE("a kernel finishes even if its caller's task group is cancelled") {

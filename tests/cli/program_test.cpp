@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <maskattn/backend/build_info.hpp>
+#include <maskattn/backend/cpu/scope.hpp>
 #include <maskattn/core/attributes.hpp>
 #include <nlohmann/json.hpp>
 
@@ -37,6 +38,25 @@ TEST_CASE("train, generate and score, from raw text") {
   check_holds(score.at("signature"), "tok:13a");
   const json first = json::parse(lines_of(shell.run("maskattn generate 'my model' en --json").out).at(0));
   CHECK(first.at("text").get<std::string>() == "eulen jagen mäuse");
+}
+
+TEST_CASE("a model trains in bf16 and generates in each precision, or the program says that it cannot") {
+  const Shell shell;
+  const auto check_note = [](const Result& result, maskattn::Precision precision) {
+    CHECK(result.status == 0);
+    CHECK((result.err.find("computing in fp32") == std::string::npos) == maskattn::CpuScope::supports(precision));
+  };
+  check_note(shell.train("--steps 80 --precision bf16"), maskattn::Precision::bf16);
+  const std::string exact = shell.run("maskattn generate 'my model' en --json").out;
+  for (const auto precision : {maskattn::Precision::bf16, maskattn::Precision::int8}) {
+    const std::string command =
+        "maskattn generate 'my model' en --precision " + std::string(maskattn::detail::name_of(precision));
+    CHECK(shell.run(command).out == shell.read("de"));
+    const Result scored = shell.run(command + " --json");
+    check_note(scored, precision);
+    CHECK((scored.out != exact) == maskattn::CpuScope::supports(precision));
+    CHECK(shell.run(command + " --json --batch-size 1 --threads 1").out == scored.out);
+  }
 }
 
 TEST_CASE("generate gives one line for each line") {
@@ -145,9 +165,10 @@ TEST_CASE("wrong usage ends with status 2") {
   shell.check_fails(train + "--steps 1 --epochs 1", 2, "excludes");
   shell.check_fails(train + "--device tpu", 2, "--device");
   shell.check_fails(train + "--device cuda --precision fp8", 2, "--precision");
-  shell.check_fails(train + "--precision bf16", 2, "--precision bf16 needs --device cuda");
+  shell.check_fails(train + "--precision int8", 2, "--precision int8 cannot train");
+  shell.check_fails("maskattn demo --precision int8", 2, "--precision int8 cannot train");
   shell.check_fails("maskattn demo --precision tf32 --device cpu", 2, "--precision tf32 needs --device cuda");
-  shell.check_fails("maskattn generate m --precision bf16", 2, "--precision bf16 needs --device cuda");
+  shell.check_fails("maskattn generate m --precision int8 --device cuda", 2, "--precision int8 needs --device cpu");
   shell.check_fails(train + "--device cuda --stack dman,sun", 2, "no sublayer 'sun'");
   shell.check_fails("maskattn score bleu --ref - ", 2, "only one");
   CHECK_FALSE(std::filesystem::exists(shell / "m"));

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstdint>
+#include <iostream>
 #include <maskattn/core/pool.hpp>
 #include <maskattn/core/random.hpp>
 #include <maskattn/core/sequences.hpp>
@@ -104,5 +105,16 @@ TEST_CASE("the pool's blocks are aligned, large enough, and free to cross thread
     CHECK(std::count(a.get(), a.get() + size, 'a') == size);
     std::thread([moved = std::move(b)]() mutable { moved = {}; }).join();
   }
+  release_cached_memory();
+}
+
+TEST_CASE("the pool does not keep large blocks that it has outgrown") {
+  if (!detail::Pool::enabled) {
+    std::cout << "SKIPPED: there is no pool under AddressSanitizer\n";
+    return;
+  }
+  release_cached_memory();
+  for (const Index size : {4, 5, 6, 7, 8}) const detail::Scratch<char> block(size << 18);
+  CHECK(detail::Pool::kept_bytes() == 8 << 18);
   release_cached_memory();
 }

@@ -59,15 +59,20 @@ Hypothesis by_the_paper(const Filler& model, const Filler::Encoded& source, Inde
 }
 
 /// Each request gives alone on one thread what it gives among the others on several.
-void check_independent(const auto& model, std::vector<Request> requests, SearchOptions options) {
+void check_independent(const auto& model, std::vector<Request> requests, SearchOptions options,
+                       Precision precision = Precision::fp32) {
   for (std::size_t i = 0; i < requests.size(); ++i) requests[i].id = i;
   options.batch_size = 3;
   options.n_best = 2;
-  const auto together = support::on_threads(3, [&] { return generate_n_best(model, requests, options); });
-  for (std::size_t i = 0; i < requests.size(); ++i) {
-    const auto alone = support::on_threads(1, [&] {
-      return generate_n_best(model, {&requests[i], 1}, options).front();
+  const auto search = [&](int threads, std::span<const Request> some) {
+    return support::on_threads(threads, [&] {
+      const CpuScope scope({precision});
+      return generate_n_best(model, some, options);
     });
+  };
+  const auto together = search(3, requests);
+  for (std::size_t i = 0; i < requests.size(); ++i) {
+    const auto alone = search(1, {&requests[i], 1}).front();
     REQUIRE(alone.size() == together[i].size());
     for (std::size_t n = 0; n < alone.size(); ++n) {
       CHECK(together[i][n].tokens == alone[n].tokens);
@@ -247,4 +252,27 @@ TEST_CASE("a misused cache says what is wrong") {
   CHECK_ERROR(cache.advance(std::vector<Index>{2}), "no hypothesis 2 among 2");
   cache.advance(std::vector<Index>{0, 1});
   CHECK_ERROR(model.decode({.cache = &cache}, Tokens{1, 1, 1}, {}, memory), "for 2 hypotheses");
+}
+
+TEST_CASE("in each precision, an output depends neither on its batch nor on the threads") {
+  ModelConfig wide = config();
+  wide.dim = 16;  // the least that is multiplied in a lower precision
+  const Model<Cpu<float>> model(wide, Rng(1));
+  std::vector<Request> requests = some_requests();
+  requests[2].prefix = {4, 5};  // which makes its batch store the logits
+  for (const Precision precision : {Precision::fp32, Precision::bf16, Precision::int8}) {
+    check_independent(model, requests, {.beam = 3, .max_length = 6}, precision);
+  }
+}
+
+TEST_CASE("a search follows the logits of a derived model") {
+  struct Steered : Model<Cpu<float>> {
+    using Seq2Seq::Seq2Seq;
+    Var<> logits(const Context<>& context, const Var<>& states) const {
+      return Seq2Seq::logits(context, states) + Tensor<>::generate({17}, [](Index t) { return t == 9 ? 100 : 0; });
+    }
+  };
+  static_assert(detail::HasPlainLogits<Model<Cpu<float>>> && detail::HasPlainLogits<Continuer>);
+  const Steered model(config(), Rng(1));
+  CHECK(generate(model, std::vector<Tokens>{{3, 4}}, {.beam = 1, .max_length = 4})[0].tokens == Tokens(3, 9));
 }

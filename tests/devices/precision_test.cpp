@@ -46,6 +46,8 @@ TEST_CASE("an exact sum loses nothing to cancellation, in either order") {
   }
 }
 
+TEST_CASE("a GPU refuses int8") { CHECK_ERROR(CudaScope({.precision = Precision::int8}), "int8 is for the CPU"); }
+
 TEST_CASE("a weight's product follows the precision of the moment, and the weight's latest value") {
   constexpr float fine = 1 + 0x1p-9F + 0x1p-20F;
   const std::pair<Precision, float> rounded[] = {

@@ -24,7 +24,9 @@ file(GLOB subjects CONFIGURE_DEPENDS ../conformance/reference.cpp ../conformance
 add_executable(conformance ${cases} ${subjects})
 set_target_properties(conformance PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 set_source_files_properties(${cases} PROPERTIES UNITY_GROUP cases)
-add_executable(kernels ../backend/kernels_test.cpp)
+file(GLOB kernel_tests CONFIGURE_DEPENDS ../backend/*.cpp)
+add_executable(kernels ${kernel_tests})
+set_target_properties(kernels PROPERTIES UNITY_BUILD ON)
 add_executable(attention_cases ../autodiff/attention_cases_test.cpp)
 
 foreach(test conformance kernels attention_cases)

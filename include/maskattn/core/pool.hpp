@@ -68,6 +68,8 @@ class Pool {
     pool.kept_ = 0;
   }
 
+  static std::size_t kept_bytes() { return local().kept_; }
+
   /// Whether a `Reservation` lives on this thread.
   static bool reserved() { return local().reservations_ > 0; }
 

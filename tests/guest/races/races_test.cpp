@@ -19,6 +19,7 @@ using Numbers = std::vector<double>;
 Model fresh_model() {
   ModelConfig config = support::small_config();
   config.layers = 1;
+  config.dim = 16;  // the least that is multiplied in a lower precision
   return {config, Rng(1)};
 }
 
@@ -76,6 +77,13 @@ Numbers differentiated(const Model& model, int thread) {
 TEST_CASE("threads run one model") { check_sharing(scored); }
 
 TEST_CASE("threads generate from one model") { check_sharing(generated); }
+
+TEST_CASE("threads generate from one model, each in another precision") {
+  check_sharing([](const Model& model, int i) {
+    const CpuScope scope({std::array{Precision::fp32, Precision::bf16, Precision::int8}[i]});
+    return generated(model, i);
+  });
+}
 
 TEST_CASE("threads take gradients of one model, each in a context of its own") { check_sharing(differentiated); }
 
