@@ -28,18 +28,29 @@ void multiply_add() {
   MASKATTN_UNROLL for (const L& sum : sums) opaque = sum.sum();
 }
 
+/// The seconds that all threads take for one run each.
+double trial() {
+  const auto start = std::chrono::steady_clock::now();
+  on_every_thread(multiply_add);
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+double operations() { return 2.0 * L::width * chains * steps * tbb::this_task_arena::max_concurrency(); }
+
 }  // namespace
 
 /// The best of many short trials, since noise only ever slows one.
 double fma_peak() {
-  using Clock = std::chrono::steady_clock;
-  std::chrono::duration<double> best = std::chrono::hours(1);
-  for (int trial = 0; trial < 100; ++trial) {
-    const auto start = Clock::now();
-    on_every_thread(multiply_add);
-    best = std::min<std::chrono::duration<double>>(best, Clock::now() - start);
-  }
-  return 2.0 * L::width * chains * steps * tbb::this_task_arena::max_concurrency() / best.count();
+  double best = trial();
+  for (int i = 1; i < 100; ++i) best = std::min(best, trial());
+  return operations() / best;
+}
+
+double fma_sustained(double seconds) {
+  double total = 0;
+  int count = 0;
+  for (; total < seconds; ++count) total += trial();
+  return count * operations() / total;
 }
 
 }  // namespace bench

@@ -102,7 +102,7 @@ run_kernels() {
     avx2) arch=x86-64-v3 width=8 needs=(avx2 fma bmi2) ;;
     avx512) arch=x86-64-v4 width=16 needs=(avx512{f,bw,cd,dq,vl}) ;;
     neon)
-      arch=armv8-a width=4
+      arch=armv8.2-a+dotprod width=4 claims+=" && MASKATTN_INT8"
       [[ $compiler == clang ]] || cxx=aarch64-linux-gnu-g++
       options+=(--toolchain "$PWD/cmake/aarch64.cmake" -DTBB_ROOT="$root/arm64/usr")
       ;;

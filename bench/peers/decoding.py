@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -45,6 +46,7 @@ class Generate(Worker):
     """`maskattn generate`, which takes all the lines that are waiting, and answers each with JSON."""
 
     def __init__(self, args: argparse.Namespace, case: Case, threads: int) -> None:
+        self.writer = ThreadPoolExecutor(1)  # or both pipes could fill up
         self.started = time.perf_counter()
         command = [args.program, "generate", args.model, "--task", TASK, "--beam", BEAM, "--json"]
         super().__init__([*command, "--precision", case.precision, "--batch-size", case.batch, "--threads", threads])
@@ -54,14 +56,13 @@ class Generate(Worker):
         return {"first_line_seconds": time.perf_counter() - self.started}
 
     def ask(self, **request: Any) -> Any:
-        assert self.process.stdin is not None
         start = time.perf_counter()
         texts = []
         for group in request["groups"]:
             self.process.send_signal(signal.SIGCONT)
-            self.process.stdin.write("".join(f"{line}\n" for line in group))
-            self.process.stdin.flush()
+            written = self.writer.submit(print, "\n".join([*group, ""]), end="", file=self.process.stdin, flush=True)
             texts += [self.read()["text"] for _ in group]
+            written.result()
         seconds = time.perf_counter() - start
         self.process.send_signal(signal.SIGSTOP)
         return {"seconds": seconds, "texts": texts}

@@ -26,7 +26,7 @@ class Product {
   Product(Index m, Index n, Index k, const std::string& layout)
       : a_(Tensor<>::normal({m, k}, Rng(1))), b_(Tensor<>::normal({k, n}, Rng(2))), c_(Tensor<>::zeros({m, n})) {
     const bool a_turned = layout == "tn";
-    const bool b_turned = layout == "nt";
+    const bool b_turned = layout == "nt" || layout == "packed";
     const MatrixView<float> a{a_.mutable_view().data(), m, k, a_turned ? 1 : k, a_turned ? m : 1};
     const MatrixView<float> b{b_.mutable_view().data(), k, n, b_turned ? 1 : n, b_turned ? k : 1};
     const MatrixView<float> c = c_.mutable_view().matrix();

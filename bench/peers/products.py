@@ -13,7 +13,7 @@ from workers import Worker
 
 # M x N x K. The last two are the gradients of the first two's weights.
 SHAPES = ["4096x512x512", "4096x128x128", "5x512x512", "512x512x4096", "128x128x4096"]
-LAYOUTS = ["nn", "nt", "tn", "packed"]  # t marks a transposed factor; packed is a weight that is made ready once
+LAYOUTS = ["nn", "nt", "tn", "packed"]  # t marks a transposed factor; packed is nt with a weight made ready once
 TOLERANCE = 1e-5
 
 

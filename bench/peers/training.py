@@ -4,6 +4,7 @@ import argparse
 import itertools
 import json
 import signal
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -127,13 +128,20 @@ class Training:
         result["speedup_over_stock_dropout"] = min(x for name, x in result["speedups"].items() if "own-" not in name)
         result |= {"ours_peak_mib": ours.worker.peak_mib(), "peer_peak_mib": peer.peak_mib()}
 
-        if self.precision == "fp32":
-            with Worker([args.peak_program, "san", "1x1x16x16", "forward", args.threads]) as machine:
-                result["share_of_peak"] = result["ours"] * peer.ask(do="flops_per_token") / machine.ask(do="peak")
-            name, baseline = "one_thread", self.ours("fp32", 1)
-        else:
-            name, baseline = "fp32", self.ours("fp32", args.threads)
-        return result | {f"speedup_over_{name}": race(ours, {name: baseline}, args.rounds, args.seconds)["speedup"]}
+        if self.precision != "fp32":
+            fp32 = race(ours, {"fp32": self.ours("fp32", args.threads)}, args.rounds, args.seconds)
+            return result | {"speedup_over_fp32": fp32["speedup"]}
+
+        flops = peer.ask(do="flops_per_token")
+        machine = self.stack.enter_context(Worker([args.peak_program, "san", "1x1x16x16", "forward", args.threads]))
+        alone = self.ours("fp32", 1)
+        ratios = []
+        for _ in range(args.rounds):
+            ideal, both = 1000 * flops / machine.ask(do="peak", seconds=0.5), ours()
+            ratios.append((ideal / both, alone() / both))
+        sustained, scaling = map(statistics.median, zip(*ratios, strict=True))
+        share = result["ours"] * flops / machine.ask(do="peak")
+        return result | {"share_of_peak": share, "share_of_sustained": sustained, "speedup_over_one_thread": scaling}
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -165,7 +173,8 @@ def compare(args: argparse.Namespace) -> Iterator[dict[str, Any]]:
 def describe(r: dict[str, Any]) -> str:
     low, high = r["speedup_quartiles"]
     against_itself = (
-        f"{r['share_of_peak']:.0%} of the FMA peak, and {r['speedup_over_one_thread']:.2f} times one thread"
+        f"{r['share_of_peak']:.0%} of the FMA peak, {r['share_of_sustained']:.0%} of the sustained rate,"
+        f" and {r['speedup_over_one_thread']:.2f} times one thread"
         if "share_of_peak" in r
         else f"{r['speedup_over_fp32']:.2f} times our fp32"
     )

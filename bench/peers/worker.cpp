@@ -29,7 +29,7 @@ void serve(const Workload& workload) {
       save(workload.tensors, request.at("file"));
       reply(nullptr);
     } else if (request.at("do") == "peak") {
-      reply(fma_peak());
+      reply(request.contains("seconds") ? fma_sustained(request.at("seconds")) : fma_peak());
     } else {
       reply(time_calls(workload.call, request.at("seconds")));
     }

@@ -167,6 +167,21 @@ TEST_CASE("a scope reaches the jobs that it starts, falls back to fp32, and ends
   }
 }
 
+TEST_CASE("many tasks may be the first to use a weight at once") {
+  const Matrix a(4, 1024, 1);
+  const Matrix b(1024, 512, 2, true);  // large enough to be packed by several threads
+  for (const Precision precision : cpu_precisions) {
+    support::on_threads(4, [&] {
+      const CpuScope scope({precision});
+      Cpu<float>::PackedMatrix packed;
+      Cpu<float>::pack(packed, b.view());
+      std::vector<std::vector<float>> results(16);
+      Cpu<float>::for_each(16, [&](Index i) { results[i] = times(a.view(), packed, 512); });
+      CHECK(std::ranges::count(results, times_weight(a.view(), b.view())) == 16);
+    });
+  }
+}
+
 TEST_CASE("a weight's copy in each precision follows its latest value") {
   const Matrix a(2, 32, 1);
   Matrix b(32, 16, 2, true);

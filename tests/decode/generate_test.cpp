@@ -268,10 +268,16 @@ TEST_CASE("in each precision, an output depends neither on its batch nor on the 
 TEST_CASE("a search follows the logits of a derived model") {
   struct Steered : Model<Cpu<float>> {
     using Seq2Seq::Seq2Seq;
+    Token output = 9;  // which hides the base's, too
     Var<> logits(const Context<>& context, const Var<>& states) const {
-      return Seq2Seq::logits(context, states) + Tensor<>::generate({17}, [](Index t) { return t == 9 ? 100 : 0; });
+      return Seq2Seq::logits(context, states) +
+             Tensor<>::generate({17}, [&](Index t) { return t == output ? 100 : 0; });
     }
   };
+  struct Sharpened : Model<Cpu<float>> {
+    Var<> logits(const Context<>& context, const Var<>& states) const { return 2 * Seq2Seq::logits(context, states); }
+  };
+  static_assert(!detail::HasPlainLogits<Sharpened>);
   static_assert(detail::HasPlainLogits<Model<Cpu<float>>> && detail::HasPlainLogits<Continuer>);
   const Steered model(config(), Rng(1));
   CHECK(generate(model, std::vector<Tokens>{{3, 4}}, {.beam = 1, .max_length = 4})[0].tokens == Tokens(3, 9));

@@ -38,6 +38,26 @@ TEST_CASE("the counters see an allocation and a lock") {
   CHECK(calls_in([&] { const std::scoped_lock lock(mutex); }).locks == 1);
 }
 
+TEST_CASE("in each precision, a rehearsal of many rows covers the products of fewer") {
+  if (!support::can_count()) return;
+  const auto x = Tensor<>::normal({600, 272}, Rng(1));
+  for (const Precision precision : {Precision::fp32, Precision::bf16, Precision::int8}) {
+    const CpuScope scope({precision});
+    Parameters<> weights;
+    for (int i = 0; i < 8; ++i) weights.emplace_back("w", Tensor<>::normal({272, 272}, Rng(i)));
+    const auto infer = [&](Index rows) {
+      for (const Parameter<>& w : weights) matmul(x.slice(0, 0, rows), Context<>{}(w));
+    };
+    release_cached_memory();
+    const Reservation reserved([&] { infer(600); });
+    const Calls calls = calls_in([&] {
+      for (const Index rows : {255, 144, 1, 600}) infer(rows);
+    });
+    CHECK(calls.allocations == 0);
+    CHECK(calls.locks == 0);
+  }
+}
+
 TEST_CASE("a reservation covers every shorter input, however it is divided") {
   if (!support::can_count()) return;
   const Network model(64, 2, Positions::sinusoid);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <concepts>
 #include <optional>
 #include <span>
 
@@ -82,7 +83,10 @@ void declared_together(First Owner::*, Second Owner::*);
 
 /// A model whose `logits` are those of its `output()`. One that derives from it, and has `logits` of its own, is not.
 template <class Model>
-concept HasPlainLogits = requires { declared_together(&Model::logits, &Model::output); };
+concept HasPlainLogits = requires(const Model& model) {
+  { model.output() } -> std::same_as<const OutputLayer<typename Model::backend_type>&>;
+  declared_together(&Model::logits, &Model::output);
+};
 
 /// For the models that write `token::start` and `token::end` into their batches themselves.
 inline void require_own_markers(const ModelConfig& config, Objective objective) {

@@ -107,10 +107,10 @@ inline Recipe paper_recipe(ModelConfig model, double rate, Index warmup, Index b
           search};
 }
 
-/// For a machine of a few cores, which the products of one shard can keep busy. That halves the memory.
+/// For a machine of a few cores, which the products of two shards can keep busy.
 inline Recipe small_recipe() {
   Recipe recipe = paper_recipe(presets::small(), 7e-3, 16000, 4, 50'000, {});
-  recipe.training.parallel_shards = 1;
+  recipe.training.parallel_shards = 2;
   return recipe;
 }
 

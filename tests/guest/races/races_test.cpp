@@ -85,6 +85,13 @@ TEST_CASE("threads generate from one model, each in another precision") {
   });
 }
 
+TEST_CASE("threads generate from one model in int8") {
+  check_sharing([](const Model& model, int i) {
+    const CpuScope scope({Precision::int8});
+    return generated(model, i);
+  });
+}
+
 TEST_CASE("threads take gradients of one model, each in a context of its own") { check_sharing(differentiated); }
 
 TEST_CASE("threads do different things with one model") {

@@ -24,14 +24,16 @@ constexpr Index spread_stride(Index cols) {
 /// Writes the cells of each row of `m`, which is one sum, to rows `stride` apart.
 template <class F, class S>
 void encode_rows(S* to, Index stride, MatrixView<const S> m, Side side) {
-  Scratch<S> adjacent;
-  if (m.col_stride != 1) {
-    adjacent = Scratch<S>(m.rows * spread_stride<S>(m.cols));
-    m = {adjacent.get(), m.rows, m.cols, copy_rows(adjacent.get(), spread_stride<S>(m.cols), m).stride};
-  }
+  constexpr Index band = 16;
+  const Index spread = spread_stride<S>(m.cols);
+  const Scratch<S> adjacent = m.col_stride == 1 ? Scratch<S>() : Scratch<S>(band * spread);
   for (Index row = 0; row < m.rows; ++row) {
+    if (m.col_stride != 1 && row % band == 0) {
+      copy_rows(adjacent.get(), spread, m.block(row, 0, std::min(band, m.rows - row), m.cols));
+    }
+    const S* numbers = m.col_stride == 1 ? m.row(row) : adjacent.get() + row % band * spread;
     for (Index k = 0; k < m.cols; k += F::run_numbers) {
-      F::encode(to + row * stride + cells_for<F>(k), &m(row, k), std::min(F::run_numbers, m.cols - k), side);
+      F::encode(to + row * stride + cells_for<F>(k), numbers + k, std::min(F::run_numbers, m.cols - k), side);
     }
   }
 }
@@ -83,7 +85,7 @@ class Blocks {
   explicit Blocks(MatrixView<const S> a)
       : rows_(a.rows), height_(block_height(a.rows)), first_(a), block_stride_(height_ * a.row_stride) {
     const bool transposed = a.col_stride != 1 && a.row_stride == 1;
-    const bool crowded = transposed && a.col_stride % 256 == 0 && a.rows > F::tile_rows;
+    const bool crowded = transposed && a.col_stride % 256 == 0 && a.rows > F::tile_rows && !Pool::reserved();
     if (F::cell_numbers == 1 && !crowded) return;
 
     const Index cells = cells_for<F>(a.cols);

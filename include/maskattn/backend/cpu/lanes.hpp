@@ -120,10 +120,28 @@ struct Lanes {
   }
 
   static MASKATTN_INLINE void transpose(std::array<L, width>& square) {
-    packets::PacketBlock<Packet, width> block;
-    MASKATTN_UNROLL for (Index i = 0; i < width; ++i) block.packet[i] = square[i].packet;
-    packets::ptranspose(block);
-    MASKATTN_UNROLL for (Index i = 0; i < width; ++i) square[i].packet = block.packet[i];
+    if constexpr (width == 16) {  // Eigen 3.4's takes twice the shuffles, and goes through memory
+      swap_blocks<width / 2>(square, std::make_integer_sequence<int, width>{});
+    } else {
+      packets::PacketBlock<Packet, width> block;
+      MASKATTN_UNROLL for (Index i = 0; i < width; ++i) block.packet[i] = square[i].packet;
+      packets::ptranspose(block);
+      MASKATTN_UNROLL for (Index i = 0; i < width; ++i) square[i].packet = block.packet[i];
+    }
+  }
+
+  /// In each 2 x 2 square of blocks of this size, and then of each smaller one, swaps the two off the diagonal.
+  template <int Size, int... I>
+  static MASKATTN_INLINE void swap_blocks(std::array<L, width>& square, std::integer_sequence<int, I...> lanes) {
+    using Vector = typename VectorOf<S, width>::Type;
+    MASKATTN_UNROLL for (Index pair = 0; pair < width / 2; ++pair) {
+      const Index row = pair / Size * 2 * Size + pair % Size;
+      const auto x = std::bit_cast<Vector>(square[row]);
+      const auto y = std::bit_cast<Vector>(square[row + Size]);
+      square[row] = std::bit_cast<L>(__builtin_shufflevector(x, y, (I & Size ? I - Size + width : I)...));
+      square[row + Size] = std::bit_cast<L>(__builtin_shufflevector(x, y, (I & Size ? I + width : I + Size)...));
+    }
+    if constexpr (Size > 1) swap_blocks<Size / 2>(square, lanes);
   }
 
   /// Lane i is the sum of `square[i]`. That takes far fewer shuffles than summing each packet by itself.

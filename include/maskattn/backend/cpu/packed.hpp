@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 #include <concepts>
+#include <memory>
 #include <mutex>
 
 #include "maskattn/backend/cpu/bf16.hpp"
@@ -36,6 +37,7 @@ class PackedPanels {
   /// b must outlive its use. The copies that have been used are made again at once.
   void assign(MatrixView<const S> b) {
     source_ = b;
+    if (copies_ == nullptr) copies_ = std::make_unique<Copies>();
     for (const Precision precision : {Precision::fp32, Precision::bf16, Precision::int8}) {
       with_format(precision, b, [&]<class F>(F /*format*/) {
         if (Copy& copy = copy_in<F>(); F::precision == precision && copy.used) copy.panels.template assign<F>(b);
@@ -63,13 +65,15 @@ class PackedPanels {
     std::atomic<bool> used = false;
   };
 
+  using Copies = std::array<Copy, names(Precision{}).size()>;
+
   template <class F>
   Copy& copy_in() const {
-    return copies_[static_cast<int>(F::precision)];
+    return (*copies_)[static_cast<int>(F::precision)];
   }
 
   MatrixView<const S> source_;
-  mutable std::array<Copy, names(Precision{}).size()> copies_;
+  std::unique_ptr<Copies> copies_;
 };
 
 }  // namespace MASKATTN_ISA

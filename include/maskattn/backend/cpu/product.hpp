@@ -93,7 +93,8 @@ template <class S>
 void multiply(MatrixView<S> c, MatrixView<const S> a, const PackedPanels<S>& b, const Epilogue<S>& epilogue) {
   with_format(wanted_cpu_precision(), b.source(), [&]<class F>(F /*format*/) {
     // So many rows pay for a plain copy, and so the backward pass keeps none as large as the model. The bits are equal.
-    const bool passing = F::cell_numbers == 1 && b.source().col_stride == 1 && a.rows >= 256;
+    // A rehearsal must make the lasting copy, for the smaller work that follows.
+    const bool passing = F::cell_numbers == 1 && b.source().col_stride == 1 && a.rows >= 256 && !Pool::reserved();
     passing ? multiply(c, a, b.source(), epilogue) : multiply(c, Blocks<F>(a), b.template panels<F>(), epilogue);
   });
 }

@@ -25,7 +25,7 @@ inline Precision& wanted_cpu_precision() {
 inline namespace MASKATTN_ISA {
 
 /// Sets the precision of `Cpu<float>` for as long as it lives: on the calling thread, and in the work that the library
-/// shares out from there. Threads in different precisions may share a model.
+/// shares out from there. Threads in different precisions may share a model. Your own tasks each need their own scope.
 ///
 ///     const CpuScope scope({.precision = Precision::int8});
 class CpuScope {

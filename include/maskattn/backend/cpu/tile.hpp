@@ -62,6 +62,9 @@ MASKATTN_INLINE void register_tile(MatrixView<S> c, MatrixView<const S> a, Rows<
     MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) sums[i][p] = {0};
   }
 
+#if !defined(__AVX512F__) && defined(__AVX2__)
+#pragma GCC unroll 4  // With so few sums, the loop's own instructions count.
+#endif
   for (Index k = 0; k < depth; ++k) {
     std::array<L, Packets> right;
     MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) right[p] = L::load_once(b.data + k * b.stride + p * L::width);
@@ -156,11 +159,12 @@ bool readable_in_place(MatrixView<const S> m, bool once = false) {
   return m.col_stride == 1 && m.cols % Lanes<S>::width == 0 && (once || std::abs(m.row_stride) <= 256);
 }
 
-/// Copies `scale * m` to rows `stride` apart, each padded with zeros to a whole packet. A scale of 1 keeps every bit.
-template <class S>
-Rows<S> copy_rows(S* to, Index stride, MatrixView<const S> m, S scale = 1) {
+/// Copies `m` to rows `stride` apart, each padded with zeros to a whole packet. Unless it is given a `scale` to
+/// multiply by, it does no arithmetic, which would spoil cells that are not floats.
+template <class S, class... Scale>
+Rows<S> copy_rows(S* to, Index stride, MatrixView<const S> m, Scale... scale) {
   using L = Lanes<S>;
-  const auto scaled = [scale](L x) { return scale == 1 ? x : x * L(scale); };
+  const auto scaled = [=](L x) { return (x * ... * L(scale)); };
   if (m.row_stride == 1 && m.col_stride != 1) {  // a transpose: turn squares of packets in the registers
     for (Index col = 0; col < m.cols; col += L::width) {
       for (Index row = 0; row < m.rows; row += L::width) {

@@ -68,7 +68,7 @@ using LogitBlock = FunctionRef<MatrixView<const S>(Index block, Index col, Index
 template <class S>
 void find_likeliest(std::span<Candidate> out, Index cols, Index k, Token also, Index cost, LogitBlock<S> logits) {
   constexpr Index at_once = 2 * block_cols;
-  const Index stretch = at_once * std::max<Index>(8, ceil_div(cols, 8 * at_once));  // each starts from nothing, so few
+  constexpr Index stretch = 8 * at_once;  // Each finds its best from nothing, so shorter ones would cost more.
   const Index rows = std::ssize(out) / (k + 1);
   const Index height = block_height(rows);
   const Index stretches = ceil_div(cols, stretch);
