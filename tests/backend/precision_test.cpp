@@ -60,13 +60,13 @@ Matrix in_bf16(Matrix m) {
   return m;
 }
 
-/// Puts each run of 256 numbers of each row on a grid of its own: `shift` plus 255 levels, with both ends in use.
+/// Puts each run of 128 numbers of each row on a grid of its own: `shift` plus 255 levels, with both ends in use.
 /// Every number then lies up to 0.4 of a step off its level in `blurred`, so that both must give the same bytes.
 void put_on_grids(MatrixView<float> exact, MatrixView<float> blurred, float shift) {
   for (Index i = 0; i < exact.rows; ++i) {
     for (Index k = 0; k < exact.cols; ++k) {
-      const float step = std::ldexp(1.0F, -7 - static_cast<int>((i + k / 256) % 3));
-      const float level = k % 256 == 0 ? 127 : k % 256 == 1 ? -127 : std::round(127 * exact(i, k));
+      const float step = std::ldexp(1.0F, -7 - static_cast<int>((i + k / 128) % 3));
+      const float level = k % 128 == 0 ? 127 : k % 128 == 1 ? -127 : std::round(127 * exact(i, k));
       const float blur = std::abs(level) < 127 ? 0.4F * exact(i, (k + 1) % exact.cols) : 0;
       exact(i, k) = shift + step * level;
       blurred(i, k) = exact(i, k) + step * std::clamp(blur, -0.4F, 0.4F);
@@ -113,7 +113,7 @@ TEST_CASE("in int8 the largest bytes do not overflow, and rows without a range a
   Matrix a(5, 512, 1);
   Matrix b(512, 16, 2);
   for (Index k = 0; k < 512; ++k) {
-    const float extreme = k % 256 == 0 ? -1 : 1;
+    const float extreme = k % 128 == 0 ? -1 : 1;
     for (Index i = 0; const float x : {extreme, -extreme, 0.0F, 3.0F, 1e-37F * extreme}) a.mutable_view()(i++, k) = x;
     for (Index j = 0; j < 16; ++j) b.mutable_view()(k, j) = static_cast<float>(j % 3 - 1);
   }

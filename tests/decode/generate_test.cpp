@@ -265,6 +265,7 @@ TEST_CASE("in each precision, an output depends neither on its batch nor on the 
   }
 }
 
+// NOLINTBEGIN(bugprone-derived-method-shadowing-base-method)
 TEST_CASE("a search follows the logits of a derived model") {
   struct Steered : Model<Cpu<float>> {
     using Seq2Seq::Seq2Seq;
@@ -282,3 +283,4 @@ TEST_CASE("a search follows the logits of a derived model") {
   const Steered model(config(), Rng(1));
   CHECK(generate(model, std::vector<Tokens>{{3, 4}}, {.beam = 1, .max_length = 4})[0].tokens == Tokens(3, 9));
 }
+// NOLINTEND(bugprone-derived-method-shadowing-base-method)

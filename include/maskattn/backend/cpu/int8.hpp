@@ -28,7 +28,8 @@ struct Int8 {
   };
   static constexpr Precision precision = Precision::int8;
   static constexpr Index cell_numbers = 4;
-  static constexpr Index run_numbers = 256;
+  static constexpr Index run_numbers =
+      128;  ///< Twice as many are a fifth faster, but change a third more translations.
   static constexpr Index closing_cells = 2;
 
 #if defined(MASKATTN_VNNI)
