@@ -22,7 +22,12 @@ struct Bf16 {
   static constexpr Index closing_cells = 0;
 
   static MASKATTN_INLINE L add_products(L a, L b, L sum) {
+#if defined(__clang__)  // Version 16's optimiser can crash on the vector type that the intrinsics take.
+    asm("vdpbf16ps {%2, %1, %0|%0, %1, %2}" : "+v"(sum.packet) : "v"(a.packet), "v"(b.packet));
+    return sum;
+#else
     return L::of(_mm512_dpbf16_ps(sum.packet, std::bit_cast<__m512bh>(a), std::bit_cast<__m512bh>(b)));
+#endif
   }
 
   /// The cells of one run of adjacent numbers.
@@ -51,7 +56,12 @@ struct Bf16 {
  private:
   /// All of `first` and then all of `second`, each to the nearest.
   static MASKATTN_INLINE L rounded(L first, L second) {
+#if defined(__clang__)
+    asm("vcvtne2ps2bf16 {%0, %1, %0|%0, %1, %0}" : "+v"(first.packet) : "v"(second.packet));
+    return first;
+#else
     return std::bit_cast<L>(_mm512_cvtne2ps_pbh(second.packet, first.packet));
+#endif
   }
 };
 
