@@ -10,6 +10,8 @@
 #include <span>
 #include <vector>
 
+#include "peers/serving.hpp"
+
 using namespace maskattn;
 using nlohmann::json;
 
@@ -76,12 +78,11 @@ void measure(Index frames) {
 
 void serve() {
   Live live;
-  std::cout << json() << '\n' << std::flush;
+  bench::reply(json());
   for (std::string line; std::getline(std::cin, line);) {
     const json request = json::parse(line);
     const bool timed = request.at("do") == "time";
-    std::cout << (timed ? json(live.time(request.at("frames"))) : live.describe(request.at("folder"))) << '\n'
-              << std::flush;
+    bench::reply(timed ? json(live.time(request.at("frames"))) : live.describe(request.at("folder")));
   }
 }
 
