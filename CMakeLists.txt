@@ -19,6 +19,10 @@ if(MASKATTN_CUDA)
   endif()
 endif()
 
+if(MASKATTN_MPI)
+  include(cmake/ranks.cmake)
+endif()
+
 if(MASKATTN_BUILD_TESTS)
   enable_testing()
 endif()

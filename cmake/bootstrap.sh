@@ -3,7 +3,7 @@
 set -euo pipefail
 
 packages=(g++ cmake ninja-build libeigen3-dev libtbb-dev libsentencepiece-dev libutf8proc-dev nlohmann-json3-dev
-  libcli11-dev doctest-dev libbenchmark-dev)
+  zlib1g-dev libcli11-dev libopenmpi-dev openmpi-bin doctest-dev libbenchmark-dev)
 
 # Installs those of the given Debian packages that are absent.
 install_missing() {
@@ -24,8 +24,9 @@ prepare_system() {
     return
   fi
   cat >&2 <<EOF
-maskattn needs a C++20 compiler, CMake 3.22 and Ninja. It uses Eigen, oneTBB, SentencePiece, utf8proc, nlohmann/json,
-CLI11, doctest and Google Benchmark, and downloads those that are not installed. Debian's names for all of these:
+maskattn needs a C++20 compiler, CMake 3.22 and Ninja. It uses Eigen, oneTBB, SentencePiece, utf8proc, zlib,
+nlohmann/json, CLI11, doctest and Google Benchmark, and downloads those that are not installed. It uses MPI if that is
+there. Debian's names for all of these:
   ${packages[*]}
 EOF
   local compiler=${CXX:-c++} tool

@@ -69,6 +69,15 @@ if("text" IN_LIST maskattn_components)
     HEADERS .
     LIBRARIES utf8proc
     OPTIONS CMAKE_POLICY_VERSION_MINIMUM 3.5)
+  maskattn_dependency(ZLIB ZLIB::ZLIB
+    URL https://github.com/madler/zlib/releases/download/v1.3.1/zlib-1.3.1.tar.gz
+    SHA256 9a93b2b7dfdac77ceba5a558a580e74667dd6fede4585b91eefb60f03b72df23
+    HEADERS .
+    LIBRARIES zlibstatic
+    OPTIONS ZLIB_BUILD_EXAMPLES OFF)
+  if(NOT TARGET Iconv::Iconv)
+    find_package(Iconv REQUIRED) # Part of the C library on Linux, and of the system on macOS.
+  endif()
 endif()
 
 if("storage" IN_LIST maskattn_components)

@@ -8,7 +8,7 @@ install(FILES LICENSE TYPE DOC)
 # One export per target, so that a consumer needs only the dependencies of the components it asks for.
 install(TARGETS maskattn EXPORT maskattn-core INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(EXPORT maskattn-core NAMESPACE maskattn:: DESTINATION "${package_dir}")
-foreach(component storage text io program cuda)
+foreach(component storage text io program cuda mpi nccl)
   if(TARGET maskattn_component_${component})
     install(TARGETS maskattn_component_${component} EXPORT maskattn-${component})
     install(EXPORT maskattn-${component} NAMESPACE maskattn:: DESTINATION "${package_dir}")
@@ -17,7 +17,7 @@ endforeach()
 
 configure_file(cmake/maskattn-config.cmake.in package/maskattn-config.cmake @ONLY)
 write_basic_package_version_file(package/maskattn-config-version.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
-install(FILES cmake/FindSentencePiece.cmake cmake/Findutf8proc.cmake
+install(FILES cmake/FindSentencePiece.cmake cmake/Findutf8proc.cmake cmake/FindNCCL.cmake
               "${PROJECT_BINARY_DIR}/package/maskattn-config.cmake"
               "${PROJECT_BINARY_DIR}/package/maskattn-config-version.cmake"
         DESTINATION "${package_dir}")

@@ -15,12 +15,17 @@ foreach(component IN LISTS MASKATTN_COMPONENTS)
     list(APPEND maskattn_components ${component})
   elseif(component)
     message(FATAL_ERROR "MASKATTN_COMPONENTS: there is no component '${component}'. "
-                        "Use ON, OFF, or a list of storage, text, io and program. For CUDA, set MASKATTN_CUDA")
+                        "Use ON, OFF, or a list of storage, text, io and program. For CUDA, set MASKATTN_CUDA, "
+                        "and for MPI, MASKATTN_MPI")
   endif()
 endforeach()
 
 option(MASKATTN_TBB "Compute on oneTBB's threads; otherwise on the calling thread, with Eigen alone" ON)
 option(MASKATTN_CUDA "Define maskattn::cuda, which needs the CUDA toolkit" OFF)
+if(PROJECT_IS_TOP_LEVEL)
+  set(maskattn_mpi_default AUTO)
+endif()
+set(MASKATTN_MPI "${maskattn_mpi_default}" CACHE STRING "Define maskattn::mpi, and with CUDA maskattn::nccl: ON, OFF or AUTO")
 option(MASKATTN_INSTALL "Generate install rules" ${PROJECT_IS_TOP_LEVEL})
 cmake_dependent_option(MASKATTN_BUILD_TESTS "Build tests and examples" ${PROJECT_IS_TOP_LEVEL} MASKATTN_TBB OFF)
 cmake_dependent_option(MASKATTN_BUILD_BENCH "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL} MASKATTN_BUILD_TESTS OFF)

@@ -4,11 +4,11 @@ if(MASKATTN_BUILD_PROGRAM)
 
   # All of the program but its GPU.
   add_library(maskattn_commands OBJECT cli/main.cpp)
-  target_link_libraries(maskattn_commands PUBLIC maskattn_sublayers)
+  target_link_libraries(maskattn_commands PUBLIC maskattn_sublayers PRIVATE $<TARGET_NAME_IF_EXISTS:maskattn::mpi>)
 
   if(MASKATTN_CUDA)
     add_executable(maskattn_program cli/cuda.cu)
-    target_link_libraries(maskattn_program PRIVATE maskattn::cuda)
+    target_link_libraries(maskattn_program PRIVATE maskattn::cuda $<TARGET_NAME_IF_EXISTS:maskattn::nccl>)
   else()
     add_executable(maskattn_program cli/no_cuda.cpp)
   endif()

@@ -61,7 +61,8 @@ endif()
 if(TARGET test_cli)
   add_dependencies(test_cli maskattn_program)
   target_compile_definitions(test_cli PRIVATE
-    MASKATTN_PROGRAM="$<TARGET_FILE:maskattn_program>" MASKATTN_PROGRAM_HAS_CUDA=$<BOOL:${MASKATTN_CUDA}>)
+    MASKATTN_PROGRAM="$<TARGET_FILE:maskattn_program>" MASKATTN_PROGRAM_HAS_CUDA=$<BOOL:${MASKATTN_CUDA}>
+    MASKATTN_PROGRAM_HAS_MPI=$<TARGET_EXISTS:maskattn::mpi> MASKATTN_MPIEXEC="${MPIEXEC_EXECUTABLE}")
   if(TARGET with_cuda)
     add_dependencies(with_cuda test_cli)
   endif()
@@ -70,6 +71,9 @@ endif()
 add_subdirectory(emulator)
 add_subdirectory(conformance)
 add_subdirectory(guest)
+if(TARGET maskattn::io AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=" AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  add_subdirectory(fuzz)
+endif()
 
 # An example for CUDA runs on the emulator, and on a GPU if there is one.
 set(no_gpu "while looking for a GPU\\. (There is no NVIDIA driver|The driver sees no GPU)")
@@ -112,11 +116,18 @@ maskattn_build_test(rooms/layering "${CMAKE_COMMAND}" "-DINCLUDE_DIR=${include_d
 maskattn_build_test(rooms/bad_trees "${CMAKE_COMMAND}" -P "${here}/rooms/bad_trees.cmake")
 
 set(includes "-I\"$<JOIN:$<TARGET_PROPERTY:maskattn::program,INTERFACE_INCLUDE_DIRECTORIES>,\" -I\">\"")
+if(TARGET maskattn::mpi)
+  string(APPEND includes " -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX"
+         " -I\"$<JOIN:$<TARGET_PROPERTY:maskattn::mpi,INTERFACE_INCLUDE_DIRECTORIES>,\" -I\">\"")
+endif()
 file(GENERATE OUTPUT syntax_only.rsp CONTENT "${CMAKE_CXX_FLAGS} -std=c++20 -fsyntax-only ${includes}\n")
 
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE "${include_dir}/maskattn" "${include_dir}/maskattn/*.hpp")
 list(REMOVE_ITEM headers backend/cuda/intrinsics.hpp) # The emulator replaces it, so it is left to nvcc.
 list(REMOVE_ITEM headers program.hpp program/run.hpp program_cuda.hpp) # Slow, and examples/cli includes them first.
+if(NOT TARGET maskattn::mpi)
+  list(REMOVE_ITEM headers mpi.hpp train/mpi.hpp)
+endif()
 foreach(header IN LISTS headers)
   maskattn_build_test(headers/${header}
     "${CMAKE_CXX_COMPILER}" "-I${here}/emulator/include" @syntax_only.rsp -Wall -Wextra -Werror

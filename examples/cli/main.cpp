@@ -1,8 +1,20 @@
 // The maskattn program.
 #include <maskattn/program.hpp>
 
-// Each is slow to compile, so it has a file to itself that builds beside this one.
-maskattn::SublayerRegistry<> cpu_sublayers();
-maskattn::ProgramDevice gpu();
+#if defined(MASKATTN_HAS_MPI)
+#include <maskattn/mpi.hpp>
+#endif
 
-int main(int argc, char** argv) { return maskattn::run_program(argc, argv, cpu_sublayers(), {.cuda = gpu()}); }
+using namespace maskattn;
+
+// Each is slow to compile, so it has a file to itself that builds beside this one.
+SublayerRegistry<> cpu_sublayers();
+ProgramDevice gpu();
+
+int main(int argc, char** argv) {
+  ProgramOptions options{.cuda = gpu()};
+#if defined(MASKATTN_HAS_MPI)
+  options.mpi = [](double timeout) { return std::make_unique<MpiRanks>(MpiOptions{timeout}); };
+#endif
+  return run_program(argc, argv, cpu_sublayers(), options);
+}

@@ -1,20 +1,39 @@
 // `--device cuda` for `run_program`, for a .cu file. It needs the targets `maskattn::program` and `maskattn::cuda`.
 #pragma once
 
-#include <iostream>
+#include <memory>
 
 #include "maskattn/cuda.hpp"
 #include "maskattn/program/engine.hpp"
 
+#if defined(MASKATTN_HAS_NCCL)
+#include "maskattn/nccl.hpp"
+#endif
+
 namespace maskattn {
 namespace detail::cli {
 
-/// The scope comes first, so that it outlives the model.
+/// This rank's GPU, connected to the others'.
+struct GpuRanks {
+  std::unique_ptr<Ranks> gpus;
+
+  explicit GpuRanks(Ranks* hosts) {
+    if (hosts == nullptr) return;
+#if defined(MASKATTN_HAS_NCCL)
+    choose_gpu(hosts->place());
+    gpus = std::make_unique<NcclRanks>(*hosts);
+#else
+    fail("this program was built without NCCL, so it trains on one GPU. Install NCCL, and link maskattn::nccl");
+#endif
+  }
+};
+
+/// The GPU is chosen before its first use, and the scope outlives the model.
 template <Backend B>
-struct CudaEngine : CudaScope, EngineOn<B> {
-  CudaEngine(const SublayerRegistry<B>& sublayers, Precision precision)
-      : CudaScope({.precision = precision}), EngineOn<B>(sublayers) {
-    std::cerr << "computing on " << B::device() << " in " << name_of(precision) << '\n';
+struct CudaEngine : GpuRanks, CudaScope, EngineOn<B> {
+  CudaEngine(const SublayerRegistry<B>& sublayers, Precision precision, Ranks* ranks)
+      : GpuRanks(ranks), CudaScope({.precision = precision}), EngineOn<B>(sublayers, gpus.get()) {
+    print_note(concat("computing on ", B::device(), " in ", name_of(precision)));
   }
 };
 

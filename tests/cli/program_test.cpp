@@ -146,8 +146,8 @@ TEST_CASE("--version says how the program was built") {
   CHECK((lines[1].find("without vector flags") != std::string::npos) == (own.simd == "baseline"));
   CHECK(lines[2] == "threading: oneTBB");
   CHECK(lines[3] == "compiler: " + std::string(own.compiler));
-  CHECK(lines[4] ==
-        std::string("components: core storage text io program") + (MASKATTN_PROGRAM_HAS_CUDA ? " cuda" : ""));
+  CHECK(lines[4] == std::string("components: core storage text io program") +
+                        (MASKATTN_PROGRAM_HAS_CUDA ? " cuda" : "") + (MASKATTN_PROGRAM_HAS_MPI ? " mpi" : ""));
 }
 
 TEST_CASE("wrong usage ends with status 2") {

@@ -11,28 +11,22 @@
 #include "maskattn/text/parallel_text.hpp"
 #include "support/files.hpp"
 #include "support/piped_stdin.hpp"
+#include "support/saved_as.hpp"
 
 using namespace maskattn;
 using namespace std::string_view_literals;
 using doctest::Contains;
+using support::gzipped;
+using support::utf16;
 
 namespace {
 
 using Lines = std::vector<std::string>;
 
-Lines lines_of(std::string_view bytes) {
+Lines lines_of(std::string_view bytes, const std::string& encoding = "") {
   const support::TempDir dir;
   support::write_file(dir / "in.txt", bytes);
-  return read_lines(dir / "in.txt");
-}
-
-std::string utf16(std::u16string_view text, bool big_endian) {
-  std::string bytes;
-  for (const unsigned unit : text) {
-    bytes += static_cast<char>(big_endian ? unit >> 8U : unit);
-    bytes += static_cast<char>(big_endian ? unit : unit >> 8U);
-  }
-  return bytes;
+  return read_lines(dir / "in.txt", {encoding});
 }
 
 }  // namespace
@@ -62,9 +56,62 @@ TEST_CASE("UTF-16 with a mark is decoded") {
     CHECK(lines_of(utf16(u"\uFEFFGröße\r\n\u010A €🦉", big_endian)) == Lines{"Größe", "\u010A €🦉"});
     const std::string owl = utf16(u"\uFEFFa\n🦉", big_endian);
     for (const std::size_t cut : {1U, 2U, 3U}) {
-      CHECK_THROWS_WITH_AS(lines_of(owl.substr(0, owl.size() - cut)), Contains("in.txt:2: half a UTF-16"), Error);
+      CHECK_THROWS_WITH_AS(lines_of(owl.substr(0, owl.size() - cut)), Contains("in.txt:2: not UTF-16"), Error);
     }
   }
+}
+
+TEST_CASE("a named encoding is for the files that are not UTF-8, and have no mark") {
+  CHECK(lines_of("a\ngr\xFCn\n", "latin-1") == Lines{"a", "grün"});
+  CHECK(lines_of("\xE4\n", "Latin_1") == Lines{"ä"});
+  CHECK(lines_of("wei\xDF\x85\n\x84gro\xDF\x93 \x80", "windows-1252") == Lines{"weiß…", "„groß“ €"});
+  CHECK(lines_of("\x93\xFA\x96\x7B\r\n", "shift_jis") == Lines{"日本"});
+  CHECK(lines_of(utf16(u"a\ngrün", false), "utf-16le") == Lines{"a", "grün"});
+  CHECK(lines_of("a\ngrün\n", "latin-1") == Lines{"a", "grün"});
+  CHECK(lines_of(utf16(u"\uFEFFgrün", true), "latin-1") == Lines{"grün"});
+  CHECK(lines_of("\xFF\xFE\0\0\xFC\0\0\0"sv) == Lines{"ü"});
+
+  const std::string filler(70'000, '\n');
+  CHECK(lines_of(filler + "\xFC", "latin-1").back() == "ü");
+  CHECK_THROWS_WITH_AS(lines_of("ü" + filler + "\xFC", "latin-1"), Contains("70001: not UTF-8 (byte 0xFC), which"),
+                       Error);
+  CHECK_THROWS_WITH_AS(lines_of("\xE4\n\x81", "windows-1252"), Contains("in.txt:2: not windows-1252"), Error);
+  CHECK_THROWS_WITH_AS(lines_of("", "klingon"), Contains("there is no encoding 'klingon'"), Error);
+}
+
+TEST_CASE("accents are composed, and nothing else changes") {
+  CHECK(lines_of("Gro\u0308\u00DFe cafe\u0301\n\u1112\u1161\u11AB\n\uFB01 \u00B2 \u2019") ==
+        Lines{"Gr\u00F6\u00DFe caf\u00E9", "\uD55C", "\uFB01 \u00B2 \u2019"});
+  std::string heap = "a";
+  for (int i = 0; i < 300'000; ++i) heap += "\u0301\u0323";  // which would take minutes to put in order
+  CHECK((lines_of(heap) == Lines{heap}));
+}
+
+TEST_CASE("gzip is unpacked, in any number of members") {
+  CHECK(lines_of(gzipped("a\r\nb") + gzipped("") + gzipped("c\n") + std::string(9, '\0')) == Lines{"a", "bc"});
+  CHECK(lines_of(gzipped(utf16(u"\uFEFFä\n", false))) == Lines{"ä"});
+  CHECK(lines_of(gzipped(std::string(1U << 17U, '\n'))).size() == 1U << 17U);
+  const std::string whole = gzipped("a\nb\n");
+  for (std::size_t size = 2; size < whole.size(); ++size) {
+    CHECK_THROWS_WITH_AS(lines_of(whole.substr(0, size)), Contains("the gzip data is cut short"), Error);
+  }
+  CHECK_THROWS_WITH_AS(lines_of(whole + "more"), Contains("in.txt:3: the gzip data is damaged"), Error);
+
+  const support::PipedStdin input;
+  LineReader reader("-");
+  for (const char byte : whole) {
+    reader.ready();
+    input.send({&byte, 1});
+  }
+  CHECK(reader.next() == "a");
+  CHECK(reader.next() == "b");
+  CHECK_FALSE(reader.ready());
+}
+
+TEST_CASE("a line has a limit, but a file of CR-ended lines has none") {
+  const std::string longest(max_line_bytes, 'x');
+  CHECK_THROWS_WITH_AS(lines_of("a\n" + longest + "x\n"), Contains("in.txt:2: the line is longer than 16 MiB"), Error);
+  CHECK((lines_of("a\r" + longest + "\rb\r") == Lines{"a", longest, "b"}));
 }
 
 TEST_CASE("lines may be longer than one read") {
@@ -76,10 +123,10 @@ TEST_CASE("lines may be longer than one read") {
 TEST_CASE("what is not text is refused with its line and a remedy") {
   CHECK_THROWS_WITH_AS(lines_of("a\ngr\xFCn\n"), Contains("in.txt:2: not UTF-8 (byte 0xFC)"), Error);
   CHECK_THROWS_WITH_AS(lines_of("a\rb\r\xE4\r"), Contains("in.txt:3: not UTF-8"), Error);
-  CHECK_THROWS_WITH_AS(lines_of("\xE4"), Contains("iconv"), Error);
+  CHECK_THROWS_WITH_AS(lines_of("\xE4"), Contains("Latin-1, pass --encoding latin-1; if it is Windows-1252"), Error);
   CHECK_THROWS_WITH_AS(lines_of("a\nb\0c\n"sv), Contains("in.txt:2: a NUL byte"), Error);
   CHECK_THROWS_WITH_AS(lines_of(utf16(u"no mark\n", false)), Contains("in.txt:1: a NUL byte"), Error);
-  CHECK_THROWS_WITH_AS(lines_of("\x1F\x8B\x08\0\0\0"sv), Contains("in.txt:1: gzip"), Error);
+  CHECK_THROWS_WITH_AS(lines_of("\xFD\x37zXZ\0"sv), Contains("in.txt:1: xz data"), Error);
   for (const char* bad : {"\x80", "\xFF", "\xC0\xAF", "\xE0\x9F\xBF", "\xED\xA0\x80", "\xF4\x90\x80\x80", "\xE2\x82"}) {
     CHECK_THROWS_WITH_AS(lines_of(bad), Contains("in.txt:1: not UTF-8"), Error);
   }

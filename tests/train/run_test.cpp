@@ -127,6 +127,40 @@ TEST_CASE("a run that is extended forgets the weights that it had chosen to end 
   }
 }
 
+TEST_CASE("a run that is asked to stop saves, and its kept weights do not notice") {
+  const support::TempDir dir;
+  TrainingRun run = small_run({});
+  run.recipe.training.keep = Keep::average;
+  run.recipe.training.save_every = 4;
+  const auto unbroken = all_weights(train(run).model);
+  Progress last;
+  run.out = dir.path();
+  run.on_step = [&](const Progress& progress) { last = progress; };
+  run.should_stop = [&] { return last.step == 5; };
+  train(run);
+  CHECK((last.stopped && last.step == 6));
+  run.resume = true;
+  CHECK(distance(all_weights(train(run).model), unbroken) == 0);
+}
+
+TEST_CASE("weights that make steps fail never replace a checkpoint") {
+  const support::TempDir dir;
+  TrainingRun run = small_run(dir / "first");
+  run.validation = {};
+  const auto first = train(run);
+  for (const auto& parameter : first.model.parameters()) parameter.assign(1e30 * parameter.value());
+  first.save(dir / "ruined");
+  const std::string good = support::read_file(dir / "first/state.safetensors");
+
+  run.init = dir / "ruined";
+  run.overwrite = true;
+  run.recipe.log_every = 1;
+  run.should_stop = [asked = false]() mutable { return std::exchange(asked, true); };
+  CHECK_ERROR(train(run), "training diverged");
+  CHECK((support::read_file(dir / "first/state.safetensors") == good));
+  support::check_holds(support::read_file(dir / "first/log.jsonl"), "\"skipped\":1");
+}
+
 TEST_CASE("a run can start from a saved model") {
   const support::TempDir dir;
   const auto first = train(small_run(dir.path()));

@@ -64,7 +64,7 @@ TEST_CASE("an epoch uses each example once, in batches near the token count") {
     for (Index step = 0; step < 2 * batcher.steps_per_epoch(); ++step) {
       const detail::Chosen batch = batcher.at(step);
       CHECK_FALSE(batch.empty());
-      CHECK(detail::total_weight(corpus, batch, detail::target_tokens) <=
+      CHECK(detail::total_weight(corpus, batch, &detail::ExampleSource::target_tokens) <=
             (config.batch_tokens + 8) * config.accumulate);
       for (const detail::Chosen shard : detail::split_into_shards(corpus, batch, brief)) {
         for (const Index i : shard) epochs[step / batcher.steps_per_epoch()].push_back(i);

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <optional>
+#include <utility>
 
 #include "maskattn/autodiff/memo.hpp"
 #include "maskattn/autodiff/parameter.hpp"
@@ -43,8 +44,10 @@ struct Context {
       return detail::Access::make<Var<B>>(std::shared_ptr<const State>(weights, &weights->constant));
     }
     detail::require(tape != nullptr, "Context: gradients need a tape");
-    return detail::Access::make<Var<B>>(
-        State{parameter.value(), detail::Access::state(*tape), detail::Access::state(*gradients, weights), weights});
+    const auto& history = detail::Access::state(*tape);
+    const auto& gradient = detail::Access::state(*gradients, weights);
+    if (gradient->when_complete) history->entries.push_back(std::exchange(gradient->when_complete, nullptr));
+    return detail::Access::make<Var<B>>(State{parameter.value(), history, gradient, weights});
   }
 
   /// No value at all for a parameter that is absent.

@@ -1,11 +1,14 @@
 // The place where the gradients of one value add up.
 #pragma once
 
+#include <memory>
 #include <utility>
 
 #include "maskattn/autodiff/tensor.hpp"
 
 namespace maskattn::detail {
+
+struct TapeEntry;
 
 /// Starts empty rather than zero, so that the first contribution is written, or moved in, instead of added.
 template <Backend B>
@@ -60,6 +63,12 @@ class Gradient {
     return std::exchange(filled_, false) ? std::exchange(sum_, {}) : Tensor<B>();
   }
   bool closed() const { return closed_; }
+
+  /// Makes a lasting gradient live in this memory from now on.
+  void keep_in(const Tensor<B>& memory) { sum_ = memory.reshape(shape_); }
+
+  /// The next use of the parameter puts this on the tape, ahead of all that uses it. So it runs after their adjoints.
+  std::shared_ptr<TapeEntry> when_complete;
 
  private:
   void check_open() const {

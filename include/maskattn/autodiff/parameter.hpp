@@ -92,6 +92,12 @@ Parameters<B> distinct(Parameters<B> all) {
 }
 
 template <Backend B>
+Parameters<B> not_frozen(Parameters<B> all) {
+  std::erase_if(all, [](const Parameter<B>& parameter) { return parameter.frozen(); });
+  return all;
+}
+
+template <Backend B>
 std::vector<Tensor<B>> values_of(const Parameters<B>& parameters) {
   std::vector<Tensor<B>> values;
   values.reserve(parameters.size());

@@ -65,6 +65,12 @@ consteval BuildInfo build_info() {
 #if defined(MASKATTN_HAS_CUDA)
       " cuda"
 #endif
+#if defined(MASKATTN_HAS_MPI)
+      " mpi"
+#endif
+#if defined(MASKATTN_HAS_NCCL)
+      " nccl"
+#endif
       ;
   return info;
 }

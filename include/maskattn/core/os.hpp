@@ -3,11 +3,13 @@
 
 // On Windows this uses only the C runtime, which keeps the macros of <windows.h> out of the user's files.
 #include <fcntl.h>
+#include <sys/stat.h>
 #if defined(_WIN32)
 #include <io.h>
-#include <sys/stat.h>
+#include <share.h>
 #else
 #include <poll.h>
+#include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -68,6 +70,14 @@ inline int open_to_sync(const std::filesystem::path& path) { return ::_wopen(pat
 inline int sync(int file) { return ::_commit(file); }
 inline constexpr bool syncs_folders = false;
 
+inline int lock(const std::filesystem::path& path) {
+  const int file = ::_wsopen(path.c_str(), _O_RDWR | _O_CREAT | _O_TEMPORARY | _O_NOINHERIT, _SH_DENYRW, _S_IWRITE);
+  if (const int cause = errno; file < 0) errno = ::_waccess(path.c_str(), 0) == 0 ? EWOULDBLOCK : cause;
+  return file;
+}
+
+inline void unlock(int file, const std::filesystem::path& /*path*/) { close(file); }
+
 inline bool is_terminal(std::FILE* stream) { return ::_isatty(::_fileno(stream)) != 0; }
 
 inline int terminal_columns(std::FILE* /*stream*/) {
@@ -104,6 +114,25 @@ inline int open_to_sync(const std::filesystem::path& path) { return open(path); 
 inline int sync(int file) { return ::fsync(file); }
 inline constexpr bool syncs_folders = true;
 
+/// A file system that has no locks lets everyone have it.
+inline int lock(const std::filesystem::path& path) {
+  while (true) {
+    const int file = ::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    if (file < 0) return -1;
+    const bool taken = ::flock(file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    struct ::stat status {};
+    if (!taken && (::fstat(file, &status) != 0 || status.st_nlink > 0)) return file;
+    close(file);  // If it was not taken, its last holder has just removed it.
+    errno = EWOULDBLOCK;
+    if (taken) return -1;
+  }
+}
+
+inline void unlock(int file, const std::filesystem::path& path) {
+  ::unlink(path.c_str());
+  close(file);
+}
+
 inline bool is_terminal(std::FILE* stream) { return ::isatty(::fileno(stream)) == 1; }
 
 inline int terminal_columns(std::FILE* stream) {
@@ -137,6 +166,28 @@ inline std::error_code sync_to_disk(const std::filesystem::path& path) {
   os::close(descriptor);
   return {error, std::generic_category()};
 }
+
+/// A file that one holder has at a time. The system frees it if the process dies, so it is never stale.
+class FileLock {
+ public:
+  /// Does not wait for another holder.
+  explicit FileLock(std::filesystem::path path) : path_(std::move(path)), descriptor_(os::lock(path_)) {
+    if (held() || errno == EWOULDBLOCK) return;
+    const std::string cause = last_os_error();
+    fail(path_.parent_path().string(), ": cannot write: ", cause);
+  }
+  FileLock(const FileLock&) = delete;
+  FileLock& operator=(const FileLock&) = delete;
+  ~FileLock() {
+    if (held()) os::unlock(descriptor_, path_);
+  }
+
+  bool held() const { return descriptor_ >= 0; }
+
+ private:
+  std::filesystem::path path_;
+  int descriptor_;
+};
 
 /// A file or pipe open for reading. Unlike a stream it has no buffer, so it can tell whether a read would wait.
 class InputFile {

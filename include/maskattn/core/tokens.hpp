@@ -41,6 +41,7 @@ struct Example {
   Tokens source{};
   Tokens target{};
   SourceTree tree{};
+  Index place = -1;  ///< In its corpus, if it was taken out of one. Its dropout depends on that.
 };
 
 }  // namespace maskattn

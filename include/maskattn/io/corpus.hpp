@@ -1,35 +1,59 @@
 // Turns a corpus into examples, and accounts for the pairs that are cut or cannot be used.
 #pragma once
 
-#include <functional>
+#include <array>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "maskattn/io/corpus_files.hpp"
 #include "maskattn/io/text_codec.hpp"
 #include "maskattn/models/language_model.hpp"
 
 namespace maskattn::detail {
 
-using Warn = std::function<void(const std::string&)>;
+/// What happened to the pairs of a corpus: how often each thing did, and where first.
+class Mishaps {
+ public:
+  enum Kind { cut, empty, too_long, unknown_label, unspelled, kinds };
 
-/// Counts one thing that happens to pairs, for one warning about them all.
-struct Mishap {
-  std::string what;
-  Index count = 0;
-  std::string first{};
+  /// For each kind its count, and its first line, which is negative in the targets.
+  std::array<std::array<std::int64_t, 2>, kinds> table{};
 
-  void note(const std::string& place) {
-    if (count++ == 0) first = place;
+  void note(Kind kind, const ParallelText& text, std::size_t i, TextSide side) {
+    if (table[kind][0]++ == 0) table[kind][1] = side == TextSide::source ? text.source_line(i) : -text.target_line(i);
   }
-  void report(const Warn& warn) const {
-    if (count > 0) warn(concat(first, ": ", what, " (", count, " in all)"));
+
+  /// One warning for each kind. Only the names of `text` matter.
+  void report(const ParallelText& text, const TextCodec& codec, const Warn& warn) const {
+    const std::array<std::string, kinds> words{
+        "cut a source to max_source_length", "left out a pair with an empty side",
+        "left out a pair with " + long_side(codec), "left out a tree with a label that the model lacks",
+        "has characters that the vocabulary lacks, and a run of them is one token"};
+    for (int kind = 0; kind < kinds; ++kind) {
+      if (table[kind][0] > 0) warn(concat(first(kind, text), ": ", words[kind], " (", table[kind][0], " in all)"));
+    }
+  }
+
+  void require_none_left_out(const ParallelText& text, const TextCodec& codec) const {
+    require(table[empty][0] == 0, first(empty, text), ": is empty, so a mask-predict model cannot score its pair");
+    require(table[too_long][0] == 0, first(too_long, text), ": cannot score a pair with ", long_side(codec));
+    require(table[unknown_label][0] == 0, first(unknown_label, text),
+            ": cannot score a tree with a label that the model lacks");
+  }
+
+ private:
+  static std::string long_side(const TextCodec& codec) {
+    return concat("a side of more than max_positions = ", codec.max_positions(), " tokens");
+  }
+
+  std::string first(int kind, const ParallelText& text) const {
+    const std::int64_t line = table[kind][1];
+    return concat(line < 0 ? text.target_name : text.source_name, ':', line < 0 ? -line : line);
   }
 };
-
-inline constexpr const char* unspelled_warning =
-    "has characters that the vocabulary lacks, and a run of them is one token";
 
 inline void check_targets(const ParallelText& text, const TextCodec& codec) {
   check_counts(text);
@@ -50,65 +74,104 @@ inline void check_targets(const ParallelText& text, const TextCodec& codec) {
 /// Whether a pair that cannot be used is left out with a warning, or is an error.
 enum class Purpose { training, scoring };
 
-inline std::vector<Example> encode_pairs(const ParallelText& text, const TextCodec& codec, Purpose purpose,
-                                         const Warn& warn) {
-  check_targets(text, codec);
-  Mishap cut{"cut a source to max_source_length"};
-  Mishap empty{"left out a pair with an empty side"};
-  const std::string side = concat("a side of more than max_positions = ", codec.max_positions(), " tokens");
-  Mishap too_long{"left out a pair with " + side};
-  Mishap unspelled{unspelled_warning};
-  Mishap unknown{"left out a tree with a label that the model lacks"};
+/// Calls `job(i)` for each i below a count, as a backend's `for_each` does.
+using ForEach = void (*)(Index count, const FunctionRef<void(Index)>& job);
 
-  const bool needs_both = purpose == Purpose::training || codec.objective() == Objective::cmlm;
-  std::vector<Example> examples;
-  for (std::size_t i = 0; i < text.sources.size(); ++i) {
-    auto source = codec.source(text.sources[i], text.source_trees.empty() ? DependencyTree() : text.source_trees[i]);
-    std::optional<Tokens> target =
-        codec.parses() ? codec.target(text.target_trees.trees[i]) : codec.target(text.targets[i]);
-    if (needs_both && (source.tokens.empty() || (target && target->empty()))) {
-      empty.note(source.tokens.empty() ? text.source_place(i) : text.target_place(i));
-    } else if (!target) {
-      unknown.note(text.target_place(i));
-    } else if (std::ssize(source.tokens) > codec.longest_source(std::ssize(*target))) {
-      too_long.note(text.source_place(i));
-    } else if (std::ssize(*target) >= codec.max_positions()) {
-      too_long.note(text.target_place(i));
-    } else {
-      if (source.dropped > 0) cut.note(text.source_place(i));
-      if (!codec.is_spelled(*target)) {
-        unspelled.note(text.target_place(i));
-      } else if (purpose == Purpose::training && !codec.is_spelled(source.tokens)) {
-        unspelled.note(text.source_place(i));
-      }
-      examples.push_back({std::move(source.tokens), std::move(*target), std::move(source.tree)});
-    }
-  }
-  if (purpose == Purpose::scoring) {
-    require(empty.count == 0, empty.first, ": is empty, so a mask-predict model cannot score its pair");
-    require(too_long.count == 0, too_long.first, ": cannot score a pair with ", side);
-    require(unknown.count == 0, unknown.first, ": cannot score a tree with a label that the model lacks");
-  }
-  for (const Mishap& mishap : {cut, empty, too_long, unknown, unspelled}) mishap.report(warn);
-  require(purpose == Purpose::scoring || !examples.empty(), text.name(), ": none of the ", text.sources.size(),
-          " pairs can be used");
-  return examples;
+inline void in_turn(Index count, const FunctionRef<void(Index)>& job) {
+  for (Index i = 0; i < count; ++i) job(i);
 }
 
-/// A language model's text: the lines that are not blank, each with an end token, in blocks of the codec's context.
-inline std::vector<Example> encode_text(const ParallelText& text, const TextCodec& codec, const Warn& warn) {
-  require(text.target_count() == 0, text.target_name, ": a language model learns from one text, and has no targets");
-  Tokens all;
-  Mishap unspelled{unspelled_warning};
-  for (std::size_t i = 0; i < text.sources.size(); ++i) {
-    const Tokens tokens = codec.vocabulary().encode(text.sources[i]);
-    if (!codec.is_spelled(tokens)) unspelled.note(text.source_place(i));
-    all.insert(all.end(), tokens.begin(), tokens.end());
-    if (!tokens.empty()) all.push_back(token::end);
+/// Takes a corpus in parts of any size, to the same result. The codec must outlive it.
+class CorpusEncoder {
+ public:
+  using Sink = FunctionRef<void(Example&&)>;
+
+  CorpusEncoder(const TextCodec& codec, Purpose purpose, ForEach for_each = in_turn)
+      : codec_(codec), purpose_(purpose), for_each_(for_each) {}
+
+  void add_pairs(const ParallelText& text, Sink sink) {
+    check_targets(text, codec_);
+    std::vector<TextCodec::Source> sources(text.sources.size());
+    std::vector<std::optional<Tokens>> targets(text.sources.size());
+    for_each_(std::ssize(sources), [&](Index i) {
+      sources[i] = codec_.source(text.sources[i], text.source_trees.empty() ? DependencyTree() : text.source_trees[i]);
+      targets[i] = codec_.parses() ? codec_.target(text.target_trees.trees[i]) : codec_.target(text.targets[i]);
+    });
+    for (std::size_t i = 0; i < sources.size(); ++i) {
+      if (!admit(sources[i], targets[i], [&](Mishaps::Kind kind, TextSide side) { mishaps.note(kind, text, i, side); }))
+        continue;
+      sink({std::move(sources[i].tokens), std::move(*targets[i]), std::move(sources[i].tree)});
+    }
   }
-  unspelled.report(warn);
-  require(!all.empty(), text.source_name, ": has no text");
-  return text_blocks(all, codec.context());
+
+  /// A language model's text: the lines that are not blank, each with an end token, in blocks of the codec's context.
+  void add_text(const ParallelText& text, Sink sink) {
+    require(text.target_count() == 0, text.target_name, ": a language model learns from one text, and has no targets");
+    std::vector<Tokens> lines(text.sources.size());
+    for_each_(std::ssize(lines), [&](Index i) { lines[i] = codec_.vocabulary().encode(text.sources[i]); });
+    for (std::size_t i = 0; i < lines.size(); ++i) {
+      if (!codec_.is_spelled(lines[i])) mishaps.note(Mishaps::unspelled, text, i, TextSide::source);
+      unblocked_.insert(unblocked_.end(), lines[i].begin(), lines[i].end());
+      if (!lines[i].empty()) unblocked_.push_back(token::end);
+    }
+    give_blocks(std::ssize(unblocked_) / codec_.context() * codec_.context(), sink);
+  }
+
+  /// Gives a text's last block.
+  void finish(Sink sink) { give_blocks(std::ssize(unblocked_), sink); }
+
+  Mishaps mishaps;
+
+ private:
+  bool admit(const TextCodec::Source& source, const std::optional<Tokens>& target, const auto& note) const {
+    const bool needs_both = purpose_ == Purpose::training || codec_.objective() == Objective::cmlm;
+    if (needs_both && (source.tokens.empty() || (target && target->empty()))) {
+      note(Mishaps::empty, source.tokens.empty() ? TextSide::source : TextSide::target);
+    } else if (!target) {
+      note(Mishaps::unknown_label, TextSide::target);
+    } else if (std::ssize(source.tokens) > codec_.longest_source(std::ssize(*target))) {
+      note(Mishaps::too_long, TextSide::source);
+    } else if (std::ssize(*target) >= codec_.max_positions()) {
+      note(Mishaps::too_long, TextSide::target);
+    } else {
+      if (source.dropped > 0) note(Mishaps::cut, TextSide::source);
+      if (!codec_.is_spelled(*target)) {
+        note(Mishaps::unspelled, TextSide::target);
+      } else if (purpose_ == Purpose::training && !codec_.is_spelled(source.tokens)) {
+        note(Mishaps::unspelled, TextSide::source);
+      }
+      return true;
+    }
+    return false;
+  }
+
+  void give_blocks(Index tokens, Sink sink) {
+    for (Example& block : text_blocks(std::span(unblocked_).first(tokens), codec_.context())) {
+      block.source = {std::exchange(last_, block.target.back())};
+      sink(std::move(block));
+    }
+    unblocked_.erase(unblocked_.begin(), unblocked_.begin() + tokens);
+  }
+
+  const TextCodec& codec_;
+  Purpose purpose_;
+  ForEach for_each_;
+  Tokens unblocked_;
+  Token last_ = token::end;
+};
+
+/// An example for each pair, or for sources alone the blocks of a language model's text.
+inline std::vector<Example> encode_for_scoring(const ParallelText& text, const TextCodec& codec, const Warn& warn) {
+  const bool is_text = codec.objective() == Objective::lm && text.target_name.empty() && text.targets.empty();
+  std::vector<Example> examples;
+  const auto keep = [&](Example&& example) { examples.push_back(std::move(example)); };
+  CorpusEncoder encoder(codec, Purpose::scoring);
+  is_text ? encoder.add_text(text, keep) : encoder.add_pairs(text, keep);
+  encoder.finish(keep);
+  encoder.mishaps.require_none_left_out(text, codec);
+  encoder.mishaps.report(text, codec, warn);
+  require(!is_text || !examples.empty(), text.source_name, ": has no text");
+  return examples;
 }
 
 }  // namespace maskattn::detail

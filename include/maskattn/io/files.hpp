@@ -18,12 +18,28 @@ namespace maskattn::detail {
 
 inline std::string read_file(const std::filesystem::path& path) { return InputFile(path).read_all(); }
 
-/// The same for a file that may have come from a Git repository without its large files.
-inline std::string read_model_file(const std::filesystem::path& path) {
-  std::string bytes = read_file(path);
+inline void refuse_lfs_pointer(const std::string& bytes, const std::filesystem::path& path) {
   require(!bytes.starts_with("version https://git-lfs"), path.string(),
           ": a Git LFS pointer, not the file. Fetch it with: git lfs pull");
+}
+
+/// A file that may have come from a Git repository without its large files.
+inline std::string read_model_file(const std::filesystem::path& path) {
+  std::string bytes = read_file(path);
+  refuse_lfs_pointer(bytes, path);
   return bytes;
+}
+
+/// With any folders above it. False if it was there already.
+inline bool create_folder(const std::filesystem::path& path) {
+  std::error_code error;
+  const bool is_new = std::filesystem::create_directories(path, error);
+  require(!error, path.string(), ": cannot create the folder: ", error.message());
+  return is_new;
+}
+
+inline std::filesystem::path temporary_beside(std::filesystem::path path) {
+  return path += concat(".tmp", std::random_device{}());
 }
 
 /// Streams do not say why they failed, but the system call beneath them does.
@@ -41,8 +57,7 @@ void write_atomically(const std::filesystem::path& path, const Write& write) {
   // Renaming would replace a device or a pipe, not write to it.
   require(!fs::exists(old) || fs::is_regular_file(old), path.string(), ": cannot write: it is not a regular file");
 
-  fs::path temporary = path;
-  temporary += concat(".tmp", std::random_device{}());
+  const fs::path temporary = temporary_beside(path);
   try {
     errno = 0;
     std::ofstream out(temporary, std::ios::binary);

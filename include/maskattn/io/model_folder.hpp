@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "maskattn/autodiff/parameter.hpp"
+#include "maskattn/io/folder_writer.hpp"
 #include "maskattn/io/stored_weights.hpp"
 #include "maskattn/models/objective.hpp"
 #include "maskattn/text/vocabulary.hpp"
@@ -39,17 +40,14 @@ class ModelFolder {
   std::filesystem::path vocabulary() const { return path_ / own_vocabulary_file; }
   std::filesystem::path training_state() const { return path_ / "state.safetensors"; }
   std::filesystem::path log() const { return path_ / "log.jsonl"; }
-
-  void create() const {
-    std::error_code error;
-    std::filesystem::create_directories(path_, error);
-    require(!error, path_.string(), ": cannot create the folder: ", error.message());
-  }
+  std::filesystem::path cache() const { return path_ / "cache"; }
 
   Json read_config() const {
     std::error_code ignored;
     require(std::filesystem::is_directory(path_, ignored), path_.string(),
             std::filesystem::exists(path_, ignored) ? ": is a file" : ": no such folder", ". A model is a folder");
+    ignored =
+        finish_save(path_);  // where it may not write, each file is still whole, and is checked against the others
     require(std::filesystem::exists(config(), ignored), path_.string(), ": not a model, as it has no config.json");
     return read_json_object(config());
   }
@@ -77,7 +75,7 @@ class ModelFolder {
     return json;
   }
 
-  /// `values` are what to store for each of the parameters. Each file is replaced in one step.
+  /// `values` are what to store for each of the parameters. This folder is one that a `FolderWriter` stages.
   template <Backend B>
   void write(const Settings& settings, const Vocabulary& words, const Parameters<B>& parameters,
              std::span<const Tensor<B>> values) const {
@@ -88,7 +86,6 @@ class ModelFolder {
     json.update(settings.others);
     if (words.family()) json["subwords"] = setting_to_json(*words.family());
 
-    create();
     file.save(weights());  // first, as it is the likeliest not to fit
     for (const auto& each : words.files())
       write_atomically(path_ / each.first, [&](std::ostream& out) { out << each.second; });

@@ -1,6 +1,7 @@
 // A model to read, from a folder of ours or from one of Hugging Face's. Past this point both look the same.
 #pragma once
 
+#include <cmath>
 #include <filesystem>
 #include <functional>
 #include <optional>
@@ -56,6 +57,23 @@ class SavedModel {
     require(own.size() == config.vocabulary, folder_.vocabulary().string(), ": has ", own.size(),
             " entries, but the model has ", config.vocabulary);
     return own;
+  }
+
+  /// Throws if the settings describe far more than the files hold, before memory is taken for it.
+  void check_size() const {
+    ModelConfig config;
+    read_known_settings(config, settings(), where());
+    try {
+      config.check();
+    } catch (const Error& error) {
+      fail(where(), ": ", error.what());
+    }
+    constexpr double harmless = 1e8;
+    if (config.rough_size() < harmless) return;
+    const WeightFiles files(folder_.path());
+    require(config.rough_size() <= 8 * files.count_numbers(), where(), ": describes a model of about ",
+            std::llround(config.rough_size()), " weights, but ", files.name(), " has ",
+            std::llround(files.count_numbers()));
   }
 
   /// For a model that has not been used yet. Returns the names that only it or only the files have.

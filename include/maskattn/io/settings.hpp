@@ -4,28 +4,16 @@
 #include <algorithm>
 #include <cmath>
 #include <concepts>
-#include <filesystem>
 #include <iomanip>
-#include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
 #include <type_traits>
 
 #include "maskattn/core/settings.hpp"
-#include "maskattn/io/files.hpp"
+#include "maskattn/io/json.hpp"
 
 namespace maskattn {
-
-/// Keeps its keys in order, so that a saved config reads like the table that it came from.
-using Json = nlohmann::ordered_json;
-
 namespace detail {
-
-/// For a message, in which broken UTF-8 must not raise an error of its own.
-inline std::string shown(const Json& value) {
-  if (value.is_structured()) return concat("a JSON ", value.type_name());
-  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
 
 template <class T>
 std::string choices() {
@@ -66,22 +54,6 @@ T setting_from_json(const Json& value, const Setting& setting, std::string_view 
     expect(value.is_string(), "a string");
     return value.get<std::string>();
   }
-}
-
-inline Json read_json_object(const std::filesystem::path& path) {
-  Json json;
-  const auto shallow = [&](int depth, Json::parse_event_t /*event*/, const Json& /*parsed*/) {
-    require(depth <= 64, path.string(), ": is nested too deeply to hold settings");
-    return true;
-  };
-  try {
-    json = Json::parse(read_model_file(path), shallow, true, true);
-  } catch (const Json::exception& error) {
-    const std::string_view cause = error.what();  // "[json.exception.id] parse error at line 3, column 1: ..."
-    fail(path.string(), ": not valid JSON: ", cause.substr(cause.find(' ') + 1));
-  }
-  require(json.is_object(), path.string(), ": must hold one JSON object, as in {\"dim\": 256}");
-  return json;
 }
 
 }  // namespace detail

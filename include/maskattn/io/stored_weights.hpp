@@ -2,8 +2,10 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
+#include <numeric>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -49,6 +51,14 @@ class WeightFiles {
     Names all;
     for (const auto& entry : holders_) all.push_back(entry.first);
     return all;
+  }
+
+  double count_numbers() const {
+    double total = 0;
+    for (const auto& [tensor, file] : holders_) {
+      total += std::accumulate(file->shape(tensor).begin(), file->shape(tensor).end(), 1.0, std::multiplies<>());
+    }
+    return total;
   }
 
   /// Null if there is no such tensor.

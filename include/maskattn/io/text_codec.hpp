@@ -62,6 +62,9 @@ struct Translation {
 
 namespace detail {
 
+/// The distances in a tree take memory for each two of its words.
+inline constexpr std::size_t max_tree_words = 8192;
+
 inline bool needs_trees(const ModelConfig& config) { return mentions(split_names(config.stack), "tree"); }
 
 /// Only a parser's vocabulary has symbols.
@@ -72,13 +75,11 @@ inline void check_for_parser(const SearchOptions& search) {
   require(search.min_length <= 1 && search.no_repeat == 0, "this is a parser, so it takes no min_length or no_repeat");
 }
 
-/// The symbols that a parser of these trees writes.
-inline std::vector<std::string> tree_symbols(const Treebank& bank, const TextOptions& options) {
-  std::set<std::string> all;
+/// Adds the symbols that a parser of these trees writes.
+inline void add_tree_symbols(std::set<std::string>& all, const Treebank& bank, const TextOptions& options) {
   for (const Tree& tree : bank.trees) {
     for (std::string& symbol : linearize(simplified(tree), {options.tags})) all.insert(std::move(symbol));
   }
-  return {all.begin(), all.end()};
 }
 
 /// The vocabulary must outlive it.
@@ -127,6 +128,8 @@ class TextCodec {
     require(!needs_trees_ || !tree.words.empty() || is_blank(text),
             "this model has a tree mask, so its sources must be CoNLL-U, not plain text");
     Source made{tree.words.empty() && !is_blank(text) ? first_tokens(text) : Tokens()};
+    require(!needs_trees_ || tree.words.size() <= max_tree_words, "the sentence on line ", tree.line, " has ",
+            tree.words.size(), " words, but a tree mask takes at most ", max_tree_words);
     if (needs_trees_) made.tree = SourceTree{tree.parents(), {}, options_.tree_neighbours};
     for (Index i = 0; i < std::ssize(tree.words); ++i) {
       const Tokens pieces = i == 0 ? first_tokens(tree.words[i].form) : encode_source(' ' + tree.words[i].form);

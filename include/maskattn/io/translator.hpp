@@ -57,6 +57,7 @@ struct Translator {
                     ", but it is being loaded as ", detail::in_words(objective));
     ModelConfig config;
     read_known_settings(config, saved.settings(), where);
+    saved.check_size();
 
     Translator loaded{build(config, known, where), saved.vocabulary()};
     read_known_settings(loaded.search, saved.settings(), where);
@@ -78,14 +79,16 @@ struct Translator {
     read_known_settings(text, tasks.at(name), name);
   }
 
-  /// Creates the folder if need be, and replaces a model that is there.
+  /// Creates the folder if need be, and replaces a model that is there: whole, or after a failure not at all.
   void save(const std::filesystem::path& path) const {
     if (vocabulary.family()) detail::require_no_other_tokenizer(path, vocabulary.files());
     Json settings = settings_to_json(model.config());
     settings.update(settings_to_json(search));
     settings.update(settings_to_json(text));
-    detail::ModelFolder(path).write<B>({objective, settings}, vocabulary, model.parameters(),
-                                       detail::values_of(model.parameters()));
+    detail::FolderWriter(path).replace([&](const std::filesystem::path& staged) {
+      detail::ModelFolder(staged).write<B>({objective, settings}, vocabulary, model.parameters(),
+                                           detail::values_of(model.parameters()));
+    });
   }
 
   /// What `generate_n_best` gives for each query. Unless they are samples, a query's texts all differ.
@@ -128,10 +131,7 @@ struct Translator {
   std::vector<Example> examples(
       const ParallelText& corpus,
       const std::function<void(const std::string&)>& warn = [](const std::string& /*warning*/) {}) const {
-    if (objective == Objective::lm && corpus.target_name.empty() && corpus.targets.empty()) {
-      return detail::encode_text(corpus, codec(), warn);
-    }
-    return detail::encode_pairs(corpus, codec(), detail::Purpose::scoring, warn);
+    return detail::encode_for_scoring(corpus, codec(), warn);
   }
 
  private:

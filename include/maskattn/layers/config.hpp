@@ -2,11 +2,13 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <string>
 #include <string_view>
 
 #include "maskattn/core/settings.hpp"
 #include "maskattn/core/tokens.hpp"
+#include "maskattn/layers/names.hpp"
 
 namespace maskattn {
 
@@ -114,9 +116,37 @@ struct ModelConfig {
     detail::require(head_dim > 0 || dim % heads == 0, "setting heads is ", heads, ", which does not divide dim ", dim);
     detail::require(start_token < vocabulary && end_token < vocabulary, "settings start_token and end_token are ",
                     start_token, " and ", end_token, ", but must be below the vocabulary's size, ", vocabulary);
+    check_size();
+  }
+
+  /// The number of the model's weights within a small factor, without making them.
+  double rough_size() const {
+    const auto width = static_cast<double>(dim);
+    const auto of_block = [&](const std::string& list) {
+      double total = 0;
+      for (const std::string& name : list.empty() ? detail::Names() : detail::split_stack(list)) {
+        const Index inner = head_dim > 0 ? heads * head_dim : dim;
+        total += width * static_cast<double>(detail::mentions(name, "ffn") ? 2 * ffn_dim : 4 * inner);
+      }
+      return total;
+    };
+    return static_cast<double>(layers) * of_block(stack) +
+           static_cast<double>(decoder_layers > 0 ? decoder_layers : layers) * of_block(decoder_stack) +
+           width * static_cast<double>(vocabulary);
   }
 
   friend bool operator==(const ModelConfig&, const ModelConfig&) = default;
+
+ private:
+  void check_size() const {
+    constexpr Index most_positions = Index{1} << 28;
+    detail::require(positions == Positions::none || max_positions * dim <= most_positions,
+                    "settings max_positions and dim make a table of ", max_positions * dim, " numbers; the limit is ",
+                    most_positions);
+    constexpr double most_weights = 2e10;
+    detail::require(rough_size() <= most_weights, "these settings make a model of about ",
+                    std::llround(rough_size() / 1e9), " billion weights; the limit is 20 billion");
+  }
 };
 
 namespace detail {

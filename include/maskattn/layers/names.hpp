@@ -75,6 +75,8 @@ inline std::string in_full(const std::string& name) {
 /// `split_names`, with ccan and c1 to c5 spelled out. Those are the stackings that Fan et al. (2021) compare.
 inline Names split_stack(std::string_view list) {
   constexpr std::array stackings{"ffn,san,ffn", "san,san,ffn", "dman,dman,ffn", "san,dman,ffn", "dman,san,ffn"};
+  constexpr std::size_t longest = 1024;  // which also bounds the depth of the recursion over names
+  require(list.size() <= longest, "stack: a list of ", list.size(), " characters is above the limit of ", longest);
   Names names = split_names(list);
   for (std::string& name : names) {
     if (name.size() == 2 && name >= "c1" && name <= "c5") name = stackings[name[1] - '1'];

@@ -13,6 +13,20 @@
 #include "maskattn/layers/distances.hpp"
 
 namespace maskattn {
+namespace detail {
+
+/// What tells the chosen examples or requests apart for dropout.
+template <class Item>
+PoolVector<Index> places_of(std::span<const Item> all, std::span<const Index> chosen) {
+  PoolVector<Index> places(chosen.begin(), chosen.end());
+  for (Index& i : places) {
+    require(i >= 0 && i < std::ssize(all), "there is no example ", i, " among ", all.size());
+    if constexpr (std::same_as<Item, Example>) i = all[i].place < 0 ? i : all[i].place;
+  }
+  return places;
+}
+
+}  // namespace detail
 
 class TokenBatch {
  public:
@@ -41,12 +55,8 @@ class TokenBatch {
   /// The sources of the chosen examples or requests, with the distances in their trees if they have any.
   template <class Item>
   static TokenBatch of_sources(std::span<const Item> all, std::span<const Index> chosen, Marker marker) {
-    const auto source = [&](Index i) -> const Tokens& {
-      detail::require(chosen[i] >= 0 && chosen[i] < std::ssize(all), "there is no example ", chosen[i], " among ",
-                      all.size());
-      return all[chosen[i]].source;
-    };
-    TokenBatch batch(std::ssize(chosen), source, marker, chosen);
+    const auto source = [&](Index i) -> const Tokens& { return all[chosen[i]].source; };
+    TokenBatch batch(std::ssize(chosen), source, marker, detail::places_of(all, chosen));
     if (std::ranges::all_of(chosen, [&](Index i) { return all[i].tree.parents.empty(); })) return batch;
     for (const Index i : chosen) {
       detail::require(all[i].tree.words.size() == all[i].source.size(), "source ", i, " has ", all[i].source.size(),
@@ -112,7 +122,8 @@ struct PairBatch {
 
  private:
   static TokenBatch targets(std::span<const Example> corpus, std::span<const Index> chosen, TokenBatch::Marker marker) {
-    return {std::ssize(chosen), [&](Index i) -> const Tokens& { return corpus[chosen[i]].target; }, marker, chosen};
+    return {std::ssize(chosen), [&](Index i) -> const Tokens& { return corpus[chosen[i]].target; }, marker,
+            detail::places_of(corpus, chosen)};
   }
 };
 

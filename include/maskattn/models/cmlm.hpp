@@ -31,10 +31,11 @@ struct MaskedBatch {
  private:
   TokenBatch hide(std::span<const Example> corpus, std::span<const Index> chosen, const Rng& rng) {
     Index first_row = 0;
+    const detail::PoolVector<Index> ids = detail::places_of(corpus, chosen);
     const auto with_gaps = [&](Index i) {
       const Tokens& target = corpus[chosen[i]].target;
       detail::require(!target.empty(), "MaskedBatch: example ", chosen[i], " has no target token to hide");
-      const Rng own = rng.fold(chosen[i]);
+      const Rng own = rng.fold(ids[i]);
       detail::PoolVector<Index> places = detail::every_index(std::ssize(target));
       own.fold("places").shuffle(places);
       places.resize(1 + own.bits() % target.size());
@@ -48,7 +49,7 @@ struct MaskedBatch {
       first_row += std::ssize(target) + 1;
       return shown;
     };
-    return {std::ssize(chosen), with_gaps, TokenBatch::Marker::end_after, chosen};
+    return {std::ssize(chosen), with_gaps, TokenBatch::Marker::end_after, ids};
   }
 };
 

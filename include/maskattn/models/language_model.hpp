@@ -39,8 +39,6 @@ struct TextBatch {
   TokenBatch join(std::span<const Example> corpus, std::span<const Index> chosen) {
     Index first_row = 0;
     const auto joined = [&](Index i) {
-      detail::require(chosen[i] >= 0 && chosen[i] < std::ssize(corpus), "there is no example ", chosen[i], " among ",
-                      corpus.size());
       const Example& example = corpus[chosen[i]];
       detail::PoolVector<Token> read(example.source.begin(), example.source.end());
       if (read.empty()) read.push_back(token::end);
@@ -53,7 +51,7 @@ struct TextBatch {
       first_row += std::ssize(read);
       return read;
     };
-    return {std::ssize(chosen), joined, TokenBatch::Marker::none, chosen};
+    return {std::ssize(chosen), joined, TokenBatch::Marker::none, detail::places_of(corpus, chosen)};
   }
 };
 

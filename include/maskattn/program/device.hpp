@@ -7,6 +7,7 @@
 
 #include "maskattn/backend/precision.hpp"
 #include "maskattn/core/access.hpp"
+#include "maskattn/core/ranks.hpp"
 
 namespace maskattn {
 
@@ -20,8 +21,8 @@ struct Device {
   /// Throws unless this device can build the recipe's stacks.
   std::function<void(const Recipe&)> check_stacks;
 
-  /// Throws if the hardware is absent. The engine belongs to the calling thread.
-  std::function<std::shared_ptr<Engine>(Precision precision)> open;
+  /// Throws if the hardware is absent. The engine belongs to the calling thread. `ranks` may be null.
+  std::function<std::shared_ptr<Engine>(Precision precision, Ranks* ranks)> open;
 
   explicit operator bool() const { return open != nullptr; }
 };

@@ -9,13 +9,11 @@
 #include <vector>
 
 #include "maskattn/inspect/locality.hpp"
-#include "maskattn/program/device.hpp"
+#include "maskattn/program/machine.hpp"
 #include "maskattn/program/progress_display.hpp"
 #include "maskattn/train/run.hpp"
 
 namespace maskattn::detail::cli {
-
-inline void print_note(const std::string& note) { std::cerr << note << '\n'; }
 
 /// A `Translator` of any kind.
 class AnyTranslator {
@@ -94,7 +92,7 @@ class Engine {
 template <Backend B>
 class EngineOn : public Engine {
  public:
-  explicit EngineOn(SublayerRegistry<B> sublayers) : sublayers_(std::move(sublayers)) {}
+  EngineOn(SublayerRegistry<B> sublayers, Ranks* ranks) : sublayers_(std::move(sublayers)), ranks_(ranks) {}
 
   AnyTranslator& load(const std::string& folder) override {
     return hold(SavedModel(folder).kind(),
@@ -103,8 +101,12 @@ class EngineOn : public Engine {
 
   AnyTranslator& train(TrainingRun run) override {
     ProgressDisplay display;
-    run.on_note = print_note;
-    run.on_step = [&](const Progress& progress) { display.show(progress); };
+    run.ranks = ranks_;
+    run.on_note = [&](const std::string& note) { display.say(note); };
+    run.on_step = [&, callers = run.on_step](const Progress& progress) {
+      display.show(progress);
+      callers(progress);
+    };
     return hold(run.recipe.objective,
                 [&]<class Model>(Model* /*kind*/) { return train_translator<Model>(run, sublayers_); });
   }
@@ -123,10 +125,11 @@ class EngineOn : public Engine {
   }
 
   SublayerRegistry<B> sublayers_;
+  Ranks* ranks_;
   std::unique_ptr<AnyTranslator> held_;
 };
 
-/// The device whose engines are `E(sublayers, precision)`. This is what compiles the models for a backend.
+/// The device whose engines are `E(sublayers, precision, ranks)`. This is what compiles the models for a backend.
 template <class E, Backend B>
 Device device_of(const SublayerRegistry<B>& sublayers) {
   const auto check_stacks = [sublayers](const Recipe& recipe) {
@@ -134,7 +137,8 @@ Device device_of(const SublayerRegistry<B>& sublayers) {
     sublayers.check(model.stack);
     if (!model.decoder_stack.empty()) sublayers.check(model.decoder_stack);
   };
-  return {check_stacks, [sublayers](Precision precision) { return std::make_shared<E>(sublayers, precision); }};
+  return {check_stacks,
+          [sublayers](Precision precision, Ranks* ranks) { return std::make_shared<E>(sublayers, precision, ranks); }};
 }
 
 }  // namespace maskattn::detail::cli

@@ -1,10 +1,8 @@
-// What the subcommands' flags share: settings by name, and the formats of files.
+// The flags that give settings by name.
 #pragma once
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <cctype>
-#include <filesystem>
 #include <string>
 #include <utility>
 #include <vector>
@@ -12,7 +10,6 @@
 #include "maskattn/decode/options.hpp"
 #include "maskattn/io/settings.hpp"
 #include "maskattn/program/machine.hpp"
-#include "maskattn/text/parallel_text.hpp"
 
 namespace maskattn::detail::cli {
 
@@ -75,41 +72,6 @@ class SettingFlags {
  private:
   std::vector<std::string> implied_;
   std::vector<std::string> given_;
-};
-
-/// What a file holds: as a flag says, or else as its name or the model suggests.
-class FormatFlags {
- public:
-  void add_source(CLI::App& command) {
-    command.add_option("--src-format", source_, "Default: conllu for a .conllu file or a tree mask, and else text")
-        ->check(CLI::IsMember({"text", "conllu"}));
-  }
-
-  void add_target(CLI::App& command) {
-    command.add_option("--tgt-format", target_, "Default: trees for a .trees, .mrg or .ptb file, and else text")
-        ->check(CLI::IsMember({"text", "trees"}));
-  }
-
-  /// `expected` is what the model needs.
-  TextFormats of(const std::filesystem::path& source, const std::filesystem::path& target, TextFormats expected) const {
-    const std::string ending = ending_of(target);
-    const bool trees = expected.tree_targets || ending == ".trees" || ending == ".mrg" || ending == ".ptb";
-    if (expected.conllu_sources && (source_ == "text" || source.empty())) {
-      throw UsageError("a stack with a tree mask needs sources, and they must be CoNLL-U");
-    }
-    return {source_.empty() ? expected.conllu_sources || ending_of(source) == ".conllu" : source_ == "conllu",
-            target_.empty() ? trees : target_ == "trees"};
-  }
-
- private:
-  static std::string ending_of(const std::filesystem::path& file) {
-    std::string ending = file.extension().string();
-    std::ranges::transform(ending, ending.begin(), [](unsigned char c) { return std::tolower(c); });
-    return ending;
-  }
-
-  std::string source_;
-  std::string target_;
 };
 
 }  // namespace maskattn::detail::cli

@@ -47,7 +47,9 @@ class Generate {
   void declare(CLI::App& command) {
     command.add_option("MODEL", model_, model_help)->required();
     command.add_option("FILE", file_, "The input (default: stdin)");
-    formats_.add_source(command);
+    input_.add_encoding(command);
+    input_.add_source_format(command);
+    input_.add_table(command, "--src-column,--column", nullptr);
     command.add_option("--task", task_, "Use the prefix and search that a pretrained model has under this name")
         ->type_name("NAME");
     settings_.add_set(command);
@@ -81,11 +83,11 @@ class Generate {
     // A beam of 1 has no place for an output that is on its way to a term.
     if (has_terms() && translator.search().beam == 1 && !settings_.gave("beam")) translator.search().beam = 4;
     check_demands(translator, demands);
-    QueryReader input(file_, formats_.of(file_, {}, translator.formats()).conllu_sources, demands);
+    QueryReader input(file_, input_, translator.formats(), demands);
     for (std::vector<Query> batch = input.next_batch(); !batch.empty(); batch = input.next_batch()) {
       const auto lists = translator.translate(batch);
       for (std::size_t i = 0; i < batch.size(); ++i) {
-        warn(input.place(batch[i]), lists[i], translator.objective());
+        warn(input.place(i), lists[i], translator.objective());
         print(batch[i], lists[i], translator.search().n_best > 1);
       }
       if (!std::cout.flush()) return;  // the caller reports it
@@ -128,13 +130,6 @@ class Generate {
         ->group(group);
   }
 
-  static bool is_utf8(std::string_view text) {
-    for (std::size_t position = 0; position < text.size();) {
-      if (next_character(text, position) == invalid_character) return false;
-    }
-    return true;
-  }
-
   /// What T5 calls a prefix is the name of its task, before the source.
   void place_prefix(AnyTranslator& translator, Demands& demands) const {
     if (translator.vocabulary().family() == Subwords::t5) {
@@ -158,8 +153,9 @@ class Generate {
               ", but --prefix and --require need an autoregressive one");
       require(!any || !translator.formats().tree_targets, "this is a parser, so it takes no --prefix or --require");
       if (translator.formats().tree_targets) check_for_parser(translator.search());
-      require(is_utf8(translator.text().source_prefix + ' ' + demands.prefix + ' ' + join_words(demands.terms)),
-              "--prefix and --require must be UTF-8");
+      const std::string typed =
+          translator.text().source_prefix + ' ' + demands.prefix + ' ' + join_words(demands.terms);
+      require(valid_utf8_size(typed) == typed.size(), "--prefix and --require must be UTF-8");
       require(!has_terms() || !translator.search().sample, "--require needs a beam search, not sampling; add --beam");
       const std::vector files{file_, demands.prefix_file, demands.terms_file};
       require(std::ranges::count(files, "-") <= 1, "stdin can hold only one of the files");
@@ -208,7 +204,7 @@ class Generate {
   std::string file_ = "-";
   std::string task_;
   std::string prefix_;
-  FormatFlags formats_;
+  InputFlags input_;
   SettingFlags settings_;
   Demands demands_;
   bool json_ = false;

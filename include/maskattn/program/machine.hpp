@@ -1,6 +1,7 @@
 // What the subcommands share: where they compute, and how they report wrong usage.
 #pragma once
 
+#include <iostream>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -13,6 +14,8 @@ namespace maskattn::detail::cli {
 struct UsageError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
+
+inline void print_note(const std::string& note) { std::cerr << note + '\n'; }
 
 /// Runs `apply`, which takes in what the command line says. If that fails, the usage was wrong.
 void from_flags(const auto& apply) {
@@ -29,6 +32,7 @@ struct Machine {
   Device cuda;  ///< Empty in a program without it.
   std::string device = "cpu";
   Precision precision = Precision::fp32;
+  Ranks* ranks = nullptr;  ///< Null unless a launcher has started several processes.
 
   /// Needs no GPU, so that wrong usage is reported before a missing one.
   void check_stacks(const Recipe& recipe) const { (device == "cuda" && cuda ? cuda : cpu).check_stacks(recipe); }
@@ -43,13 +47,13 @@ struct Machine {
   std::shared_ptr<Engine> open() const {
     if (device == "cuda") {
       if (precision == Precision::int8) throw UsageError("--precision int8 needs --device cpu");
-      if (cuda) return cuda.open(precision);
+      if (cuda) return cuda.open(precision, ranks);
       throw std::runtime_error(
           "this program was built without CUDA. Build maskattn with the preset cuda, or -DMASKATTN_CUDA=ON; "
           "in a program of your own, give run_program a cuda_device");
     }
     if (precision == Precision::tf32) throw UsageError("--precision tf32 needs --device cuda");
-    return cpu.open(precision);
+    return cpu.open(precision, ranks);
   }
 };
 

@@ -16,9 +16,13 @@ class PairMeasure {
  public:
   void declare(CLI::App& command) {
     command.add_option("MODEL", model_, model_help)->required();
-    command.add_option("--src", source_, "Sources, one on each line. A parser's trees need none")->type_name("FILE");
-    command.add_option("--tgt", target_, "Their targets")->type_name("FILE")->required();
-    formats_.add_source(command);
+    command.add_option("--src", paths_.source, "Sources, one on each line. A parser's trees need none")
+        ->type_name("FILE");
+    command.add_option("--tgt", paths_.target, "Their targets")->type_name("FILE");
+    command.add_option("--data", paths_.table, "Both in one TSV, CSV or JSON Lines file")->type_name("FILE");
+    input_.add_encoding(command);
+    input_.add_source_format(command);
+    input_.add_table(command, "--src-column", "--tgt-column");
     settings_.add_set(command);
     settings_.add(command, "--source-prefix", "Put this before every source")->type_name("TEXT");
     command.add_flag("--json", json_, "Print JSON");
@@ -30,9 +34,10 @@ class PairMeasure {
     const std::shared_ptr<Engine> engine = machine.open();
     AnyTranslator& translator = engine->load(model_);
     apply_settings(settings_, translator);
-    const TextFormats formats = formats_.of(source_, {}, translator.formats());
-    if (source_.empty() && !formats.tree_targets) throw UsageError("--src is required");
-    const ParallelText pairs = read_parallel_text(source_, target_, formats);
+    CorpusFiles files = input_.corpus(paths_, "--", false, translator.formats());
+    files.formats.tree_targets = translator.formats().tree_targets;  // whatever the file's name says
+    input_.check_used(!files.table.empty());
+    const ParallelText pairs = read_corpus(files, print_note);
     require(!pairs.sources.empty(), pairs.name(), ": there are no pairs to score");
     measure(translator, translator.examples(pairs));
   }
@@ -41,9 +46,8 @@ class PairMeasure {
 
  private:
   std::string model_;
-  std::string source_;
-  std::string target_;
-  FormatFlags formats_;
+  CorpusPaths paths_;
+  InputFlags input_;
   SettingFlags settings_;
   bool json_ = false;
 };
@@ -74,7 +78,9 @@ class ScorePerplexity {
   void declare(CLI::App& command) {
     command.add_option("MODEL", model_, "A language model's folder")->required();
     command.add_option("FILE", file_, "The text (default: stdin)");
-    formats_.add_source(command);
+    input_.add_encoding(command);
+    input_.add_source_format(command);
+    input_.add_table(command, "--src-column,--column", nullptr);
     settings_.add(command, "--context", "Tokens in a block (default: as in training)");
     command.add_flag("--json", json_, "One JSON object");
   }
@@ -85,7 +91,7 @@ class ScorePerplexity {
     require(translator.objective() == Objective::lm, model_, ": this is ", in_words(translator.objective()),
             ", but perplexity is for a language model");
     apply_settings(settings_, translator);
-    const ParallelText text = read_text(file_, formats_.of(file_, {}, {}));
+    const ParallelText text = read_corpus(input_.corpus({file_, "", ""}, "--", true, {}), print_note);
     const std::vector<Example> blocks = translator.examples(text);
     double tokens = 0;
     for (const Example& block : blocks) tokens += static_cast<double>(block.target.size());
@@ -110,7 +116,7 @@ class ScorePerplexity {
  private:
   std::string model_;
   std::string file_ = "-";
-  FormatFlags formats_;
+  InputFlags input_;
   SettingFlags settings_;
   bool json_ = false;
 };

@@ -23,11 +23,15 @@ class ProgressDisplay {
     if (terminal_ && drawn_ != Clock::time_point()) std::cerr << erase_line;
   }
 
+  /// A line that stays.
+  void say(const std::string& note) const {
+    std::cerr << (terminal_ && drawn_ != Clock::time_point() ? erase_line : "") + note + '\n';
+  }
+
   void show(const Progress& progress) {
     // On a terminal the bar stands in for the reports, but validations and the last step stay on the screen.
     const bool lasting = progress.validation_loss || progress.step == progress.total_steps;
-    if (terminal_ ? lasting : progress.report)
-      std::cerr << (terminal_ ? erase_line : "") << figures(progress, true) << '\n';
+    if (terminal_ ? lasting : progress.report) say(figures(progress, true));
     if (!terminal_ || (!lasting && Clock::now() - drawn_ < std::chrono::milliseconds(100))) return;
     drawn_ = Clock::now();
     std::cerr << erase_line + bar(progress) << std::flush;

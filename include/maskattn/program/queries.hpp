@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <optional>
 #include <sstream>
 #include <string>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "maskattn/io/text_codec.hpp"
+#include "maskattn/program/input_flags.hpp"
 
 namespace maskattn::detail::cli {
 
@@ -22,47 +24,55 @@ struct Demands {
 
 class QueryReader {
  public:
-  QueryReader(const std::string& path, bool conllu, Demands demands) : demands_(std::move(demands)) {
-    if (conllu) {
-      trees_.emplace(path);
+  QueryReader(const std::string& path, const InputFlags& flags, const TextFormats& expected, Demands demands)
+      : name_(input_name(path)), demands_(std::move(demands)) {
+    if (flags.formats(path, {}, expected).conllu_sources) {
+      flags.check_used(false);
+      trees_.emplace(path, flags.options());
     } else {
-      lines_.emplace(path);
+      lines_.emplace(path, flags.table_of(path, TextSide::source), flags.options());
     }
-    if (!demands_.prefix_file.empty()) prefixes_.emplace(demands_.prefix_file);
-    if (!demands_.terms_file.empty()) terms_.emplace(demands_.terms_file);
+    if (!demands_.prefix_file.empty()) prefixes_.emplace(demands_.prefix_file, flags.options());
+    if (!demands_.terms_file.empty()) terms_.emplace(demands_.terms_file, flags.options());
   }
 
-  /// Waits for one sentence, and takes the others that are there. So a file is batched, and a prompt is answered.
-  /// Their ids count from 1. There are none at the end.
+  /// Waits for one sentence, and takes a bounded number of others that are there. So a file is batched, and a prompt
+  /// is answered. Their ids count from 1. There are none at the end.
   std::vector<Query> next_batch() {
     constexpr std::size_t most = 2048;
+    constexpr std::size_t most_bytes = std::size_t{8} << 20U;
     std::vector<Query> batch;
-    while (batch.empty() || (batch.size() < most && (trees_ ? trees_->ready() : lines_->ready()))) {
-      std::optional<Query> query = next_sentence();
-      if (!query) {
-        for (std::optional<LineReader>* file : {&prefixes_, &terms_}) check_ended(*file);
-        break;
-      }
+    lines_of_batch_.clear();
+    for (std::size_t bytes = 0; batch.size() < most && bytes < most_bytes;) {
+      std::optional<Query> query = next_sentence(batch.empty());
+      if (!query) break;
       query->id = ++count_;
       add_demands(*query);
+      bytes += query->text.size() + query->prefix.size() + query->tree.words.size() * sizeof(DependencyWord);
+      lines_of_batch_.push_back(trees_ ? query->tree.line : lines_->line_number());
       batch.push_back(std::move(*query));
     }
+    if (!batch.empty()) return batch;
+    if (error_) std::rethrow_exception(error_);
+    for (std::optional<LineReader>* file : {&prefixes_, &terms_}) check_ended(*file);
     return batch;
   }
 
-  /// As "file:line".
-  std::string place(const Query& query) const {
-    return concat(name(), ':', trees_ ? static_cast<std::uint64_t>(query.tree.line) : query.id.value_or(0));
-  }
+  /// Of a query of the last batch, as "file:line".
+  std::string place(std::size_t i) const { return concat(name_, ':', lines_of_batch_[i]); }
 
  private:
-  const std::string& name() const { return trees_ ? trees_->name() : lines_->name(); }
-
-  std::optional<Query> next_sentence() {
-    if (trees_) {
-      if (auto tree = trees_->next()) return Query{.tree = std::move(*tree)};
-    } else if (auto line = lines_->next()) {
-      return Query{std::move(*line)};
+  /// An error is kept until the sentences before it have been answered.
+  std::optional<Query> next_sentence(bool wait) {
+    try {
+      if (error_ || !(wait || (trees_ ? trees_->ready() : lines_->ready()))) return std::nullopt;
+      if (trees_) {
+        if (auto tree = trees_->next()) return Query{.tree = std::move(*tree)};
+      } else if (auto line = lines_->next()) {
+        return Query{std::move(*line)};
+      }
+    } catch (const Error&) {
+      error_ = std::current_exception();
     }
     return std::nullopt;
   }
@@ -80,22 +90,25 @@ class QueryReader {
   std::string line_of(LineReader& file) const {
     std::optional<std::string> line = file.next();
     if (!line)
-      fail(file.name(), ": ends after ", count_ - 1, " lines, but ", name(), " goes on; each sentence needs one");
+      fail(file.name(), ": ends after ", count_ - 1, " lines, but ", name_, " goes on; each sentence needs one");
     return std::move(*line);
   }
 
   void check_ended(std::optional<LineReader>& file) const {
     while (const auto line = file ? file->next() : std::nullopt) {
-      require(is_blank(*line), file->name(), ": has more lines than the ", count_, " sentences of ", name());
+      require(is_blank(*line), file->name(), ": has more lines than the ", count_, " sentences of ", name_);
     }
   }
 
+  std::string name_;
   Demands demands_;
-  std::optional<LineReader> lines_;
+  std::optional<SentenceReader> lines_;
   std::optional<ConlluReader> trees_;
   std::optional<LineReader> prefixes_;
   std::optional<LineReader> terms_;
   std::uint64_t count_ = 0;
+  std::vector<std::int64_t> lines_of_batch_;
+  std::exception_ptr error_;
 };
 
 }  // namespace maskattn::detail::cli

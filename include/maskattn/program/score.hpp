@@ -11,25 +11,30 @@
 #include <utility>
 #include <vector>
 
-#include "maskattn/program/machine.hpp"
+#include "maskattn/program/input_flags.hpp"
 #include "maskattn/program/score_report.hpp"
-#include "maskattn/text/lines.hpp"
 
 namespace maskattn::detail::cli {
-
-inline std::string input_name(const std::string& path) { return path == "-" ? "stdin" : path; }
 
 /// Reference files, read once for all the systems, since any of them may be a pipe.
 struct ReferenceLines {
   std::vector<std::string> paths;
+  InputFlags input;
   std::vector<std::vector<std::string>> lines;
 
-  explicit ReferenceLines(std::vector<std::string> files) : paths(std::move(files)) {
-    for (const std::string& path : paths) lines.push_back(read_lines(path));
+  ReferenceLines(std::vector<std::string> files, InputFlags flags) : paths(std::move(files)), input(std::move(flags)) {
+    for (const std::string& path : paths) lines.push_back(read(path, TextSide::target));
+  }
+
+  std::vector<std::string> read(const std::string& path, TextSide side) const {
+    SentenceReader reader(path, input.table_of(path, side), input.options());
+    std::vector<std::string> all;
+    while (auto sentence = reader.next()) all.push_back(std::move(*sentence));
+    return all;
   }
 
   std::vector<std::string> read_system(const std::string& file) const {
-    std::vector<std::string> hypotheses = read_lines(file);
+    std::vector<std::string> hypotheses = read(file, TextSide::source);
     for (std::size_t r = 0; r < lines.size(); ++r) {
       require(lines[r].size() == hypotheses.size(), "line counts differ: ", input_name(file), " has ",
               hypotheses.size(), " and ", input_name(paths[r]), " has ", lines[r].size(),
@@ -45,6 +50,7 @@ struct Score {
   std::vector<std::string> references;
   std::string file = "-";
   std::string against;
+  InputFlags input;
   bool confidence = false;
   BootstrapOptions bootstrap;
   bool json = false;
@@ -55,7 +61,7 @@ struct Score {
   std::string sentence_separator = "<n>";
 
   void bleu() const {
-    const ReferenceLines wanted(references);
+    const ReferenceLines wanted(references, input);
     const BleuOptions options{tokenize == "none" ? BleuTokenizer::none : BleuTokenizer::v13a};
     print([&](const std::string& path) {
       return report_of(corpus_bleu(wanted.read_system(path), wanted.lines, options));
@@ -63,14 +69,14 @@ struct Score {
   }
 
   void chrf() const {
-    const ReferenceLines wanted(references);
+    const ReferenceLines wanted(references, input);
     print([&](const std::string& path) {
       return report_of(corpus_chrf(wanted.read_system(path), wanted.lines, chrf_options));
     });
   }
 
   void rouge() const {
-    ReferenceLines wanted(references);
+    ReferenceLines wanted(references, input);
     for (auto& lines : wanted.lines) lines = with_newlines(std::move(lines));
     print([&](const std::string& path) {
       return report_of(corpus_rouge(with_newlines(wanted.read_system(path)), wanted.lines, rouge_options));
@@ -79,8 +85,8 @@ struct Score {
 
   void brackets() const {
     if (references.size() > 1) throw UsageError("brackets takes one --ref, since a sentence has one gold tree");
-    const Treebank gold = read_trees(references.front());
-    print([&](const std::string& path) { return report_of(corpus_brackets(read_trees(path), gold)); });
+    const Treebank gold = read_trees(references.front(), input.options());
+    print([&](const std::string& path) { return report_of(corpus_brackets(read_trees(path, input.options()), gold)); });
   }
 
   void check_inputs() const {
@@ -135,6 +141,8 @@ inline void add_metrics(CLI::App& score, std::function<void()>& action) {
         ->type_name("FILE")
         ->required()
         ->allow_extra_args(false);
+    flags->input.add_encoding(*command);
+    if (metric != &Score::brackets) flags->input.add_table(*command, "--column", "--ref-column");
     command->add_flag("--confidence", flags->confidence, "Add a 95% confidence interval");
     command->add_option("--against", flags->against, "A baseline's output, for a paired bootstrap test")
         ->type_name("FILE")

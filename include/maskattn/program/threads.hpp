@@ -6,10 +6,22 @@
 #include <tbb/task_arena.h>
 #endif
 
+#include <algorithm>
 #include <functional>
 #include <iostream>
+#include <thread>
 
 namespace maskattn::detail::cli {
+
+/// For one of so many processes on this machine. A launcher may have bound it to fewer cores than its share.
+inline int default_threads([[maybe_unused]] int processes) {
+#if defined(MASKATTN_NO_TBB)
+  return 0;
+#else
+  const int share = static_cast<int>(std::thread::hardware_concurrency()) / processes;
+  return processes == 1 ? 0 : std::clamp(share, 1, tbb::this_task_arena::max_concurrency());
+#endif
+}
 
 /// A count of 0 means all cores.
 inline void on_threads(int count, const std::function<void()>& action) {

@@ -2,14 +2,13 @@
 #pragma once
 
 #include <filesystem>
-#include <iostream>
-#include <memory>
 #include <string>
 #include <utility>
 
 #include "maskattn/program/engine.hpp"
 #include "maskattn/program/flags.hpp"
-#include "maskattn/program/machine.hpp"
+#include "maskattn/program/input_flags.hpp"
+#include "maskattn/program/stop_signals.hpp"
 
 namespace maskattn::detail::cli {
 
@@ -37,15 +36,21 @@ class Train {
     };
     path("--src", training_.source, "Source sentences, one on each line; or a language model's text");
     path("--tgt", training_.target, "Their targets. Trees need no --src, as they hold their words");
+    path("--data", training_.table, "Both in one TSV, CSV or JSON Lines file");
     path("--valid-src", validation_.source, "Sources for validation");
     path("--valid-tgt", validation_.target, "Their targets");
-    formats_.add_source(command);
-    formats_.add_target(command);
+    path("--valid-data", validation_.table, "Both in one file");
+    input_.add_encoding(command);
+    input_.add_source_format(command);
+    input_.add_target_format(command);
+    input_.add_table(command, "--src-column", "--tgt-column");
     path("--out", out_, "The model's folder", "DIR")->required()->check([](const std::string& value) {
       return value.empty() ? "must not be empty" : "";
     });
     path("--init", init_, "Start from a saved or pretrained model; sublayers that it lacks are grafted", "MODEL");
-    command.add_flag("--resume", resume_, "Go on from the last checkpoint in --out, with its settings");
+    command.add_flag("--resume", resume_, "Go on from the last checkpoint in --out, with its settings")
+        ->excludes(command.add_flag("--overwrite", overwrite_, "Replace a model in --out, at the first checkpoint"));
+    path("--cache", cache_, "Where to keep the tokenised text, which runs may share. Default: cache in --out", "DIR");
     path("--preset", preset_, "", "NAME")->description("One of " + listed_presets() + ". Default: tiny");
     path("--config", config_, "A JSON object of settings, which override the preset");
     settings_.add_set(command);
@@ -70,48 +75,41 @@ class Train {
     machine.check_trains();
     require(!resume_ || std::filesystem::exists(out_), out_,
             ": no such folder, so there is no checkpoint to resume from");
-    TrainingRun job{.recipe = recipe(machine), .out = out_, .resume = resume_, .init = init_};
-    const TextFormats formats =
-        formats_.of(training_.source, training_.target, {needs_trees(job.recipe.model), trains_parser()});
-    const bool validates = !validation_.source.empty() || !validation_.target.empty();
-    training_.check("--", job.recipe.objective, formats);
-    if (settings_.gave("tags") && !formats.tree_targets) {
+    TrainingRun job{.recipe = recipe(machine),
+                    .out = out_,
+                    .resume = resume_,
+                    .init = init_,
+                    .cache = cache_,
+                    .overwrite = overwrite_};
+    const bool one_text = job.recipe.objective == Objective::lm;
+    const bool conllu = needs_trees(job.recipe.model);
+    job.training_files = input_.corpus(training_, "--", one_text, {conllu, trains_parser()});
+    const bool trees = job.training_files.formats.tree_targets;
+    if (settings_.gave("tags") && !trees)
       throw UsageError("setting tags is for a parser, but the targets are not trees");
-    }
-    TextFormats valid_formats;
-    if (validates) {
-      valid_formats =
-          formats_.of(validation_.source, validation_.target, {needs_trees(job.recipe.model), formats.tree_targets});
-      validation_.check("--valid-", job.recipe.objective, valid_formats);
-    }
+    if (!validation_.empty()) job.validation_files = input_.corpus(validation_, "--valid-", one_text, {conllu, trees});
+    input_.check_used(!job.training_files.table.empty() || !job.validation_files.table.empty());
+    const auto reads_stdin = [](const CorpusFiles& corpus) {
+      return corpus.source == "-" || corpus.target == "-" || corpus.table == "-";
+    };
+    if (reads_stdin(job.training_files) && reads_stdin(job.validation_files))
+      throw UsageError("stdin can hold only one of the files");
 
-    const std::shared_ptr<Engine> engine = machine.open();
-    job.training = training_.read(job.recipe.objective, formats);
-    if (validates) job.validation = validation_.read(job.recipe.objective, valid_formats);
-    engine->train(std::move(job));
-    std::cerr << "the model is in " << out_ << '\n';
+    StopSignals signals;
+    Progress last;
+    job.should_stop = [&] { return signals.received() != 0; };
+    job.on_step = [&](const Progress& progress) { last = progress; };
+    machine.open()->train(std::move(job));
+    if (place_of(machine.ranks).rank > 0) return;
+    if (last.stopped || (signals.received() != 0 && last.step == 0)) {
+      if (last.stopped)
+        print_note(concat("stopped after step ", last.step, ", and saved in ", out_, ". Go on with --resume"));
+      throw Stopped{signals.received() != 0 ? signals.received() : SIGTERM};
+    }
+    print_note("the model is in " + out_);
   }
 
  private:
-  struct Files {
-    std::string source;
-    std::string target;
-
-    void check(const std::string& flag, Objective objective, const TextFormats& formats) const {
-      if (objective == Objective::lm) {
-        if (source.empty() != target.empty() || (source == target && !source.empty())) return;
-        throw UsageError("a language model learns from one text; give it as " + flag + "src");
-      }
-      if (target.empty()) throw UsageError(flag + "tgt is required");
-      if (source.empty() && !formats.tree_targets) throw UsageError(flag + "src is required");
-    }
-
-    ParallelText read(Objective objective, const TextFormats& formats) const {
-      if (objective == Objective::lm) return read_text(source.empty() ? target : source, formats);
-      return read_parallel_text(source, target, formats);
-    }
-  };
-
   /// From the lowest priority to the highest: preset or resumed run, `--init`, `--config`, and the other flags.
   Recipe recipe(const Machine& machine) const {
     Recipe made;
@@ -130,14 +128,15 @@ class Train {
     const ModelConfig inherited = made.model;
     if (!resumes_recipe && !init_.empty()) made.model.decoder_stack.clear();
     // The objective and `freeze` bring settings of their own, which lose to those that are given with them.
+    const Json config = config_.empty() ? Json::object() : read_json_object(config_, input_.options());
     Recipe asked = made;
-    if (!config_.empty()) read_recipe(asked, config_);
+    apply_config(asked, config, config_);
     from_flags([&] { settings_.apply(asked); });
     if (!resumes_recipe && preset_.empty() && is_pretrained(made.subwords)) {
       made.training = fine_tuning(made.subwords, asked.freeze);
     }
     made.set_objective(asked.objective);
-    if (!config_.empty()) read_recipe(made, config_);
+    apply_config(made, config, config_);
     made.set_objective(asked.objective);
     from_flags([&] {
       settings_.apply(made);
@@ -162,15 +161,17 @@ class Train {
     return from.empty() ? preset_ == "parser" : is_for_trees(SavedModel(from).vocabulary());
   }
 
-  Files training_;
-  Files validation_;
-  FormatFlags formats_;
+  CorpusPaths training_;
+  CorpusPaths validation_;
+  InputFlags input_;
   std::string out_;
   std::string preset_;
   std::string config_;
   std::string init_;
   std::string cross_;
+  std::string cache_;
   bool resume_ = false;
+  bool overwrite_ = false;
   SettingFlags settings_;
 };
 

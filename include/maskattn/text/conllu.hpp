@@ -50,22 +50,6 @@ struct DependencyTree {
 
 namespace detail {
 
-inline std::string_view without_padding(std::string_view field) {
-  while (field.starts_with(' ')) field.remove_prefix(1);
-  while (field.ends_with(' ')) field.remove_suffix(1);
-  return field;
-}
-
-inline std::vector<std::string_view> conllu_fields(std::string_view line) {
-  std::vector<std::string_view> fields;
-  for (std::size_t start = 0; start <= line.size();) {
-    const std::size_t end = std::min(line.find('\t', start), line.size());
-    fields.push_back(without_padding(line.substr(start, end - start)));
-    start = end + 1;
-  }
-  return fields;
-}
-
 inline std::optional<Index> word_number(std::string_view text) {
   Index number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
@@ -99,11 +83,13 @@ class ConlluSentence {
 
   /// Takes any line but a blank one.
   void add_line(std::string_view text, std::int64_t line) {
+    bytes_ += text.size() + 1;
+    if (bytes_ > max_line_bytes) fail_at(line, "the sentence is longer than ", max_line_bytes >> 20U, " MiB");
     if (text.starts_with('#')) {
       tree_.comments.emplace_back(text);
       return;
     }
-    std::vector<std::string_view> fields = conllu_fields(text);
+    std::vector<std::string_view> fields = tab_separated(text);
     while (fields.size() > field_count && is_blank(fields.back())) fields.pop_back();
     if (fields.size() != field_count) fail_at(line, explain_field_count(text, fields.size()));
     if (!is_range_or_empty_node(fields[id])) add_word(fields, line);
@@ -114,6 +100,7 @@ class ConlluSentence {
     check_tree();
     tree_.line = lines_.front();
     lines_.clear();
+    bytes_ = 0;
     return std::exchange(tree_, {});
   }
 
@@ -177,6 +164,7 @@ class ConlluSentence {
 
   std::string file_;
   DependencyTree tree_;
+  std::size_t bytes_ = 0;
   std::vector<std::int64_t> lines_;  ///< Of each word.
 };
 
@@ -189,7 +177,8 @@ class ConlluSentence {
 class ConlluReader {
  public:
   /// The path "-" means standard input.
-  explicit ConlluReader(const std::filesystem::path& path) : lines_(path), sentence_(lines_.name()) {}
+  explicit ConlluReader(const std::filesystem::path& path, const ReadOptions& options = {})
+      : lines_(path, options), sentence_(lines_.name()) {}
 
   /// The next sentence, or nothing at the end. Waits for the blank line that closes it, and no longer.
   /// Throws an Error that names the line if it is malformed, and then the same on every later call.
@@ -234,8 +223,8 @@ class ConlluReader {
 };
 
 /// Every sentence of a file, by the rules of `ConlluReader`.
-inline std::vector<DependencyTree> read_conllu(const std::filesystem::path& path) {
-  ConlluReader reader(path);
+inline std::vector<DependencyTree> read_conllu(const std::filesystem::path& path, const ReadOptions& options = {}) {
+  ConlluReader reader(path, options);
   std::vector<DependencyTree> trees;
   while (auto tree = reader.next()) trees.push_back(std::move(*tree));
   return trees;

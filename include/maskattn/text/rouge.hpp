@@ -89,11 +89,11 @@ struct RougeSummary {
   std::u32string words;
 
   RougeSummary(const std::string& text, const RougeOptions& options, WordSymbols& symbols) {
-    const auto is_ascii = [](unsigned char byte) { return byte < 0x80; };
     for (const auto sentence : rouge_sentences(text, options.split_sentences)) {
       std::vector<std::string> tokens = options.unicode ? unicode_words(sentence) : ascii_words(sentence);
       for (std::string& token : tokens) {
-        if (options.stem && token.size() > 3 && std::ranges::all_of(token, is_ascii)) token = porter_stem(token);
+        if (options.stem && token.size() > 3 && std::ranges::all_of(token, detail::is_ascii))
+          token = porter_stem(token);
       }
       words += sentences.emplace_back(symbols.encode(tokens));
     }

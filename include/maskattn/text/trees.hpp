@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <iterator>
+#include <limits>
 #include <ostream>
 #include <string>
 #include <string_view>
@@ -93,12 +95,24 @@ class BracketParser {
     }
   }
 
-  Treebank finish() && {
-    if (!open_.empty()) {
-      fail(bank_.name, ':', bank_.lines.back(), ": the tree that starts here lacks ", open_.size(), " closing bracket",
-           open_.size() == 1 ? "" : "s");
-    }
-    return std::move(bank_);
+  /// For the end of the input.
+  void check_closed() const {
+    if (open_.empty()) return;
+    fail(bank_.name, ':', bank_.lines.back(), ": the tree that starts here lacks ", open_.size(), " closing bracket",
+         open_.size() == 1 ? "" : "s");
+  }
+
+  /// The trees that are complete, and not taken yet.
+  std::size_t size() const { return bank_.trees.size(); }
+
+  Treebank take(std::size_t most) {
+    const auto first = [count = std::min(most, size())]<class T>(std::vector<T>& all) {
+      const auto end = all.begin() + static_cast<std::ptrdiff_t>(count);
+      std::vector<T> part(std::make_move_iterator(all.begin()), std::make_move_iterator(end));
+      all.erase(all.begin(), end);
+      return part;
+    };
+    return {bank_.name, first(bank_.trees), first(bank_.lines)};
   }
 
  private:
@@ -143,6 +157,30 @@ class BracketParser {
   std::int64_t line_ = 0;
 };
 
+/// Reads the trees of a file, some at a time.
+class TreeReader {
+ public:
+  TreeReader(const std::filesystem::path& path, const ReadOptions& options)
+      : lines_(path, options), parser_(lines_.name()) {}
+
+  /// Fewer than `count` only at the end.
+  Treebank next(std::size_t count) {
+    while (parser_.size() < count) {
+      const auto line = lines_.next();
+      if (!line) {
+        parser_.check_closed();
+        break;
+      }
+      parser_.add_line(*line);
+    }
+    return parser_.take(count);
+  }
+
+ private:
+  LineReader lines_;
+  BracketParser parser_;
+};
+
 }  // namespace detail
 
 inline std::vector<std::string> words_of(const Tree& tree) {
@@ -167,18 +205,16 @@ inline Tree parse_tree(std::string_view text) {
     parser.add_line(text.substr(start, end - start));
     start = end + 1;
   }
-  Treebank bank = std::move(parser).finish();
-  detail::require(bank.trees.size() <= 1, "parse_tree: the text holds ", bank.trees.size(), " trees, not one");
+  parser.check_closed();
+  detail::require(parser.size() <= 1, "parse_tree: the text holds ", parser.size(), " trees, not one");
+  Treebank bank = parser.take(1);
   return bank.trees.empty() ? Tree{} : std::move(bank.trees.front());
 }
 
 /// Every tree of a file, by the rules of `LineReader`. Trees may span lines, and blank lines are passed over.
 /// The unlabelled outer bracket of the Penn Treebank is kept, as a root with an empty label.
-inline Treebank read_trees(const std::filesystem::path& path) {
-  LineReader reader(path);
-  detail::BracketParser parser(reader.name());
-  while (const auto line = reader.next()) parser.add_line(*line);
-  return std::move(parser).finish();
+inline Treebank read_trees(const std::filesystem::path& path, const ReadOptions& options = {}) {
+  return detail::TreeReader(path, options).next(std::numeric_limits<std::size_t>::max());
 }
 
 }  // namespace maskattn

@@ -1,6 +1,7 @@
-// UTF-8 and UTF-16 decoding, and what counts as white space.
+// The characters of UTF-8, and what counts as white space.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstddef>
@@ -14,6 +15,7 @@ namespace detail {
 
 inline constexpr char32_t invalid_character = 0x110000;
 
+constexpr bool is_ascii(char byte) { return static_cast<unsigned char>(byte) < 0x80U; }
 constexpr bool is_continuation_byte(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U; }
 
 /// Decodes the character at `position` and steps past it. Malformed UTF-8 gives `invalid_character` and a step of 1.
@@ -42,27 +44,18 @@ inline void append_utf8(std::string& text, char32_t character) {
   while (more-- > 0) text += static_cast<char>(0x80U | (character >> (6 * more) & 0x3FU));
 }
 
-/// Appends the whole characters of UTF-16 `bytes` to `text` and returns how many bytes they took.
-/// A lone surrogate is passed on as invalid UTF-8, so that one check serves both encodings.
-inline std::size_t append_from_utf16(std::string& text, std::string_view bytes, std::endian order) {
-  const auto unit = [&](std::size_t i) -> char32_t {
-    const unsigned first = static_cast<unsigned char>(bytes[i]);
-    const unsigned second = static_cast<unsigned char>(bytes[i + 1]);
-    return order == std::endian::big ? first << 8U | second : second << 8U | first;
-  };
-  std::size_t used = 0;
-  for (; used + 2 <= bytes.size(); used += 2) {
-    char32_t character = unit(used);
-    if ((character & 0xFC00U) == 0xD800U) {
-      if (used + 4 > bytes.size()) break;
-      if (const char32_t low = unit(used + 2); (low & 0xFC00U) == 0xDC00U) {
-        character = 0x10000U + ((character & 0x3FFU) << 10U | (low & 0x3FFU));
-        used += 2;
-      }
-    }
-    append_utf8(text, character);
+/// How many bytes from the start are valid UTF-8.
+constexpr std::size_t valid_utf8_size(std::string_view text) {
+  for (std::size_t position = 0; position < text.size();) {
+    if (next_character(text, position) == invalid_character) return position - 1;
   }
-  return used;
+  return text.size();
+}
+
+/// Of ASCII's letters only, whatever the locale.
+inline std::string lower_case(std::string text) {
+  for (char& c : text) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return text;
 }
 
 /// Python's `str.isspace`, which the standard metrics split on.
@@ -98,6 +91,24 @@ inline std::string_view trimmed_end(std::string_view text) {
     if (!is_space(next_character(text, position))) end = position;
   }
   return text.substr(0, end);
+}
+
+/// Without the plain spaces at its ends.
+inline std::string_view without_padding(std::string_view field) {
+  while (field.starts_with(' ')) field.remove_prefix(1);
+  while (field.ends_with(' ')) field.remove_suffix(1);
+  return field;
+}
+
+/// The first `most` fields of a line, without their padding.
+inline std::vector<std::string_view> tab_separated(std::string_view line, std::size_t most = std::string_view::npos) {
+  std::vector<std::string_view> fields;
+  for (std::size_t start = 0; start <= line.size() && fields.size() < most;) {
+    const std::size_t end = std::min(line.find('\t', start), line.size());
+    fields.push_back(without_padding(line.substr(start, end - start)));
+    start = end + 1;
+  }
+  return fields;
 }
 
 /// With one U+FFFD for each character that is cut short, and for each other byte that is not UTF-8.

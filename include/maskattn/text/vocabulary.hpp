@@ -43,35 +43,8 @@ class Vocabulary {
   /// Learns one vocabulary for both sides that covers all their characters. The same text gives the same result.
   /// A small corpus gives fewer entries than asked for; one above 30 MB is sampled.
   static Vocabulary train(const ParallelText& text, const VocabularyOptions& options = {}) {
-    detail::require(options.algorithm == "bpe" || options.algorithm == "unigram", "vocabulary: unknown algorithm '",
-                    options.algorithm, "'; use bpe or unigram");
-    const auto fixed = reserved + std::ssize(options.symbols);
-    detail::require(options.size > fixed, "vocabulary: a size of ", options.size, " leaves no room beside the ", fixed,
-                    " reserved tokens");
     detail::VocabularySample sample(text);
-    detail::require(!sample.done(), "vocabulary: no text to learn from",
-                    text.source_name.empty() ? "" : " in " + text.name());
-
-    std::unordered_map<std::string, std::string> flags{
-        {"model_type", options.algorithm},
-        {"vocab_size", std::to_string(options.size)},
-        {"hard_vocab_limit", "false"},
-        {"character_coverage", "1"},
-        {"unk_id", std::to_string(token::unknown)},
-        {"bos_id", std::to_string(token::start)},
-        {"eos_id", std::to_string(token::end)},
-        {"pad_id", "-1"},
-        {"num_threads", "1"},  // The unigram trainer's sums depend on the thread count.
-        {"minloglevel", "2"},
-    };
-    for (const std::string& symbol : options.symbols) {
-      std::string& list = flags["control_symbols"];
-      list += (list.empty() ? "" : ",") + piece_of(symbol);
-    }
-    std::string model;
-    const auto status = sentencepiece::SentencePieceTrainer::Train(flags, &sample, &model);
-    if (!status.ok()) fail_to_train(status.ToString(), options.size);
-    return {model, "vocabulary"};
+    return {sample, options, text.source_name.empty() ? "" : text.name()};
   }
 
   /// Reads a SentencePiece `.model` file, which must reserve the same three ids.
@@ -159,6 +132,41 @@ class Vocabulary {
     for (Token id = reserved; id < size(); ++id) {
       if (model->IsControl(id) && model_->piece(id).starts_with(symbol_mark)) symbols_[symbol(id)] = id;
     }
+  }
+
+  Vocabulary(detail::VocabularySample& sample, const VocabularyOptions& options, const std::string& name)
+      : Vocabulary(learn(sample, options, name), "vocabulary") {}
+
+  /// The bytes of a model's file. `name` is the corpus's.
+  static std::string learn(detail::VocabularySample& sample, const VocabularyOptions& options,
+                           const std::string& name) {
+    detail::require(options.algorithm == "bpe" || options.algorithm == "unigram", "vocabulary: unknown algorithm '",
+                    options.algorithm, "'; use bpe or unigram");
+    const auto fixed = reserved + std::ssize(options.symbols);
+    detail::require(options.size > fixed, "vocabulary: a size of ", options.size, " leaves no room beside the ", fixed,
+                    " reserved tokens");
+    detail::require(!sample.done(), "vocabulary: no text to learn from", name.empty() ? "" : " in " + name);
+
+    std::unordered_map<std::string, std::string> flags{
+        {"model_type", options.algorithm},
+        {"vocab_size", std::to_string(options.size)},
+        {"hard_vocab_limit", "false"},
+        {"character_coverage", "1"},
+        {"unk_id", std::to_string(token::unknown)},
+        {"bos_id", std::to_string(token::start)},
+        {"eos_id", std::to_string(token::end)},
+        {"pad_id", "-1"},
+        {"num_threads", "1"},  // The unigram trainer's sums depend on the thread count.
+        {"minloglevel", "2"},
+    };
+    for (const std::string& symbol : options.symbols) {
+      std::string& list = flags["control_symbols"];
+      list += (list.empty() ? "" : ",") + piece_of(symbol);
+    }
+    std::string model;
+    const auto status = sentencepiece::SentencePieceTrainer::Train(flags, &sample, &model);
+    if (!status.ok()) fail_to_train(status.ToString(), options.size);
+    return model;
   }
 
   /// Rewords the failure that a user can mend. SentencePiece's own message names flags that are not on offer here.

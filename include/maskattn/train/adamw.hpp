@@ -36,13 +36,13 @@ class AdamW {
   }
 
   /// Updates every parameter that has a gradient, and returns the gradients' norm before clipping. If that is not
-  /// finite, nothing changes.
-  double step(const Gradients<B>& gradients, double rate) {
+  /// finite, nothing changes. Nor does it if a `loss` is given that is not finite; the norm is then NaN.
+  double step(const Gradients<B>& gradients, double rate, const Tensor<B>& loss = {}) {
     const AdamWOptions& o = options_;
     detail::require_amount(rate, "AdamW: the rate");
     const auto& m = state_.means;
     const auto& v = state_.squares;
-    const detail::Update<B> update(parameters_, gradients, o.clip_norm);
+    const detail::Update<B> update(parameters_, gradients, o.clip_norm, loss);
     const double norm = update.apply([&](std::span<const Index> group) {
       detail::evaluate_all<B>(
           group, [&](Index i) { return update.assign(m[i], o.beta1 * m[i] + (1 - o.beta1) * update.gradient(i)); });

@@ -5,32 +5,27 @@
 #include <bit>
 #include <numeric>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "maskattn/core/pool.hpp"
 #include "maskattn/core/random.hpp"
-#include "maskattn/core/tokens.hpp"
+#include "maskattn/core/ranks.hpp"
 #include "maskattn/train/config.hpp"
+#include "maskattn/train/example_source.hpp"
 
 namespace maskattn::detail {
 
-/// Some examples, by their places in the corpus.
-using Chosen = std::span<const Index>;
+using Weigh = Index (ExampleSource::*)(Index) const;
 
-// Both count the end tokens.
-inline Index target_tokens(const Example& example) { return std::ssize(example.target) + 1; }
-inline Index all_tokens(const Example& example) { return std::ssize(example.source) + 1 + target_tokens(example); }
-
-using Weigh = Index (*)(const Example&);
-
-inline Index total_weight(std::span<const Example> corpus, Chosen chosen, Weigh weigh) {
+inline Index total_weight(const ExampleSource& corpus, Chosen chosen, Weigh weigh) {
   Index total = 0;
-  for (const Index i : chosen) total += weigh(corpus[i]);
+  for (const Index i : chosen) total += (corpus.*weigh)(i);
   return total;
 }
 
 /// Cuts `chosen` into runs of nearly equal weight: `parts` of them, or one for each example if that is fewer.
-inline PoolVector<Chosen> split_evenly(std::span<const Example> corpus, Chosen chosen, Weigh weigh, Index parts) {
+inline PoolVector<Chosen> split_evenly(const ExampleSource& corpus, Chosen chosen, Weigh weigh, Index parts) {
   PoolVector<Chosen> runs;
   Index weight_left = total_weight(corpus, chosen, weigh);
   for (parts = std::min(parts, std::ssize(chosen)); parts > 0; --parts) {
@@ -38,8 +33,8 @@ inline PoolVector<Chosen> split_evenly(std::span<const Example> corpus, Chosen c
     Index weight = 0;
     // An example joins if more of it than not falls within this run's share.
     while (count <= std::ssize(chosen) - parts &&
-           (count == 0 || (2 * weight + weigh(corpus[chosen[count]])) * parts <= 2 * weight_left)) {
-      weight += weigh(corpus[chosen[count++]]);
+           (count == 0 || (2 * weight + (corpus.*weigh)(chosen[count])) * parts <= 2 * weight_left)) {
+      weight += (corpus.*weigh)(chosen[count++]);
     }
     runs.push_back(chosen.first(count));
     chosen = chosen.subspan(count);
@@ -49,21 +44,28 @@ inline PoolVector<Chosen> split_evenly(std::span<const Example> corpus, Chosen c
 }
 
 /// Shards depend on the batch alone, never on the threads. Their number is round, so that threads get equal shares.
-inline PoolVector<Chosen> split_into_shards(std::span<const Example> corpus, Chosen batch, const TrainConfig& config) {
-  const Index least = ceil_div(total_weight(corpus, batch, all_tokens), config.shard_tokens);
+inline PoolVector<Chosen> split_into_shards(const ExampleSource& corpus, Chosen batch, const TrainConfig& config) {
+  const Index least = ceil_div(total_weight(corpus, batch, &ExampleSource::all_tokens), config.shard_tokens);
   const auto power = static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(least)));
-  return split_evenly(corpus, batch, all_tokens, std::min(power, round_up(least, config.parallel_shards)));
+  return split_evenly(corpus, batch, &ExampleSource::all_tokens,
+                      std::min(power, round_up(least, config.parallel_shards)));
+}
+
+/// One rank's part of a batch, which is empty if there are fewer examples than ranks.
+inline Chosen share_of(const ExampleSource& corpus, Chosen batch, const RankPlace& place) {
+  const PoolVector<Chosen> shares = split_evenly(corpus, batch, &ExampleSource::all_tokens, place.count);
+  return place.rank < std::ssize(shares) ? shares[place.rank] : Chosen();
 }
 
 /// The examples of every update. Each epoch has the same number of updates and uses every example once, in an order
 /// that follows from the seed and the epoch alone.
 class Batcher {
  public:
-  Batcher(std::span<const Example> corpus, const TrainConfig& config) : corpus_(corpus), config_(config) {
-    require(!corpus.empty(), "Trainer: there are no training examples");
+  Batcher(ExampleSource corpus, const TrainConfig& config) : corpus_(std::move(corpus)), config_(config) {
+    require(corpus_.size() > 0, "Trainer: there are no training examples");
     Index tokens = 0;
-    for (const Example& example : corpus) tokens += target_tokens(example);
-    batches_ = std::min(ceil_div(tokens, config.batch_tokens), std::ssize(corpus));
+    for (Index i = 0; i < corpus_.size(); ++i) tokens += corpus_.target_tokens(i);
+    batches_ = std::min(ceil_div(tokens, config.batch_tokens), corpus_.size());
   }
 
   Index steps_per_epoch() const { return ceil_div(batches_, config_.accumulate); }
@@ -82,8 +84,8 @@ class Batcher {
     std::vector<Index> all(corpus_.size());
     std::iota(all.begin(), all.end(), 0);
     rng.fold("examples").shuffle(all);
-    if (config_.sort_batches) std::ranges::stable_sort(all, {}, [&](Index i) { return corpus_[i].target.size(); });
-    PoolVector<Chosen> batches = split_evenly(corpus_, all, target_tokens, batches_);
+    if (config_.sort_batches) sort_by_length(all);
+    PoolVector<Chosen> batches = split_evenly(corpus_, all, &ExampleSource::target_tokens, batches_);
     rng.fold("order").shuffle(batches);
 
     order_.clear();
@@ -95,7 +97,20 @@ class Batcher {
     epoch_ = epoch;
   }
 
-  std::span<const Example> corpus_;
+  /// A stable counting sort, whose time grows no faster than the corpus.
+  void sort_by_length(std::vector<Index>& all) {
+    std::vector<Index> next;
+    for (Index i = 0; i < corpus_.size(); ++i) {
+      next.resize(std::max(std::ssize(next), corpus_.target_tokens(i) + 1));
+      ++next[corpus_.target_tokens(i)];
+    }
+    std::exclusive_scan(next.begin(), next.end(), next.begin(), Index{0});
+    order_.resize(all.size());
+    for (const Index i : all) order_[next[corpus_.target_tokens(i)]++] = i;
+    all.swap(order_);
+  }
+
+  ExampleSource corpus_;
   TrainConfig config_;
   Index batches_ = 0;
   Index epoch_ = -1;

@@ -44,6 +44,7 @@ struct TrainConfig {
   Index seed = 1;
   Index shard_tokens = 1280;
   Index parallel_shards = 8;
+  Index bucket_size = 500'000;
 
   static void describe(auto& self, auto&& visit) {
     using detail::below_one;
@@ -71,6 +72,7 @@ struct TrainConfig {
                   "source and target tokens that one thread takes at once; a GPU takes 16 times as many", 1});
     visit(self.parallel_shards,
           Setting{"parallel_shards", "shards at work at once, each with its own gradients", 1, 1024});
+    visit(self.bucket_size, Setting{"bucket_size", "gradients that ranks exchange at once", 1});
   }
 
   void check() const { detail::check_ranges(*this); }

@@ -14,12 +14,12 @@
 namespace maskattn {
 namespace detail {
 
-/// What `visit(batch)` gives for each shard of the examples, in their order. The shards run in parallel.
+/// What `visit(batch)` gives for each shard of a rank's examples, in their order. The shards run in parallel.
 template <class Model, class Result, class Visit>
-std::vector<Result> map_shards(std::span<const Example> examples, const Visit& visit) {
+std::vector<Result> map_shards(std::span<const Example> examples, const Visit& visit, const RankPlace& place = {}) {
   using B = typename Model::backend_type;
   const PoolVector<Index> all = every_index(std::ssize(examples));
-  const auto shards = split_into_shards(examples, all, in_grain<B>({}));
+  const auto shards = split_into_shards(examples, share_of(examples, all, place), in_grain<B>({}));
   std::vector<Result> results(shards.size());
   B::for_each(std::ssize(shards), [&](Index i) { results[i] = visit(batch_for<Model>(examples, shards[i])); });
   return results;
@@ -31,21 +31,24 @@ struct Tally {
   Index count = 0;
 };
 
-inline double mean_of(std::span<const Tally> parts) {
+inline double mean_of(std::span<const Tally> parts, Ranks* ranks = nullptr) {
   Tally all;
   for (const Tally& part : parts) all = {all.total + part.total, all.count + part.count};
-  return all.total / static_cast<double>(all.count);
+  const double total = summed(ranks, all.total);
+  return total / summed(ranks, static_cast<double>(all.count));
 }
 
 }  // namespace detail
 
 /// The loss for each predicted token, without dropout or smoothing. A `Cmlm` hides the same tokens in every call.
+/// Ranks that all call it with the same examples share the work.
 template <class Model>
-double evaluate(const Model& model, std::span<const Example> examples) {
+double evaluate(const Model& model, std::span<const Example> examples, Ranks* ranks = nullptr) {
   detail::require(!examples.empty(), "evaluate: there are no examples");
-  return detail::mean_of(detail::map_shards<Model, detail::Tally>(examples, [&](const auto& batch) {
+  const auto tally = [&](const auto& batch) {
     return detail::Tally{model.loss({}, batch).total.item(), batch.predicted()};
-  }));
+  };
+  return detail::mean_of(detail::map_shards<Model, detail::Tally>(examples, tally, detail::place_of(ranks)), ranks);
 }
 
 template <class Model>
@@ -83,7 +86,7 @@ std::vector<PairScore> score_pairs(const Model& model, std::span<const Example> 
   }
   std::vector<PairScore> scores;
   for (auto first = all.begin(); const Example& pair : pairs) {
-    const Index length = detail::target_tokens(pair);
+    const Index length = std::ssize(pair.target) + 1;
     if (!pair.target.empty() && pair.target.front() == options.first_token) *first = 0;
     const double total = std::accumulate(first, first + length, 0.0);
     scores.push_back({{first, first + length}, total, options.score(total, length)});

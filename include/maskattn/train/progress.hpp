@@ -1,10 +1,12 @@
 // What a run reports as it goes, to its caller and to log.jsonl.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <fstream>
 #include <optional>
 #include <string>
+#include <system_error>
 
 #include "maskattn/io/settings.hpp"
 #include "maskattn/train/trainer.hpp"
@@ -19,7 +21,8 @@ struct Progress {
   double tokens_per_second = 0;  ///< Target tokens, over the whole steps since the last report.
   double seconds_left = 0;
   std::optional<double> validation_loss{};
-  bool report = false;  ///< This step ends a report, which goes to the log.
+  bool report = false;   ///< This step ends a report, which goes to the log.
+  bool stopped = false;  ///< The run was asked to stop, so this step is its last, and has been saved.
 };
 
 namespace detail {
@@ -27,7 +30,7 @@ namespace detail {
 /// Sums the steps into reports, and appends each to a file as one line of JSON.
 class ProgressLog {
  public:
-  /// With an empty path, nothing is written. A run that has not begun starts the file anew.
+  /// With an empty path, nothing is written. Reports of steps that are still to come are dropped.
   template <class Model>
   ProgressLog(const std::filesystem::path& path, const Trainer<Model>& trainer, Index period)
       : name_(path.string()),
@@ -35,13 +38,18 @@ class ProgressLog {
         steps_per_epoch_(trainer.steps_per_epoch()),
         period_(period) {
     if (path.empty()) return;
-    file_.open(path, trainer.steps_done() > 0 ? std::ios::app : std::ios::trunc);
+    drop_reports(path, trainer.steps_done());
+    file_.open(path, std::ios::app);
     if (!file_) fail(name_, ": cannot write: ", last_os_error());
   }
 
-  Progress add(const StepReport& step) {
-    window_.tokens += static_cast<double>(step.tokens);
-    window_.loss += step.loss * static_cast<double>(step.tokens);
+  Progress add(const StepReport& step, bool stopped = false) {
+    const auto tokens = static_cast<double>(step.tokens);
+    window_.tokens += tokens;
+    window_.learned += step.skipped() ? 0 : tokens;
+    window_.loss += step.skipped() ? 0 : step.loss * tokens;
+    window_.skipped += step.skipped() ? 1 : 0;
+    window_.waiting += step.waiting_seconds;
     window_.seconds += step.seconds;
     seconds_ += step.seconds;
     ++steps_;
@@ -49,11 +57,12 @@ class ProgressLog {
         .step = step.step,
         .total_steps = total_steps_,
         .epoch = static_cast<double>(step.step) / static_cast<double>(steps_per_epoch_),
-        .loss = window_.loss / window_.tokens,
+        .loss = window_.loss / window_.learned,
         .tokens_per_second = window_.tokens / window_.seconds,
         .seconds_left = seconds_ / static_cast<double>(steps_) * static_cast<double>(total_steps_ - step.step),
         .validation_loss = step.validation_loss,
-        .report = step.step % period_ == 0 || step.step == total_steps_ || step.validation_loss.has_value()};
+        .report = step.step % period_ == 0 || step.step == total_steps_ || step.validation_loss || stopped,
+        .stopped = stopped};
     if (progress.report) {
       write(progress, step);
       window_ = {};
@@ -64,9 +73,25 @@ class ProgressLog {
  private:
   struct Window {
     double tokens = 0;
+    double learned = 0;  ///< The tokens of the steps that were not skipped.
     double loss = 0;
     double seconds = 0;
+    double waiting = 0;
+    Index skipped = 0;
   };
+
+  /// A run that was killed has logged past its checkpoint, and may have left half a line.
+  static void drop_reports(const std::filesystem::path& path, Index steps_done) {
+    std::ifstream in(path, std::ios::binary);
+    std::uintmax_t bytes = 0;
+    for (std::string line; steps_done > 0 && std::getline(in, line) && !in.eof(); bytes += line.size() + 1) {
+      const Json report = Json::parse(line, nullptr, false);
+      if (report.contains("step") && report["step"] > steps_done) break;
+    }
+    in.close();
+    std::error_code absent;
+    std::filesystem::resize_file(path, bytes, absent);
+  }
 
   void write(const Progress& progress, const StepReport& step) {
     if (!file_.is_open()) return;
@@ -78,6 +103,8 @@ class ProgressLog {
               {"rate", step.rate},
               {"gradient_norm", step.gradient_norm}};
     if (progress.validation_loss) line["validation_loss"] = *progress.validation_loss;
+    if (window_.skipped > 0) line["skipped"] = window_.skipped;
+    if (window_.waiting > 0) line["waiting"] = window_.waiting / window_.seconds;
     if (!(file_ << line.dump() << '\n' << std::flush)) fail(name_, ": cannot write: ", last_os_error());
   }
 

@@ -8,8 +8,10 @@
 #include <vector>
 
 #include "maskattn/train/progress.hpp"
+#include "maskattn/train/run_folder.hpp"
 #include "maskattn/train/starting_point.hpp"
 #include "maskattn/train/state_file.hpp"
+#include "maskattn/train/training_text.hpp"
 
 namespace maskattn {
 
@@ -21,70 +23,35 @@ struct TrainingRun {
   bool resume = false;           ///< Go on from the last checkpoint in `out`. `saved_recipe` gives its settings.
   std::filesystem::path init{};  ///< A saved or pretrained model to start from. Sublayers that it lacks are grafted.
 
+  // Of several ranks, only the first calls these two.
   std::function<void(const std::string&)> on_note = [](const std::string& /*fact or warning*/) {};
   std::function<void(const Progress&)> on_step = [](const Progress& /*progress*/) {};
-};
 
-/// Applies a JSON object of settings, such as a saved model's config.json.
-inline void read_recipe(Recipe& recipe, const std::filesystem::path& file) {
-  const Json json = detail::read_json_object(file);
-  if (json.contains("kind")) recipe.objective = detail::ModelFolder::kind_of(json, file);
-  read_settings(recipe, detail::ModelFolder::without_header(json), file.string());
-}
+  CorpusFiles training_files{};    ///< In place of `training`, for a corpus of any size.
+  CorpusFiles validation_files{};  ///< In place of `validation`.
+  std::filesystem::path cache{};   ///< Where the files' tokens are kept. By default the folder `cache` in `out`.
+  bool overwrite = false;          ///< Replace a model in `out`, at the first checkpoint.
+  Ranks* ranks = nullptr;          ///< The processes that all make this run. They must share `out` and `cache`.
+
+  /// Asked once all is prepared, and then after each step. If any rank says so there, the run saves and returns.
+  std::function<bool()> should_stop = [] { return false; };
+};
 
 namespace detail {
 
-inline bool folder_has(const TrainingRun& run, const std::filesystem::path& file) {
-  std::error_code ignored;
-  return !run.out.empty() && std::filesystem::exists(file, ignored);
-}
-
-inline void require_absent(const TrainingRun& run, const std::filesystem::path& file) {
-  require(!folder_has(run, file), file.string(), ": would be overwritten. Choose another folder");
-}
-
-inline void check_folder(const TrainingRun& run) {
-  const ModelFolder folder(run.out);
-  const auto has = [&](const std::filesystem::path& file) { return folder_has(run, file); };
-  if (run.resume) {
-    require(has(folder.training_state()), run.out.string(), ": there is no checkpoint to resume from",
-            has(folder.weights()) ? ". Its model can be the init of a new run in another folder" : "");
-    return;
-  }
-  require(!has(folder.training_state()), run.out.string(),
-          ": holds a model already. Resume that run, or choose another folder");
-  for (const std::filesystem::path& file : {folder.weights(), folder.config(), folder.vocabulary()})
-    require_absent(run, file);
+inline void apply_config(Recipe& recipe, const Json& json, const std::filesystem::path& file) {
+  if (json.contains("kind")) recipe.objective = ModelFolder::kind_of(json, file);
+  read_settings(recipe, ModelFolder::without_header(json), file.string());
 }
 
 /// A resumed run may change how it trains, with a note, but not what its weights mean.
-inline void check_changes(const TrainingRun& run, const Recipe& recipe) {
+inline void check_changes(const std::filesystem::path& folder, const Recipe& recipe, const Warn& note) {
   Json of_model = settings_to_json(recipe.model);
   of_model["objective"] = of_model["tree_neighbours"] = nullptr;
-  for_each_change(saved_recipe(run.out), recipe, [&](const std::string& key, const std::string& change) {
-    require(!of_model.contains(key) || key.ends_with("dropout"), run.out.string(), ": cannot resume if ", change);
-    run.on_note(change);
+  for_each_change(saved_recipe(folder), recipe, [&](const std::string& key, const std::string& change) {
+    require(!of_model.contains(key) || key.ends_with("dropout"), folder.string(), ": cannot resume if ", change);
+    note(change);
   });
-}
-
-/// The model and vocabulary that a run begins with. It puts what they turn out to be in the recipe.
-template <class Model>
-Translator<Model> starting_point(const TrainingRun& run, Recipe& recipe,
-                                 const SublayerRegistry<typename Model::backend_type>& known) {
-  const std::filesystem::path& name = run.resume ? run.out : run.init;
-  require(!name.empty() || !recipe.freeze, "setting freeze needs an init, a trained model to graft onto");
-  if (name.empty()) return new_translator<Model>(recipe, learn_vocabulary(run.training, recipe), known);
-
-  const SavedModel from(name);
-  fit_to_saved<Model>(recipe, recipe_of(from), name);
-  Translator<Model> start = new_translator<Model>(recipe, from.vocabulary(), known);
-  if (run.resume) check_changes(run, recipe);
-  for (const auto& file : start.vocabulary.files()) {
-    if (!run.resume) require_absent(run, run.out / file.first);
-  }
-  if (start.vocabulary.family() && !run.out.empty()) require_no_other_tokenizer(run.out, start.vocabulary.files());
-  take_weights(start, recipe, from, name, run.on_note);
-  return start;
 }
 
 /// The run's recipe for a model of this kind. The default objective gives way to the model's.
@@ -96,67 +63,156 @@ inline Recipe recipe_for(Objective objective, Recipe recipe) {
   return recipe;
 }
 
+/// One rank's part in a run. Rank 0 alone reads the text and writes to the folder.
+template <class Model>
+class Run {
+  using B = typename Model::backend_type;
+  static constexpr Objective objective = objective_of<Model>;
+
+ public:
+  Run(const TrainingRun& run, const SublayerRegistry<B>& known)
+      : run_(run),
+        leads_(place_of(run.ranks).rank == 0),
+        note_(leads_ ? run.on_note : [](const std::string& /*note*/) {}),
+        recipe_(recipe_for(objective, run.recipe)),
+        folder_(leads_ ? run.out : std::filesystem::path(), existing()),
+        translator_(prepare(known)) {}
+
+  Translator<Model> train() && {
+    const auto& parameters = translator_.model.parameters();
+    if (recipe_.freeze) freeze_all_but_grafts(translator_.model);
+    const std::vector<Example> validation = validation_.examples.unpacked();
+    Trainer trainer(translator_.model, training_.examples, recipe_.training, validation, run_.ranks);
+    const StateBasis basis = state_basis(trainer, recipe_.training, training_.fingerprint, validation_.fingerprint);
+    if (run_.resume && !load_training_state(ModelFolder(run_.out).training_state(), parameters, trainer, basis)) {
+      note_("the weights kept so far were chosen under other settings or validation data, so the choice starts again");
+    }
+    ProgressLog log(folder_.log(), trainer, recipe_.log_every);
+    bool stopped = asked_to_stop();
+    describe(trainer);
+
+    // The weights that made a step fail may be ruined, so a save that is due waits for a step that works.
+    for (bool due = false; !stopped && !trainer.done();) {
+      const StepReport step = trainer.step();
+      if (step.skipped())
+        note_(concat("step ", step.step, ": the loss or its gradient is not finite, so it is skipped"));
+      stopped = !step.skipped() && !trainer.done() && asked_to_stop();
+      due = due || step.checkpoint || stopped;
+      const Progress progress = log.add(step, stopped);
+      if ((!step.skipped() || trainer.done()) && std::exchange(due, false)) save(trainer, basis);
+      if (leads_) run_.on_step(progress);
+    }
+    if (trainer.done()) trainer.run();  // which leaves the chosen weights in the model
+    unfreeze(parameters);
+    return std::move(translator_);
+  }
+
+ private:
+  Existing existing() const {
+    require(!run_.resume || !run_.overwrite, "a run cannot both resume and overwrite");
+    if (!leads_ || run_.overwrite) return Existing::overwrite;
+    return run_.resume ? Existing::resume : Existing::refuse;
+  }
+
+  Translator<Model> prepare(const SublayerRegistry<B>& known) {
+    const auto cache = run_.cache.empty() && !run_.out.empty() ? ModelFolder(run_.out).cache() : run_.cache;
+    TrainingText training(run_.training, run_.training_files, cache, note_);
+    TrainingText validation(run_.validation, run_.validation_files, cache, note_);
+    const auto share = [&] {
+      if (run_.ranks == nullptr) return;
+      training.share(*run_.ranks);
+      validation.share(*run_.ranks);
+    };
+    if (!leads_) share();
+    validation.survey();  // so that its faults do not wait for a large corpus
+
+    Translator<Model> start = starting_point(training, known);
+    if (is_for_trees(start.vocabulary)) check_for_parser(recipe_.search);
+    const ForEach on_backend = [](Index count, const FunctionRef<void(Index)>& job) { B::for_each(count, job); };
+    training_ = training.examples(start.vocabulary, recipe_, on_backend);
+    if (validation.given()) validation_ = validation.examples(start.vocabulary, recipe_, on_backend);
+    if (leads_) share();
+    return start;
+  }
+
+  /// The model and vocabulary that the run begins with. It puts what they turn out to be in the recipe.
+  Translator<Model> starting_point(TrainingText& text, const SublayerRegistry<B>& known) {
+    const std::filesystem::path& name = run_.resume ? run_.out : run_.init;
+    require(!name.empty() || !recipe_.freeze, "setting freeze needs an init, a trained model to graft onto");
+    if (name.empty()) return new_translator<Model>(recipe_, text.vocabulary(recipe_), known);
+
+    const SavedModel from(name);
+    from.check_size();
+    fit_to_saved<Model>(recipe_, recipe_of(from), name);
+    Translator<Model> start = new_translator<Model>(recipe_, from.vocabulary(), known);
+    if (run_.resume) check_changes(run_.out, recipe_, note_);
+    folder_.check_room_for(start.vocabulary);
+    take_weights(start, recipe_, from, name, note_);
+    return start;
+  }
+
+  void describe(const Trainer<Model>& trainer) const {
+    const PackedExamples& examples = training_.examples;
+    const auto& parameters = translator_.model.parameters();
+    const int ranks = place_of(run_.ranks).count;
+    note_(concat(examples.size(), objective == Objective::lm ? " blocks" : " pairs", ", a vocabulary of ",
+                 recipe_.model.vocabulary, ", ", count_weights(parameters), " parameters, ",
+                 recipe_.freeze ? concat(count_weights(not_frozen(parameters)), " of them not frozen, ") : "",
+                 trainer.total_steps(), " steps", ranks > 1 ? concat(" on ", ranks, " ranks") : ""));
+    if (run_.resume) {
+      note_(concat("resuming after step ", trainer.steps_done(), trainer.done() ? ", which leaves nothing to do" : ""));
+    }
+    if (trainer.total_steps() <= recipe_.training.warmup) {
+      note_(concat("the run ends within its warmup of ", recipe_.training.warmup,
+                   " steps, so it will learn little. Shorten that, or train for longer"));
+    }
+    const Index least = recipe_.search.min_length;
+    Index too_short = 0;
+    for (Index i = 0; i < examples.size(); ++i) too_short += examples.target_size(i) < least ? 1 : 0;
+    if (objective != Objective::lm && 2 * too_short > examples.size()) {
+      note_(concat("setting min_length is ", least, ", so outputs will be longer than most targets are"));
+    }
+  }
+
+  bool asked_to_stop() const { return summed(run_.ranks, run_.should_stop() ? 1 : 0) > 0; }
+
+  /// No rank goes on, or ends, before the files are safe.
+  void save(Trainer<Model>& trainer, const StateBasis& basis) const {
+    if (const FolderWriter* writer = folder_.writer()) {
+      const auto& parameters = translator_.model.parameters();
+      writer->replace([&](const std::filesystem::path& path) {
+        const ModelFolder staged(path);
+        staged.write<B>({objective, settings_to_json(recipe_)}, translator_.vocabulary, parameters,
+                        trainer.chosen_weights());
+        save_training_state(staged.training_state(), parameters, trainer, basis);
+      });
+    }
+    summed(run_.ranks, 0);
+  }
+
+  const TrainingRun& run_;
+  bool leads_;
+  Warn note_;
+  Recipe recipe_;
+  RunFolder folder_;
+  EncodedCorpus training_;
+  EncodedCorpus validation_;
+  Translator<Model> translator_;
+};
+
 }  // namespace detail
+
+/// Applies a JSON object of settings, such as a saved model's config.json.
+inline void read_recipe(Recipe& recipe, const std::filesystem::path& file) {
+  detail::apply_config(recipe, detail::read_json_object(file), file);
+}
 
 /// Trains a `Seq2Seq`, a `Cmlm` or a `LanguageModel` on raw text. At each checkpoint `out` gets the weights that `keep`
 /// would choose, and the state to resume from.
 template <class Model = AnySeq2Seq<>>
 Translator<Model> train_translator(
     const TrainingRun& run, const SublayerRegistry<typename Model::backend_type>& known = Model::default_sublayers()) {
-  constexpr Objective objective = detail::objective_of<Model>;
-  Recipe recipe = detail::recipe_for(objective, run.recipe);
-  detail::check_folder(run);
-  Translator<Model> translator = detail::starting_point<Model>(run, recipe, known);
-  if (detail::is_for_trees(translator.vocabulary)) detail::check_for_parser(recipe.search);
-  const auto& parameters = translator.model.parameters();
-  const auto learned = recipe.freeze ? detail::freeze_all_but_grafts(translator.model) : parameters;
-
-  const auto encode = [&](const ParallelText& text) {
-    const detail::TextCodec codec(translator.vocabulary, recipe.text, recipe.model, objective);
-    if (objective == Objective::lm) return detail::encode_text(text, codec, run.on_note);
-    return detail::encode_pairs(text, codec, detail::Purpose::training, run.on_note);
-  };
-  const bool validates = !run.validation.sources.empty() || !run.validation.source_name.empty();
-  const std::vector<Example> training = encode(run.training);
-  const std::vector<Example> validation = validates ? encode(run.validation) : std::vector<Example>();
-
-  Trainer trainer(translator.model, training, recipe.training, validation);
-  const detail::StateBasis basis = detail::state_basis(trainer, recipe.training, training, validation);
-  const detail::ModelFolder folder(run.out);
-  if (run.resume && !detail::load_training_state(folder.training_state(), parameters, trainer, basis)) {
-    run.on_note(
-        "the weights kept so far were chosen under other settings or validation data, so the choice starts again");
-  }
-  if (!run.out.empty()) folder.create();
-  detail::ProgressLog log(run.out.empty() ? run.out : folder.log(), trainer, recipe.log_every);
-  run.on_note(detail::concat(training.size(), objective == Objective::lm ? " blocks" : " pairs", ", a vocabulary of ",
-                             recipe.model.vocabulary, ", ", count_weights(parameters), " parameters, ",
-                             recipe.freeze ? detail::concat(count_weights(learned), " of them not frozen, ") : "",
-                             trainer.total_steps(), " steps"));
-  if (run.resume)
-    run.on_note(detail::concat("resuming after step ", trainer.steps_done(),
-                               trainer.done() ? ", which leaves nothing to do" : ""));
-  if (trainer.total_steps() <= recipe.training.warmup) {
-    run.on_note(detail::concat("the run ends within its warmup of ", recipe.training.warmup,
-                               " steps, so it will learn little. Shorten that, or train for longer"));
-  }
-
-  const Index least = recipe.search.min_length;
-  const auto too_short = [&](const Example& example) { return std::ssize(example.target) < least; };
-  if (objective != Objective::lm && 2 * std::ranges::count_if(training, too_short) > std::ssize(training)) {
-    run.on_note(detail::concat("setting min_length is ", least, ", so outputs will be longer than most targets are"));
-  }
-
-  trainer.run([&](const StepReport& step) {
-    if (step.checkpoint && !run.out.empty()) {
-      folder.write<typename Model::backend_type>({objective, settings_to_json(recipe)}, translator.vocabulary,
-                                                 parameters, trainer.chosen_weights());
-      detail::save_training_state(folder.training_state(), parameters, trainer, basis);
-    }
-    run.on_step(log.add(step));
-  });
-  unfreeze(parameters);
-  return translator;
+  return detail::Run<Model>(run, known).train();
 }
 
 }  // namespace maskattn

@@ -7,6 +7,7 @@
 
 #include "maskattn/autodiff/context.hpp"
 #include "maskattn/train/config.hpp"
+#include "maskattn/train/exchange.hpp"
 
 namespace maskattn::detail {
 
@@ -25,22 +26,29 @@ class ShardedGradients {
  public:
   explicit ShardedGradients(Index sets) : sets_(sets) {}
 
-  /// The gradient of the sum of `loss(context, shard)` over all shards. It is valid until the next call.
+  /// The gradient of the sum of `loss(context, shard)` over all shards. It is valid until the next call. With an
+  /// exchange over `sets()`, it is the sum over all ranks, once that has finished.
   template <class ShardLoss>
-  const Gradients<B>& compute(Index shards, const Rng& dropout, const ShardLoss& loss) {
+  const Gradients<B>& compute(Index shards, const Rng& dropout, const ShardLoss& loss,
+                              GradientExchange<B>* exchange = nullptr) {
     const Index used = std::min(shards, std::ssize(sets_));
     for (Gradients<B>& set : sets_) set.clear();
+    if (exchange != nullptr) exchange->begin(used);
     B::for_each(used, [&](Index set) {
       for (Index shard = set; shard < shards; shard += used) {
-        Tape tape;
-        tape.backward(loss(Context<B>{&tape, &sets_[set], dropout}, shard));
+        const auto pass = [&] {
+          Tape tape;
+          tape.backward(loss(Context<B>{&tape, &sets_[set], dropout}, shard));
+        };
+        exchange != nullptr&& shard + used >= shards ? exchange->last_pass(set, pass) : pass();
       }
     });
-    add_up(used);
+    if (exchange == nullptr) add_up(used);
     return total();
   }
 
   const Gradients<B>& total() const { return sets_.front(); }
+  std::span<Gradients<B>> sets() { return sets_; }
 
  private:
   /// Into the first set, which first gets a place for each parameter that only other shards have reached.

@@ -65,14 +65,6 @@ Translator<Model> new_translator(Recipe& recipe, Vocabulary vocabulary,
   return made;
 }
 
-inline Vocabulary learn_vocabulary(const ParallelText& text, const Recipe& recipe) {
-  const std::string kind = setting_to_json(recipe.subwords);
-  require(!is_pretrained(recipe.subwords), "setting subwords is ", kind,
-          ", which is not learned but comes with a pretrained model; give that as the init");
-  return Vocabulary::train(
-      text, {static_cast<int>(recipe.model.vocabulary), kind, tree_symbols(text.target_trees, recipe.text)});
-}
-
 /// Makes the recipe's stacks say what is grafted onto a saved model, and takes over that model's kind of vocabulary.
 template <class Model>
 void fit_to_saved(Recipe& recipe, const Recipe& saved, const std::filesystem::path& name) {
@@ -123,21 +115,14 @@ void take_weights(const Translator<Model>& start, const Recipe& recipe, const Sa
   }
 }
 
-/// Freezes all but the grafted sublayers, and returns their parameters.
 template <class Model>
-auto freeze_all_but_grafts(const Model& model) {
-  Parameters<typename Model::backend_type> grafts;
+void freeze_all_but_grafts(const Model& model) {
   for (const auto& parameter : model.parameters()) {
-    if (in_grafted_sublayer(parameter.name(), model.config())) {
-      grafts.push_back(parameter);
-    } else {
-      parameter.freeze();
-    }
+    if (!in_grafted_sublayer(parameter.name(), model.config())) parameter.freeze();
   }
-  require(!grafts.empty(), "setting freeze leaves nothing to train, as no sublayer is grafted onto ",
-          stacks_in_words(model.config()),
+  require(!not_frozen(model.parameters()).empty(),
+          "setting freeze leaves nothing to train, as no sublayer is grafted onto ", stacks_in_words(model.config()),
           ". Give a stack with more sublayers than the init has, such as dman,san,ffn");
-  return grafts;
 }
 
 }  // namespace detail

@@ -1,9 +1,8 @@
-// All that a stopped run needs to go on, in one file, so that it is replaced in one step.
+// All that a stopped run needs to go on, in one file.
 #pragma once
 
 #include <cstdint>
 #include <filesystem>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -12,37 +11,23 @@
 
 namespace maskattn::detail {
 
-/// Changes with any token or its place. Training state holds it, so it must never change for the same examples.
-inline std::string fingerprint(std::span<const Example> examples) {
-  Rng hash;
-  const auto add = [&](const auto& numbers) {
-    hash = hash.fold(numbers.size());
-    for (const auto number : numbers) hash = hash.fold(static_cast<std::uint64_t>(number));
-  };
-  for (const Example& example : examples) {
-    add(example.source);
-    add(example.target);
-    if (!example.tree.parents.empty()) add(example.tree.parents);
-  }
-  return std::to_string(hash.bits());
-}
-
 /// What a training state is valid for.
 struct StateBasis {
   std::string data;       ///< The fingerprint of the training examples.
   std::string selection;  ///< Whatever the choice of kept weights depends on.
 };
 
+/// `training` and `validation` are fingerprints.
 template <class Model>
-StateBasis state_basis(const Trainer<Model>& trainer, const TrainConfig& config, std::span<const Example> training,
-                       std::span<const Example> validation) {
+StateBasis state_basis(const Trainer<Model>& trainer, const TrainConfig& config, const std::string& training,
+                       const std::string& validation) {
   std::string selection = "last";
-  if (config.keep == Keep::best) selection = concat("best on ", fingerprint(validation));
+  if (config.keep == Keep::best) selection = concat("best on ", validation);
   if (config.keep == Keep::average) {
     selection = concat("average of ", config.average_last, " every ", trainer.checkpoint_period(), " up to ",
                        trainer.total_steps());
   }
-  return {fingerprint(training), selection};
+  return {training, selection};
 }
 
 template <class Model, Backend B>

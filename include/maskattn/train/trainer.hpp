@@ -1,12 +1,16 @@
 // Trains a model on token ids: updates, validation, and the choice of final weights.
 #pragma once
 
+#include <array>
+#include <bitset>
 #include <chrono>
 #include <cmath>
 #include <functional>
+#include <memory>
 #include <optional>
-#include <ranges>
 #include <span>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "maskattn/autodiff/cross_entropy.hpp"
@@ -22,38 +26,35 @@ struct StepReport {
   double loss = 0;   ///< Smoothed, for each token that was predicted. A `Cmlm` predicts only those that it hides.
   double rate = 0;
   double seconds = 0;                       ///< Of the whole update, but not of a checkpoint.
-  double gradient_norm = 0;                 ///< Before clipping. If it is not finite, the update was skipped.
+  double gradient_norm = 0;                 ///< Before clipping.
   bool checkpoint = false;                  ///< The weights after this step were considered for keeping.
   std::optional<double> validation_loss{};  ///< At a checkpoint, if there is validation data.
+  double waiting_seconds = 0;  ///< The part of `seconds` after the backward pass that went on waiting for other ranks.
+
+  /// Whether the weights stayed as they were, because the loss or its gradient was not finite.
+  bool skipped() const { return !std::isfinite(gradient_norm); }
 };
-
-namespace detail {
-
-/// Examples that will be read later, and so must not be a temporary.
-struct LastingExamples : std::span<const Example> {
-  LastingExamples() = default;
-  template <std::ranges::borrowed_range Range>
-  LastingExamples(Range&& range) : std::span<const Example>(range) {}  // NOLINT(bugprone-forwarding-reference-overload)
-};
-
-}  // namespace detail
 
 /// The model and the examples must outlive it. A seed gives the same bits on any number of threads.
+///
+/// With `ranks`, each process makes the same trainer, for the same examples and weights, and takes its share of every
+/// batch. All get the same reports and weights: those of one process, up to rounding.
 template <class Model>
 class Trainer {
  public:
   using B = typename Model::backend_type;
 
-  Trainer(Model& model, detail::LastingExamples training, const TrainConfig& config = {},
-          detail::LastingExamples validation = {})
+  Trainer(Model& model, detail::ExampleSource training, const TrainConfig& config = {},
+          detail::LastingExamples validation = {}, Ranks* ranks = nullptr)
       : model_(model),
-        training_(training),
+        training_(std::move(training)),
         validation_(validation),
         config_((config.check(), detail::in_grain<B>(config))),
-        batcher_(training, config),
+        batcher_(training_, config),
         gradients_(config_.parallel_shards),
         state_{.optimizer = AdamW<B>(model.parameters(), {config.beta1, config.beta2, config.epsilon,
-                                                          config.weight_decay, config.clip_norm})} {
+                                                          config.weight_decay, config.clip_norm})},
+        ranks_(ranks) {
     detail::require(config.keep != Keep::best || !validation.empty(),
                     "setting keep is best, which needs validation data");
   }
@@ -83,14 +84,17 @@ class Trainer {
     const auto start = std::chrono::steady_clock::now();
     StepReport report = update();
     report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    failures_ = std::isfinite(report.gradient_norm) ? 0 : failures_ + 1;
-    detail::require(failures_ < 10, "training diverged: the gradient was not finite in the 10 steps up to ",
-                    report.step, ". Lower the rate, or lengthen the warmup");
+    skipped_ = (skipped_ << 1U).set(0, report.skipped());
+    detail::require(skipped_.count() < 10 && !(done() && skipped_[0] && skipped_[1]),
+                    "training diverged: the loss or its gradient was not finite in ", skipped_.count(),
+                    " recent steps, up to step ", report.step, advice);
 
     const Index period = checkpoint_period();
     report.checkpoint = report.step % period == 0 || report.step == total_steps();
     if (report.checkpoint) {
-      if (!validation_.empty()) report.validation_loss = evaluate(model_, validation_);
+      if (!validation_.empty()) report.validation_loss = evaluate(model_, validation_, ranks_);
+      detail::require(std::isfinite(report.validation_loss.value_or(0)),
+                      "training diverged: the validation loss is not finite after step ", report.step, advice);
       const Index left = detail::ceil_div(total_steps(), period) - detail::ceil_div(report.step, period);
       state_.selection.offer(model_.parameters(), config_, report.validation_loss, left);
     }
@@ -105,6 +109,9 @@ class Trainer {
  private:
   friend detail::Access;
 
+  static constexpr const char* advice =
+      ". Lower the rate, lengthen the warmup or set clip_norm, and go on from the last checkpoint if there is one";
+
   /// With the model's weights, all that a run needs to go on exactly as if it had not stopped.
   struct State {
     Index step = 0;
@@ -115,39 +122,64 @@ class Trainer {
   State& state() { return state_; }
 
   StepReport update() {
+    if (ranks_ != nullptr && !(exchange_ && exchange_->serves(model_.parameters()))) connect();
     const detail::Chosen batch = batcher_.at(state_.step);
+    const auto own = training_.fetch(detail::share_of(training_, batch, detail::place_of(ranks_)));
     StepReport report{.step = state_.step + 1};
     const Rng hiding = Rng(config_.seed).fold("hiding").fold(report.step);
-    detail::PoolVector<decltype(detail::batch_for<Model>(training_, batch))> shards;
-    Index predicted = 0;
-    for (const detail::Chosen shard : detail::split_into_shards(training_, batch, config_)) {
-      shards.push_back(detail::batch_for<Model>(training_, shard, hiding));
-      predicted += shards.back().predicted();
-      report.tokens += std::ssize(shards.back().input.tokens());
+    detail::PoolVector<decltype(detail::batch_for<Model>(own.examples, batch))> shards;
+    std::array<double, 2> counts{};
+    auto& [predicted, tokens] = counts;
+    for (const detail::Chosen shard : detail::split_into_shards(own.examples, own.chosen, config_)) {
+      shards.push_back(detail::batch_for<Model>(own.examples, shard, hiding));
+      predicted += static_cast<double>(shards.back().predicted());
+      tokens += static_cast<double>(shards.back().input.tokens().size());
     }
+    if (ranks_ != nullptr) ranks_->sum(counts);
+    report.tokens = static_cast<Index>(tokens);
 
     auto losses = Tensor<B>::empty({std::ssize(shards)});
-    const Rng dropout = Rng(config_.seed).fold("dropout").fold(report.step);
-    const Gradients<B>& gradients = gradients_.compute(std::ssize(shards), dropout, [&](const auto& context, Index i) {
-      Var<B> share = model_.loss(context, shards[i], {config_.label_smoothing}).total / predicted;
+    const auto pass = [&, count = predicted](const Context<B>& context, Index i) {
+      Var<B> share = model_.loss(context, shards[i], {config_.label_smoothing}).total / count;
       losses.slice(0, i, 1).assign(share.value());
       return share;
-    });
+    };
+    const Rng dropout = Rng(config_.seed).fold("dropout").fold(report.step);
+    const Gradients<B>& gradients = gradients_.compute(std::ssize(shards), dropout, pass, exchange_.get());
+    Tensor<B> loss = sum(losses).value();
+    if (exchange_) {
+      const auto totals = exchange_->finish(loss.item());
+      loss = Tensor<B>::full({}, totals.loss);
+      report.waiting_seconds = totals.waiting_seconds;
+    }
     report.rate = config_.rate_at(report.step, total_steps());
-    report.gradient_norm = state_.optimizer.step(gradients, report.rate);
-    report.loss = sum(losses).item();
+    report.gradient_norm = state_.optimizer.step(gradients, report.rate, loss);
+    report.loss = loss.item();
     state_.step = report.step;
     return report;
   }
 
+  void connect() {
+    const Parameters<B> learned = detail::not_frozen(model_.parameters());
+    std::string plan = detail::concat("step ", state_.step, " of ", total_steps(), ", ", training_.size(), " and ",
+                                      validation_.size(), " examples, ", count_weights(learned), " weights");
+    TrainConfig::describe(config_, [&](const auto& value, const Setting& setting) {
+      plan += detail::concat(", ", setting.name, '=', static_cast<double>(value));
+    });
+    detail::require_agreement(*ranks_, plan, model_.parameters());
+    exchange_ = std::make_unique<detail::GradientExchange<B>>(*ranks_, learned, gradients_.sets(), config_.bucket_size);
+  }
+
   Model& model_;
-  std::span<const Example> training_;
+  detail::ExampleSource training_;
   std::span<const Example> validation_;
   TrainConfig config_;
   detail::Batcher batcher_;
   detail::ShardedGradients<B> gradients_;
   State state_;
-  int failures_ = 0;
+  Ranks* ranks_;
+  std::unique_ptr<detail::GradientExchange<B>> exchange_;
+  std::bitset<32> skipped_;  ///< The latest steps, from the last backward.
 };
 
 }  // namespace maskattn

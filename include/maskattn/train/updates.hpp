@@ -67,10 +67,10 @@ Tensor<B> squared_norm(const Parameters<B>& parameters, const Gradients<B>& grad
 template <Backend B>
 class Update {
  public:
-  Update(const Parameters<B>& parameters, const Gradients<B>& gradients, double clip_norm)
+  Update(const Parameters<B>& parameters, const Gradients<B>& gradients, double clip_norm, const Tensor<B>& loss = {})
       : parameters_(parameters),
         gradients_(gradients),
-        total_(squared_norm(parameters, gradients)),
+        total_(spoiled_by(loss, squared_norm(parameters, gradients))),
         clip_(minimum((clip_norm > 0 ? clip_norm : Interval::infinity) / sqrt(total_), 1)) {}
 
   const Tensor<B>& weights(Index i) const { return Access::state(parameters_[i])->tensor; }
@@ -90,6 +90,11 @@ class Update {
   }
 
  private:
+  /// Zero times a loss that is not finite is NaN.
+  static Tensor<B> spoiled_by(const Tensor<B>& loss, Tensor<B> total) {
+    return loss.defined() ? total += 0 * loss : total;
+  }
+
   const Parameters<B>& parameters_;
   const Gradients<B>& gradients_;
   Tensor<B> total_;

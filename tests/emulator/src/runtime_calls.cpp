@@ -58,6 +58,10 @@ cudaError_t cudaGetDevice(int* device) {
   });
 }
 
+cudaError_t cudaSetDevice(int device) {
+  return call([&] { return device == 0 ? cudaSuccess : cudaErrorInvalidDevice; });
+}
+
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* prop, int device) {
   return call([&] {
     if (device != 0) return cudaErrorInvalidDevice;
@@ -93,6 +97,15 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   return call([&] {
     Stream* found = gpu().streams.find(stream);
     return found == nullptr ? cudaErrorInvalidResourceHandle : gpu().wait({gpu().streams.push(*found)});
+  });
+}
+
+cudaError_t cudaStreamQuery(cudaStream_t stream) {
+  return call([&] {
+    Stream* found = gpu().streams.find(stream);
+    if (found == nullptr) return cudaErrorInvalidResourceHandle;
+    if (found->queue.empty()) return cudaSuccess;
+    return gpu().wait({found->end()}) == cudaSuccess ? cudaErrorNotReady : gpu().fault;
   });
 }
 

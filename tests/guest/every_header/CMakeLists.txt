@@ -5,6 +5,9 @@ list(FILTER headers EXCLUDE REGEX "/cuda/intrinsics\\.hpp$") # The emulator repl
 if(NOT TARGET maskattn::program)
   list(FILTER headers EXCLUDE REGEX "^maskattn/program[/.]")
 endif()
+if(NOT TARGET maskattn::mpi)
+  list(FILTER headers EXCLUDE REGEX "/mpi\\.hpp$")
+endif()
 if(NOT TARGET maskattn::io)
   maskattn_skipped_test(guest/every_header "needs MASKATTN_COMPONENTS")
   return()
@@ -16,7 +19,8 @@ file(CONFIGURE OUTPUT headers.cpp CONTENT "${includes}")
 file(CONFIGURE OUTPUT main.cpp CONTENT "int main() {}\n")
 
 add_library(guest_headers OBJECT "${CMAKE_CURRENT_BINARY_DIR}/headers.cpp")
-target_link_libraries(guest_headers PUBLIC maskattn_emulator maskattn::io $<TARGET_NAME_IF_EXISTS:maskattn::program>)
+target_link_libraries(guest_headers PUBLIC maskattn_emulator maskattn::io $<TARGET_NAME_IF_EXISTS:maskattn::program>
+                                           $<TARGET_NAME_IF_EXISTS:maskattn::mpi>)
 
 # The two files would be the same, so one object is linked twice: through its target, and by name.
 add_executable(test_every_header "${CMAKE_CURRENT_BINARY_DIR}/main.cpp")

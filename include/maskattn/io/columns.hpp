@@ -1,0 +1,117 @@
+// Which columns of a table hold the sentences, and whether its first row names them.
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "maskattn/layers/names.hpp"
+#include "maskattn/text/delimited.hpp"
+
+namespace maskattn::detail {
+
+/// `list` has a space round each word.
+inline bool is_among(std::string_view word, std::string_view list) {
+  return list.find(concat(' ', word, ' ')) != std::string_view::npos;
+}
+
+inline constexpr std::string_view source_names = " src source input article document prompt question ";
+inline constexpr std::string_view target_names =
+    " tgt trg target output translation reference summary highlights headline completion answer ";
+
+/// Such as "source", "en-GB", "tgt_text" or "German sentence".
+inline bool is_usual_name(const std::string& cell) {
+  constexpr std::string_view others =
+      " text sentence ref hyp title id index ar cs de en es fi fr it ja ko nl pl pt ro ru sv tr uk zh deu eng fra spa "
+      "arabic chinese czech dutch english french german italian japanese korean polish portuguese russian spanish "
+      "deutsch englisch ";
+  if (cell.size() > 40 || cell.find_first_of(",?!\n") != std::string::npos || cell.ends_with('.')) return false;
+  std::string letters = lower_case(cell);
+  std::ranges::replace_if(
+      letters, [](char c) { return is_ascii(c) && (c < 'a' || c > 'z'); }, ' ');
+  const auto words = detail::split_words(letters);
+  const auto known = std::ranges::count_if(words, [&](std::string_view word) {
+    return is_among(word, source_names) || is_among(word, target_names) || is_among(word, others);
+  });
+  return known > 0 && (known == std::ssize(words) || cell.find(' ') == std::string::npos);
+}
+
+inline bool looks_like_header(const Cells& row) {
+  return std::ranges::count_if(row, is_usual_name) >= std::min<std::ptrdiff_t>(2, std::ssize(row));
+}
+
+/// Finds columns by their names, which are all empty in a table without a header.
+class ColumnChoice {
+ public:
+  /// `where` begins any error.
+  ColumnChoice(Cells names, std::string where) : names_(std::move(names)), where_(std::move(where)) {}
+
+  /// The places of the `wanted` columns. An empty one is found by its usual name, or as the only one left.
+  std::vector<std::size_t> places(const Cells& wanted) const {
+    std::vector<std::size_t> found(wanted.size(), none);
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      if (!wanted[i].empty()) found[i] = find(wanted[i]);
+    }
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      const auto left = others(found, [&](const std::string& name) {
+        const std::string_view list = i > 0 ? target_names : wanted.size() == 1 ? " text " : source_names;
+        return is_among(name.substr(0, name.find_first_of("_ ")), list);
+      });
+      if (found[i] == none && left.size() == 1) found[i] = left.front();
+    }
+    const auto left = others(found, [&](const std::string& name) {
+      return !has_names() || (!name.empty() && !is_among(name, " id idx index "));
+    });
+    const auto lacking = std::ranges::count(found, none);
+    require(lacking == 0 || lacking == std::ssize(left), where_, ": has ", listed(), ", where ",
+            wanted.size() == 1 ? "one is" : "a source and a target are", " needed. Choose by name or number, with ",
+            wanted.size() == 1 ? "--column" : "--src-column and --tgt-column");
+    for (auto next = left.begin(); std::size_t & place : found) place = place == none ? *next++ : place;
+    return found;
+  }
+
+  /// Its name in quotes, or else its number.
+  std::string label(std::size_t place) const {
+    return names_[place].empty() ? concat(place + 1) : concat('"', mended_utf8(names_[place].substr(0, 40)), '"');
+  }
+
+ private:
+  static constexpr std::size_t none = std::string::npos;
+
+  bool has_names() const { return !std::ranges::all_of(names_, &std::string::empty); }
+
+  /// The places that are not `taken`, and whose names in lower case pass the test.
+  std::vector<std::size_t> others(const std::vector<std::size_t>& taken, const auto& test) const {
+    std::vector<std::size_t> all;
+    for (std::size_t place = 0; place < names_.size(); ++place) {
+      if (std::ranges::count(taken, place) == 0 && test(lower_case(names_[place]))) all.push_back(place);
+    }
+    return all;
+  }
+
+  /// By number, or by name in any case. The last part of a name such as "translation.en" will do.
+  std::size_t find(const std::string& column) const {
+    if (const auto number = whole_number(column); number >= 1 && number <= std::ssize(names_)) return *number - 1;
+    const std::string wanted = lower_case(composed(mended_utf8(column)));
+    auto found = others({}, [&](const std::string& name) { return name == wanted; });
+    if (found.empty()) found = others({}, [&](const std::string& name) { return name.ends_with('.' + wanted); });
+    require(found.size() == 1, where_, found.empty() ? ": has no column " : ": has more than one column ", '"', column,
+            "\". It has ", listed(), "; their numbers start at 1");
+    return found.front();
+  }
+
+  std::string listed() const {
+    std::string text = concat(names_.size(), names_.size() == 1 ? " column" : " columns");
+    if (!has_names()) return text;
+    for (std::size_t place = 0; place < std::min<std::size_t>(names_.size(), 12); ++place) {
+      text += (place == 0 ? " (" : ", ") + label(place);
+    }
+    return text + (names_.size() > 12 ? " and more)" : ")");
+  }
+
+  Cells names_;
+  std::string where_;
+};
+
+}  // namespace maskattn::detail

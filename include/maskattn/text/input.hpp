@@ -1,0 +1,104 @@
+// The text in a file or pipe, whatever its encoding and whether or not it is packed, and why some of it is no text.
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <ios>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "maskattn/core/os.hpp"
+#include "maskattn/text/encoding.hpp"
+#include "maskattn/text/gzip.hpp"
+
+namespace maskattn {
+
+struct ReadOptions {
+  std::string encoding{};  ///< Of an input that is not UTF-8 and has no byte-order mark: any name that iconv knows.
+  std::string name{};      ///< For messages. By default the path, or "stdin".
+};
+
+namespace detail {
+
+inline InputFile open_input(const std::filesystem::path& path) {
+  return path == "-" ? InputFile::standard_input() : InputFile(path);
+}
+
+inline std::string input_name(const std::filesystem::path& path) { return path == "-" ? "stdin" : path.string(); }
+
+/// Such as ".tsv" for "Train.TSV.gz".
+inline std::string ending_of(const std::filesystem::path& file) {
+  const std::string ending = lower_case(file.extension().string());
+  return ending == ".gz" ? lower_case(file.stem().extension().string()) : ending;
+}
+
+/// A fault shows in the text, as a NUL or as invalid UTF-8. So its reader can give the lines before it, and its number.
+class TextInput {
+ public:
+  TextInput(const std::filesystem::path& path, const ReadOptions& options)
+      : decoder_(options.encoding),
+        file_(open_input(path)),
+        name_(options.name.empty() ? file_.name() : options.name),
+        has_fallback_(!options.encoding.empty()) {}
+
+  const std::string& name() const { return name_; }
+
+  /// Whether `read_some` is sure to return at once.
+  bool readable() const { return has_backlog() || file_.readable(); }
+
+  /// Appends a bounded amount, which may be nothing. False at the end.
+  bool read_some(std::string& text) {
+    bool ended = !has_backlog() && !file_.read_some(raw_);
+    if (start_.empty()) {
+      if (!ended && raw_ == "\x1F") return true;
+      if (raw_.starts_with("\x1F\x8B")) gunzip_.emplace();
+      start_ = raw_.substr(0, 16);
+    }
+    if (gunzip_ && !gunzip_->unpack(raw_, unpacked_)) fault_ = "the gzip data is damaged";
+    if (gunzip_ && ended && !gunzip_->complete()) fault_ = "the gzip data is cut short";
+    decoder_.decode(gunzip_ ? unpacked_ : raw_, text, ended && fault_ == nullptr);
+    if (fault_ != nullptr) text += '\0';
+    return !ended && fault_ == nullptr;
+  }
+
+  /// Why a line cannot have this byte.
+  std::string explain(unsigned byte) const {
+    constexpr auto archives = std::to_array<std::pair<std::string_view, const char*>>(
+        {{"\xFD\x37zXZ", "xz data, not text. Pipe it through xzcat"},
+         {"BZh", "bzip2 data, not text. Pipe it through bzcat"},
+         {"\x28\xB5\x2F\xFD", "zstd data, not text. Pipe it through zstdcat"},
+         {"PK\3\4", "a zip archive or a spreadsheet, not text. Unpack it, or save it as CSV"},
+         {"PAR1", "a Parquet file, not text. Save it as CSV or JSON Lines"}});
+    for (const auto& [magic, advice] : archives) {
+      if (start_.starts_with(magic)) return advice;
+    }
+    if (byte == 0) {
+      return fault_ != nullptr ? fault_
+                               : "a NUL byte, so not text. If the file is UTF-16 without a byte-order mark, pass "
+                                 "--encoding utf-16le";
+    }
+    if (!decoder_.name().empty()) return "not " + decoder_.name() + ". The file is damaged, or has another encoding";
+    return concat("not UTF-8 (byte 0x", std::hex, std::uppercase, byte, ")",
+                  has_fallback_ ? ", which the file was taken for. It may mix encodings"
+                                : ". If the file is Latin-1, pass --encoding latin-1; if it is Windows-1252, "
+                                  "--encoding windows-1252");
+  }
+
+ private:
+  bool has_backlog() const { return gunzip_ && gunzip_->has_more(); }
+
+  Decoder decoder_;
+  InputFile file_;
+  std::string name_;
+  bool has_fallback_;
+  std::string start_;  ///< The file's first bytes.
+  std::string raw_;
+  std::optional<Gunzip> gunzip_;
+  std::string unpacked_;
+  const char* fault_ = nullptr;
+};
+
+}  // namespace detail
+}  // namespace maskattn
