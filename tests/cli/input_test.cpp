@@ -19,7 +19,8 @@ TEST_CASE("training gives the same model from a corpus in any form") {
        {"iconv -f utf-8 -t utf-16 de | gzip >'a b.gz'; maskattn train --src en --tgt 'a b.gz'",
         "maskattn train --src en --tgt decomposed",
         "iconv -f utf-8 -t latin1 de >l; maskattn train --src en --tgt l --encoding latin-1",
-        "mkfifo p; cat de >p & cat en | maskattn train --src - --tgt p", "paste en de | maskattn train --data -",
+        "mkfifo p q; (cat de >p; cat en >q) & cat en | maskattn train --src - --tgt p --valid-src q --valid-tgt de",
+        "paste en de | maskattn train --data -",
         "(echo de,en; paste -d, de en) >t.csv; maskattn train --src t.csv --tgt t.csv --src-column 2",
         "maskattn train --data t.jsonl --src-column en --tgt-column de"}) {
     const support::Result result = shell.run("rm -r m/cache; " + command + rest);
@@ -27,6 +28,7 @@ TEST_CASE("training gives the same model from a corpus in any form") {
     CHECK(shell.run("ls m/cache | grep -c tmp").out == "0\n");
   }
   const std::string train = "maskattn train --out n ";
+  check_holds(shell.run(train + "--src t.jsonl --tgt absent").err, "t.jsonl: is read as plain lines");
   shell.check_fails(train + "--data t.csv --src en", 2, "--data excludes --src");
   shell.check_fails(train + "--src en --tgt de --src-column 1", 2, "Give it as --data");
   shell.check_fails(train + "--src en --tgt de --encoding klingon", 2, "there is no encoding 'klingon'");

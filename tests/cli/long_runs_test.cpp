@@ -61,7 +61,7 @@ TEST_CASE("a run survives 100 kills at random points") {
     const maskattn::SafetensorsReader state(shell / "m/state.safetensors");
     CHECK((model.read<float>("embedding.weight") == state.read<float>("weights.embedding.weight")));
   }
-  MESSAGE(within_a_save, " kills left a save unfinished");
+  CHECK((within_a_save > 0 || kills < 100));
   check_goes_on_as_unbroken(shell);
   CHECK(shell.run("ls -A m").out == shell.run("ls -A unbroken").out);
 }
@@ -92,6 +92,7 @@ TEST_CASE("a save without room keeps the last checkpoint, as does a run that is 
   CHECK((shell.run(files).out == before));
   CHECK(shell.run(endless + "--out m --steps 1 --overwrite").status == 0);
   CHECK(saved_step(shell / "m") == 1);
+  CHECK(support::lines_of(shell.read("m/log.jsonl")).size() == 1);
 }
 
 TEST_CASE("each format version has a folder that loads, and a newer one is refused") {

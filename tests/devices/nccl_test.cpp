@@ -37,3 +37,13 @@ TEST_CASE("a sum on the GPU follows the work before it, and is there once it has
   numbers += 1;
   CHECK(numbers.to_vector() == std::vector<float>{7, 7});
 }
+
+TEST_CASE("a sum on the GPU waits no longer than the hosts' timeout") {
+  struct Impatient : support::MirrorRanks {
+    double timeout() const override { return 0; }
+  } hosts;
+  NcclRanks gpus(hosts);
+  auto numbers = Tensor<Cuda<float>>::zeros({2});
+  gpus.start_sum({numbers.mutable_view().data(), 2});
+  CHECK_ERROR(gpus.finish_sums(), "NCCL: waited 0 s");
+}

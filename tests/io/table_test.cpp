@@ -49,6 +49,8 @@ TEST_CASE("every usual form of a table gives the same pairs") {
       {"a.csv", csv},
       {"a.txt", "\n\nEnglish, German\n" + csv},
       {"a.csv", semicolons},
+      {"a.csv", "Birds, all;\n;\n\nen;de\n" + semicolons},
+      {"a.tsv", "Birds\nen\tde\n" + tsv},
       {"a.csv", "sep=;\nen-GB;de_DE\n" + semicolons},
       {"a.csv", ",en,de\n0,\"Owls hunt, at night.\",Eulen jagen; nachts.\n1,\"\"\"Stop,\"\" I said\",„Hält“"},
       {"a.csv",
@@ -78,7 +80,7 @@ TEST_CASE("what is guessed about a table is said, and can be overruled") {
   support::check_holds(Table("a", "en\tde\nx y\tz").notes,
                        R"(a:1: the sources are column "en", the targets "de"; this row is taken for a header)");
   CHECK(Table("a", "en\tde\n", {.header = false}).cells() == Sentences{"en", "de"});
-  support::check_holds(Table("a", "Bird\tVogel\nx y\tz").notes, "If it names the columns, pass --header");
+  support::check_holds(Table("a", "Bird name\tVogel\nx y\tz").notes, "If it names the columns, pass --header");
   CHECK(Table("a", "en\tde\nx\ty", {{"en", "de"}}).notes.empty());
   CHECK_ERROR(Table("a.csv", "a, b;c, d\n"), "could end at ',' or at ';'");
   CHECK(Table("a.csv", "a, b;c, d\n", {.delimiter = ';'}).cells() == Sentences{"a, b", "c, d"});
@@ -92,7 +94,19 @@ TEST_CASE("quotes in pasted TSV are text, and a row of CSV may span lines") {
   CHECK(table.text.lines == std::vector<std::int64_t>{2, 6, 7});
 }
 
+TEST_CASE("each row gives one, even if its cells are empty") {
+  CHECK(Table("a.csv", "text\r\nowls hunt\r\n\r\nrain\r\n", {{"text"}}).text.sources ==
+        Sentences{"owls hunt", "", "rain"});
+  const Table leading("a", "\t\nOwls hunt.\tx y.\n");
+  CHECK(leading.cells() == Sentences{"", "", "Owls hunt.", "x y."});
+  CHECK(leading.text.lines == std::vector<std::int64_t>{1, 2});
+  CHECK(Table("a", "a.\tb.\t\nc.\td.\te\n", {{"1", "3"}}).cells() == Sentences{"a.", "", "c.", "e"});
+  CHECK(Table("a", "en\tde\tOwls hunt.\tEulen jagen.\n", {{"3"}}).text.sources == Sentences{"Owls hunt."});
+}
+
 TEST_CASE("a malformed table is refused with its line") {
+  CHECK_ERROR(Table("a.tsv", "src\ttgt\nowls\t\"eulen\njagen\"\n", {{"src"}}), "a.tsv:3: has 1 cell");
+  CHECK_ERROR(Table("a.csv", "owls hunt; they eat\nrain fell\n", {{"1"}}), "at the wrong character, pass --delimiter");
   CHECK_ERROR(Table("a.tsv", "a\tb\nc\td\te"), "a.tsv:2: has 3 cells, but the first row has 2");
   CHECK_ERROR(Table("a.tsv", "a\tb\n\nc"), "a.tsv:3: has 1 cell, but the first row has 2");
   CHECK_ERROR(Table("a.csv", "a,b\n\"c,d\ne,f"), "a.csv:2: the quote that opens cell 1 is not closed");

@@ -93,8 +93,9 @@ TEST_CASE("a bucket is sent while the backward pass goes on") {
   Slopes model;
   int sent_before_the_end = -1;
   model.on_first_adjoint = [&] { sent_before_the_end = ranks.sent; };
-  const std::vector<Example> corpus{{{1}, {1}}, {{2}, {1}}, {{1}, {1}}, {{2}, {1}}};
-  Trainer(model, corpus, {.sort_batches = false, .seed = 2, .bucket_size = 1}, {}, &ranks).step();
+  std::vector<Example> corpus(40, {{1}, {1}});
+  corpus.resize(80, {{2}, {1}});
+  Trainer(model, corpus, {.bucket_size = 1}, {}, &ranks).step();
   CHECK(sent_before_the_end == 2);
   CHECK(ranks.sent == 3);
 }

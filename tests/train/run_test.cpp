@@ -150,15 +150,35 @@ TEST_CASE("weights that make steps fail never replace a checkpoint") {
   const auto first = train(run);
   for (const auto& parameter : first.model.parameters()) parameter.assign(1e30 * parameter.value());
   first.save(dir / "ruined");
-  const std::string good = support::read_file(dir / "first/state.safetensors");
+  const auto kept = [&] {
+    return support::read_file(dir / "first/state.safetensors") + support::read_file(dir / "first/log.jsonl");
+  };
+  const std::string good = kept();
 
   run.init = dir / "ruined";
   run.overwrite = true;
-  run.recipe.log_every = 1;
   run.should_stop = [asked = false]() mutable { return std::exchange(asked, true); };
   CHECK_ERROR(train(run), "training diverged");
-  CHECK((support::read_file(dir / "first/state.safetensors") == good));
-  support::check_holds(support::read_file(dir / "first/log.jsonl"), "\"skipped\":1");
+  run.should_stop = [] { return false; };
+  run.recipe.training.steps = 1;
+  CHECK_ERROR(train(run), "training diverged");
+  CHECK((kept() == good));
+
+  run = small_run(dir / "second");
+  run.validation = {};
+  run.recipe.training = {
+      .steps = 200, .rate = 10, .warmup = 0, .schedule = Schedule::constant, .weight_decay = 1, .save_every = 1};
+  CHECK_ERROR(train(run), "training diverged");
+  const auto last = Translator<Typed>::load(dir / "second");
+  run.training.sources.resize(8);
+  run.training.targets.resize(8);
+  CHECK(std::isfinite(evaluate(last.model, last.examples(run.training))));
+
+  run.out = dir / "third";
+  run.init = dir / "ruined";
+  run.recipe.log_every = 1;
+  CHECK_ERROR(train(run), "training diverged");
+  support::check_holds(support::read_file(dir / "third/log.jsonl"), "\"skipped\":1");
 }
 
 TEST_CASE("a run can start from a saved model") {

@@ -1,6 +1,7 @@
 // The processes that train one model together, as the trainer sees them. MPI and NCCL each implement this.
 #pragma once
 
+#include <limits>
 #include <span>
 #include <string>
 
@@ -36,6 +37,9 @@ class Ranks {
   /// Lets the sums that have started move on, without waiting.
   virtual void advance() = 0;
   virtual void finish_sums() = 0;
+
+  /// The seconds that a sum may wait for the other ranks, before it fails with an Error.
+  virtual double timeout() const { return std::numeric_limits<double>::infinity(); }
 
   /// Whether `start_sum` takes a GPU's memory rather than the host's.
   virtual bool sums_on_gpu() const { return false; }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <deque>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -38,7 +39,37 @@ inline bool is_usual_name(const std::string& cell) {
 }
 
 inline bool looks_like_header(const Cells& row) {
-  return std::ranges::count_if(row, is_usual_name) >= std::min<std::ptrdiff_t>(2, std::ssize(row));
+  const auto is_sentence = [](const std::string& cell) {
+    return cell.find(' ') != std::string::npos && std::string_view(".?!").find(cell.back()) != std::string_view::npos;
+  };
+  return std::ranges::count_if(row, is_usual_name) >= std::min<std::ptrdiff_t>(2, std::ssize(row)) &&
+         std::ranges::none_of(row, is_sentence);
+}
+
+/// Whether the cells could be names, though not the usual ones.
+inline bool could_be_header(const Cells& row) {
+  return std::ranges::all_of(row, [](const std::string& cell) {
+    return cell.find_first_of(".?!") == std::string::npos && std::ranges::count(cell, ' ') < 3;
+  });
+}
+
+/// How many lines at the start are a title, as a spreadsheet may have: a few of one cell each, and then a header.
+/// That has usual names, or one of the `wanted`.
+inline std::size_t title_lines(const std::deque<std::string>& lines, const Cells& wanted) {
+  const auto is_wanted = [&](const std::string& cell) {
+    return !cell.empty() && !whole_number(cell) && std::ranges::count(wanted, cell) > 0;
+  };
+  for (const char delimiter : usual_delimiters) {
+    for (std::size_t i = 0; i < std::min<std::size_t>(lines.size(), 6) && !lines[i].starts_with("sep="); ++i) {
+      QuotedRow row(delimiter);
+      if (row.add(lines[i]) != QuotedRow::State::complete) break;
+      std::erase(row.cells, "");
+      const bool names = std::ranges::any_of(row.cells, is_wanted) || looks_like_header(row.cells);
+      if (row.cells.size() > 1 && names) return i;
+      if (row.cells.size() > 1) break;
+    }
+  }
+  return 0;
 }
 
 /// Finds columns by their names, which are all empty in a table without a header.

@@ -90,9 +90,13 @@ class RereadableCorpus {
     for (const std::filesystem::path& copy : copies_) std::filesystem::remove(copy, ignored);
   }
 
+  void copy_pipes() {
+    for (std::filesystem::path* path : {&files_.source, &files_.target, &files_.table}) copy_if_pipe(*path);
+  }
+
   /// There is at least one part, though it may be empty. `note` hears only from the first reading.
   void for_each_part(VisitPart visit, const Warn& note) {
-    for (std::filesystem::path* path : {&files_.source, &files_.target, &files_.table}) copy_if_pipe(*path);
+    copy_pipes();
     CorpusReader reader(files_, names_, std::exchange(was_read_, true) ? Warn([](const std::string&) {}) : note);
     constexpr std::size_t pairs = 4096;
     for (bool more = true; more;) {

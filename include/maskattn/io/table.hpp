@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <deque>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -39,25 +40,37 @@ inline std::optional<TableFormat> table_format_of(const std::filesystem::path& f
 
 }  // namespace detail
 
-/// Reads a row at a time by the rules of `LineReader`, so pipes work. Blank lines are no rows.
+/// Reads a row at a time by the rules of `LineReader`, so pipes work. Blank lines are no rows, unless there is one
+/// column.
 class TableReader {
  public:
   /// Waits for the first row.
   explicit TableReader(const std::filesystem::path& path, const TableOptions& table = {},
                        const ReadOptions& options = {})
       : lines_(LineReader(path, options)), format_(format_of(table)) {
+    if (format_ != TableFormat::jsonl && table.header.value_or(true)) {
+      titles_ = detail::title_lines(lines_.peek(), table.columns);
+      for (std::size_t i = 0; i < titles_; ++i) lines_.next();
+    }
     if (format_ == TableFormat::csv) delimiter_ = table.delimiter ? *table.delimiter : detail::find_delimiter(lines_);
     while (!first_ && read_line(true)) {
       Row row = split();
       if (!std::ranges::all_of(row.cells, is_blank) || !row.keys.empty()) first_ = std::move(row);
+      if (!first_) empty_rows_.push_back(line_number_);
     }
     if (first_) choose_columns(table);
   }
 
   /// The chosen cells of the next row, or nothing at the end. Throws an Error that names the line if it is malformed.
   std::optional<std::vector<std::string>> next() {
+    if (first_ && !empty_rows_.empty()) {
+      line_number_ = empty_rows_.front();
+      empty_rows_.pop_front();
+      return detail::Cells(places_.size());
+    }
     if (!first_ && !read_line(true)) return std::nullopt;
     Row row = first_ ? *std::exchange(first_, std::nullopt) : split();
+    line_number_ = row.line;
     return keys_.empty() ? by_place(row) : by_key(row);
   }
 
@@ -76,6 +89,7 @@ class TableReader {
   struct Row {
     detail::Cells cells{};
     detail::Cells keys{};  ///< Of a JSON object, one for each cell.
+    std::int64_t line = 0;
   };
 
   std::string place() const { return detail::concat(name(), ':', line_number_); }
@@ -88,12 +102,12 @@ class TableReader {
     return first.find('\t') != std::string::npos ? TableFormat::tsv : TableFormat::csv;
   }
 
-  /// Makes `line_` the next line that is not blank.
+  /// Makes `line_` the next line that starts a row.
   bool read_line(bool wait) {
     while (!line_ && (wait || lines_.ready())) {
       line_ = lines_.next();
       if (!line_) break;
-      if (is_blank(*line_) && (format_ == TableFormat::jsonl || line_->find('\t') == std::string::npos)) line_.reset();
+      if (format_ == TableFormat::jsonl ? is_blank(*line_) : width_ != 1 && detail::is_no_row(*line_)) line_.reset();
     }
     return line_.has_value();
   }
@@ -101,7 +115,7 @@ class TableReader {
   Row split() {
     const std::string line = *std::exchange(line_, std::nullopt);
     line_number_ = lines_.line_number();
-    Row row;
+    Row row{.line = line_number_};
     if (format_ == TableFormat::tsv) row.cells = tsv_.split(line);
     if (format_ == TableFormat::csv) row.cells = detail::read_csv_row(lines_, line, delimiter_);
     if (format_ == TableFormat::jsonl) {
@@ -137,40 +151,42 @@ class TableReader {
   void choose_columns(const TableOptions& table) {
     detail::Cells& row = first_->cells;
     const bool keyed = !first_->keys.empty();
-    while (!keyed && row.size() > table.columns.size() && row.back().empty()) row.pop_back();
-    width_ = row.size();
+    width_ = least_width_ = row.size();
+    while (!keyed && least_width_ > table.columns.size() && row[least_width_ - 1].empty()) --least_width_;
+    const bool chosen = std::ranges::count(table.columns, "") == 0;
+    if (!chosen) row.resize(least_width_);
     const bool by_name = std::ranges::any_of(
         table.columns, [](const std::string& column) { return !column.empty() && !detail::whole_number(column); });
     const bool header = !keyed && table.header.value_or(by_name || detail::looks_like_header(row));
-    const detail::ColumnChoice choice(keyed ? first_->keys : header ? row : detail::Cells(width_), place());
+    const detail::ColumnChoice choice(keyed ? first_->keys : header ? row : detail::Cells(row.size()), place());
     places_ = choice.places(table.columns);
     for (const std::size_t each : places_) {
       if (keyed) keys_.push_back(first_->keys[each]);
     }
 
-    if (std::ranges::count(table.columns, "") > 0) {
+    if (!chosen) {
       note_ = places_.size() == 1 ? "the text is column " : "the sources are column ";
       note_ += choice.label(places_.front()) + (places_.size() > 1 ? ", the targets " + choice.label(places_[1]) : "");
     }
-    const auto is_word = [](const std::string& cell) { return cell.find_first_of(" .?!") == std::string::npos; };
-    if (!keyed && !table.header && !by_name && (header || std::ranges::all_of(row, is_word))) {
+    if (!keyed && !table.header && !by_name && (header || detail::could_be_header(row))) {
       note_ += note_.empty() ? "" : "; ";
       note_ += header ? "this row is taken for a header. If it is data, pass --no-header"
                       : "this row is taken for data. If it names the columns, pass --header";
     }
+    if (titles_ > 0) note_ += (note_.empty() ? "" : "; ") + std::string("the lines above are taken for a title");
     if (!note_.empty()) note_ = place() + ": " + note_;
     if (header) first_.reset();
   }
 
-  /// A row may lack cells at its end that are not needed, and have more that are empty.
+  /// Empty cells at the end of a row do not count, nor do those that the first row left empty there.
   detail::Cells by_place(Row& row) const {
     while (row.cells.size() > width_ && row.cells.back().empty()) row.cells.pop_back();
     const std::size_t count = row.cells.size();
     detail::require(row.keys.empty(), name(), ':', line_number_, ": is a JSON object, but the first row is a list");
     detail::Cells chosen;
     for (const std::size_t each : places_) {
-      detail::require(each < count && count <= width_, name(), ':', line_number_, ": has ", count,
-                      count == 1 ? " cell" : " cells", ", but the first row has ", width_, advice(count));
+      detail::require(each < count && count >= least_width_ && count <= width_, name(), ':', line_number_, ": has ",
+                      count, count == 1 ? " cell" : " cells", ", but the first row has ", width_, advice(count));
       chosen.push_back(row.cells[each]);
     }
     return chosen;
@@ -179,7 +195,8 @@ class TableReader {
   const char* advice(std::size_t count) const {
     if (format_ == TableFormat::jsonl) return "";
     if (count > width_) return ". A cell that holds the delimiter needs quotes round it";
-    return format_ == TableFormat::tsv ? ". If quoted cells span lines, pass --delimiter tab" : "";
+    return format_ == TableFormat::tsv ? ". If quoted cells span lines, pass --delimiter tab"
+                                       : ". If the cells were split at the wrong character, pass --delimiter";
   }
 
   detail::Cells by_key(const Row& row) const {
@@ -199,7 +216,10 @@ class TableReader {
   std::optional<std::string> line_;
   std::optional<Row> first_;  ///< Until it is returned.
   std::int64_t line_number_ = 0;
+  std::size_t titles_ = 0;
+  std::deque<std::int64_t> empty_rows_;  ///< The lines of those before `first_`.
   std::size_t width_ = 0;
+  std::size_t least_width_ = 0;
   std::vector<std::size_t> places_;
   detail::Cells keys_;
   std::string note_;

@@ -115,7 +115,7 @@ class InputFlags {
     if (source_column_.empty() && target_column_.empty() && describes_table()) {
       throw UsageError("a flag describes a table, but none chooses its column");
     }
-    if (table_format_of(path)) print_note(path + ": is read as plain lines. If it is a table, choose a column");
+    warn_if_table(path);
     return std::nullopt;
   }
 
@@ -134,6 +134,8 @@ class InputFlags {
       if (paths.source.empty() && paths.target.empty()) return files;
       throw UsageError(flag + "data excludes " + flag + "src and " + flag + "tgt");
     }
+    warn_if_table(paths.source);
+    warn_if_table(paths.target);
     if (one_text) {
       if (!paths.source.empty() && paths.target.empty()) return files;
       throw UsageError("a language model learns from one text; give it as " + flag + "src");
@@ -154,6 +156,10 @@ class InputFlags {
 
   static CLI::Option* add(CLI::App& command, const char* flag, std::string& value, const char* help) {
     return command.add_option(flag, value, help)->group(group);
+  }
+
+  static void warn_if_table(const std::string& path) {
+    if (table_format_of(path)) print_note(path + ": is read as plain lines. If it is a table, choose a column");
   }
 
   bool describes_table() const { return !table_format_.empty() || !delimiter_.empty() || header_; }

@@ -21,6 +21,10 @@ namespace detail {
 
 using Cells = std::vector<std::string>;
 
+inline constexpr std::string_view usual_delimiters = "\t,;|";
+
+inline bool is_no_row(std::string_view line) { return is_blank(line) && line.find('\t') == std::string_view::npos; }
+
 /// A `LineReader` whose next lines can be looked at.
 class PeekedLines {
  public:
@@ -31,7 +35,7 @@ class PeekedLines {
     while (ahead_.empty()) {
       std::optional<std::string> line = reader_.next();
       if (!line) return ahead_;
-      if (!is_blank(*line)) ahead_.push_back(std::move(*line));
+      if (!is_no_row(*line)) ahead_.push_back(std::move(*line));
     }
     for (std::size_t bytes = 0; ahead_.size() < 100 && bytes < 1'000'000 && reader_.ready();) {
       bytes += ahead_.emplace_back(*reader_.next()).size();
@@ -141,7 +145,7 @@ inline char find_delimiter(PeekedLines& lines) {
   std::deque<std::string> sample = lines.peek();
   if (!sample.empty() && sample.front().size() == 5 && sample.front().starts_with("sep=")) return lines.next()->back();
   for (; !sample.empty(); sample.resize(sample.size() / 2)) {
-    std::string fitting = "\t,;|";
+    std::string fitting(usual_delimiters);
     std::erase_if(fitting, [&](char delimiter) { return common_width(sample, delimiter) < 2; });
     if (fitting.empty()) continue;
     require(fitting.size() == 1 || fitting[0] == '\t', lines.name(), ": its cells could end at '", fitting[0],

@@ -130,9 +130,9 @@ inline std::string composed(std::string_view text) {
   }
   if (plain || marks > most_marks) return std::string(text);
 
+  const auto nfc = static_cast<utf8proc_option_t>(UTF8PROC_COMPOSE | UTF8PROC_STABLE);
   utf8proc_uint8_t* bytes = nullptr;
-  const auto size =
-      utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &bytes, UTF8PROC_COMPOSE);
+  const auto size = utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &bytes, nfc);
   const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> owner(bytes, [](void* block) { std::free(block); });
   if (size < 0) throw std::bad_alloc();
   return {reinterpret_cast<const char*>(bytes), static_cast<std::size_t>(size)};

@@ -54,6 +54,7 @@ class MpiRanks final : public Ranks {
   }
 
   RankPlace place() const override { return place_; }
+  double timeout() const override { return timeout_; }
 
   /// It has no timeout, as rank 0 may first prepare a corpus of any size.
   void broadcast(std::string& bytes) override {

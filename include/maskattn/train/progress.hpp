@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <system_error>
+#include <utility>
 
 #include "maskattn/io/settings.hpp"
 #include "maskattn/train/trainer.hpp"
@@ -30,17 +31,21 @@ namespace detail {
 /// Sums the steps into reports, and appends each to a file as one line of JSON.
 class ProgressLog {
  public:
-  /// With an empty path, nothing is written. Reports of steps that are still to come are dropped.
+  /// With an empty path, nothing is written.
   template <class Model>
-  ProgressLog(const std::filesystem::path& path, const Trainer<Model>& trainer, Index period)
-      : name_(path.string()),
+  ProgressLog(std::filesystem::path path, const Trainer<Model>& trainer, Index period)
+      : path_(std::move(path)),
+        first_step_(trainer.steps_done() + 1),
         total_steps_(trainer.total_steps()),
         steps_per_epoch_(trainer.steps_per_epoch()),
-        period_(period) {
-    if (path.empty()) return;
-    drop_reports(path, trainer.steps_done());
-    file_.open(path, std::ios::app);
-    if (!file_) fail(name_, ": cannot write: ", last_os_error());
+        period_(period) {}
+
+  /// Drops the file's reports of this run's steps. Until then the file is left alone, and new reports wait.
+  void open() {
+    if (path_.empty() || file_.is_open()) return;
+    drop_reports(path_, first_step_ - 1);
+    file_.open(path_, std::ios::app);
+    flush();
   }
 
   Progress add(const StepReport& step, bool stopped = false) {
@@ -94,7 +99,7 @@ class ProgressLog {
   }
 
   void write(const Progress& progress, const StepReport& step) {
-    if (!file_.is_open()) return;
+    if (path_.empty()) return;
     Json line{{"step", progress.step},
               {"epoch", progress.epoch},
               {"loss", progress.loss},
@@ -105,11 +110,20 @@ class ProgressLog {
     if (progress.validation_loss) line["validation_loss"] = *progress.validation_loss;
     if (window_.skipped > 0) line["skipped"] = window_.skipped;
     if (window_.waiting > 0) line["waiting"] = window_.waiting / window_.seconds;
-    if (!(file_ << line.dump() << '\n' << std::flush)) fail(name_, ": cannot write: ", last_os_error());
+    unwritten_ += line.dump() + '\n';
+    if (file_.is_open()) flush();
   }
 
-  std::string name_;
+  void flush() {
+    if (file_ << std::exchange(unwritten_, {}) << std::flush) return;
+    const std::string cause = last_os_error();
+    fail(path_.string(), ": cannot write: ", cause);
+  }
+
+  std::filesystem::path path_;
   std::ofstream file_;
+  std::string unwritten_;
+  Index first_step_;
   Index total_steps_;
   Index steps_per_epoch_;
   Index period_;

@@ -1,6 +1,8 @@
 // A whole training run on raw text: vocabulary, model, checkpoints and log.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <functional>
 #include <string>
@@ -88,6 +90,7 @@ class Run {
       note_("the weights kept so far were chosen under other settings or validation data, so the choice starts again");
     }
     ProgressLog log(folder_.log(), trainer, recipe_.log_every);
+    if (!folder_.replaces_model()) log.open();
     bool stopped = asked_to_stop();
     describe(trainer);
 
@@ -99,7 +102,11 @@ class Run {
       stopped = !step.skipped() && !trainer.done() && asked_to_stop();
       due = due || step.checkpoint || stopped;
       const Progress progress = log.add(step, stopped);
-      if ((!step.skipped() || trainer.done()) && std::exchange(due, false)) save(trainer, basis);
+      if ((!step.skipped() || trainer.done()) && std::exchange(due, false)) {
+        if (!step.validation_loss) try_weights(step.step);
+        save(trainer, basis);
+        log.open();
+      }
       if (leads_) run_.on_step(progress);
     }
     if (trainer.done()) trainer.run();  // which leaves the chosen weights in the model
@@ -124,7 +131,8 @@ class Run {
       validation.share(*run_.ranks);
     };
     if (!leads_) share();
-    validation.survey();  // so that its faults do not wait for a large corpus
+    if (leads_) training.drain_pipes();  // first, as one program may fill all the pipes in turn
+    validation.survey();                 // so that its faults do not wait for a large corpus
 
     Translator<Model> start = starting_point(training, known);
     if (is_for_trees(start.vocabulary)) check_for_parser(recipe_.search);
@@ -175,6 +183,14 @@ class Run {
   }
 
   bool asked_to_stop() const { return summed(run_.ranks, run_.should_stop() ? 1 : 0) > 0; }
+
+  /// The last update may have ruined them, which without validation only the next step would show.
+  void try_weights(Index step) const {
+    std::vector<Example> some(std::min<Index>(8, training_.examples.size()));
+    for (Index i = 0; i < std::ssize(some); ++i) training_.examples.read(i, some[i]);
+    require(std::isfinite(evaluate(translator_.model, some, run_.ranks)),
+            "training diverged: the loss is not finite after step ", step, against_divergence);
+  }
 
   /// No rank goes on, or ends, before the files are safe.
   void save(Trainer<Model>& trainer, const StateBasis& basis) const {

@@ -35,6 +35,8 @@ class RunFolder {
   const FolderWriter* writer() const { return writer_ ? &*writer_ : nullptr; }
   std::filesystem::path log() const { return writer_ ? folder_.log() : std::filesystem::path(); }
 
+  bool replaces_model() const { return existing_ == Existing::overwrite && has(folder_.weights()); }
+
   /// Throws unless this vocabulary can be saved here.
   void check_room_for(const Vocabulary& vocabulary) const {
     for (const auto& file : vocabulary.files()) require_free(folder_.path() / file.first);

@@ -35,6 +35,13 @@ struct StepReport {
   bool skipped() const { return !std::isfinite(gradient_norm); }
 };
 
+namespace detail {
+
+inline constexpr const char* against_divergence =
+    ". Lower the rate, lengthen the warmup or set clip_norm, and go on from the last checkpoint if there is one";
+
+}  // namespace detail
+
 /// The model and the examples must outlive it. A seed gives the same bits on any number of threads.
 ///
 /// With `ranks`, each process makes the same trainer, for the same examples and weights, and takes its share of every
@@ -87,14 +94,15 @@ class Trainer {
     skipped_ = (skipped_ << 1U).set(0, report.skipped());
     detail::require(skipped_.count() < 10 && !(done() && skipped_[0] && skipped_[1]),
                     "training diverged: the loss or its gradient was not finite in ", skipped_.count(),
-                    " recent steps, up to step ", report.step, advice);
+                    " recent steps, up to step ", report.step, detail::against_divergence);
 
     const Index period = checkpoint_period();
     report.checkpoint = report.step % period == 0 || report.step == total_steps();
     if (report.checkpoint) {
       if (!validation_.empty()) report.validation_loss = evaluate(model_, validation_, ranks_);
       detail::require(std::isfinite(report.validation_loss.value_or(0)),
-                      "training diverged: the validation loss is not finite after step ", report.step, advice);
+                      "training diverged: the validation loss is not finite after step ", report.step,
+                      detail::against_divergence);
       const Index left = detail::ceil_div(total_steps(), period) - detail::ceil_div(report.step, period);
       state_.selection.offer(model_.parameters(), config_, report.validation_loss, left);
     }
@@ -108,9 +116,6 @@ class Trainer {
 
  private:
   friend detail::Access;
-
-  static constexpr const char* advice =
-      ". Lower the rate, lengthen the warmup or set clip_norm, and go on from the last checkpoint if there is one";
 
   /// With the model's weights, all that a run needs to go on exactly as if it had not stopped.
   struct State {

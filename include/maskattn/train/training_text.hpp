@@ -61,6 +61,10 @@ class TrainingText {
 
   bool given() const { return files_ || !text_.sources.empty() || !text_.source_name.empty(); }
 
+  void drain_pipes() {
+    if (files_) files_->copy_pipes();
+  }
+
   /// Goes through the text, unless it has already. Any fault of its files shows here.
   void survey() {
     if (!key_.empty()) return;

@@ -3,6 +3,7 @@
 
 #include <nccl.h>
 
+#include <chrono>
 #include <cstring>
 #include <memory>
 #include <span>
@@ -50,6 +51,7 @@ class NcclRanks final : public Ranks {
   }
 
   RankPlace place() const override { return hosts_.place(); }
+  double timeout() const override { return hosts_.timeout(); }
   void broadcast(std::string& bytes) override { hosts_.broadcast(bytes); }
   void sum(std::span<double> values) override { hosts_.sum(values); }
   void abort(int status) override { hosts_.abort(status); }
@@ -67,12 +69,15 @@ class NcclRanks final : public Ranks {
 
   /// A stream whose peer is lost never ends, so this polls for that as well.
   void finish_sums() override {
+    const auto start = std::chrono::steady_clock::now();
     cudaError_t status = cudaSuccess;
     while ((status = cudaStreamQuery(stream_.get())) == cudaErrorNotReady) {
       (void)cudaGetLastError();  // so that no later check takes that for a failure
       ncclResult_t failure = ncclSuccess;
       check(ncclCommGetAsyncError(all_.get(), &failure), "waiting for the other ranks");
       check(failure, "waiting for the other ranks");
+      detail::require(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() < timeout(),
+                      "NCCL: waited ", timeout(), " s for the other ranks. A GPU or its link has stalled");
       std::this_thread::yield();
     }
     detail::gpu::check(status, "waiting for NCCL");
