@@ -34,7 +34,11 @@ def measure(*command: object) -> str:
     """Under GNU time, since a child of this process would start with its memory on the books."""
     start = time.monotonic()
     done = subprocess.run(
-        ["time", "-f", "%M", *map(str, command)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, check=False
+        ["time", "-f", "%M", *map(str, command)],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        check=False,
     )
     if done.returncode != 0:
         raise SystemExit(done.stderr)
