@@ -13,6 +13,7 @@
 #include "maskattn/io/settings.hpp"
 #include "maskattn/models/objective.hpp"
 #include "maskattn/program/machine.hpp"
+#include "maskattn/text/tokenizer.hpp"
 
 namespace maskattn::detail::cli {
 
