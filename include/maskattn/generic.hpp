@@ -13,6 +13,8 @@
 #include "maskattn/core/reservation.hpp"
 #include "maskattn/decode/generate.hpp"
 #include "maskattn/decode/tree_grammar.hpp"
+#include "maskattn/inspect/attention_maps.hpp"
+#include "maskattn/inspect/distance_curves.hpp"
 #include "maskattn/inspect/locality.hpp"
 #include "maskattn/io/npy.hpp"
 #include "maskattn/layers/offset_masks.hpp"

@@ -95,12 +95,13 @@ struct Observed {
 template <class S>
 Observed observe(const Built<S>& built, const T& x, const Flow<D>& flow, Context<D> context = {}) {
   std::vector<T> seen;
-  const CrossObserver<D> observer = [&](const T& weights, const Sequences& queries, const Sequences& keys) {
-    CHECK(weights.shape() == Shape{queries.rows(), head_count, keys.longest()});
-    CHECK(queries.count() == keys.count());
-    seen.push_back(weights);
+  const AttentionObserver<D> observer = [&](const ObservedAttention<D>& pass) {
+    seen.push_back(pass.weights());
+    CHECK(seen.back().shape() == Shape{pass.queries.rows(), head_count, pass.keys.longest()});
+    CHECK(pass.queries.count() == pass.keys.count());
+    CHECK(pass.cross);
   };
-  context.cross_observer = &observer;
+  context.observer = &observer;
   const V y = built.layer(context, x, flow);
   REQUIRE(seen.size() == 1);
   return {y, seen.front()};
@@ -175,10 +176,10 @@ TEST_CASE("CCAN's gradients agree with finite differences, with an observer or w
   Parameters<D> all = built.parameters;
   const Parameter<D> x = all.emplace_back("x", rows(9));
   const Parameter<D> memory = all.emplace_back("memory", rows(12, 4));
-  const CrossObserver<D> idle = [](const T&, const Sequences&, const Sequences&) {};
-  for (const CrossObserver<D>* observer : std::initializer_list<const CrossObserver<D>*>{nullptr, &idle}) {
+  const AttentionObserver<D> idle = [](const ObservedAttention<D>& pass) { pass.weights(); };
+  for (const AttentionObserver<D>* observer : std::initializer_list<const AttentionObserver<D>*>{nullptr, &idle}) {
     const auto f = [&](Context<D> c) {
-      c.cross_observer = observer;
+      c.observer = observer;
       return built.layer(c, c(x), {.sequences = {4, 5}, .memory = {c(memory), {7, 5}}});
     };
     CHECK(check_gradients(f, all, {.most_elements = 24}));
@@ -202,7 +203,7 @@ TEST_CASE("cached CCAN equals the whole pass while hypotheses fork, end and reor
     flow.sequences = Sequences::uniform(std::ssize(at), 1);
     CHECK(distance(built.layer({.cache = &cache}, embedding(x, at), flow), embedding(whole, at)) < 1e-13);
   }
-  CHECK_ERROR(observe(built, rows(2), flow, {.cache = &cache}), "a cross_observer needs whole sequences");
+  CHECK_ERROR(observe(built, rows(2), flow, {.cache = &cache}), "an observer needs whole sequences");
 }
 
 TEST_CASE("CCAN runs in a stream") {

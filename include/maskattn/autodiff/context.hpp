@@ -1,11 +1,11 @@
 // All that one pass through a model needs besides its input, so that there is no global state.
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <utility>
 
 #include "maskattn/autodiff/memo.hpp"
+#include "maskattn/autodiff/observer.hpp"
 #include "maskattn/autodiff/parameter.hpp"
 #include "maskattn/autodiff/tape.hpp"
 
@@ -17,20 +17,15 @@ class KeyValueCache;
 template <Backend B>
 class Stream;
 
-/// Is shown the weights of each cross-attention sublayer in turn, after dropout if that is on. They are [rows of the
-/// queries, heads, keys of the longest sequence], with zeros past the end of a query's own keys.
-template <Backend B>
-using CrossObserver = std::function<void(const Tensor<B>& weights, const Sequences& queries, const Sequences& keys)>;
-
 /// `Context<>{}` is inference. Training sets the first three members.
 template <Backend B = Cpu<float>>
 struct Context {
   Tape* tape = nullptr;
   Gradients<B>* gradients = nullptr;
-  std::optional<Rng> dropout{};                      ///< Turns dropout on. Give every step another stream.
-  KeyValueCache<B>* cache = nullptr;                 ///< Makes each row one step of decoding.
-  Stream<B>* stream = nullptr;                       ///< Makes each row one frame of a channel. The `Stream` sets it.
-  const CrossObserver<B>* cross_observer = nullptr;  ///< For passes over whole sequences only.
+  std::optional<Rng> dropout{};                    ///< Turns dropout on. Give every step another stream.
+  KeyValueCache<B>* cache = nullptr;               ///< Makes each row one step of decoding.
+  Stream<B>* stream = nullptr;                     ///< Makes each row one frame of a channel. The `Stream` sets it.
+  const AttentionObserver<B>* observer = nullptr;  ///< For passes over whole sequences only.
   Memo<B>* memo = nullptr;  ///< Keeps the keys and values of one memory between passes, as a cache does too.
 
   /// Whether each row continues a sequence of its own.

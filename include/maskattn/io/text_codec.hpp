@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <set>
 #include <span>
@@ -61,6 +62,16 @@ struct Translation {
 };
 
 namespace detail {
+
+/// `Translator::translate_n_best`, whatever the model.
+using Translate = std::function<std::vector<std::vector<Translation>>(std::span<const Query>)>;
+
+inline std::vector<Query> queries_of(const ParallelText& text) {
+  std::vector<Query> queries(text.sources.size());
+  for (std::size_t i = 0; i < queries.size(); ++i) queries[i].text = text.sources[i];
+  for (std::size_t i = 0; i < text.source_trees.size(); ++i) queries.at(i).tree = text.source_trees[i];
+  return queries;
+}
 
 /// The distances in a tree take memory for each two of its words.
 inline constexpr std::size_t max_tree_words = 8192;

@@ -83,6 +83,15 @@ auto formula_within(const Mask& mask, const MaskInput<B>& in) {
 template <class Mask>
 concept IgnoresQueryPosition = Mask::ignores_query_position;
 
+template <class Mask, Role R, Backend B>
+std::string sublayer_name() {
+  std::string own = "custom";
+  if constexpr (requires { Mask::name(); }) own = Mask::name();
+  if (R == Role::cross) return std::same_as<Mask, FullMask<B>> ? "cross" : "cross:" + own;
+  if (R == Role::feed_forward) return std::same_as<Mask, DiagonalMask<B>> ? "ffn" : "ffn:" + own;
+  return own;
+}
+
 /// x + dropout(F(attention(x Wq, x Wk, x Wv, mask)) Wo), with a norm before or after.
 ///
 /// A grafted one is the identity at first, as its norm comes before and Wo starts at 0. It always scales its scores.
@@ -93,7 +102,9 @@ class MaskAttentionLayer {
 
   /// With the mask that `make(setup)` returns.
   MaskAttentionLayer(const MaskSetup<B>& setup, const auto& make)
-      : heads_(feeds_forward ? 1 : setup.heads),
+      : name_(setup.prefix().substr(0, setup.prefix().size() - 1)),
+        kind_(with_number(sublayer_name<Mask, R, B>(), setup.number)),
+        heads_(feeds_forward ? 1 : setup.heads),
         norm_first_(setup.config.norm == Norm::pre || setup.grafted),
         scale_(setup.config.scale_scores || setup.grafted ? std::nullopt : std::optional(1.0)),
         activation_(feeds_forward ? setup.config.activation : setup.config.attention_activation),
@@ -194,10 +205,10 @@ class MaskAttentionLayer {
         .dropout = context(weight_dropout_)};
     const MaskInput<B> in{context, x, q, k, options.sequences, options.key_sequences, options.causal, flow.distances};
     const Formula formula = formula_within<Window>(mask_, in);
+    if (context.observer != nullptr) show(in, formula, options);
     if constexpr (cross) {
       require(context.stream == nullptr || std::same_as<Formula, FullFormula> || IgnoresQueryPosition<Mask>,
               "Stream: cross-attention takes no mask here, as the mask would not know the frame's position");
-      if (context.cross_observer != nullptr) show_weights(in, formula, options);
       return mixed(in, formula, [&](const auto& mask) { return attend_to_memory(context, q, k, v, mask, options); });
     } else {
       return attend_to_self(context, this, Window, q, k, v, formula, options);
@@ -208,22 +219,31 @@ class MaskAttentionLayer {
   /// `under(mask::full)`.
   Var<B> mixed([[maybe_unused]] const MaskInput<B>& in, const Formula& formula, const auto& under) const {
     Var<B> local = under(formula);
-    if constexpr (requires { mask_.mix(in, local, local); }) {
+    if constexpr (R == Role::cross && requires { mask_.mix(in, local, local); }) {
       return mask_.mix(in, under(mask::full), local);
     } else {
       return local;
     }
   }
 
-  void show_weights(const MaskInput<B>& in, const Formula& formula, const AttentionOptions& options) const {
-    require(!in.context.stepping(), "Context: a cross_observer needs whole sequences, not a cache or a stream");
+  void show(const MaskInput<B>& in, const Formula& formula, const AttentionOptions& options) const {
+    require(!in.context.stepping(), "Context: an observer needs whole sequences, not a cache or a stream");
     const auto weigh = [&](const auto& mask) -> Var<B> { return attention_weights(in.q, in.k, mask, options); };
-    (*in.context.cross_observer)(mixed(in, formula, weigh).value(), in.sequences.over(in.q.rows(), "Cross"),
-                                 in.key_sequences);
+    const auto weights = [&]() -> Tensor<B> { return mixed(in, formula, weigh).value(); };
+    const auto mask_alone = [&] {
+      AttentionOptions level = options;
+      level.scale = 0;
+      level.dropout = {};
+      return attention_weights(in.q, in.k, formula, level);
+    };
+    (*in.context.observer)({name_, kind_, R == Role::cross, in.sequences.over(in.q.rows(), "observer"),
+                            in.key_sequences.over(in.k.rows(), "observer"), weights, mask_alone});
   }
 
   using ScoreProjection = std::conditional_t<pointwise, std::nullptr_t, Linear<B>>;
 
+  std::string name_;
+  std::string kind_;
   Index heads_;
   bool norm_first_;
   std::optional<double> scale_;
@@ -257,11 +277,7 @@ struct MaskAttention {
   /// The mask's `name()`, or "custom" without one. In another role than `self`, that role's name comes first.
   template <Backend B>
   static std::string name() {
-    std::string own = "custom";
-    if constexpr (requires { Mask<B>::name(); }) own = Mask<B>::name();
-    if (R == Role::cross) return std::same_as<Mask<B>, FullMask<B>> ? "cross" : "cross:" + own;
-    if (R == Role::feed_forward) return std::same_as<Mask<B>, DiagonalMask<B>> ? "ffn" : "ffn:" + own;
-    return own;
+    return detail::sublayer_name<Mask<B>, R, B>();
   }
 };
 

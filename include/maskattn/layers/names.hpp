@@ -40,6 +40,11 @@ inline std::optional<Index> whole_number(const std::string& text) {
   return std::stol(text);
 }
 
+/// "sman:N" and 4 give "sman:4". Other names stay.
+inline std::string with_number(const std::string& name, Index number) {
+  return name.ends_with(":N") ? name.substr(0, name.size() - 1) + std::to_string(number) : name;
+}
+
 /// A name that starts with "+" is that of a `Grafted` sublayer.
 inline bool is_grafted(const std::string& name) { return name.starts_with('+'); }
 inline std::string ungrafted(const std::string& name) { return name.substr(is_grafted(name) ? 1 : 0); }

@@ -11,7 +11,9 @@
 #include <vector>
 
 #include "maskattn/program/demo.hpp"
+#include "maskattn/program/experiment.hpp"
 #include "maskattn/program/generate.hpp"
+#include "maskattn/program/inspect.hpp"
 #include "maskattn/program/job.hpp"
 #include "maskattn/program/measures.hpp"
 #include "maskattn/program/score.hpp"
@@ -24,7 +26,7 @@ namespace maskattn::detail::cli {
 class CommandLine {
  public:
   CommandLine(std::string name, const std::string& version, Machine machine, Job& job)
-      : app_("Mask Attention Networks: train, generate and score.", std::move(name)),
+      : app_("Mask Attention Networks: train, generate, score and inspect.", std::move(name)),
         machine_(std::move(machine)),
         job_(job) {
     app_.set_version_flag("--version", version, "Show the version, and how this program was built");
@@ -42,6 +44,8 @@ class CommandLine {
     add<ScorePairs>(score, "pairs", "The log-probability that a model gives each target");
     add<ScorePerplexity>(score, "perplexity", "A language model's perplexity on a text");
     add<ScoreLocality>(score, "locality", "The locality entropy of a model's cross-attention");
+    add<Inspect>(app_, "inspect", "Draw a model's masks and attention, and measure how local they are");
+    add<RunExperiment>(app_, "experiment", "Train several stacks or settings over seeds, and compare them in a table");
   }
 
   int run(int argc, const char* const* argv) {

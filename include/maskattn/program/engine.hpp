@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "maskattn/inspect/locality.hpp"
+#include "maskattn/inspect/inspect.hpp"
 #include "maskattn/program/machine.hpp"
 #include "maskattn/program/progress_display.hpp"
 #include "maskattn/train/run.hpp"
@@ -22,6 +22,7 @@ class AnyTranslator {
 
   virtual Objective objective() const = 0;
   virtual const ModelConfig& config() const = 0;
+  virtual Index weights() const = 0;
   virtual TextFormats formats() const = 0;
   virtual SearchOptions& search() = 0;
   virtual TextOptions& text() = 0;
@@ -30,6 +31,7 @@ class AnyTranslator {
 
   virtual std::vector<std::vector<Translation>> translate(std::span<const Query> queries) const = 0;
   virtual std::vector<Example> examples(const ParallelText& corpus) const = 0;
+  virtual Inspection inspect(const ParallelText& corpus, const InspectOptions& options) const = 0;
 
   // Each throws for a kind of model that it has no meaning for.
   virtual double loss(std::span<const Example> examples) const = 0;
@@ -46,6 +48,7 @@ class TranslatorOf final : public AnyTranslator {
 
   Objective objective() const override { return Model::objective; }
   const ModelConfig& config() const override { return it_.model.config(); }
+  Index weights() const override { return count_weights(it_.model.parameters()); }
   TextFormats formats() const override { return {needs_trees(it_.model.config()), is_for_trees(it_.vocabulary)}; }
   SearchOptions& search() override { return it_.search; }
   TextOptions& text() override { return it_.text; }
@@ -56,6 +59,9 @@ class TranslatorOf final : public AnyTranslator {
     return it_.translate_n_best(queries);
   }
   std::vector<Example> examples(const ParallelText& corpus) const override { return it_.examples(corpus, print_note); }
+  Inspection inspect(const ParallelText& corpus, const InspectOptions& options) const override {
+    return maskattn::inspect(it_, corpus, options);
+  }
   double loss(std::span<const Example> examples) const override { return evaluate(it_.model, examples); }
 
   std::vector<PairScore> scores([[maybe_unused]] std::span<const Example> examples) const override {

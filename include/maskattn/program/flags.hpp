@@ -43,6 +43,7 @@ class SettingFlags {
   }
 
   void give(std::string assignment) { given_.push_back(std::move(assignment)); }
+  void imply(std::string assignment) { implied_.push_back(std::move(assignment)); }
   bool gave(const std::string& key) const { return std::ranges::count(keys(), key) > 0; }
 
   template <class Options>

@@ -79,6 +79,14 @@ class Vocabulary {
     return text;
   }
 
+  /// One token, to be shown: its piece, in which U+2581 stands for a space, or a parser's symbol.
+  std::string spelling(Token id) const {
+    const std::string text = decode({&id, 1});
+    const std::string piece = model_->piece(id);
+    if (text.empty()) return piece.starts_with(symbol_mark) ? symbol(id) : piece;
+    return family() == Subwords::bart ? detail::replace_all(text, " ", "\xE2\x96\x81") : piece;  // those are bytes
+  }
+
   int size() const { return model_->facts.size; }
   Token unknown() const { return model_->facts.unknown; }
 
