@@ -81,7 +81,7 @@ endif()
 
 # An example for CUDA runs on the emulator, and on a GPU if there is one.
 set(no_gpu "while looking for a GPU\\. (There is no NVIDIA driver|The driver sees no GPU)")
-file(GLOB examples CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/examples/*.cu")
+file(GLOB examples CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/examples/*.cu" "${PROJECT_SOURCE_DIR}/examples/lessons/*.cu")
 if("examples" IN_LIST MASKATTN_SKIP_TESTS)
   set(examples "")
 endif()

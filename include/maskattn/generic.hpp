@@ -5,6 +5,7 @@
 #include "maskattn/autodiff/attention.hpp"
 #include "maskattn/autodiff/concatenate.hpp"
 #include "maskattn/autodiff/custom.hpp"
+#include "maskattn/autodiff/formula_tree.hpp"
 #include "maskattn/autodiff/losses.hpp"
 #include "maskattn/autodiff/pooling.hpp"
 #include "maskattn/autodiff/print.hpp"

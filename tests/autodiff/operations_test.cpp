@@ -121,7 +121,8 @@ TEST_CASE("a misused tape says what is wrong") {
 TEST_CASE("check_gradients fails a wrong, an overwriting and a NaN adjoint") {
   const auto with_adjoint = [](auto adjoint) {
     const auto f = [=](const V& x) {
-      return detail::Recorder(x).result(x.value().clone(), [=](const T& dy) { adjoint(*detail::gradient_of(x), dy); });
+      return detail::Recorder(x).result("copy", x.value().clone(),
+                                        [=](const T& dy) { adjoint(*detail::gradient_of(x), dy); });
     };
     return check_gradients(f, noise({3}));
   };

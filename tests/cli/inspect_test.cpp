@@ -92,7 +92,7 @@ TEST_CASE("inspect shows masked models, language models, parsers and pretrained 
       "1\towls\t_\t_\t_\t_\t3\tdep\t_\t_\n2\towls\t_\t_\t_\t_\t3\tdep\t_\t_\n3\towls\t_\t_\t_\t_\t0\troot\t_\t_\n\n");
   shell.write("one", "owls\n");
   const json tree = trained("--src en.conllu --tgt one --stack tree:1,ffn", "--src en.conllu");
-  CHECK(tree["sentences"][0]["maps"][0]["mask"][0][0] == json{1, 0, 1, 0});
+  CHECK(tree["sentences"][0]["maps"][0]["mask"][0][0] == json{1, 0, 1, 1});  // the end token is next to every word
 
   shell.write("one", "Hafen über\n");
   for (const std::string family : {"t5", "bart", "marian"}) {

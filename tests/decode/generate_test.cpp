@@ -195,6 +195,27 @@ TEST_CASE("Mask-Predict follows the paper, for each of the likeliest lengths") {
   }
 }
 
+TEST_CASE("Mask-Predict shows each pass to its own request, and changes only the least certain tokens") {
+  std::vector<MaskPredictPass> seen;
+  const std::vector<Request> requests{{.source = {5, 9, 3, 4}, .on_pass = [&](const auto& p) { seen.push_back(p); }},
+                                      {.source = {7}}};
+  const SearchOptions options{.max_length = 9, .min_length = 8, .passes = 4, .length_beam = 1};
+  const auto found = generate_n_best(Filler(config(), Rng(1)), requests, options);
+  REQUIRE(seen.size() == 4);
+  CHECK(seen[0].predicted == std::vector<Index>{0, 1, 2, 3, 4, 5, 6, 7});
+  CHECK(seen[3].tokens == found[0][0].tokens);
+  for (Index pass = 1; pass < 4; ++pass) {
+    CHECK((seen[pass].number == pass + 1 && std::ssize(seen[pass].predicted) == 8 - 2 * pass));
+    const MaskPredictPass& before = seen[pass - 1];
+    for (Index kept = 0; kept < 8; ++kept) {
+      if (std::ranges::binary_search(seen[pass].predicted, kept)) continue;
+      CHECK(seen[pass].tokens[kept] == before.tokens[kept]);
+      for (const Index t : seen[pass].predicted) CHECK(before.log_probabilities[t] <= before.log_probabilities[kept]);
+    }
+  }
+  CHECK_ERROR(generate_n_best(Continuer(config(), Rng(1)), requests), "on_pass is for Mask-Predict");
+}
+
 TEST_CASE("Mask-Predict reports a cut for a length above the limit, but not for one below zero") {
   const Filler model(config(), Rng(1));
   const auto cut = [&](Index difference) {

@@ -85,7 +85,7 @@ TEST_CASE("a heat map has a stroke for each run of a shade, and no mask if that 
 TEST_CASE("an axis ends on round numbers, whatever it covers") {
   const auto ticks = [](double low, double high) { return detail::ChartAxis{low, high}.round_out(); };
   CHECK(support::distance(ticks(0, 1), {0, 0.2, 0.4, 0.6, 0.8, 1}) < 1e-12);
-  CHECK(support::distance(ticks(-30, 7), {-30, -20, -10, 0, 10}) == 0);
+  CHECK(support::distance(ticks(-30, 9), {-30, -20, -10, 0, 10}) == 0);
   for (const double x : {0.0, 1e-300, -3.0, 1e29}) {
     const std::vector<double> flat = ticks(x, x);
     CHECK((flat.size() >= 2 && flat.size() <= 9 && flat.front() <= x && x < flat.back()));

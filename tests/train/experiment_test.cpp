@@ -52,6 +52,12 @@ TEST_CASE("an experiment that is stopped again and again ends as an unbroken one
   CHECK(weights("whole", "slow-seed1") != weights("whole", "slow-seed2"));
 }
 
+TEST_CASE("an initialiser that throws leaves the defaults before it to be freed once") {
+  const auto missing = [] { return read_lines("no such file").front(); };
+  CHECK_ERROR((Experiment{.out = missing()}), "no such file");
+  CHECK_ERROR((TrainingRun{.cache = missing()}), "no such file");
+}
+
 TEST_CASE("an experiment checks everything before it trains, and never mixes runs of other settings or text") {
   const support::TempDir dir;
   Experiment experiment = two_rates(dir, "out");

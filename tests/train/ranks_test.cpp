@@ -48,9 +48,10 @@ struct Slopes {
   const Parameters<>& parameters() const { return all; }
 
   Loss<> loss(const Context<>& context, const PairBatch& batch, const LossOptions& /*options*/ = {}) const {
-    Var<> total = detail::Recorder(context(all[0])).result(Tensor<>::full({}, extra_loss()), [this](const Tensor<>&) {
-      on_first_adjoint();
-    });
+    Var<> total =
+        detail::Recorder(context(all[0])).result("extra", Tensor<>::full({}, extra_loss()), [this](const Tensor<>&) {
+          on_first_adjoint();
+        });
     const Sequences& sources = batch.source.sequences();
     for (Index i = 0; i < sources.count(); ++i) total += sum(context(all[batch.source.tokens()[sources.offset(i)]]));
     return {total, {}};

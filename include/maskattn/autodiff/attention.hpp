@@ -20,7 +20,7 @@ Var<B> held_attention(const std::array<Var<B>, 3>& inputs, const Held& mask, con
 
   Recorder recorder(q, k, v);
   for_each_operand(mask, [&](const auto& leaf) { recorder.watch(leaf.source); });
-  return recorder.result(y, [inputs, done = std::move(pass)](const Tensor<B>& dy) {
+  return recorder.result("attention", y, [inputs, done = std::move(pass)](const Tensor<B>& dy) {
     // Fresh tensors, since one variable may be q, k and v at once.
     std::array<Tensor<B>, 3> d;
     for (int i = 0; i < 3; ++i) {

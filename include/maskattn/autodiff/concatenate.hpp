@@ -34,11 +34,12 @@ Var<B> joined(std::span<const Var<B>> parts, int axis) {
   };
   const auto y = Tensor<B>::empty(shape.with(axis, total));
   for_each_place(parts, y, [](const Var<B>& part, Tensor<B> place) { place.assign(part.value()); });
-  return recorder.result(y, [=, kept = PoolVector<Var<B>>(parts.begin(), parts.end())](const Tensor<B>& dy) {
-    for_each_place(kept, dy, [](const Var<B>& part, const Tensor<B>& place) {
-      if (part.tracked()) gradient_of(part)->add(place);
-    });
-  });
+  return recorder.result("concatenate", y,
+                         [=, kept = PoolVector<Var<B>>(parts.begin(), parts.end())](const Tensor<B>& dy) {
+                           for_each_place(kept, dy, [](const Var<B>& part, const Tensor<B>& place) {
+                             if (part.tracked()) gradient_of(part)->add(place);
+                           });
+                         });
 }
 
 }  // namespace detail

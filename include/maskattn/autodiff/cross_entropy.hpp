@@ -92,7 +92,7 @@ Loss<B> cross_entropy(const X& input, std::span<const Token> targets, const Loss
   Tensor<B> d_logits = logits.value().clone();
   rows.compute(0, d_logits);
   const auto adjoint = [logits, d_logits](const Tensor<B>& dy) { detail::gradient_of(logits)->add(d_logits * dy); };
-  return {detail::Recorder(logits).result(sum(rows.losses).value(), adjoint), rows.surprisals};
+  return {detail::Recorder(logits).result("cross_entropy", sum(rows.losses).value(), adjoint), rows.surprisals};
 }
 
 /// `cross_entropy(linear(x, weight, bias), ...)` without the logits of the whole batch: a block of rows is projected,
@@ -138,7 +138,7 @@ Loss<B> linear_cross_entropy(const X& input, const detail::VarOf<X>& weight, std
     if (weight.tracked()) detail::gradient_of(weight)->add(dw.value() * dy);
     if (bias.tracked()) detail::gradient_of(bias)->add(db.value() * dy);
   };
-  return {recorder.result(sum(rows.losses).value(), adjoint), rows.surprisals};
+  return {recorder.result("linear_cross_entropy", sum(rows.losses).value(), adjoint), rows.surprisals};
 }
 
 }  // namespace maskattn

@@ -38,19 +38,20 @@ detail::VarOf<E> custom_operation(const E& value, Adjoint adjoint, const Inputs&
   detail::Recorder recorder;
   for (const Var<B>& input : held) recorder.watch(input);
 
-  return recorder.result(Var<B>(value).value(), [held, own = std::move(adjoint)](const Tensor<B>& dy) {
-    using Found = std::remove_cvref_t<decltype(own(dy))>;
-    const auto add_all = [&](const auto&... found) {
-      static_assert(sizeof...(found) == sizeof...(Inputs), "an adjoint must return one gradient for each input");
-      std::size_t place = 0;
-      ((detail::add_custom_gradient(held[place], place, found), ++place), ...);
-    };
-    if constexpr (TensorExpression<Found>) {
-      add_all(own(dy));
-    } else {
-      std::apply(add_all, own(dy));
-    }
-  });
+  return recorder.result(
+      "custom_operation", Var<B>(value).value(), [held, own = std::move(adjoint)](const Tensor<B>& dy) {
+        using Found = std::remove_cvref_t<decltype(own(dy))>;
+        const auto add_all = [&](const auto&... found) {
+          static_assert(sizeof...(found) == sizeof...(Inputs), "an adjoint must return one gradient for each input");
+          std::size_t place = 0;
+          ((detail::add_custom_gradient(held[place], place, found), ++place), ...);
+        };
+        if constexpr (TensorExpression<Found>) {
+          add_all(own(dy));
+        } else {
+          std::apply(add_all, own(dy));
+        }
+      });
 }
 
 }  // namespace maskattn

@@ -27,9 +27,9 @@ detail::VarOf<E> dropout(const E& e, const Dropout& pattern, const Sequences& se
   detail::check(pattern, "dropout");
   if (!pattern.active()) return x;
   const Sequences rows = sequences.over(x.rows(), "dropout");
-  return detail::Recorder(x).result(detail::dropped(x.value(), pattern, rows), [x, pattern, rows](const auto& dy) {
-    detail::gradient_of(x)->absorb(detail::dropped(dy, pattern, rows));
-  });
+  return detail::Recorder(x).result(
+      "dropout", detail::dropped(x.value(), pattern, rows),
+      [x, pattern, rows](const auto& dy) { detail::gradient_of(x)->absorb(detail::dropped(dy, pattern, rows)); });
 }
 
 }  // namespace maskattn

@@ -27,7 +27,7 @@ Var<B> embedding(const T& rows, std::span<const Token> ids, double scale = 1) {
   auto y = Tensor<B>::empty({std::ssize(ids), table.cols()});
   B::gather_rows(y.mutable_view().matrix(), detail::in_rows(table.value()).view().matrix(), ids, factor);
   return detail::Recorder(table).result(
-      y, [table, factor, kept = detail::PoolVector<Token>(ids.begin(), ids.end())](const Tensor<B>& dy) {
+      "embedding", y, [table, factor, kept = detail::PoolVector<Token>(ids.begin(), ids.end())](const Tensor<B>& dy) {
         B::scatter_add_rows(detail::gradient_of(table)->zeroed().matrix(), dy.view().matrix(), kept, factor);
       });
 }

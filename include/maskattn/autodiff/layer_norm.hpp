@@ -24,7 +24,8 @@ Var<B> normalized(const Var<B>& x, const Var<B>& gain, const Var<B>& bias, doubl
 
   const Recorder recorder(x, gain, bias);
   if (!recorder.recording()) return y;
-  return recorder.result(y, [=, held = std::array{rows, scale, shift, statistics}](const Tensor<B>& dy) {
+  const char* name = bias.defined() ? "layer_norm" : "rms_norm";
+  return recorder.result(name, y, [=, held = std::array{rows, scale, shift, statistics}](const Tensor<B>& dy) {
     const auto sums = [](const Var<B>& v) { return v.tracked() ? gradient_of(v)->zeroed().data() : nullptr; };
     B::layer_norm_backward(call, {dy.view().matrix(), output_for(x), sums(gain), sums(bias)});
   });

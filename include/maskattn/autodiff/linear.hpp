@@ -43,7 +43,7 @@ Var<B> fused_linear(const Var<B>& x, const Var<B>& weight, const Var<B>& bias, L
   const Recorder recorder(x, weight, bias, options.residual);
   if (!recorder.recording()) return y;
   const Tensor<B> activated = options.relu ? y : Tensor<B>();
-  return recorder.result(y, [=](const Tensor<B>& dy) {
+  return recorder.result("linear", y, [=](const Tensor<B>& dy) {
     Tensor<B> g = dy;
     if (options.relu) {  // a positive output was neither cut off nor dropped
       g.assign(node<op::Keep>(activated > 0, dy * options.dropout.scale()));

@@ -47,7 +47,7 @@ detail::VarOf<A> matmul(const A& left, const C& right) {
   auto y = Tensor<B>::empty(x.shape().with(-1, vector ? 1 : w.cols()));
   detail::multiply_by(y.mutable_view().matrix(), detail::as_matrix(x.value()).view().matrix(), w, vector, {});
   return detail::Recorder(x, w).result(
-      y, [x, w, vector](const Tensor<B>& dy) { detail::product_backward(dy, x, w, vector); });
+      "matmul", y, [x, w, vector](const Tensor<B>& dy) { detail::product_backward(dy, x, w, vector); });
 }
 
 }  // namespace maskattn

@@ -46,7 +46,7 @@ struct Pooled {
   }
 
   Var<B> sum() const {
-    return Recorder(x).result(reduced<Reduce::sum>(x.value()),
+    return Recorder(x).result("sum_pool", reduced<Reduce::sum>(x.value()),
                               [*this](const Tensor<B>& dy) { gradient_of(x)->absorb(spread(dy)); });
   }
 
@@ -86,7 +86,7 @@ Var<B> max_pool(const E& e, const Sequences& sequences = {}) {
   const detail::Pooled<B> batch(e, sequences, "max_pool");
   batch.refuse_empty();
   const Tensor<B> y = batch.template reduced<Reduce::max>(batch.x.value());
-  return detail::Recorder(batch.x).result(y, [batch, y](const Tensor<B>& dy) {
+  return detail::Recorder(batch.x).result("max_pool", y, [batch, y](const Tensor<B>& dy) {
     const Tensor<B> chosen = batch.x.value() == batch.spread(y);
     detail::gradient_of(batch.x)->add(chosen * batch.spread(dy / batch.template reduced<Reduce::sum>(chosen)));
   });

@@ -17,7 +17,7 @@ VarOf<E> largest(const E& e, const Shape& result) {
   const Var<B> x = e;
   auto y = Tensor<B>::full(result, -std::numeric_limits<double>::infinity());
   B::template evaluate<Reduce::max>({y.mutable_view(), Write::add}, shape, bind<B>(x));
-  return Recorder(x).result(y, [x, y](const Tensor<B>& dy) {
+  return Recorder(x).result("max", y, [x, y](const Tensor<B>& dy) {
     const auto chosen = x.value() == y;
     gradient_of(x)->add(chosen * dy / statement<B>(chosen, x.shape(), y.shape()));
   });

@@ -8,7 +8,7 @@ namespace maskattn {
 template <TensorExpression E>
 detail::VarOf<E> reshape(const E& e, const Shape& shape) {
   const detail::VarOf<E> x = e;
-  return detail::Recorder(x).result(x.value().reshape(shape),
+  return detail::Recorder(x).result("reshape", x.value().reshape(shape),
                                     [x](const auto& dy) { detail::gradient_of(x)->absorb(dy); });
 }
 
@@ -16,7 +16,7 @@ detail::VarOf<E> reshape(const E& e, const Shape& shape) {
 template <TensorExpression E>
 detail::VarOf<E> transpose(const E& e) {
   const detail::VarOf<E> x = e;
-  return detail::Recorder(x).result(x.value().transposed(),
+  return detail::Recorder(x).result("transpose", x.value().transposed(),
                                     [x](const auto& dy) { detail::gradient_of(x)->add(dy.transposed()); });
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <ostream>
 #include <utility>
 
 #include "maskattn/autodiff/var.hpp"
@@ -49,6 +50,14 @@ class Tape {
 
   /// Operations recorded since the last `backward`.
   Index size() const { return std::ssize(history_->entries); }
+
+  /// A line for each of those, with the shape of its result. `backward` goes through them from the last to the first.
+  friend std::ostream& operator<<(std::ostream& out, const Tape& tape) {
+    for (Index line = 0; const auto& entry : tape.history_->entries) {
+      if (entry->name != nullptr) out << detail::concat(++line, ". ", entry->name, ' ', entry->shape, '\n');
+    }
+    return out;
+  }
 
  private:
   friend detail::Access;

@@ -126,7 +126,7 @@ class Recorder {
 
   /// The operation's result. `adjoint(dy)` will add to the inputs' gradients; dy is contiguous, and its own to reuse.
   template <Backend B, class Adjoint>
-  Var<B> result(Tensor<B> value, Adjoint adjoint) const {
+  Var<B> result(const char* name, Tensor<B> value, Adjoint adjoint) const {
     if (!recording()) return value;
     struct Entry final : TapeEntry {
       std::shared_ptr<Gradient<B>> gradient;
@@ -138,6 +138,8 @@ class Recorder {
     };
     auto gradient = make_pooled<Gradient<B>>(value.shape());
     history_->entries.push_back(make_pooled<Entry>(gradient, std::move(adjoint)));
+    history_->entries.back()->name = name;
+    history_->entries.back()->shape = value.shape();
     return Access::make<Var<B>>(VarState<B>{std::move(value), history_, std::move(gradient)});
   }
 
@@ -164,7 +166,7 @@ Var<B> statement(const E& e, const Shape& shape, const Shape& result) {
   Gradient<B> sum(result);
   B::template evaluate<Reduce::sum>(sum.output_from(shape), shape, bind<B>(e));
   if constexpr (E::kind.differentiable) {
-    return Recorder(e).result(sum.value(), [e, shape](const Tensor<B>& dy) {
+    return Recorder(e).result(shape == result ? "formula" : "sum", sum.value(), [e, shape](const Tensor<B>& dy) {
       auto bound = bind<B>(e);
       attach_gradients(bound, e, shape);
       B::differentiate(dy.view(), shape, bound);
@@ -178,11 +180,12 @@ Var<B> statement(const E& e, const Shape& shape, const Shape& result) {
 
 template <Backend B>
 Var<B> Var<B>::slice(int axis, Index first, Index count) const {
-  return detail::Recorder(*this).result(value().slice(axis, first, count), [=, x = *this](const Tensor<B>& dy) {
-    auto* whole = detail::gradient_of(x);
-    whole->zeroed();
-    whole->value().slice(axis, first, count) += dy;
-  });
+  return detail::Recorder(*this).result("slice", value().slice(axis, first, count),
+                                        [=, x = *this](const Tensor<B>& dy) {
+                                          auto* whole = detail::gradient_of(x);
+                                          whole->zeroed();
+                                          whole->value().slice(axis, first, count) += dy;
+                                        });
 }
 
 }  // namespace maskattn

@@ -8,6 +8,9 @@
 namespace maskattn::detail {
 
 struct TapeEntry {
+  const char* name = nullptr;  ///< Null for an entry that is no operation.
+  Shape shape{};               ///< Of the result.
+
   virtual ~TapeEntry() = default;
   virtual void backward() = 0;
 };

@@ -24,6 +24,8 @@ inline Index length_limit(const Request& request, const SearchOptions& options, 
           " given tokens leave no room within the model's max_positions, ", max_positions);
   require(objective != Objective::cmlm || (prefix == 0 && request.terms.empty() && !request.grammar), "this is ",
           in_words(objective), ", but a prefix, required terms and a grammar need an autoregressive one");
+  require(objective == Objective::cmlm || !request.on_pass, "this is ", in_words(objective),
+          ", but a request's on_pass is for Mask-Predict");
   require(!request.grammar || request.terms.empty(), "search: a request has both a grammar and required terms");
   require(request.max_length == 0 || request.max_length > 1, "search: a request's max_length is ", request.max_length);
 

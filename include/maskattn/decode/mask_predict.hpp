@@ -20,14 +20,20 @@ struct Draft {
   bool truncated;  ///< The likeliest length of all is above the limit.
   Tokens tokens;
   std::vector<double> confidences = std::vector<double>(tokens.size());  ///< Each token's log-probability.
+  PoolVector<Index> places{};                                            ///< Those that the latest pass hid.
 
-  /// Hides the tokens that pass `pass` of `passes` predicts, and returns their positions.
-  PoolVector<Index> hide(Index pass, Index passes) {
-    PoolVector<Index> places = every_index(std::ssize(tokens));
+  /// Hides the tokens that pass `pass` of `passes` predicts.
+  void hide(Index pass, Index passes) {
+    places = every_index(std::ssize(tokens));
     std::ranges::stable_sort(places, {}, [&](Index t) { return confidences[t]; });
     places.resize(std::max<Index>(1, std::ssize(tokens) * (passes - pass) / passes));
     for (const Index t : places) tokens[t] = token::hidden;
-    return places;
+  }
+
+  MaskPredictPass shown(Index pass) const {
+    MaskPredictPass state{pass + 1, tokens, confidences, {places.begin(), places.end()}};
+    std::ranges::sort(state.predicted);
+    return state;
   }
 
   Hypothesis hypothesis() const {
@@ -84,7 +90,8 @@ void refine(const Model& model, std::span<Draft> drafts, const Packed<B>& memory
   PoolVector<Token> rows;
   PoolVector<std::pair<Draft*, Index>> places;
   for (Index first = 0; Draft & draft : drafts) {
-    for (const Index t : draft.hide(pass, passes)) {
+    draft.hide(pass, passes);
+    for (const Index t : draft.places) {
       rows.push_back(static_cast<Token>(first + t));
       places.emplace_back(&draft, t);
     }
@@ -120,7 +127,12 @@ std::vector<std::vector<Hypothesis>> mask_predict(const Model& model, std::span<
   std::vector<Draft> drafts = first_drafts(model, encoded, limits, options);
   const auto memory = memory_of(drafts, encoded.memory);
   Memo<typename Model::backend_type> memo;
-  for (Index pass = 0; pass < options.passes; ++pass) refine(model, drafts, memory, memo, pass, options.passes);
+  for (Index pass = 0; pass < options.passes; ++pass) {
+    refine(model, drafts, memory, memo, pass, options.passes);
+    for (const Draft& draft : drafts) {
+      if (const auto& show = requests[chosen[draft.sentence]].on_pass) show(draft.shown(pass));
+    }
+  }
 
   std::vector<std::vector<Hypothesis>> found(chosen.size());
   for (const Draft& draft : drafts) found[draft.sentence].push_back(draft.hypothesis());

@@ -15,6 +15,14 @@ namespace maskattn {
 /// before the end token. Threads may call it at the same time.
 using Grammar = std::function<Tokens(std::span<const Token> output, Index room)>;
 
+/// What Mask-Predict has made of one length, after a pass.
+struct MaskPredictPass {
+  Index number = 1;
+  Tokens tokens{};
+  std::vector<double> log_probabilities{};  ///< Of each token, when it was last predicted.
+  std::vector<Index> predicted{};           ///< The positions that this pass hid and predicted, in order.
+};
+
 struct Request {
   Tokens source{};              ///< For a `LanguageModel`, the start of the line to continue.
   Tokens prefix{};              ///< The output starts with it.
@@ -23,6 +31,8 @@ struct Request {
   Index max_length = 0;         ///< Unless 0, takes the place of the setting.
   SourceTree tree{};
   std::optional<std::uint64_t> id{};  ///< What its samples depend on. By default, its place among the requests.
+  /// For a `Cmlm`: sees each pass over each length. Those of different requests may be called at the same time.
+  std::function<void(const MaskPredictPass&)> on_pass{};
 };
 
 struct Hypothesis {

@@ -9,12 +9,14 @@ namespace detail::op {
 // In every rule, a and b (or x) are the operands, y is the result and g is the gradient of y.
 
 struct Negate {
+  static constexpr const char* name = "-";
   static MASKATTN_INLINE auto value(auto x) { return -x; }
   static MASKATTN_INLINE auto adjoint(auto g, auto /*x*/, auto /*y*/) { return -g; }
   static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return {-x.high, -x.low}; }
 };
 
 struct Add {
+  static constexpr const char* name = "+";
   static MASKATTN_INLINE auto value(auto a, auto b) { return a + b; }
   static MASKATTN_INLINE auto left(auto g, auto... /*a, b, y*/) { return g; }
   static MASKATTN_INLINE auto right(auto g, auto... /*a, b, y*/) { return g; }
@@ -24,6 +26,7 @@ struct Add {
 };
 
 struct Subtract {
+  static constexpr const char* name = "-";
   static MASKATTN_INLINE auto value(auto a, auto b) { return a - b; }
   static MASKATTN_INLINE auto left(auto g, auto... /*a, b, y*/) { return g; }
   static MASKATTN_INLINE auto right(auto g, auto... /*a, b, y*/) { return -g; }
@@ -31,6 +34,7 @@ struct Subtract {
 };
 
 struct Multiply {
+  static constexpr const char* name = "*";
   static constexpr bool keeps_truth = true;
   static MASKATTN_INLINE auto value(auto a, auto b) { return a * b; }
   static MASKATTN_INLINE auto left(auto g, auto /*a*/, auto b, auto /*y*/) { return g * b; }
@@ -45,6 +49,7 @@ struct Multiply {
 };
 
 struct Divide {
+  static constexpr const char* name = "/";
   static MASKATTN_INLINE auto value(auto a, auto b) { return a / b; }
   static MASKATTN_INLINE auto left(auto g, auto /*a*/, auto b, auto /*y*/) { return g / b; }
   static MASKATTN_INLINE auto right(auto g, auto /*a*/, auto b, auto y) { return -(g / b) * y; }
@@ -55,6 +60,7 @@ struct Divide {
 
 /// A tie goes to the left operand. If neither is larger, one is NaN, and so is their sum.
 struct Maximum {
+  static constexpr const char* name = "maximum";
   static constexpr bool keeps_truth = true;
   static MASKATTN_INLINE auto value(auto a, auto b) { return select(a < b, b, select(b <= a, a, a + b)); }
   static MASKATTN_INLINE auto left(auto g, auto a, auto b, auto /*y*/) { return select(a < b, {0}, g); }
@@ -65,6 +71,7 @@ struct Maximum {
 };
 
 struct Minimum {
+  static constexpr const char* name = "minimum";
   static constexpr bool keeps_truth = true;
   static MASKATTN_INLINE auto value(auto a, auto b) { return select(b < a, b, select(a <= b, a, a + b)); }
   static MASKATTN_INLINE auto left(auto g, auto a, auto b, auto /*y*/) { return select(b < a, {0}, g); }

@@ -19,6 +19,7 @@ MASKATTN_HOST_DEVICE Interval rising(Interval x, double error = 0) {
 }
 
 struct Abs {
+  static constexpr const char* name = "abs";
   static MASKATTN_INLINE auto value(auto x) { return abs(x); }
   static MASKATTN_INLINE auto adjoint(auto g, auto x, auto y) { return select(x < y, -g, select(-x < y, g, {0})); }
   static MASKATTN_HOST_DEVICE Interval bounds(Interval x) {
@@ -27,30 +28,35 @@ struct Abs {
 };
 
 struct Floor {
+  static constexpr const char* name = "floor";
   static constexpr bool flat = true;
   static MASKATTN_INLINE auto value(auto x) { return floor(x); }
   static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return {std::floor(x.low), std::floor(x.high)}; }
 };
 
 struct Square {
+  static constexpr const char* name = "square";
   static MASKATTN_INLINE auto value(auto x) { return x * x; }
   static MASKATTN_INLINE auto adjoint(auto g, auto x, auto /*y*/) { return g * (x + x); }
   static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return rising<Square>(Abs::bounds(x)); }
 };
 
 struct Sqrt {
+  static constexpr const char* name = "sqrt";
   static MASKATTN_INLINE auto value(auto x) { return sqrt(x); }
   static MASKATTN_INLINE auto adjoint(auto g, auto /*x*/, auto y) { return g / (y + y); }
   static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return rising<Sqrt>(x); }
 };
 
 struct Exp {
+  static constexpr const char* name = "exp";
   static MASKATTN_INLINE auto value(auto x) { return exp(x); }
   static MASKATTN_INLINE auto adjoint(auto g, auto /*x*/, auto y) { return g * y; }
   static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return rising<Exp>(x); }
 };
 
 struct Log {
+  static constexpr const char* name = "log";
   static MASKATTN_INLINE auto value(auto x) { return log(x); }
   static MASKATTN_INLINE auto adjoint(auto g, auto x, auto /*y*/) { return g / x; }
   static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return rising<Log>(x, 1e-6); }
@@ -58,6 +64,7 @@ struct Log {
 
 /// a to the power b. A negative a needs a whole b.
 struct Power {
+  static constexpr const char* name = "pow";
   template <class L>
   static MASKATTN_INLINE L value(L a, L b) {
     const L half = b * L{0.5};
@@ -76,6 +83,7 @@ struct Power {
 };
 
 struct Tanh {
+  static constexpr const char* name = "tanh";
   static MASKATTN_INLINE auto value(auto x) { return tanh(x); }
   static MASKATTN_INLINE auto adjoint(auto g, auto /*x*/, auto y) { return g - g * y * y; }
   static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return rising<Tanh>(x); }
@@ -83,6 +91,7 @@ struct Tanh {
 
 /// Written with exp(-|x|), which cannot overflow.
 struct Sigmoid {
+  static constexpr const char* name = "sigmoid";
   static MASKATTN_INLINE auto value(auto x) {
     using L = decltype(x);
     const L small = exp(-abs(x));
@@ -93,6 +102,7 @@ struct Sigmoid {
 };
 
 struct Relu {
+  static constexpr const char* name = "relu";
   static MASKATTN_INLINE auto value(auto x) { return select(x < decltype(x){0}, {0}, x); }
   static MASKATTN_INLINE auto adjoint(auto g, auto x, auto /*y*/) { return select(decltype(x){0} < x, g, {0}); }
   static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return Maximum::bounds(x, {0, 0}); }
@@ -100,6 +110,7 @@ struct Relu {
 
 /// x times the standard normal distribution function: the exact form, not the one with tanh.
 struct Gelu {
+  static constexpr const char* name = "gelu";
   template <class L>
   static MASKATTN_INLINE L distribution(L x) {
     return L{0.5} + L{0.5} * erf(x * splat<L>(std::numbers::sqrt2 / 2));
@@ -114,6 +125,7 @@ struct Gelu {
 };
 
 struct Silu {
+  static constexpr const char* name = "silu";
   static MASKATTN_INLINE auto value(auto x) { return x * Sigmoid::value(x); }
   static MASKATTN_INLINE auto adjoint(auto g, auto x, auto y) {
     const auto gate = Sigmoid::value(x);
@@ -124,6 +136,7 @@ struct Silu {
 
 /// log(1 + exp(x)). Dividing by what the 1 really gained makes up for its rounding, so small results stay accurate.
 struct Softplus {
+  static constexpr const char* name = "softplus";
   template <class L>
   static MASKATTN_INLINE L value(L x) {
     const L small = exp(-abs(x));

@@ -12,6 +12,7 @@ struct Test {
 };
 
 struct Less : Test {
+  static constexpr const char* name = "<";
   static MASKATTN_INLINE auto value(auto a, auto b) { return select(a < b, decltype(a){1}, {0}); }
   static MASKATTN_HOST_DEVICE Interval bounds(Interval a, Interval b) {
     return Interval::truth(a.high < b.low, a.low >= b.high);
@@ -19,6 +20,7 @@ struct Less : Test {
 };
 
 struct LessEqual : Test {
+  static constexpr const char* name = "<=";
   static MASKATTN_INLINE auto value(auto a, auto b) { return select(a <= b, decltype(a){1}, {0}); }
   static MASKATTN_HOST_DEVICE Interval bounds(Interval a, Interval b) {
     return Interval::truth(a.high <= b.low, a.low > b.high);
@@ -26,6 +28,7 @@ struct LessEqual : Test {
 };
 
 struct Equal : Test {
+  static constexpr const char* name = "==";
   static MASKATTN_INLINE auto value(auto a, auto b) { return select(a == b, decltype(a){1}, {0}); }
   static MASKATTN_HOST_DEVICE Interval bounds(Interval a, Interval b) {
     return Interval::truth(a.high <= b.low && b.high <= a.low, a.high < b.low || b.high < a.low);
@@ -33,12 +36,14 @@ struct Equal : Test {
 };
 
 struct Not : Test {
+  static constexpr const char* name = "!";
   static MASKATTN_INLINE auto value(auto x) { return decltype(x){1} - x; }
   static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return Interval::truth(x.never(), x.always()); }
 };
 
 /// b where the predicate a holds and 0 elsewhere, even where b is not finite.
 struct Keep {
+  static constexpr const char* name = "only_if";
   static constexpr bool keeps_truth = true;
   static MASKATTN_INLINE auto value(auto a, auto b) { return select(a == decltype(a){0}, {0}, b); }
   static MASKATTN_INLINE auto left(auto g, auto... /*a, b, y*/) { return decltype(g){0}; }

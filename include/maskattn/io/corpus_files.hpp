@@ -50,7 +50,7 @@ class CorpusReader {
     require(files.source.empty() && files.target.empty(), "CorpusFiles: give a table, or a source and a target");
     require(!files.formats.conllu_sources && !files.formats.tree_targets, input_name(names.table),
             ": a table holds plain text, but this model needs trees");
-    columns_ = files.layout.columns.size();
+    columns_ = columns_in(files.layout).size();
     require(columns_ == 1 || columns_ == 2, "CorpusFiles: a corpus has one column or two, not ", columns_);
     table_.emplace(files.table, files.layout, options(names.table));
     if (!table_->note().empty()) note(table_->note());

@@ -23,13 +23,17 @@ constexpr auto names(TableFormat /*tag*/) { return std::to_array<std::string_vie
 
 struct TableOptions {
   /// Each by name, or by number from 1. An empty one is found by its usual name, or as the only one left.
-  std::vector<std::string> columns{"", ""};
+  /// No entry stands for two empty ones.
+  std::vector<std::string> columns{};
   std::optional<TableFormat> format{};  ///< By default as the file's name says, or else its first line.
   std::optional<bool> header{};         ///< By default, if a column is chosen by name or the row has usual names.
   std::optional<char> delimiter{};      ///< Of CSV, which it implies. By default a comma, semicolon, tab or bar.
 };
 
 namespace detail {
+
+/// The default is not in the struct, as GCC 12 would free it twice if a later initialiser of an outer struct threw.
+inline Cells columns_in(const TableOptions& table) { return table.columns.empty() ? Cells(2) : table.columns; }
 
 inline std::optional<TableFormat> table_format_of(const std::filesystem::path& file) {
   const std::string ending = ending_of(file);
@@ -49,7 +53,7 @@ class TableReader {
                        const ReadOptions& options = {})
       : lines_(LineReader(path, options)), format_(format_of(table)) {
     if (format_ != TableFormat::jsonl && table.header.value_or(true)) {
-      titles_ = detail::title_lines(lines_.peek(), table.columns);
+      titles_ = detail::title_lines(lines_.peek(), detail::columns_in(table));
       for (std::size_t i = 0; i < titles_; ++i) lines_.next();
     }
     if (format_ == TableFormat::csv) delimiter_ = table.delimiter ? *table.delimiter : detail::find_delimiter(lines_);
@@ -149,17 +153,18 @@ class TableReader {
   }
 
   void choose_columns(const TableOptions& table) {
+    const detail::Cells columns = detail::columns_in(table);
     detail::Cells& row = first_->cells;
     const bool keyed = !first_->keys.empty();
     width_ = least_width_ = row.size();
-    while (!keyed && least_width_ > table.columns.size() && row[least_width_ - 1].empty()) --least_width_;
-    const bool chosen = std::ranges::count(table.columns, "") == 0;
+    while (!keyed && least_width_ > columns.size() && row[least_width_ - 1].empty()) --least_width_;
+    const bool chosen = std::ranges::count(columns, "") == 0;
     if (!chosen) row.resize(least_width_);
     const bool by_name = std::ranges::any_of(
-        table.columns, [](const std::string& column) { return !column.empty() && !detail::whole_number(column); });
+        columns, [](const std::string& column) { return !column.empty() && !detail::whole_number(column); });
     const bool header = !keyed && table.header.value_or(by_name || detail::looks_like_header(row));
     const detail::ColumnChoice choice(keyed ? first_->keys : header ? row : detail::Cells(row.size()), place());
-    places_ = choice.places(table.columns);
+    places_ = choice.places(columns);
     for (const std::size_t each : places_) {
       if (keyed) keys_.push_back(first_->keys[each]);
     }

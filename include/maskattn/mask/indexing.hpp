@@ -40,6 +40,7 @@ struct AsGiven {
 };
 
 struct PerQuery : ColumnPerHead {
+  static constexpr const char* name = "per_query";
   static constexpr Varies varies = Varies::by_query;
   static MASKATTN_INLINE Axes locate(const Shape& /*shape*/, const Site& at) { return {0, 0, at.query_row, at.head}; }
   static Sharing sharing(const Shape& shape) { return {.heads = shape.cols() == 1}; }
@@ -50,6 +51,7 @@ struct PerQuery : ColumnPerHead {
 };
 
 struct PerKey : ColumnPerHead {
+  static constexpr const char* name = "per_key";
   static constexpr Varies varies = Varies::by_key;
   static MASKATTN_INLINE Axes locate(const Shape& /*shape*/, const Site& at) { return {0, 0, at.key_row, at.head}; }
   static Sharing sharing(const Shape& shape) { return {.heads = shape.cols() == 1}; }
@@ -60,6 +62,7 @@ struct PerKey : ColumnPerHead {
 };
 
 struct PerSequence : ColumnPerHead {
+  static constexpr const char* name = "per_sequence";
   static constexpr Varies varies = Varies::never;
   static MASKATTN_INLINE Axes locate(const Shape& /*shape*/, const Site& at) { return {0, 0, at.sequence, at.head}; }
   static Sharing sharing(const Shape& shape) { return {.heads = shape.cols() == 1, .positions = true}; }
@@ -70,6 +73,7 @@ struct PerSequence : ColumnPerHead {
 };
 
 struct PerOffset : ColumnPerHead {
+  static constexpr const char* name = "per_offset";
   static constexpr Varies varies = Varies::by_offset;
   static MASKATTN_INLINE Axes locate(const Shape& shape, const Site& at) {
     const Index last = shape.padded()[2] - 1;
@@ -83,6 +87,7 @@ struct PerOffset : ColumnPerHead {
 };
 
 struct PerHead : AsGiven {
+  static constexpr const char* name = "per_head";
   static constexpr Varies varies = Varies::never;
   static MASKATTN_INLINE Axes locate(const Shape& /*shape*/, const Site& at) { return {0, 0, 0, at.head}; }
   static Sharing sharing(const Shape& shape) { return {true, shape.cols() == 1, true}; }
@@ -109,6 +114,7 @@ struct Grid : AsGiven {
 };
 
 struct PerPair : Grid {
+  static constexpr const char* name = "per_pair";
   static MASKATTN_INLINE Axes locate(const Shape& /*shape*/, const Site& at) {
     return {at.sequence, at.head, at.query_index, at.key};
   }
@@ -122,6 +128,7 @@ struct PerPair : Grid {
 };
 
 struct PerBlock : Grid {
+  static constexpr const char* name = "per_block";
   Index size;
 
   MASKATTN_INLINE Axes locate(const Shape& /*shape*/, const Site& at) const {

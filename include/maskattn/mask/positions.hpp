@@ -31,30 +31,37 @@ struct PositionRule {
 };
 
 struct QueryPosition : PositionRule<Varies::by_query> {
+  static constexpr const char* name = "pos::query";
   static MASKATTN_INLINE Index value(const Site& site) { return site.query; }
 };
 
 struct KeyPosition : PositionRule<Varies::by_key> {
+  static constexpr const char* name = "pos::key";
   static MASKATTN_INLINE Index value(const Site& site) { return site.key; }
 };
 
 struct Offset : PositionRule<Varies::by_offset> {
+  static constexpr const char* name = "pos::offset";
   static MASKATTN_INLINE Index value(const Site& site) { return site.query - site.key; }
 };
 
 struct Length : PositionRule<Varies::by_query> {
+  static constexpr const char* name = "pos::length";
   static MASKATTN_INLINE Index value(const Site& site) { return site.length; }
 };
 
 struct HeadNumber : PositionRule<Varies::never> {
+  static constexpr const char* name = "pos::head";
   static MASKATTN_INLINE Index value(const Site& site) { return site.head; }
 };
 
 struct SequenceNumber : PositionRule<Varies::never> {
+  static constexpr const char* name = "pos::sequence";
   static MASKATTN_INLINE Index value(const Site& site) { return site.sequence; }
 };
 
 struct Everywhere : PositionRule<Varies::never, true> {
+  static constexpr const char* name = "mask::full";
   static MASKATTN_INLINE Index value(const Site& /*site*/) { return 1; }
 };
 
