@@ -29,8 +29,8 @@ int main() {
 
   // Backward goes up the tape. By hand, the gradient of each w is the sum of 3 y^2 x down its column.
   tape.backward(loss);
-  const Var by_hand = sum(3 * square(y.value()) * x, 0);
-  std::cout << "\nThe gradient of w: " << w.grad() << "\nBy hand:          " << by_hand << '\n';
+  const Var by_hand = reshape(sum(3 * square(y.value()) * x, 0), {3});
+  std::cout << "\nThe gradient of w: " << w.grad() << "\nBy hand:           " << by_hand << '\n';
 
   // Never trust an adjoint that has not been compared with finite differences.
   const GradientReport report = check_gradients(cube, Tensor<B>::normal({4, 5}, Rng(1)));

@@ -13,7 +13,7 @@ struct Task {
 
   explicit Task(const Rng& rng) : x(Tensor<>::normal({sequences.rows(), 1}, rng)) {
     const auto under = [&](auto mask) { return attention(x, x, x, mask, {.sequences = sequences, .scale = 0}); };
-    answers = concatenate({under(pos::offset == 1), Var(4 * under(mask::full))}, 1).value();  // both of variance 1
+    answers = concatenate({under(pos::offset == 1), Var(4 * under(mask::full))}, 1).value();  // of like variance
   }
 };
 
@@ -41,16 +41,16 @@ double try_out() {
     Tape tape;
     Gradients gradients;
     tape.backward(sum(model.errors({&tape, &gradients}, Task(Rng(step)))));
-    adam.step(gradients, 0.02 * (steps - step) / steps);
+    adam.step(gradients, 0.005 * (steps - step) / steps);
   }
   const Var errors = model.errors({}, Task(Rng(1).fold("test")));
-  std::cout << std::setw(14) << model.encoder.config().stack << std::setw(12) << count_weights(model.parameters())
-            << "   " << errors << '\n';
+  std::cout << std::setw(18) << model.encoder.config().stack << std::setw(12) << count_weights(model.parameters())
+            << "  " << reshape(errors, {2}) << '\n';
   return sum(errors).item();
 }
 
 int main() {
-  std::cout << std::fixed << std::setprecision(2) << "         Stack  Parameters   Errors, local and global\n";
+  std::cout << std::fixed << std::setprecision(2) << "             Stack  Parameters  Errors: local, global\n";
   try_out<Stack<FFN>>();                                         // sees neither
   const double global = try_out<Stack<SAN, SAN, FFN>>();         // sees all tokens, but not their order
   const double local = try_out<Stack<SMAN<1>, SMAN<1>, FFN>>();  // sees its neighbours, but not on which side

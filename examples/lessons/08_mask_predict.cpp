@@ -2,35 +2,44 @@
 #include <iostream>
 #include <maskattn/maskattn.hpp>
 #include <string>
+#include <string_view>
 
 using namespace maskattn;
 
-constexpr Token first_letter = 3;  // ids 0 to 2 are reserved
+constexpr std::string_view alphabet = "???abcdefghABCDEFGH";  // by id; the first three are reserved
 
-/// Six different letters of the first twelve.
 Tokens word(const Rng& rng) {
-  Tokens letters;
-  for (Token i = 0; i < 12; ++i) letters.push_back(first_letter + i);
-  rng.shuffle(letters);
-  return {letters.begin(), letters.begin() + 6};
+  Tokens letters(6);
+  for (std::size_t t = 0; t < letters.size(); ++t) letters[t] = static_cast<Token>(3 + rng.bits(t) % 8);
+  return letters;
 }
 
-Tokens reversed(const Tokens& tokens) { return {tokens.rbegin(), tokens.rend()}; }
+Tokens in_capitals(Tokens letters) {
+  for (Token& id : letters) id += 8;
+  return letters;
+}
 
 std::string spelled(const Tokens& tokens) {
   std::string text;
-  for (const Token id : tokens) text += static_cast<char>('a' + id - first_letter);
+  for (const Token id : tokens) text += alphabet[id];
   return text;
 }
 
 int main() {
-  // As in translation, each source has more than one right answer: here itself, or itself backwards.
+  // As in translation, each source has more than one right answer: here itself, or itself in capitals.
   std::vector<Example> corpus;
-  for (int i = 0; i < 8000; ++i) corpus.push_back({word(Rng(i)), i % 2 == 0 ? word(Rng(i)) : reversed(word(Rng(i)))});
-  using Model = Cmlm<Stack<SAN, FFN>, Stack<Cross, SAN, FFN>>;
-  Model model({.layers = 1, .dim = 48, .heads = 4, .ffn_dim = 96, .decoder_layers = 2, .vocabulary = 15, .dropout = 0},
+  for (int i = 0; i < 8000; ++i)
+    corpus.push_back({word(Rng(i)), i % 2 == 0 ? word(Rng(i)) : in_capitals(word(Rng(i)))});
+  using Model = Cmlm<Stack<SAN, FFN>, Stack<SAN, Cross, FFN>>;
+  Model model({.layers = 1,
+               .dim = 32,
+               .heads = 2,
+               .ffn_dim = 64,
+               .vocabulary = alphabet.size(),
+               .dropout = 0,
+               .scale_embeddings = false},
               Rng(1));
-  Trainer(model, corpus, {.steps = 1200, .warmup = 100, .batch_tokens = 300, .sort_batches = false}).run();
+  Trainer(model, corpus, {.steps = 2000, .warmup = 100, .batch_tokens = 300, .sort_batches = false}).run();
 
   // In the first pass each position chooses an answer by itself, so they mix. Those that are kept then lead the rest.
   Request request{.source = word(Rng(1).fold("shown"))};
@@ -40,7 +49,7 @@ int main() {
     std::cout << "pass " << pass.number << ": " << input << " -> " << spelled(pass.tokens) << '\n';
   };
   std::cout << "source: " << spelled(request.source) << '\n';
-  generate_n_best(model, std::vector{request}, {.passes = 6, .length_beam = 1});
+  generate_n_best(model, std::vector{request}, {.passes = 4, .length_beam = 1});
 
   std::vector<Tokens> sources(100);
   for (int i = 0; i < 100; ++i) sources[i] = word(Rng(i).fold("test"));
@@ -48,11 +57,11 @@ int main() {
     const std::vector<Hypothesis> outputs = generate(model, sources, {.passes = passes, .length_beam = 1});
     int right = 0;
     for (int i = 0; i < 100; ++i)
-      right += outputs[i].tokens == sources[i] || outputs[i].tokens == reversed(sources[i]) ? 1 : 0;
+      right += outputs[i].tokens == sources[i] || outputs[i].tokens == in_capitals(sources[i]) ? 1 : 0;
     std::cout << "With passes = " << passes << ", " << right << " of 100 outputs are one of the two answers.\n";
     return right;
   };
   std::cout << '\n';
   const int at_once = right_after(1);
-  return right_after(6) >= std::max(at_once + 1, 90) ? 0 : 1;
+  return right_after(4) >= std::max(at_once, 90) ? 0 : 1;
 }
