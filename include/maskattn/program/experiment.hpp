@@ -104,8 +104,9 @@ class RunExperiment {
             R"(, but must be an object, as in {"stack": "san,ffn"})");
     Changes changes;
     for (const auto& item : settings.items()) {
-      changes.emplace_back(item.key(),
-                           item.value().is_string() ? item.value().get<std::string>() : item.value().dump());
+      std::string value = item.value().is_string() ? item.value().get<std::string>() : item.value().dump();
+      if (item.value().is_number() && value.ends_with(".0")) value.resize(value.size() - 2);
+      changes.emplace_back(item.key(), std::move(value));
     }
     return changes;
   }
