@@ -139,6 +139,8 @@ foreach(header IN LISTS headers)
     -include maskattn/${header} -x c++ /dev/null)
 endforeach()
 
+add_subdirectory(manual)
+
 function(maskattn_misuse_tests prefix pattern compiler flags)
   file(GLOB misuses CONFIGURE_DEPENDS RELATIVE "${here}" ${pattern})
   foreach(misuse IN LISTS misuses)

@@ -45,7 +45,7 @@ double time_of(const auto& mask_with) {
 }
 
 int main() {
-  // Gradients, skipped tiles, leaks from the future and cached decoding: all that a mask can get wrong.
+  // Gradients, skipped tiles, leaks from the future and cached decoding: the usual ways for a mask to go wrong.
   const MaskReport report = check_mask<Lag>();
   const double lag = learned_lag(3);
   std::cout << report << "\n\nFor a delay of 3, the learned lag is " << lag << "\n\n";

@@ -18,7 +18,7 @@ const std::string experiment = "maskattn" + experiment_flags;
 
 TEST_CASE("an experiment's runs are those of train, its scores those of score, and it does only what is left") {
   const Shell shell;
-  shell.write("plan.json", R"({"plain | wide": {"stack": "san,ffn", "ffn_dim": 64, "seeds": 2}})");
+  shell.write("plan.json", R"({"plain | wide": {"stack": "san,ffn", "ffn_dim": 64, "seeds": 2.0}})");
   const std::string command = experiment + "--steps 12 --seed 5 --metric chrf --plan plan.json 'c5 name=man' ";
   const Result first = shell.run(command + "--json");
   REQUIRE_MESSAGE(first.status == 0, first.err);
@@ -38,6 +38,27 @@ TEST_CASE("an experiment's runs are those of train, its scores those of score, a
   check_holds(more.err, " 2 steps");
   check_holds(more.out, "| plain \\| wide       |");
   check_holds(more.out, "On the 3 sentences of de");
+}
+
+TEST_CASE("an experiment decodes finished models again without training, and knows them and its init by content") {
+  const Shell shell;
+  REQUIRE(shell.train("--steps 2").status == 0);
+  const std::string command = experiment + "--steps 3 --seeds 2 --init 'my model' rate=0.01 ";
+  const Result shared = shell.run(command + "'batch_size=1 rate=0.01' --json");
+  REQUIRE_MESSAGE(shared.status == 0, shared.err);
+  CHECK(json::parse(shared.out)["variants"][1]["difference"]["margin"] == 0);
+  CHECK(shell.run("ls x").out == "cache\nrate-0.01-seed1\nrate-0.01-seed2\n");
+
+  check_holds(shell.run(command + "--set max_length=2 --report").err, "seed1: is trained, but has not decoded");
+  const Result again = shell.run("rm x/*/state.safetensors && " + command + "--set max_length=2");
+  CHECK(again.status == 0);
+  check_holds(again.err, "en: the length limit ended the output of lines 1, 2, 3");
+
+  shell.check_fails("cp x/*1/model.safetensors x/*2 && " + command + "--set beam=2", 1,
+                    "seed2: its weights have been changed");
+  shell.check_fails("sed -i 1d x/*1/output* && " + command, 1, "has 2 lines, but the test set has 3");
+  REQUIRE(shell.train("--steps 3 --overwrite").status == 0);
+  shell.check_fails(command, 1, "seed1: was trained with other initial weights");
 }
 
 TEST_CASE("an experiment goes on past a run that fails, takes pipes, and stops on a signal") {
@@ -71,9 +92,14 @@ TEST_CASE("an experiment's faults are named before it trains") {
   shell.check_fails(experiment + "c5 --metric chrf --tokenize none", 2, "--tokenize is for BLEU");
   shell.check_fails(experiment + "--plan small.json", 1, "small.json: variant 'layers' is 1, but must be an object");
   shell.check_fails("maskattn experiment --src en --tgt de --out x c5", 2, "give --valid-src or --test-src");
+  shell.check_fails(experiment + "'steps=2 epochs=1'", 2, "give steps or epochs, not both");
+  shell.check_fails(experiment + "c5 --report", 1, "x: there is no such folder");
+  shell.write("twice.json", R"({"a": {"stack": "c5"}, "b": {"stack": "c5"}, "a": {"stack": "c1"}})");
+  shell.check_fails(experiment + "--plan twice.json", 1, "twice.json: has the key \"a\" twice");
+  REQUIRE(std::filesystem::create_directory(shell / "x"));
 
   const Result plan =
       shell.run(experiment + "--report --json --plan '" MASKATTN_TEST_DIR "/../examples/plans/ablations.json'");
   CHECK(json::parse(plan.out)["variants"].size() == 12);
-  CHECK(!std::filesystem::exists(shell / "x"));
+  CHECK(std::filesystem::is_empty(shell / "x"));
 }

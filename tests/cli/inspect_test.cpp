@@ -56,11 +56,13 @@ TEST_CASE("inspect shows a translator on given targets or on its own, as a table
 
   shell.check_fails(inspect, 2, "--src is required");
   shell.check_fails(inspect + "--src en --html ./en", 2, "./en: is an input");
+  shell.check_fails(inspect + "--src en --html a --svg ./a", 2, "name the same file");
+  shell.check_fails(inspect + "--src en --only curves", 2, "nowhere to draw");
   shell.check_fails(inspect + "--src en --html - --json", 2, "stdout can take only one");
   shell.check_fails(inspect + "--src en --html absent/page.html", 1, "absent/page.html: cannot write");
-  shell.check_fails(inspect + "--src en --sentences 4", 1, "en: there is no sentence 4 among 3");
-  shell.check_fails(inspect + "--src odd --sentences 1", 1, "odd: sentence 1 or its target is blank");
-  shell.check_fails(inspect + "--src en --sublayers san", 1, "no attention sublayer 'san'");
+  shell.check_fails(inspect + "--src en --json --sentences 4", 1, "en: there is no sentence 4 among 3");
+  shell.check_fails(inspect + "--src odd --json --sentences 1", 1, "odd: sentence 1 or its target is blank");
+  shell.check_fails(inspect + "--src en --json --sublayers san", 1, "no attention sublayer 'san'");
   shell.check_fails(inspect + "--src /dev/null", 1, "there is no sentence to inspect");
 }
 

@@ -49,6 +49,15 @@ TEST_CASE("where only seeds vary, a difference is tested by the pooled t-test") 
   CHECK((found.systems[3].scores.empty() && !found.systems[3].difference));
 }
 
+TEST_CASE("the same models under another search are paired by seed, and their spread counts once") {
+  const SeededComparison found = compare_over_seeds(
+      {{run_at(20), run_at(30), run_at(40)}, {run_at(21), run_at(32), run_at(43)}, {run_at(30)}}, {}, {0, 0, 2});
+  CHECK(found.seed_deviation.value() == Approx(10));
+  CHECK(found.systems[1].difference.value().margin == Approx(4.302653 / std::sqrt(3)));  // of 1, 2 and 3
+  CHECK(found.systems[2].difference.value().margin == Approx(4.302653 * 10 * std::sqrt(4 / 3.0)));
+  CHECK_ERROR(compare_over_seeds({{}, {}}, {}, {0}), "1 models for 2 systems");
+}
+
 TEST_CASE("with one seed each, the sentences alone decide, and are paired") {
   const SegmentStatistics run = run_at(30, 10);
   const SeededComparison found = compare_over_seeds({{run}, {run}, {run_at(30.1, 10)}, {run_at(30, 10, Rng(2))}});

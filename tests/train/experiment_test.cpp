@@ -71,7 +71,8 @@ TEST_CASE("an experiment checks everything before it trains, and never mixes run
   };
   CHECK_ERROR(changed([](Experiment& e) { e.variants[1].recipe.training.steps = 7; }),
               "fast-seed1: was trained with steps=6, not 7");
-  CHECK_ERROR(changed([](Experiment& e) { std::swap(e.training.source, e.training.target); }), "with other text");
+  CHECK_ERROR(changed([](Experiment& e) { std::swap(e.training.source, e.training.target); }),
+              "with other training text");
   CHECK_ERROR(changed([](Experiment& e) { e.variants[1].name = "SLOW!"; }), "would share its folders with 'slow'");
   CHECK_ERROR(changed([](Experiment& e) { e.variants[1].recipe.model.heads = 5; }), "variant '../Fast': setting heads");
   CHECK_ERROR(changed([](Experiment& e) { e.validation = {}; }), "no test or validation set");

@@ -98,6 +98,7 @@ inline bool is_all_ones(const AttentionMap::Numbers& numbers) {
 
 inline std::string map_caption(const AttentionMap& map) {
   return concat(map.sublayer, ": ", map.kind, is_all_ones(map.mask) ? ", whose mask is 1 everywhere" : "",
+                map.kind.ends_with("ccan") ? ", which blends full attention with that under this window" : "",
                 map.cut ? " (only the first tokens)" : "");
 }
 

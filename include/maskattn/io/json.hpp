@@ -3,8 +3,10 @@
 
 #include <filesystem>
 #include <nlohmann/json.hpp>
+#include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "maskattn/io/files.hpp"
 #include "maskattn/text/lines.hpp"
@@ -22,15 +24,25 @@ inline std::string shown(const Json& value) {
   return value.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
+enum class RepeatedKeys { take_last, refuse };
+
 /// `where` begins any error, and `advice` ends one about syntax. Comments are allowed.
-inline Json parse_json(std::string_view text, std::string_view where, std::string_view advice = {}) {
+inline Json parse_json(std::string_view text, std::string_view where, std::string_view advice = {},
+                       RepeatedKeys repeats = RepeatedKeys::take_last) {
   constexpr int deepest = 64;
   constexpr int most_keys = 32768;  // the library's time grows with the square of the keys, and of the objects
   int keys = 0;
-  const auto limit = [&](int depth, Json::parse_event_t event, const Json& /*parsed*/) {
+  std::vector<std::set<std::string>> seen;  // the keys of each object that is open
+  const auto limit = [&](int depth, Json::parse_event_t event, const Json& parsed) {
     require(depth <= deepest, where, ": is nested too deeply: more than ", deepest, " levels");
     keys += event == Json::parse_event_t::key || event == Json::parse_event_t::object_start ? 1 : 0;
     require(keys <= most_keys, where, ": has more than ", most_keys, " keys and objects");
+    if (repeats == RepeatedKeys::take_last) return true;
+    if (event == Json::parse_event_t::object_start) seen.emplace_back();
+    if (event == Json::parse_event_t::object_end) seen.pop_back();
+    if (event == Json::parse_event_t::key && !seen.back().insert(parsed.get<std::string>()).second) {
+      fail(where, ": has the key ", shown(parsed), " twice");
+    }
     return true;
   };
   try {
@@ -42,7 +54,8 @@ inline Json parse_json(std::string_view text, std::string_view where, std::strin
 }
 
 /// A file of settings, by the rules of `LineReader`.
-inline Json read_json_object(const std::filesystem::path& path, const ReadOptions& options = {}) {
+inline Json read_json_object(const std::filesystem::path& path, const ReadOptions& options = {},
+                             RepeatedKeys repeats = RepeatedKeys::take_last) {
   LineReader lines(path, options);
   std::string text;
   while (const auto line = lines.next()) {
@@ -51,7 +64,7 @@ inline Json read_json_object(const std::filesystem::path& path, const ReadOption
             " MiB, so it is no file of settings");
   }
   refuse_lfs_pointer(text, path);
-  Json json = parse_json(text, lines.name());
+  Json json = parse_json(text, lines.name(), {}, repeats);
   require(json.is_object(), lines.name(), ": must hold one JSON object, as in {\"dim\": 256}");
   return json;
 }

@@ -20,8 +20,8 @@
 namespace maskattn::detail::cli {
 
 inline constexpr const char* variant_help =
-    "A stack, settings, or both, as in 'c5 ffn_dim=512'. It overrides the flags, and may also give name=, seeds=, "
-    "preset= and cross=. The first is the baseline";
+    "A stack, settings, or both, as in 'c5 ffn_dim=512'. Each replaces the same one among the flags. It may also give "
+    "name=, seeds=, preset= and cross=. The first is the baseline";
 
 class RunExperiment {
  public:
@@ -69,11 +69,17 @@ class RunExperiment {
     experiment.should_stop = [&] { return signals.received() != 0; };
 
     const std::shared_ptr<Engine> engine = machine.open();
-    const ExperimentReport report = ExperimentRunner(experiment).run([&](const TrainingRun& run) {
-      const AnyTranslator& trained = engine->train(run);
-      return TrainedModel{trained.weights(),
-                          [&trained](std::span<const Query> queries) { return trained.translate(queries); }};
-    });
+    const auto erased = [](const AnyTranslator& model) {
+      return TrainedModel{model.weights(),
+                          [&model](std::span<const Query> queries) { return model.translate(queries); }};
+    };
+    const auto train = [&](const TrainingRun& run) { return erased(engine->train(run)); };
+    const auto load = [&](const std::filesystem::path& folder, const SearchOptions& search) {
+      AnyTranslator& model = engine->load(folder.string());
+      model.search() = search;
+      return erased(model);
+    };
+    const ExperimentReport report = ExperimentRunner(experiment).run({train, load});
     std::cout << (json_ ? json_text(report) : concat(report)) << std::flush;
     if (report.stopped) {
       print_note("stopped. The same command goes on from here");
@@ -114,6 +120,10 @@ class RunExperiment {
   Variant variant(const Machine& machine, RecipeFlags flags, const std::string& name, const Changes& changes) const {
     Variant made{.name = name, .seeds = seeds_};
     try {
+      const auto gives = [&](const char* key) {
+        return std::ranges::count(changes, key, &Changes::value_type::first) > 0;
+      };
+      require(!gives("steps") || !gives("epochs"), "give steps or epochs, not both");
       for (const auto& [key, value] : changes) {
         if (key == "name") {
           made.name = value;
@@ -137,7 +147,7 @@ class RunExperiment {
 
   std::vector<Variant> variants(const Machine& machine) const {
     const RecipeFlags flags = recipe_.with_config(input_.options());
-    const Json plan = plan_.empty() ? Json::object() : read_json_object(plan_, input_.options());
+    const Json plan = plan_.empty() ? Json::object() : read_json_object(plan_, input_.options(), RepeatedKeys::refuse);
     std::vector<Variant> all;
     for (const auto& item : plan.items()) {
       all.push_back(variant(machine, flags, item.key(), changes_in(item.key(), item.value())));

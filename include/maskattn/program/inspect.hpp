@@ -69,12 +69,23 @@ class Inspect {
  private:
   bool wants(const char* part) const { return parts_.empty() || std::ranges::count(parts_, part) > 0; }
 
+  static std::filesystem::path resolved(const std::string& file) {
+    std::error_code ignored;
+    return std::filesystem::absolute(file, ignored).lexically_normal();
+  }
+
   void check_files() const {
     if (paths_.empty()) throw UsageError("--src is required");
     if ((html_ == "-" ? 1 : 0) + (svg_ == "-" ? 1 : 0) + (json_ ? 1 : 0) > 1) {
       throw UsageError("stdout can take only one of --html, --svg and --json");
     }
-    if (!html_.empty() && html_ == svg_) throw UsageError("--html and --svg name the same file");
+    if (!html_.empty() && !svg_.empty() && resolved(html_) == resolved(svg_))
+      throw UsageError("--html and --svg name the same file");
+    const bool chooses_pictures =
+        !wants("localness") || !options_.sentences.empty() || !options_.maps.sublayers.empty();
+    if (chooses_pictures && html_.empty() && svg_.empty() && !json_) {
+      throw UsageError("there is nowhere to draw that: give --html, --svg or --json");
+    }
     for (const std::string& out : {html_, svg_}) {
       for (const std::string& in : {paths_.source, paths_.target, paths_.table}) {
         if (std::error_code absent; std::filesystem::equivalent(out, in, absent)) {

@@ -6,6 +6,7 @@
 #include <numbers>
 #include <numeric>
 #include <optional>
+#include <set>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -69,6 +70,11 @@ inline double squared_deviations(const std::vector<double>& values) {
   return total;
 }
 
+inline std::vector<double> gaps(std::vector<double> values, const std::vector<double>& from) {
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] -= from[i];
+  return values;
+}
+
 /// The system's score, and its mean over the seeds on each resampled test set.
 inline std::pair<SeededScore, std::vector<double>> score_seeds(const std::vector<SegmentStatistics>& seeds,
                                                                const BootstrapOptions& options) {
@@ -106,8 +112,16 @@ inline SeededScore::Difference tested(double value, double by_sentences, double 
 ///
 /// A difference's variance is that of a paired bootstrap, plus `seed_deviation`^2 (1 / k + 1 / k0) for k and k0 seeds.
 /// So a system with one seed is judged by the spread that others show, which is taken to be the same for all.
+///
+/// Systems with the same number in `models`, if that is given, are the same trained models under another search. Their
+/// seeds are paired, and count once.
 inline SeededComparison compare_over_seeds(const std::vector<std::vector<SegmentStatistics>>& systems,
-                                           const BootstrapOptions& options = {}) {
+                                           const BootstrapOptions& options = {},
+                                           const std::vector<std::size_t>& models = {}) {
+  detail::require(models.empty() || models.size() == systems.size(), "compare_over_seeds: ", models.size(),
+                  " models for ", systems.size(), " systems");
+  const auto model_of = [&](std::size_t i) { return models.empty() ? i : models[i]; };
+  std::set<std::size_t> counted;
   SeededComparison result;
   std::vector<std::vector<double>> resampled;
   std::optional<std::size_t> lines;
@@ -120,7 +134,7 @@ inline SeededComparison compare_over_seeds(const std::vector<std::vector<Segment
                       seed.size(), "; all must be scored on the same test set");
     }
     std::tie(result.systems.emplace_back(), resampled.emplace_back()) = detail::score_seeds(seeds, options);
-    if (seeds.empty()) continue;
+    if (seeds.size() < 2 || !counted.insert(model_of(result.systems.size() - 1)).second) continue;
     squares += detail::squared_deviations(result.systems.back().scores);
     degrees += static_cast<int>(seeds.size()) - 1;
   }
@@ -128,12 +142,17 @@ inline SeededComparison compare_over_seeds(const std::vector<std::vector<Segment
 
   for (std::size_t i = 1; i < systems.size() && !systems[0].empty(); ++i) {
     if (systems[i].empty()) continue;
-    std::vector<double> gaps = resampled[i];
-    for (std::size_t r = 0; r < gaps.size(); ++r) gaps[r] -= resampled[0][r];
-    const double shares = 1 / static_cast<double>(systems[i].size()) + 1 / static_cast<double>(systems[0].size());
-    result.systems[i].difference = detail::tested(result.systems[i].mean - result.systems[0].mean,
-                                                  detail::squared_deviations(gaps) / options.resamples,
-                                                  degrees > 0 ? squares / degrees * shares : 0, degrees);
+    SeededScore& system = result.systems[i];
+    const SeededScore& baseline = result.systems[0];
+    const auto k = static_cast<int>(system.scores.size());
+    const auto k0 = static_cast<int>(baseline.scores.size());
+    double by_seeds = squares / std::max(degrees, 1) * (1.0 / k + 1.0 / k0);
+    const bool paired = model_of(i) == model_of(0) && k == k0;
+    if (paired)
+      by_seeds = detail::squared_deviations(detail::gaps(system.scores, baseline.scores)) / std::max(k - 1, 1) / k;
+    const double by_sentences =
+        detail::squared_deviations(detail::gaps(resampled[i], resampled[0])) / options.resamples;
+    system.difference = detail::tested(system.mean - baseline.mean, by_sentences, by_seeds, paired ? k - 1 : degrees);
   }
   return result;
 }

@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <functional>
 #include <map>
-#include <memory>
+#include <optional>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -91,30 +91,40 @@ class ExperimentRunner {
                 .should_stop = plan.should_stop} {
     check_variants(plan.variants);
     require(!plan.out.empty(), "experiment: there is no folder to keep the runs in");
+    std::error_code ignored;
+    require(!plan.report_only || std::filesystem::is_directory(plan.out, ignored), plan.out.string(),
+            ": there is no such folder to report on");
     require(!plan.training.empty(), "experiment: there is no training text");
     require(!plan.test.empty() || !plan.validation.empty(), "experiment: there is no test or validation set to score");
     require(!plan.training.formats.tree_targets, "experiment: the targets are trees, but it scores only text");
-    const std::string data = read_training_text();
+    const Json inputs = read_inputs();
     test_ = plan.test.empty() ? shared_.validation : read_corpus(plan.test, plan.on_note);
     require(test_.targets.size() >= 2, test_.name(), ": intervals need at least 2 sentences with their targets");
     CacheKey test;
     test.add_text(test_);
     for (const Variant& variant : plan.variants) {
+      // Variants that differ only in their search share the first one's models.
+      const auto weights_of = [](const Variant& each) { return settings_of_weights(each.recipe); };
+      const auto first = std::ranges::find(plan.variants, weights_of(variant), weights_of);
+      models_.push_back(first - plan.variants.begin());
       trials_.emplace_back();
       for (Recipe recipe = variant.recipe; std::ssize(trials_.back()) < variant.seeds; ++recipe.training.seed) {
-        trials_.back().emplace_back(plan.out / folder_name(variant.name, recipe.training.seed), recipe, data,
+        trials_.back().emplace_back(plan.out / folder_name(first->name, recipe.training.seed), recipe, inputs, test_,
                                     test.text());
       }
     }
   }
 
+  ExperimentRunner(const ExperimentRunner&) = delete;
+  ExperimentRunner& operator=(const ExperimentRunner&) = delete;
+
   /// Every variant gets its first seed before any gets its second, so a part of the work already says something.
-  ExperimentReport run(const TrainModel& train) const {
+  ExperimentReport run(const ModelMaker& maker) const {
     ExperimentReport report{plan_.metric.name, test_.target_name, std::ssize(test_.targets)};
     const Index rounds = plan_.report_only ? 0 : std::ranges::max(plan_.variants, {}, &Variant::seeds).seeds;
     for (Index k = 0; k < rounds; ++k) {
       for (std::size_t v = 0; v < trials_.size() && !report.stopped; ++v) {
-        if (k < plan_.variants[v].seeds) finish(v, k, train, report);
+        if (k < plan_.variants[v].seeds) finish(v, k, maker, report);
       }
     }
     add_scores(report);
@@ -122,8 +132,8 @@ class ExperimentRunner {
   }
 
  private:
-  /// Returns the key of all that the runs share.
-  std::string read_training_text() {
+  /// Returns the keys of what all the runs learn from.
+  Json read_inputs() {
     const CorpusFiles& files = plan_.training;
     const auto is_pipe = [](const std::filesystem::path& path) {
       std::error_code ignored;
@@ -140,29 +150,29 @@ class ExperimentRunner {
     if (!plan_.validation.empty()) shared_.validation = read_corpus(plan_.validation, plan_.on_note);
     CacheKey validation;
     validation.add_text(shared_.validation);
-    return key.add(validation.text(), plan_.init.lexically_normal().generic_string()).text();
+    return {{"training text", key.text()},
+            {"validation text", validation.text()},
+            {"initial weights", plan_.init.empty() ? "" : key_of_weights(find_model(plan_.init))}};
   }
 
-  void finish(std::size_t v, Index k, const TrainModel& train, ExperimentReport& report) const {
+  void finish(std::size_t v, Index k, const ModelMaker& maker, ExperimentReport& report) const {
     const Trial& trial = trials_[v][k];
     if (trial.result()) return;
     const std::string name = concat(plan_.variants[v].name, ", seed ", plan_.variants[v].recipe.training.seed + k);
     plan_.on_note("== " + name);
     try {
-      trial.finish(shared_, train, queries_of(test_));
+      trial.finish(shared_, maker);
       const auto result = trial.result();
       report.stopped = !result;
       if (!result) return;
-      const double score = compare_over_seeds({{count(trial, *result)}}, {.resamples = 1}).systems[0].mean;
+      const double score = compare_over_seeds({{count(*result)}}, {.resamples = 1}).systems[0].mean;
       plan_.on_note(concat(name, ": ", plan_.metric.name, ' ', fixed(score, 2), " in ", trial.outputs().string()));
     } catch (const Error& error) {
       plan_.on_note(report.failures.emplace_back(concat(name, ": ", error.what())));
     }
   }
 
-  SegmentStatistics count(const Trial& trial, const Trial::Result& result) const {
-    require(result.outputs.size() == test_.targets.size(), trial.outputs().string(), ": has ", result.outputs.size(),
-            " lines, but the test set has ", test_.targets.size(), ". Remove it to have it made again");
+  SegmentStatistics count(const Trial::Result& result) const {
     return plan_.metric.count(result.outputs, test_.targets);
   }
 
@@ -172,14 +182,18 @@ class ExperimentRunner {
       VariantResult row{plan_.variants[v].name, plan_.variants[v].seeds};
       for (const Trial& trial : trials_[v]) {
         const auto result = trial.result();
+        if (!result && plan_.report_only && trial.trained()) {
+          plan_.on_note(trial.outputs().parent_path().string() +
+                        ": is trained, but has not decoded this test set with this search");
+        }
         if (!result) continue;
-        counts[v].push_back(count(trial, *result));
+        counts[v].push_back(count(*result));
         row.parameters = result->parameters;
         row.seconds += (result->seconds - row.seconds) / static_cast<double>(counts[v].size());
       }
       report.variants.push_back(std::move(row));
     }
-    const SeededComparison comparison = compare_over_seeds(counts);
+    const SeededComparison comparison = compare_over_seeds(counts, {}, models_);
     for (std::size_t v = 0; v < trials_.size(); ++v) report.variants[v].score = comparison.systems[v];
     report.seed_deviation = comparison.seed_deviation;
   }
@@ -188,6 +202,7 @@ class ExperimentRunner {
   TrainingRun shared_;
   ParallelText test_;
   std::vector<std::vector<Trial>> trials_;  ///< By variant and seed.
+  std::vector<std::size_t> models_;         ///< For each variant, the first that has the same weights.
 };
 
 }  // namespace detail
@@ -197,12 +212,19 @@ template <class Model = AnySeq2Seq<>>
 ExperimentReport run_experiment(
     const Experiment& experiment,
     const SublayerRegistry<typename Model::backend_type>& known = Model::default_sublayers()) {
-  return detail::ExperimentRunner(experiment).run([&](const TrainingRun& run) {
-    const auto trained = std::make_shared<Translator<Model>>(train_translator<Model>(run, known));
-    return detail::TrainedModel{count_weights(trained->model.parameters()), [trained](std::span<const Query> queries) {
-                                  return trained->translate_n_best(queries);
-                                }};
-  });
+  std::optional<Translator<Model>> held;
+  const auto hold = [&](Translator<Model> translator) {
+    held.emplace(std::move(translator));
+    return detail::TrainedModel{count_weights(held->model.parameters()),
+                                [&](std::span<const Query> queries) { return held->translate_n_best(queries); }};
+  };
+  const auto train = [&](const TrainingRun& run) { return hold(train_translator<Model>(run, known)); };
+  const auto load = [&](const std::filesystem::path& folder, const SearchOptions& search) {
+    auto translator = Translator<Model>::load(folder, known);
+    translator.search = search;
+    return hold(std::move(translator));
+  };
+  return detail::ExperimentRunner(experiment).run({train, load});
 }
 
 }  // namespace maskattn

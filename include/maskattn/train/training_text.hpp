@@ -1,6 +1,7 @@
 // A run's text on its way to a vocabulary and to examples. Files pass in parts, and what they give is cached.
 #pragma once
 
+#include <cstring>
 #include <filesystem>
 #include <functional>
 #include <iomanip>
@@ -42,7 +43,15 @@ class CacheKey {
   std::string text() const { return concat(std::hex, std::setfill('0'), std::setw(16), hash_.bits()); }
 
  private:
-  void fold(std::string_view text) { hash_ = hash_.fold(std::hash<std::string_view>()(text)); }
+  /// An experiment stores keys, so they must not depend on the standard library, as `std::hash` does.
+  void fold(std::string_view text) {
+    hash_ = hash_.fold(text.size());
+    for (std::size_t first = 0; first < text.size(); first += sizeof(std::uint64_t)) {
+      std::uint64_t word = 0;
+      std::memcpy(&word, &text[first], std::min(sizeof word, text.size() - first));
+      hash_ = hash_.fold(word);
+    }
+  }
   void fold(std::int64_t number) { hash_ = hash_.fold(static_cast<std::uint64_t>(number)); }
 
   Rng hash_;
