@@ -7,7 +7,7 @@ using B = Cpu<double>;  // Finite differences need double precision.
 
 /// An operation of our own is its value, and what it does to the gradient dy of its result.
 Var<B> cube(const Var<B>& x) {
-  const Tensor<B> v = x.value();
+  const Tensor<B>& v = x.value();
   const auto adjoint = [v](const Tensor<B>& dy) { return 3 * v * v * dy; };
   return custom_operation(v * v * v, adjoint, x);
 }

@@ -27,9 +27,8 @@ std::string spelled(const Tokens& tokens) {
 
 int main() {
   // As in translation, each source has more than one right answer: here itself, or itself in capitals.
-  std::vector<Example> corpus;
-  for (int i = 0; i < 8000; ++i)
-    corpus.push_back({word(Rng(i)), i % 2 == 0 ? word(Rng(i)) : in_capitals(word(Rng(i)))});
+  std::vector<Example> corpus(8000);
+  for (int i = 0; i < 8000; ++i) corpus[i] = {word(Rng(i)), i % 2 == 0 ? word(Rng(i)) : in_capitals(word(Rng(i)))};
   using Model = Cmlm<Stack<SAN, FFN>, Stack<SAN, Cross, FFN>>;
   Model model({.layers = 1,
                .dim = 32,
