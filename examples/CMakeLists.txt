@@ -49,7 +49,7 @@ if(MASKATTN_BUILD_TESTS AND NOT "examples" IN_LIST MASKATTN_SKIP_TESTS)
     endif()
     add_executable(example_${name} "${source}")
     target_link_libraries(example_${name} PRIVATE ${library})
-    if(name MATCHES "^0[123479]_") # These compute little, so they are quicker to run than to optimise.
+    if(name MATCHES "^0[12349]_") # These compute little, so they are quicker to run than to optimise.
       target_compile_options(example_${name} PRIVATE -Og)
     endif()
     if(source MATCHES "\\.cpp$")
