@@ -17,6 +17,7 @@ struct InspectOptions {
   std::vector<Index> sentences{};  ///< Those to draw, counted from 1. By default the first three that are not blank.
   MapOptions maps{};               ///< Its choice of sublayers also holds for the distance curves.
   std::function<void(const std::string&)> warn = [](const std::string& /*warning*/) {};
+  bool measure = true;  ///< Localness and locality entropy. Without them the model reads only the sentences to draw.
 };
 
 namespace detail {
@@ -24,12 +25,14 @@ namespace detail {
 /// The sentences of a text that a model can read, as examples. Unlike for a score, one that is too long is cut.
 class InspectedText {
  public:
-  InspectedText(const ParallelText& text, const TextCodec& codec, const Translate& translate, const Warn& warn)
+  InspectedText(const ParallelText& text, const TextCodec& codec, const Translate& translate,
+                const InspectOptions& options)
       : name_(text.name().empty() ? "inspect" : text.name()), count_(std::ssize(text.sources)) {
     const bool continues = codec.objective() == Objective::lm;
     const bool has_targets = text.target_count() > 0;
     if (has_targets) check_counts(text);
-    const std::vector<Query> queries = queries_of(text);
+    std::vector<Query> queries = queries_of(text);
+    if (!options.measure && !has_targets) keep_only_drawn(queries, options.sentences);
     std::vector<std::vector<Translation>> outputs;
     if (!has_targets && !continues) outputs = translate(queries);
 
@@ -47,7 +50,7 @@ class InspectedText {
       sentences_.push_back({static_cast<Index>(i) + 1, text.sources[i], std::move(words)});
     }
     require(!examples_.empty(), name_, ": there is no sentence to inspect");
-    if (!cut.empty()) warn(concat(name_, ": cut ", name_lines(cut), " to what the model takes"));
+    if (!cut.empty()) options.warn(concat(name_, ": cut ", name_lines(cut), " to what the model takes"));
   }
 
   const std::vector<Example>& examples() const { return examples_; }
@@ -56,7 +59,7 @@ class InspectedText {
   /// The places among the examples of the sentences with these numbers, or else the first three.
   std::vector<std::size_t> find(const std::vector<Index>& numbers) const {
     std::vector<std::size_t> places;
-    while (numbers.empty() && places.size() < std::min<std::size_t>(3, examples_.size()))
+    while (numbers.empty() && places.size() < std::min(drawn_by_default, examples_.size()))
       places.push_back(places.size());
     for (const Index number : numbers) {
       require(number >= 1 && number <= count_, name_, ": there is no sentence ", number, " among ", count_);
@@ -68,6 +71,17 @@ class InspectedText {
 
  private:
   using Target = std::pair<std::string, Tokens>;
+
+  static constexpr std::size_t drawn_by_default = 3;
+
+  /// Makes the others blank, so that they are not translated. The first stay, so that a wrong number is named as such.
+  static void keep_only_drawn(std::vector<Query>& queries, const std::vector<Index>& numbers) {
+    std::size_t kept = 0;
+    for (Index i = 0; i < std::ssize(queries); ++i) {
+      if (kept >= drawn_by_default && std::ranges::count(numbers, i + 1) == 0) queries[i] = {};
+      if (!is_blank(queries[i].text) || !queries[i].tree.words.empty()) ++kept;
+    }
+  }
 
   static Target given_target(const ParallelText& text, std::size_t i, const TextCodec& codec) {
     if (text.target_trees.trees.empty()) return {text.targets[i], codec.target(text.targets[i])};
@@ -115,21 +129,24 @@ Inspection inspect(const Translator<Model>& translator, const ParallelText& text
   const Model& model = translator.model;
   const detail::TextCodec codec(translator.vocabulary, translator.text, model.config(), translator.objective);
   const detail::InspectedText read(
-      text, codec, [&](std::span<const Query> queries) { return translator.translate_n_best(queries); }, options.warn);
+      text, codec, [&](std::span<const Query> queries) { return translator.translate_n_best(queries); }, options);
 
   Inspection found{.description = detail::concat("This is ", detail::in_words(translator.objective), " of ",
                                                  count_weights(model.parameters()), " parameters, with blocks of ",
                                                  detail::stacks_in_words(model.config()), '.'),
                    .curves = distance_curves(model),
-                   .measured = std::ssize(read.examples())};
+                   .measured = options.measure ? std::ssize(read.examples()) : 0};
   for (const std::size_t i : read.find(options.sentences)) {
     found.sentences.push_back(read.sentence(i));
     found.sentences.back().maps = attention_maps(model, read.examples()[i], options.maps,
                                                  [&](Token id) { return translator.vocabulary.spelling(id); });
   }
-  found.localness = localness(model, read.examples());
+  // One sentence is enough to name the sublayers in an error.
+  found.localness = localness(model, std::span(read.examples()).first(std::max<Index>(found.measured, 1)));
   detail::keep_chosen(found, options.maps.sublayers);
-  if constexpr (detail::objective_of<Model> != Objective::lm) {
+  if (!options.measure) {
+    found.localness.clear();
+  } else if constexpr (detail::objective_of<Model> != Objective::lm) {
     found.locality_entropy = locality_entropy(model, read.examples());
   }
   return found;

@@ -50,15 +50,13 @@ class Inspect {
     const std::shared_ptr<Engine> engine = machine.open();
     AnyTranslator& translator = engine->load(model_);
     apply_settings(settings_, translator);
-    Inspection found = translator.inspect(read_text(translator), options_);
+    InspectOptions options = options_;
+    options.measure = wants("localness");
+    Inspection found = translator.inspect(read_text(translator), options);
     found.title = model_;
     if (wants("training")) found.training = read_training_log(find_model(model_), print_note);
     if (!wants("maps")) found.sentences.clear();
     if (!wants("curves")) found.curves.clear();
-    if (!wants("localness")) {
-      found.localness.clear();
-      found.locality_entropy.reset();
-    }
 
     if (!html_.empty()) write(html_, html_page(found));
     if (!svg_.empty()) write(svg_, svg_picture(found));
