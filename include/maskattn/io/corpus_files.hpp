@@ -76,6 +76,12 @@ class CorpusReader {
   std::size_t columns_ = 0;
 };
 
+/// Whether it can be read only once.
+inline bool is_pipe(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return path == "-" || std::filesystem::is_other(path, ignored);
+}
+
 /// Files that can be read more than once: a pipe is first copied to a folder, for as long as this lives.
 class RereadableCorpus {
  public:
@@ -109,8 +115,7 @@ class RereadableCorpus {
  private:
   void copy_if_pipe(std::filesystem::path& path) {
     namespace fs = std::filesystem;
-    std::error_code ignored;
-    if (path != "-" && !fs::is_other(path, ignored)) return;
+    if (!is_pipe(path)) return;
     InputFile pipe = open_input(path);
     if (!scratch_.empty()) create_folder(scratch_);
     path = copies_.emplace_back(temporary_beside((scratch_.empty() ? fs::temp_directory_path() : scratch_) / "pipe"));

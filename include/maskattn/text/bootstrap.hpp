@@ -56,11 +56,9 @@ inline std::vector<double> resampled_scores(const SegmentStatistics& statistics,
 }
 
 inline ConfidenceInterval middle_of_scores(const SegmentStatistics& statistics, std::vector<double> scores) {
-  std::vector<std::size_t> all(statistics.size());
-  std::iota(all.begin(), all.end(), std::size_t{0});
   std::ranges::sort(scores);
   const std::size_t tail = scores.size() / 40;
-  return {.score = statistics.score(all), .low = scores[tail], .high = scores[scores.size() - 1 - tail]};
+  return {.score = statistics.score(), .low = scores[tail], .high = scores[scores.size() - 1 - tail]};
 }
 
 }  // namespace detail

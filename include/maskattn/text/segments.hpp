@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <numeric>
 #include <span>
 #include <string>
 #include <string_view>
@@ -39,6 +40,13 @@ class SegmentStatistics {
 
   /// The score of a corpus made of these segments, which may repeat.
   double score(std::span<const std::size_t> selection) const { return score_(selection); }
+
+  /// Of all the segments.
+  double score() const {
+    std::vector<std::size_t> all(size_);
+    std::iota(all.begin(), all.end(), std::size_t{0});
+    return score_(all);
+  }
 
  private:
   std::size_t size_ = 0;

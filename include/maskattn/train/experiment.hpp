@@ -135,10 +135,6 @@ class ExperimentRunner {
   /// Returns the keys of what all the runs learn from.
   Json read_inputs() {
     const CorpusFiles& files = plan_.training;
-    const auto is_pipe = [](const std::filesystem::path& path) {
-      std::error_code ignored;
-      return path == "-" || std::filesystem::is_other(path, ignored);
-    };
     CacheKey key;
     if (is_pipe(files.source) || is_pipe(files.target) || is_pipe(files.table)) {
       shared_.training = read_corpus(files, plan_.on_note);
@@ -165,7 +161,7 @@ class ExperimentRunner {
       const auto result = trial.result();
       report.stopped = !result;
       if (!result) return;
-      const double score = compare_over_seeds({{count(*result)}}, {.resamples = 1}).systems[0].mean;
+      const double score = count(*result).score();
       plan_.on_note(concat(name, ": ", plan_.metric.name, ' ', fixed(score, 2), " in ", trial.outputs().string()));
     } catch (const Error& error) {
       plan_.on_note(report.failures.emplace_back(concat(name, ": ", error.what())));
