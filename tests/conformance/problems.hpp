@@ -143,6 +143,7 @@ struct TrainingProblem {
   Index steps = 3;
   Index batch_tokens = 40;
   Index shard_tokens = 2;
+  double consistency = 0;
   std::function<void()> after_step = [] {};
 };
 

@@ -73,6 +73,8 @@ TEST_CASE("a gradient that is not finite changes neither the weights nor AdamW's
 
 TEST_CASE("training steps agree with the reference") {
   compare_with_reference(full_precision, [](const Scenarios& run) { return run.train({}); });
+  compare_with_reference(full_precision,
+                         [](const Scenarios& run) { return run.train({.steps = 1, .consistency = 3}); });
   // Rounding can take an input across ReLU's kink, which changes a gradient by far more than a roundoff.
   compare_with_reference(low_precision,
                          [](const Scenarios& run) { return run.train({.activation = Activation::gelu}); });

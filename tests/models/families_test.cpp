@@ -37,6 +37,10 @@ TEST_CASE(
   const auto check = [](const auto& model, const auto& batch) {
     const auto loss = [&](const Context<D>& context) { return model.loss(context, batch, {0.1}).total; };
     CHECK(check_gradients(loss, model.parameters(), {.most_elements = 3}));
+    const auto of_two_passes = [&](const Context<D>& context) {
+      return model.loss(context, batch, {.smoothing = 0.1, .consistency = 2}).total;
+    };
+    CHECK(check_gradients(of_two_passes, model.parameters(), {.most_elements = 1}));
   };
   ModelConfig config = with_stacks("tree:learned,tree:1,ffn", "dman,ccan,ffn");
   config.input_norm = true;

@@ -217,3 +217,23 @@ TEST_CASE("a Hugging Face folder that cannot be used says why") {
   check("bart", holding("merges.txt", ""), "merges.txt: is cut short");
   check("marian", holding("source.spm", "text"), "source.spm: not a SentencePiece model");
 }
+
+TEST_CASE("subword dropout keeps the text of every pretrained vocabulary, and its special tokens") {
+  for (const std::string family : support::families) {
+    CAPTURE(family);
+    const Vocabulary words = load_model(tiny_model(family)).vocabulary;
+    const SubwordDropout dropout(words, 0.7, {100, 100});
+    int changed = 0;
+    for (Token id = 0; id < words.size(); ++id) {
+      const Tokens given{words.size() / 2, id, words.size() / 2};
+      Example example{given};
+      dropout(example, Rng(id));
+      CHECK(words.decode(example.source) == words.decode(given));
+      Example alone{{id}};
+      dropout(alone, Rng(id));
+      CHECK((alone.source.size() == 1 || !words.decode(Tokens{id}).empty()));
+      changed += alone.source.size() > 1 ? 1 : 0;
+    }
+    CHECK(changed > 0);
+  }
+}

@@ -28,7 +28,10 @@ std::vector<double> outcome(Ranks* ranks, const TrainConfig& config) {
   Model model(support::small_config(), Rng(1));
   const auto corpus = support::reversals(40);
   std::vector<double> reports;
-  Trainer(model, corpus, config, corpus, ranks).run([&](const StepReport& step) {
+  Trainer trainer(model, corpus, config, corpus, ranks);
+  if (config.consistency > 0)
+    trainer.set_augmentation([](Example& example, const Rng& rng) { rng.shuffle(example.source); });
+  trainer.run([&](const StepReport& step) {
     reports.insert(reports.end(), {static_cast<double>(step.tokens), step.loss, step.validation_loss.value_or(0)});
     step.step == 2 ? freeze(model.parameters("encoder")) : unfreeze(model.parameters());
   });
@@ -64,7 +67,9 @@ TEST_CASE_TEMPLATE("any number of ranks train as one process does", Model, suppo
                    Cmlm<Stack<DMAN, FFN>, Stack<DMAN, Cross, FFN>>) {
   TrainConfig few = for_ranks;  // which leaves some ranks without an example
   few.batch_tokens = 8;
-  for (const auto& each : {std::pair(2, for_ranks), std::pair(3, for_ranks), std::pair(4, few)}) {
+  TrainConfig twice = for_ranks;  // in which each parameter is used by two passes
+  twice.consistency = 2;
+  for (const auto& each : {std::pair(2, for_ranks), std::pair(3, twice), std::pair(4, few)}) {
     const auto all = ThreadRanks::run(each.first, [&](Ranks& ranks) { return outcome<Model>(&ranks, each.second); });
     CHECK(support::distance(all.front(), outcome<Model>(nullptr, each.second)) < 1e-5);
     CHECK(support::distance(all.front(), all.back()) == 0);

@@ -91,6 +91,30 @@ TEST_CASE("a run that stops at any step resumes to the same bits") {
   }
 }
 
+TEST_CASE_TEMPLATE("subword dropout and consistency change a run, fit its positions, and resume to the same bits",
+                   Model, Typed, Cmlm<Stack<DMAN, FFN>, Stack<DMAN, Cross, FFN>>, LanguageModel<Stack<DMAN, FFN>>) {
+  const support::TempDir dir;
+  TrainingRun run = small_run({});
+  run.recipe.model.max_positions = 11;  // fewer than a sentence has characters
+  run.recipe.text.context = 8;
+  if (Model::objective == Objective::lm) run.training.targets = run.validation.targets = {};
+  const auto weights = [&] { return all_weights(train_translator<Model>(run).model); };
+  const auto plain = weights();
+  run.recipe.subword_dropout = 0.8;
+  const auto split = weights();
+  run.recipe.training.consistency = 2;
+  const auto unbroken = weights();
+  CHECK(distance(split, plain) > 1e-4);
+  CHECK(distance(unbroken, split) > 1e-4);
+
+  run.out = dir.path();
+  run.on_step = [&](const Progress& progress) { detail::require(progress.step != 3, "power cut"); };
+  CHECK_ERROR(weights(), "power cut");
+  run.resume = true;
+  run.recipe = saved_recipe(dir.path());
+  CHECK(distance(weights(), unbroken) == 0);
+}
+
 TEST_CASE_TEMPLATE("a masked model and a language model resume to the same bits", Model,
                    Cmlm<Stack<DMAN, FFN>, Stack<DMAN, Cross, FFN>>, LanguageModel<Stack<DMAN, FFN>>) {
   const support::TempDir dir;

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <iostream>
 #include <new>
+#include <set>
 
 #include "support/models.hpp"
 #include "support/numbers.hpp"
@@ -132,6 +133,35 @@ TEST_CASE("a model learns to reverse sequences that it has not seen") {
   for (std::size_t i = 0; i < unseen.size(); ++i) right += found[i].tokens == unseen[i].target ? 1 : 0;
   CHECK(right >= 90);
   CHECK(evaluate(model, unseen) < 0.3);
+}
+
+TEST_CASE("consistency brings the predictions of two dropout passes together") {
+  const auto corpus = reversals(60);
+  const auto divergence_after = [&](double consistency) {
+    Man<> model(small_config(), Rng(1));
+    Trainer(model, corpus, {.steps = 30, .warmup = 2, .batch_tokens = 100, .consistency = consistency}).run();
+    const auto loss = [&](double weight) {
+      return model.loss({.dropout = Rng(2)}, PairBatch(corpus), {.consistency = weight}).total.item();
+    };
+    return loss(2) - loss(1);
+  };
+  const double trained = divergence_after(20);
+  CHECK(trained > 0);
+  CHECK(trained < 0.7 * divergence_after(0));
+}
+
+TEST_CASE("an augmentation changes copies, with a stream for each example and step") {
+  Man<> model(small_config(), Rng(1));
+  const auto corpus = reversals(10);
+  Trainer trainer(model, corpus, {.steps = 2});
+  std::set<std::uint64_t> streams;
+  trainer.set_augmentation([&](Example& example, const Rng& rng) {
+    streams.insert(rng.bits());
+    CHECK(example.target == corpus.at(example.place).target);
+    example.target = {3, 4};
+  });
+  trainer.run([](const StepReport& report) { CHECK(report.tokens == 30); });
+  CHECK(streams.size() == 20);
 }
 
 TEST_CASE("a run that cannot work says why") {

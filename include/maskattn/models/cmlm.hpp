@@ -106,8 +106,11 @@ class Cmlm : public detail::EncoderDecoder<EncoderStack, DecoderStack, B> {
 
   /// Summed over the hidden tokens and the lengths. The options and the surprisals are the hidden tokens' alone.
   Loss<B> loss(const Context<B>& context, const MaskedBatch& batch, const LossOptions& options = {}) const {
-    const Encoded encoded = encode(context, batch.source);
-    const Var<B> states = decode(context, batch.input, encoded.memory, batch.hidden_rows);
+    Encoded encoded;  // of the last pass
+    const auto states = [&](const Context<B>& pass) {
+      encoded = encode(pass, batch.source);
+      return decode(pass, batch.input, encoded.memory, batch.hidden_rows);
+    };
     const Loss<B> tokens = this->output().loss(context, states, batch.hidden_tokens, options);
     detail::PoolVector<Token> classes;
     for (Index i = 0; i < batch.input.sequences().count(); ++i) {

@@ -95,8 +95,10 @@ class LanguageModel : public detail::Model<B> {
 
   /// Summed over the batch's target tokens.
   Loss<B> loss(const Context<B>& context, const TextBatch& batch, const LossOptions& options = {}) const {
-    Var<B> states = decode(context, batch.input.tokens(), batch.input.sequences());
-    if (states.rows() > batch.predicted()) states = embedding(states, batch.target_rows);
+    const auto states = [&](const Context<B>& pass) {
+      const Var<B> all = decode(pass, batch.input.tokens(), batch.input.sequences());
+      return all.rows() > batch.predicted() ? embedding(all, batch.target_rows) : all;
+    };
     return output_.loss(context, states, batch.target_tokens, options);
   }
 

@@ -37,8 +37,9 @@ class Seq2Seq : public detail::EncoderDecoder<EncoderStack, DecoderStack, B> {
   /// Summed over the batch's target tokens, whose logits are never all in memory.
   Loss<B> loss(const Context<B>& context, const PairBatch& batch, const LossOptions& options = {}) const {
     const detail::Markers markers = detail::markers_of(this->config());
-    const Packed<B> memory = encode(context, batch.source);
-    const Var<B> states = decode(context, batch.input.tokens(markers), batch.input.sequences(), memory);
+    const auto states = [&](const Context<B>& pass) {
+      return decode(pass, batch.input.tokens(markers), batch.input.sequences(), encode(pass, batch.source));
+    };
     return this->output().loss(context, states, batch.target.tokens(markers), options);
   }
 };

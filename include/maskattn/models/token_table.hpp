@@ -9,6 +9,7 @@
 #include "maskattn/autodiff/context.hpp"
 #include "maskattn/autodiff/cross_entropy.hpp"
 #include "maskattn/autodiff/linear.hpp"
+#include "maskattn/core/function_ref.hpp"
 #include "maskattn/layers/setup.hpp"
 #include "maskattn/models/objective.hpp"
 
@@ -64,9 +65,10 @@ class OutputLayer {
 
   Index tokens() const { return rows_.shape().rows(); }
 
-  /// The logits are never all in memory.
-  Loss<B> loss(const Context<B>& context, const Var<B>& states, std::span<const Token> targets,
+  /// Of the states that `pass(context)` gives, once or twice as the options need. The logits are never all in memory.
+  Loss<B> loss(const Context<B>& context, FunctionRef<Var<B>(const Context<B>&)> pass, std::span<const Token> targets,
                const LossOptions& options) const {
+    const Var<B> states = options.consistency > 0 ? two_passes(context, pass) : pass(context);
     return linear_cross_entropy(scaled(states), context(rows_), targets, options, context(bias_));
   }
 

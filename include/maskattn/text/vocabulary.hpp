@@ -120,6 +120,8 @@ class Vocabulary {
  private:
   friend detail::Access;
 
+  const detail::Tokenizer& state() const { return *model_; }
+
   static constexpr int reserved = 3;
   static constexpr std::string_view symbol_mark = "<symbol>";
 

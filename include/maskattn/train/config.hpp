@@ -33,6 +33,7 @@ struct TrainConfig {
   Index accumulate = 1;
   bool sort_batches = true;
   double label_smoothing = 0.1;
+  double consistency = 0;
   double clip_norm = 1;
   double beta1 = 0.9;
   double beta2 = 0.98;
@@ -58,6 +59,8 @@ struct TrainConfig {
     visit(self.sort_batches, Setting{"sort_batches", "fill each batch with targets of like length"});
     visit(self.label_smoothing,
           Setting{"label_smoothing", "share of each target spread over all tokens", 0, below_one});
+    visit(self.consistency,
+          Setting{"consistency", "weight of the divergence between two dropout passes; 0 makes one pass", 0, 100});
     visit(self.clip_norm, Setting{"clip_norm", "the gradient's greatest norm; 0 is no limit"});
     visit(self.beta1, Setting{"beta1", "AdamW's decay of the mean gradient", 0, below_one});
     visit(self.beta2, Setting{"beta2", "and of its square", 0, below_one});

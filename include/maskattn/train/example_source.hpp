@@ -1,6 +1,7 @@
 // The examples that a trainer learns from: the caller's own, or packed ones, of which it unpacks a batch at a time.
 #pragma once
 
+#include <functional>
 #include <numeric>
 #include <ranges>
 #include <span>
@@ -8,7 +9,12 @@
 
 #include "maskattn/io/packed_examples.hpp"
 
-namespace maskattn::detail {
+namespace maskattn {
+
+/// Changes a copy of an example before a step learns from it. Whatever is random in that must come from the `Rng`.
+using Augmentation = std::function<void(Example&, const Rng&)>;
+
+namespace detail {
 
 /// Some examples, by their places in the corpus.
 using Chosen = std::span<const Index>;
@@ -45,21 +51,34 @@ class ExampleSource {
     Chosen chosen;
   };
 
-  /// Valid until the next call.
-  Fetched fetch(Chosen chosen) {
-    if (packed_ == nullptr) return {plain_, chosen};
+  /// Valid until the next call. Each example is augmented by its own stream within `rng`.
+  Fetched fetch(Chosen chosen, const Augmentation& augment = {}, const Rng& rng = Rng()) {
+    if (packed_ == nullptr && !augment) return {plain_, chosen};
     if (unpacked_.size() < chosen.size()) unpacked_.resize(chosen.size());
-    for (std::size_t i = 0; i < chosen.size(); ++i) packed_->read(chosen[i], unpacked_[i]);
+    for (std::size_t i = 0; i < chosen.size(); ++i) {
+      Example& example = unpacked_[i];
+      read(chosen[i], example);
+      const Index place = example.place;
+      if (augment) augment(example, rng.fold(place));
+      example.place = place;
+    }
     places_.resize(chosen.size());
     std::iota(places_.begin(), places_.end(), 0);
     return {unpacked_, places_};
   }
 
  private:
+  void read(Index i, Example& example) const {
+    if (packed_ != nullptr) return packed_->read(i, example);
+    example = plain_[i];
+    if (example.place < 0) example.place = i;
+  }
+
   std::span<const Example> plain_;
   const PackedExamples* packed_ = nullptr;
   std::vector<Example> unpacked_;
   std::vector<Index> places_;
 };
 
-}  // namespace maskattn::detail
+}  // namespace detail
+}  // namespace maskattn

@@ -24,6 +24,7 @@ struct Recipe {
   Objective objective = Objective::autoregressive;
   TextOptions text{};
   bool freeze = false;
+  double subword_dropout = 0;
 
   static constexpr auto preset_names =
       std::to_array<std::string_view>({"tiny", "small", "base", "big", "summary", "headline", "parser",
@@ -65,6 +66,8 @@ struct Recipe {
     ModelConfig::describe(self.model, visit);
     TextOptions::describe(self.text, visit);
     visit(self.subwords, Setting{"subwords", "how SentencePiece learns the vocabulary, or whose it is"});
+    visit(self.subword_dropout,
+          Setting{"subword_dropout", "chance that a token is split in two, afresh in each epoch", 0, 1});
     visit(self.freeze, Setting{"freeze", "train the grafted sublayers alone"});
     TrainConfig::describe(self.training, visit);
     visit(self.log_every, Setting{"log_every", "steps between reports", 1});

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "maskattn/text/subword_dropout.hpp"
 #include "maskattn/train/progress.hpp"
 #include "maskattn/train/run_folder.hpp"
 #include "maskattn/train/starting_point.hpp"
@@ -85,6 +86,7 @@ class Run {
     if (recipe_.freeze) freeze_all_but_grafts(translator_.model);
     const std::vector<Example> validation = validation_.examples.unpacked();
     Trainer trainer(translator_.model, training_.examples, recipe_.training, validation, run_.ranks);
+    if (recipe_.subword_dropout > 0) trainer.set_augmentation(subword_dropout());
     const StateBasis basis = state_basis(trainer, recipe_.training, training_.fingerprint, validation_.fingerprint);
     if (run_.resume && !load_training_state(ModelFolder(run_.out).training_state(), parameters, trainer, basis)) {
       note_("the weights kept so far were chosen under other settings or validation data, so the choice starts again");
@@ -159,6 +161,13 @@ class Run {
     return start;
   }
 
+  /// No side outgrows the model's positions. A language model's source is the one token before its block.
+  SubwordDropout subword_dropout() const {
+    const TextCodec codec(translator_.vocabulary, recipe_.text, recipe_.model, objective);
+    const Index source = objective == Objective::lm ? 0 : codec.longest_source();
+    return {translator_.vocabulary, recipe_.subword_dropout, {source, codec.max_positions() - 1}};
+  }
+
   void describe(const Trainer<Model>& trainer) const {
     const PackedExamples& examples = training_.examples;
     const auto& parameters = translator_.model.parameters();
@@ -173,6 +182,11 @@ class Run {
     if (trainer.total_steps() <= recipe_.training.warmup) {
       note_(concat("the run ends within its warmup of ", recipe_.training.warmup,
                    " steps, so it will learn little. Shorten that, or train for longer"));
+    }
+    const ModelConfig& model = recipe_.model;
+    if (recipe_.training.consistency > 0 &&
+        std::max({model.dropout, model.attention_dropout, model.inner_dropout}) == 0) {
+      note_("setting consistency doubles the work, but without dropout both passes are the same");
     }
     const Index least = recipe_.search.min_length;
     Index too_short = 0;

@@ -23,7 +23,8 @@ namespace maskattn {
 struct StepReport {
   Index step = 0;    ///< From 1.
   Index tokens = 0;  ///< Of the targets.
-  double loss = 0;   ///< Smoothed, for each token that was predicted. A `Cmlm` predicts only those that it hides.
+  double loss =
+      0;  ///< With smoothing and consistency, for each predicted token. A `Cmlm` predicts those that it hides.
   double rate = 0;
   double seconds = 0;                       ///< Of the whole update, but not of a checkpoint.
   double gradient_norm = 0;                 ///< Before clipping.
@@ -65,6 +66,9 @@ class Trainer {
     detail::require(config.keep != Keep::best || !validation.empty(),
                     "setting keep is best, which needs validation data");
   }
+
+  /// For each training example of every later step, such as a `SubwordDropout`. Batches keep their examples.
+  void set_augmentation(Augmentation augment) { augment_ = std::move(augment); }
 
   Index steps_per_epoch() const { return batcher_.steps_per_epoch(); }
   Index total_steps() const { return config_.steps > 0 ? config_.steps : config_.epochs * steps_per_epoch(); }
@@ -129,8 +133,9 @@ class Trainer {
   StepReport update() {
     if (ranks_ != nullptr && !(exchange_ && exchange_->serves(model_.parameters()))) connect();
     const detail::Chosen batch = batcher_.at(state_.step);
-    const auto own = training_.fetch(detail::share_of(training_, batch, detail::place_of(ranks_)));
     StepReport report{.step = state_.step + 1};
+    const auto own = training_.fetch(detail::share_of(training_, batch, detail::place_of(ranks_)), augment_,
+                                     Rng(config_.seed).fold("augmentation").fold(report.step));
     const Rng hiding = Rng(config_.seed).fold("hiding").fold(report.step);
     detail::PoolVector<decltype(detail::batch_for<Model>(own.examples, batch))> shards;
     std::array<double, 2> counts{};
@@ -144,8 +149,9 @@ class Trainer {
     report.tokens = static_cast<Index>(tokens);
 
     auto losses = Tensor<B>::empty({std::ssize(shards)});
+    const LossOptions options{.smoothing = config_.label_smoothing, .consistency = config_.consistency};
     const auto pass = [&, count = predicted](const Context<B>& context, Index i) {
-      Var<B> share = model_.loss(context, shards[i], {config_.label_smoothing}).total / count;
+      Var<B> share = model_.loss(context, shards[i], options).total / count;
       losses.slice(0, i, 1).assign(share.value());
       return share;
     };
@@ -177,6 +183,7 @@ class Trainer {
 
   Model& model_;
   detail::ExampleSource training_;
+  Augmentation augment_;
   std::span<const Example> validation_;
   TrainConfig config_;
   detail::Batcher batcher_;

@@ -37,6 +37,7 @@ Results train(const TrainingProblem& p) {
                              .warmup = 0,
                              .schedule = Schedule::constant,
                              .batch_tokens = p.batch_tokens,
+                             .consistency = p.consistency,
                              .epsilon = 0.1,
                              .weight_decay = 0.01,
                              .shard_tokens = p.shard_tokens};
