@@ -43,10 +43,11 @@ TEST_CASE("inspect shows a translator on given targets or on its own, as a table
   const json chosen = inspected(shell, "'my model' --src en --sentences 3 --sublayers decoder --only maps,curves");
   CHECK(chosen["sentences"][0]["maps"][2] == maps[4]);
   CHECK((chosen["curves"].size() == 1 && chosen["localness"].empty() && chosen["training"].empty()));
-  shell.write("twice", shell.run("cat en en").out);
-  const std::string late = "'my model' --src twice --sentences 5";
-  const json unmeasured = inspected(shell, late + " --only maps");
-  CHECK((unmeasured["measured"] == 0 && unmeasured["sentences"] == inspected(shell, late)["sentences"]));
+  shell.write("twice", "\xEF\xBF\xBD\n" + shell.run("cat en en").out);  // the first line has no token
+  for (const std::string what : {"'my model' --src twice", "'my model' --src twice --sentences 6"}) {
+    const json unmeasured = inspected(shell, what + " --only maps");
+    CHECK((unmeasured["measured"] == 0 && unmeasured["sentences"] == inspected(shell, what)["sentences"]));
+  }
 
   const std::string inspect = "maskattn inspect 'my model' ";
   shell.write("odd", "\n<b>owls</b> & mice\n" + std::string(300, 'x') + " o w l s" + std::string(300, 'o') + '\n');

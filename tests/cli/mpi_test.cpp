@@ -16,13 +16,15 @@ bool has_mpi() {
 }
 
 /// The ranks talk by TCP on the loopback device, as machines would, and each leaves its process id in a file.
-/// A large epsilon keeps Adam from blowing up the rounding in gradients that are zero.
-std::string on_ranks(int count, const std::string& flags) {
+/// A large epsilon keeps Adam from blowing up the rounding in gradients that are zero. `by_rank` are flags that may use
+/// $rank.
+std::string on_ranks(int count, const std::string& flags, const std::string& by_rank = "") {
   const std::string launcher =
       "env OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1 "
       "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp "
       "OMPI_MCA_btl_tcp_if_include=127.0.0.0/8 '" MASKATTN_MPIEXEC "' -n " +
-      std::to_string(count) + R"( sh -c 'echo $$ >pid${OMPI_COMM_WORLD_RANK:-$PMI_RANK}; exec "$0" "$@"' )";
+      std::to_string(count) + R"( sh -c 'rank=${OMPI_COMM_WORLD_RANK:-$PMI_RANK}; echo $$ >pid$rank; exec "$0" "$@" )" +
+      by_rank + "' ";
   return (count > 1 ? launcher : "") +
          "'" MASKATTN_PROGRAM
          "' train --tgt de --valid-src en --valid-tgt de --config small.json --set dropout=0.1 --set epsilon=0.01 "
@@ -82,4 +84,7 @@ TEST_CASE("an error on one rank ends the job with its message") {
   const support::Result result = shell.run(on_ranks(2, "--src absent --out m"));
   CHECK(result.status == 1);
   check_holds(result.err, "rank 0: absent: cannot open");
+  const support::Result unlike = shell.run(on_ranks(2, "--src en --out m --steps 2", "--set subword_dropout=$rank"));
+  CHECK(unlike.status == 1);
+  check_holds(unlike.err, "rank 1 has subword_dropout=1.0, but rank 0 has 0.0");
 }

@@ -115,6 +115,20 @@ TEST_CASE_TEMPLATE("subword dropout and consistency change a run, fit its positi
   CHECK(distance(weights(), unbroken) == 0);
 }
 
+TEST_CASE("subword dropout says if a language model's blocks leave it no room, which they do without positions") {
+  for (const Positions positions : {Positions::sinusoid, Positions::none}) {
+    TrainingRun run = small_run({});
+    run.training.targets = run.validation.targets = {};
+    run.recipe.model.positions = positions;
+    run.recipe.model.max_positions = run.recipe.text.context = 8;
+    run.recipe.subword_dropout = 1;
+    bool warned = false;
+    run.on_note = [&](const std::string& note) { warned = warned || note.find("no room") != std::string::npos; };
+    train_translator<LanguageModel<Stack<DMAN, FFN>>>(run);
+    CHECK(warned == (positions != Positions::none));
+  }
+}
+
 TEST_CASE_TEMPLATE("a masked model and a language model resume to the same bits", Model,
                    Cmlm<Stack<DMAN, FFN>, Stack<DMAN, Cross, FFN>>, LanguageModel<Stack<DMAN, FFN>>) {
   const support::TempDir dir;

@@ -32,7 +32,7 @@ class InspectedText {
     const bool has_targets = text.target_count() > 0;
     if (has_targets) check_counts(text);
     std::vector<Query> queries = queries_of(text);
-    if (!options.measure && !has_targets) keep_only_drawn(queries, options.sentences);
+    if (!options.measure && !has_targets) keep_only_drawn(queries, options.sentences, codec);
     std::vector<std::vector<Translation>> outputs;
     if (!has_targets && !continues) outputs = translate(queries);
 
@@ -75,11 +75,14 @@ class InspectedText {
   static constexpr std::size_t drawn_by_default = 3;
 
   /// Makes the others blank, so that they are not translated. The first stay, so that a wrong number is named as such.
-  static void keep_only_drawn(std::vector<Query>& queries, const std::vector<Index>& numbers) {
+  static void keep_only_drawn(std::vector<Query>& queries, const std::vector<Index>& numbers, const TextCodec& codec) {
     std::size_t kept = 0;
     for (Index i = 0; i < std::ssize(queries); ++i) {
-      if (kept >= drawn_by_default && std::ranges::count(numbers, i + 1) == 0) queries[i] = {};
-      if (!is_blank(queries[i].text) || !queries[i].tree.words.empty()) ++kept;
+      if (kept < drawn_by_default) {
+        kept += codec.request(queries[i], 0).first.source.empty() ? 0 : 1;
+      } else if (std::ranges::count(numbers, i + 1) == 0) {
+        queries[i] = {};
+      }
     }
   }
 

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <filesystem>
 #include <functional>
+#include <limits>
 #include <string>
 #include <utility>
 #include <vector>
@@ -83,6 +84,7 @@ class Run {
 
   Translator<Model> train() && {
     const auto& parameters = translator_.model.parameters();
+    if (run_.ranks != nullptr) require_same_recipe(*run_.ranks);
     if (recipe_.freeze) freeze_all_but_grafts(translator_.model);
     const std::vector<Example> validation = validation_.examples.unpacked();
     Trainer trainer(translator_.model, training_.examples, recipe_.training, validation, run_.ranks);
@@ -164,8 +166,29 @@ class Run {
   /// No side outgrows the model's positions. A language model's source is the one token before its block.
   SubwordDropout subword_dropout() const {
     const TextCodec codec(translator_.vocabulary, recipe_.text, recipe_.model, objective);
-    const Index source = objective == Objective::lm ? 0 : codec.longest_source();
-    return {translator_.vocabulary, recipe_.subword_dropout, {source, codec.max_positions() - 1}};
+    SubwordDropout::Limits limits{codec.longest_source(), codec.max_positions() - 1};
+    if (objective == Objective::lm) {
+      limits = {0,
+                recipe_.model.positions == Positions::none ? std::numeric_limits<Index>::max() : codec.max_positions()};
+      if (codec.context() >= limits.target) {
+        note_(concat("setting subword_dropout has no room in blocks of ", codec.context(),
+                     " tokens. Lower context, or raise max_positions"));
+      }
+    }
+    return {translator_.vocabulary, recipe_.subword_dropout, limits};
+  }
+
+  /// The trainer compares only its own settings, but those of the model and the text matter as much.
+  void require_same_recipe(Ranks& ranks) const {
+    const Json own = settings_to_json(recipe_);
+    std::string first = own.dump();
+    ranks.broadcast(first);
+    const Json others = Json::parse(first);
+    for (const auto& item : own.items()) {
+      const Json expected = others.value(item.key(), Json());
+      require(item.value() == expected, "rank ", ranks.place().rank, " has ", item.key(), '=', shown(item.value()),
+              ", but rank 0 has ", shown(expected));
+    }
   }
 
   void describe(const Trainer<Model>& trainer) const {

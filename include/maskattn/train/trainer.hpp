@@ -23,8 +23,7 @@ namespace maskattn {
 struct StepReport {
   Index step = 0;    ///< From 1.
   Index tokens = 0;  ///< Of the targets.
-  double loss =
-      0;  ///< With smoothing and consistency, for each predicted token. A `Cmlm` predicts those that it hides.
+  double loss = 0;   ///< With smoothing and consistency, per predicted token. A `Cmlm` predicts those that it hides.
   double rate = 0;
   double seconds = 0;                       ///< Of the whole update, but not of a checkpoint.
   double gradient_norm = 0;                 ///< Before clipping.
