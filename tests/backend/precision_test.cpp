@@ -43,7 +43,8 @@ std::vector<double> plain_product(const Matrix& a, const Matrix& b) {
 
 /// Calls `check(a, b)` for factors of each layout, whose sizes leave a part of every kind of block over.
 void for_each_size(const auto& check) {
-  constexpr Index sizes[][3] = {{1, 16, 16}, {5, 17, 33}, {13, 70, 257}, {150, 130, 31}, {7, 19, 1100}, {256, 32, 20}};
+  constexpr Index sizes[][3] = {{1, 16, 16},   {5, 17, 33},   {13, 70, 257}, {150, 130, 31},
+                                {7, 19, 1100}, {256, 32, 20}, {49, 48, 64},  {33, 112, 545}};
   for (const auto& size : sizes) {
     for (int layout = 0; layout < 4; ++layout) {
       INFO(size[0], " x ", size[1], " x ", size[2], " in layout ", layout);
@@ -93,6 +94,33 @@ TEST_CASE("in bf16 a product equals the plain loop on rounded factors") {
     CHECK(times_weight(a.view(), b.view()) == found);
   });
 }
+
+#if MASKATTN_AMX
+TEST_CASE("the vector unit, which stands in where AMX is refused, reads the same packed weights") {
+  for_each_size([](const Matrix& a, const Matrix& b) {
+    detail::Panels<float> panels;
+    panels.assign<detail::Amx>(b.view());
+    std::vector<float> c(a.rows * b.cols);
+    detail::multiply<detail::Bf16, float>({c.data(), a.rows, b.cols, b.cols}, detail::Blocks<detail::Bf16>(a.view()),
+                                          panels, {});
+    CHECK(distance(c, plain_product(in_bf16(a), in_bf16(b))) < 2e-5);
+  });
+}
+
+TEST_CASE("a product on AMX does not depend on what other code left in the registers") {
+  if (!detail::Amx::permitted()) {
+    std::cout << "SKIPPED: the system does not permit AMX\n";
+    return;
+  }
+  const CpuScope scope({.precision = Precision::bf16});
+  const Matrix a(32, 40, 1);
+  const Matrix b(40, 32, 2);
+  const std::vector<float> clean = times(a.view(), b.view(), 32);
+  detail::amx::shape(3);
+  detail::amx::load<detail::amx::sums>({a.values.data(), 40});
+  CHECK(times(a.view(), b.view(), 32) == clean);
+}
+#endif
 
 TEST_CASE("in int8 a product equals the plain loop on the nearest levels") {
   if (skips(Precision::int8)) return;

@@ -21,12 +21,19 @@
 #define MASKATTN_SIMD baseline
 #endif
 
-// Whether there is a dot product of bf16 pairs.
+// Whether there is a dot product of bf16 pairs, and a matrix unit for them. Older Clangs spell its macro otherwise.
 #if defined(__AVX512BF16__) && defined(__AVX512BW__)
 #define MASKATTN_BF16 1
+#if (defined(__AMX_BF16__) || defined(__AMXBF16__)) && defined(__linux__) && defined(__LP64__)
+#define MASKATTN_AMX 1
+#define MASKATTN_BF16_NAME _amx
+#else
+#define MASKATTN_AMX 0
 #define MASKATTN_BF16_NAME _bf16
+#endif
 #else
 #define MASKATTN_BF16 0
+#define MASKATTN_AMX 0
 #define MASKATTN_BF16_NAME
 #endif
 

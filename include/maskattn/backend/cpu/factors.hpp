@@ -74,6 +74,22 @@ void encode_groups(S* to, Index stride, Index width, MatrixView<const S> m, Side
   });
 }
 
+/// As `encode_rows`, for an `m` whose columns are adjacent. Cells are half as many to turn as numbers.
+template <class F, class S>
+void encode_and_turn(S* to, Index stride, MatrixView<const S> m) {
+  constexpr Index band = Lanes<S>::width * F::cell_numbers;
+  const Index spread = spread_stride<S>(m.rows);
+  const Scratch<S> columns(Lanes<S>::width * spread);
+  for (Index k = 0; k < m.cols; k += band) {
+    const MatrixView<const S> part = m.block(0, k, m.rows, std::min(band, m.cols - k));
+    for (Index later = k + band; later < std::min(k + 2 * band, m.cols); ++later) {
+      for (Index n = 0; n < m.rows; n += Lookahead<S>::line) __builtin_prefetch(&m(n, later), 0, 2);
+    }
+    encode_columns<F>(columns.get(), spread, part.transposed(), Side::left);
+    copy_rows<S>(to + cells_for<F>(k), stride, {columns.get(), m.rows, cells_for<F>(part.cols), 1, spread});
+  }
+}
+
 /// The rows in each of the nearly equal blocks of a left-hand side. It is whole register tiles in every format.
 constexpr Index block_height(Index rows) { return rows == 0 ? 1 : round_up(ceil_div(rows, ceil_div(rows, 144)), 12); }
 
@@ -84,7 +100,7 @@ class Blocks {
   /// `a` must outlive its use.
   explicit Blocks(MatrixView<const S> a)
       : rows_(a.rows), height_(block_height(a.rows)), first_(a), block_stride_(height_ * a.row_stride) {
-    const bool transposed = a.col_stride != 1 && a.row_stride == 1;
+    const bool transposed = a.col_stride != 1 && a.row_stride == 1 && !MatrixUnit<F>;
     const bool crowded = transposed && a.col_stride % 256 == 0 && a.rows > F::tile_rows && !Pool::reserved();
     if (F::cell_numbers == 1 && !crowded) return;
 
@@ -97,8 +113,12 @@ class Blocks {
       encode_groups<F>(storage_.get(), stride, height_, a.transposed(), Side::left);
     } else if constexpr (F::cell_numbers > 1) {
       parallel_for(count(), height_ * a.cols * element_cost, [&](Index i) {
-        encode_rows<F>(storage_.get() + i * block_stride_, stride, a.block(first_row(i), 0, rows(i), a.cols),
-                       Side::left);
+        S* to = storage_.get() + i * block_stride_;
+        const MatrixView<const S> block = a.block(first_row(i), 0, rows(i), a.cols);
+        if constexpr (MatrixUnit<F>) {
+          if (a.col_stride != 1 && a.row_stride == 1) return encode_and_turn<F>(to, stride, block);
+        }
+        encode_rows<F>(to, stride, block, Side::left);
       });
     }
   }

@@ -1,5 +1,5 @@
-// Eigen's SIMD packets behind the lane interface. Nothing else touches `Eigen::internal`, and only bf16.hpp and
-// int8.hpp have intrinsics too.
+// Eigen's SIMD packets behind the lane interface. Nothing else touches `Eigen::internal`, and only the formats
+// (bf16.hpp, amx.hpp, int8.hpp) have intrinsics too.
 #pragma once
 
 // nvcc turns Eigen's vectorisation off, and the linker would then pick either version of each template.

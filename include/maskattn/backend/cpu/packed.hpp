@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 
+#include "maskattn/backend/cpu/amx.hpp"
 #include "maskattn/backend/cpu/bf16.hpp"
 #include "maskattn/backend/cpu/factors.hpp"
 #include "maskattn/backend/cpu/int8.hpp"
@@ -20,6 +21,9 @@ template <class S, class Use>
 void with_format([[maybe_unused]] Precision precision, MatrixView<const S> b, const Use& use) {
   if constexpr (std::same_as<S, float>) {
     [[maybe_unused]] const bool wide = std::min(b.rows, b.cols) >= 16;
+#if MASKATTN_AMX
+    if (wide && precision == Precision::bf16 && Amx::permitted()) return use(Amx{});
+#endif
 #if MASKATTN_BF16
     if (wide && precision == Precision::bf16) return use(Bf16{});
 #endif
@@ -39,8 +43,10 @@ class PackedPanels {
     source_ = b;
     if (copies_ == nullptr) copies_ = std::make_unique<Copies>();
     for (const Precision precision : {Precision::fp32, Precision::bf16, Precision::int8}) {
+      Copy& copy = copy_in(precision);
+      if (!copy.used) continue;
       with_format(precision, b, [&]<class F>(F /*format*/) {
-        if (Copy& copy = copy_in<F>(); F::precision == precision && copy.used) copy.panels.template assign<F>(b);
+        if (F::precision == precision) copy.panels.template assign<F>(b);
       });
     }
   }
@@ -49,7 +55,7 @@ class PackedPanels {
 
   template <class F>
   const Panels<S>& panels() const {
-    Copy& copy = copy_in<F>();
+    Copy& copy = copy_in(F::precision);
     if (copy.used) return copy.panels;
     std::call_once(copy.once, [&] {
       copy.panels.template assign<F>(source_);
@@ -67,10 +73,7 @@ class PackedPanels {
 
   using Copies = std::array<Copy, names(Precision{}).size()>;
 
-  template <class F>
-  Copy& copy_in() const {
-    return (*copies_)[static_cast<int>(F::precision)];
-  }
+  Copy& copy_in(Precision precision) const { return (*copies_)[static_cast<int>(precision)]; }
 
   MatrixView<const S> source_;
   std::unique_ptr<Copies> copies_;

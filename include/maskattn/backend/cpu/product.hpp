@@ -46,8 +46,13 @@ void multiply_block(MatrixView<S> c, const Blocks<F>& a, Index i, const Panels<S
   for (Index col = 0; col < c.cols; col += width) {
     const MatrixView<S> part = c.block(0, col, c.rows, std::min(width, c.cols - col));
     for (Index k = 0; k == 0 || k < cells.cols; k += run) {
-      tile_product<S, F>(part, cells.block(0, k, c.rows, std::min(run, cells.cols - k)), b[first + col].from(k),
-                         k == 0 ? start.from(0, col) : start_from(part, Write::add), nullptr, b.stride());
+      const MatrixView<const S> left = cells.block(0, k, c.rows, std::min(run, cells.cols - k));
+      const Rows<S> so_far = k == 0 ? start.from(0, col) : start_from(part, Write::add);
+      if constexpr (MatrixUnit<F>) {
+        F::product(part, left, b[first + col].from(k), so_far, b.stride());
+      } else {
+        tile_product<S, F>(part, left, b[first + col].from(k), so_far, nullptr, b.stride());
+      }
     }
   }
 }

@@ -45,6 +45,10 @@ struct Plain {
   static MASKATTN_INLINE Lanes<S> add_products(Lanes<S> a, Lanes<S> b, Lanes<S> sum) { return mul_add(a, b, sum); }
 };
 
+/// A format with a product of its own in the register tile's place. It reads the cells of each row of a side by side.
+template <class F>
+concept MatrixUnit = requires { F::product; };
+
 inline constexpr int tile_packets = vector_registers / 8;
 template <class S>
 inline constexpr Index panel_width = tile_packets * Lanes<S>::width;

@@ -1,0 +1,145 @@
+// Products in bf16 on Intel's matrix unit. Its eight registers each hold 16 rows of 16 cells, laid out as `Bf16`'s are.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "maskattn/backend/cpu/bf16.hpp"
+
+#if MASKATTN_AMX
+namespace maskattn::detail {
+inline namespace MASKATTN_ISA {
+
+// These are not the intrinsics, as GCC 12's do not tell the optimiser which memory they touch.
+namespace amx {
+
+inline constexpr Index side = 16;
+
+/// The registers of a 2 x 2 square of sums, of the two rows of a, and of the two columns of b.
+inline constexpr int sums = 0;
+inline constexpr int left = 4;
+inline constexpr int right = 6;
+
+/// Gives the registers their shapes for a band of up to 32 rows. Other code may have left its own.
+inline void shape(Index rows) {
+  const auto upper = static_cast<std::uint8_t>(std::min(rows, side));
+  const auto lower = static_cast<std::uint8_t>(rows > side ? rows - side : side);
+  const struct {
+    std::array<std::uint8_t, 16> palette{1};
+    std::array<std::uint16_t, 16> row_bytes{64, 64, 64, 64, 64, 64, 64, 64};
+    std::array<std::uint8_t, 16> rows;
+  } shapes{.rows = {upper, upper, lower, lower, upper, lower, side, side}};
+  asm volatile("ldtilecfg %0" : : "m"(shapes));
+}
+
+/// So that a switch of threads need not save the registers.
+inline void release() { asm volatile("tilerelease"); }
+
+template <int To>
+MASKATTN_INLINE void load(Rows<float> from) {
+  asm volatile("tileloadd {(%0,%1,4), %%tmm%c2|tmm%c2, [%0+%1*4]}" ::"r"(from.data), "r"(from.stride), "n"(To)
+               : "memory");
+}
+
+/// Stores a register, and leaves zeros in it.
+template <int From>
+MASKATTN_INLINE void take(float* to, Index stride) {  // NOLINT(readability-non-const-parameter): it is written to
+  asm volatile("tilestored {%%tmm%c2, (%0,%1,4)|[%0+%1*4], tmm%c2}\n\ttilezero {%%|}tmm%c2" ::"r"(to), "r"(stride),
+               "n"(From)
+               : "memory");
+}
+
+template <int Row, int Col>
+MASKATTN_INLINE void add_products() {
+  asm volatile("tdpbf16ps {%%tmm%c2, %%tmm%c1, %%tmm%c0|tmm%c0, tmm%c1, tmm%c2}" ::"n"(sums + 2 * Row + Col),
+               "n"(left + Row), "n"(right + Col));
+}
+
+}  // namespace amx
+
+struct Amx : Bf16 {
+  static constexpr int tile_rows = 2 * amx::side;
+
+  /// Asks Linux, once, to let this process use the registers. It refuses if a signal stack is too small for them.
+  static bool permitted() {
+    static const bool granted = [] {
+      constexpr long arch_prctl = 158;
+      constexpr long request_permission = 0x1023;
+      constexpr long tile_data = 18;
+      long result = arch_prctl;
+      asm volatile("syscall" : "+a"(result) : "D"(request_permission), "S"(tile_data) : "rcx", "r11", "memory");
+      return result == 0;
+    }();
+    return granted;
+  }
+
+  /// As `tile_product`, but the cells of each row of a are adjacent.
+  static void product(MatrixView<float> c, MatrixView<const float> a, Rows<float> b, Rows<float> start,
+                      Index panel_stride) {
+    for (Index row = 0; row < c.rows; row += tile_rows) {
+      const Index rows = std::min<Index>(tile_rows, c.rows - row);
+      if (row == 0 || rows < tile_rows) amx::shape(rows);
+      for (Index col = 0; col < c.cols; col += tile_rows) {
+        const MatrixView<float> part = c.block(row, col, rows, std::min<Index>(tile_rows, c.cols - col));
+        square(part, a.block(row, 0, rows, a.cols),
+               b.from(0, col / panel_width<float> * panel_stride + col % panel_width<float>), start.from(row, col));
+      }
+    }
+    amx::release();
+  }
+
+ private:
+  /// Up to 32 x 32 numbers of c.
+  static MASKATTN_INLINE void square(MatrixView<float> c, MatrixView<const float> a, Rows<float> b, Rows<float> start) {
+    using amx::side;
+    const bool high = c.rows > side;
+    const bool wide = c.cols > side;
+    for (Index i = 0; i < c.rows; ++i) {
+      __builtin_prefetch(c.row(i), 1);
+      __builtin_prefetch(c.row(i) + c.cols - 1, 1);
+    }
+
+    const Index whole = a.cols / side * side;
+    for (Index k = 0; k < whole; k += side) step({a.data + k, a.row_stride}, b.from(k), high, wide);
+    if (const Index rest = a.cols - whole; rest > 0) {  // A register is loaded whole, so these are padded with zeros.
+      alignas(64) std::array<float, 2 * side * side> left;
+      alignas(64) std::array<float, 2 * side * side> right{};
+      step(copy_rows(left.data(), side, a.block(0, whole, c.rows, rest)),
+           copy_rows<float>(right.data(), 2 * side, {b.from(whole).data, rest, c.cols, b.stride}), high, wide);
+    }
+
+    alignas(64) std::array<std::array<float, 2 * side>, 2 * side> sums;
+    amx::take<amx::sums>(sums[0].data(), 2 * side);
+    if (wide) amx::take<amx::sums + 1>(&sums[0][side], 2 * side);
+    if (high) amx::take<amx::sums + 2>(sums[side].data(), 2 * side);
+    if (high && wide) amx::take<amx::sums + 3>(&sums[side][side], 2 * side);
+    for (Index i = 0; i < c.rows; ++i) {
+      for (Index j = 0; j < c.cols; j += side) {
+        const L sum = L::load(&sums[i][j]);
+        const Index count = c.cols - j;
+        (start.data != nullptr ? sum + L::load(start.from(i, j).data, count) : sum).store(c.row(i) + j, count);
+      }
+    }
+  }
+
+  /// Adds 16 cells to each sum.
+  static MASKATTN_INLINE void step(Rows<float> a, Rows<float> b, bool high, bool wide) {
+    amx::load<amx::left>(a);
+    amx::load<amx::right>(b);
+    amx::add_products<0, 0>();
+    if (wide) {
+      amx::load<amx::right + 1>(b.from(0, amx::side));
+      amx::add_products<0, 1>();
+    }
+    if (high) {
+      amx::load<amx::left + 1>(a.from(amx::side));
+      amx::add_products<1, 0>();
+      if (wide) amx::add_products<1, 1>();
+    }
+  }
+};
+
+}  // namespace MASKATTN_ISA
+}  // namespace maskattn::detail
+#endif
