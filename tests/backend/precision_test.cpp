@@ -95,8 +95,8 @@ TEST_CASE("in bf16 a product equals the plain loop on rounded factors") {
   });
 }
 
-#if MASKATTN_AMX
 TEST_CASE("the vector unit, which stands in where AMX is refused, reads the same packed weights") {
+#if MASKATTN_AMX
   for_each_size([](const Matrix& a, const Matrix& b) {
     detail::Panels<float> panels;
     panels.assign<detail::Amx>(b.view());
@@ -105,9 +105,13 @@ TEST_CASE("the vector unit, which stands in where AMX is refused, reads the same
                                           panels, {});
     CHECK(distance(c, plain_product(in_bf16(a), in_bf16(b))) < 2e-5);
   });
+#else
+  std::cout << "SKIPPED: not compiled for AMX\n";
+#endif
 }
 
 TEST_CASE("a product on AMX does not depend on what other code left in the registers") {
+#if MASKATTN_AMX
   if (!detail::Amx::permitted()) {
     std::cout << "SKIPPED: the system does not permit AMX\n";
     return;
@@ -119,8 +123,10 @@ TEST_CASE("a product on AMX does not depend on what other code left in the regis
   detail::amx::shape(3);
   detail::amx::load<detail::amx::sums>({a.values.data(), 40});
   CHECK(times(a.view(), b.view(), 32) == clean);
-}
+#else
+  std::cout << "SKIPPED: not compiled for AMX\n";
 #endif
+}
 
 TEST_CASE("in int8 a product equals the plain loop on the nearest levels") {
   if (skips(Precision::int8)) return;

@@ -90,7 +90,7 @@ void encode_and_turn(S* to, Index stride, MatrixView<const S> m) {
   }
 }
 
-/// The rows in each of the nearly equal blocks of a left-hand side. It is whole register tiles in every format.
+/// The rows in each of the nearly equal blocks of a left-hand side. It is whole register tiles, except on AMX.
 constexpr Index block_height(Index rows) { return rows == 0 ? 1 : round_up(ceil_div(rows, ceil_div(rows, 144)), 12); }
 
 /// A left-hand side as blocks of rows, each of which stays in the second-level cache while a task works on it.
@@ -100,7 +100,8 @@ class Blocks {
   /// `a` must outlive its use.
   explicit Blocks(MatrixView<const S> a)
       : rows_(a.rows), height_(block_height(a.rows)), first_(a), block_stride_(height_ * a.row_stride) {
-    const bool transposed = a.col_stride != 1 && a.row_stride == 1 && !MatrixUnit<F>;
+    const bool by_columns = a.col_stride != 1 && a.row_stride == 1;
+    const bool transposed = by_columns && !MatrixUnit<F>;  // Whether the cells lie by columns too.
     const bool crowded = transposed && a.col_stride % 256 == 0 && a.rows > F::tile_rows && !Pool::reserved();
     if (F::cell_numbers == 1 && !crowded) return;
 
@@ -116,7 +117,7 @@ class Blocks {
         S* to = storage_.get() + i * block_stride_;
         const MatrixView<const S> block = a.block(first_row(i), 0, rows(i), a.cols);
         if constexpr (MatrixUnit<F>) {
-          if (a.col_stride != 1 && a.row_stride == 1) return encode_and_turn<F>(to, stride, block);
+          if (by_columns) return encode_and_turn<F>(to, stride, block);
         }
         encode_rows<F>(to, stride, block, Side::left);
       });
