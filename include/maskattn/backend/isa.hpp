@@ -24,7 +24,7 @@
 // Whether there is a dot product of bf16 pairs, and a matrix unit for them. Older Clangs spell its macro otherwise.
 #if defined(__AVX512BF16__) && defined(__AVX512BW__)
 #define MASKATTN_BF16 1
-#if (defined(__AMX_BF16__) || defined(__AMXBF16__)) && defined(__linux__) && defined(__LP64__)
+#if (defined(__AMX_BF16__) || defined(__AMXBF16__)) && defined(__LP64__)
 #define MASKATTN_AMX 1
 #define MASKATTN_BF16_NAME _amx
 #else

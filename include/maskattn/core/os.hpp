@@ -14,6 +14,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 #endif
+#if defined(__linux__)
+#include <sys/syscall.h>
+#endif
 
 #include <cerrno>
 #include <cstddef>
@@ -154,6 +157,17 @@ inline int terminal_columns() {
     if (const int columns = os::terminal_columns(stream); columns > 0) return columns;
   }
   return 80;
+}
+
+/// Asks that this process may use AMX's registers. Only Linux grants it, and not if a signal stack is too small.
+inline bool request_amx() {
+#if defined(__linux__) && defined(__x86_64__)
+  constexpr long request_permission = 0x1023;  // ARCH_REQ_XCOMP_PERM, which older headers lack.
+  constexpr long tile_data = 18;
+  return ::syscall(SYS_arch_prctl, request_permission, tile_data) == 0;
+#else
+  return false;
+#endif
 }
 
 /// Waits until a file's content, or a folder's entries, would survive a power cut.

@@ -8,6 +8,8 @@
 #include "maskattn/backend/cpu/bf16.hpp"
 
 #if MASKATTN_AMX
+#include "maskattn/core/os.hpp"
+
 namespace maskattn::detail {
 inline namespace MASKATTN_ISA {
 
@@ -61,16 +63,9 @@ MASKATTN_INLINE void add_products() {
 struct Amx : Bf16 {
   static constexpr int tile_rows = 2 * amx::side;
 
-  /// Asks Linux, once, to let this process use the registers. It refuses if a signal stack is too small for them.
+  /// The system is asked only once.
   static bool permitted() {
-    static const bool granted = [] {
-      constexpr long arch_prctl = 158;
-      constexpr long request_permission = 0x1023;
-      constexpr long tile_data = 18;
-      long result = arch_prctl;
-      asm volatile("syscall" : "+a"(result) : "D"(request_permission), "S"(tile_data) : "rcx", "r11", "memory");
-      return result == 0;
-    }();
+    static const bool granted = request_amx();
     return granted;
   }
 
