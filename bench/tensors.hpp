@@ -4,7 +4,7 @@
 #include <functional>
 #include <limits>
 #include <map>
-#include <maskattn/autodiff/attention.hpp>
+#include <maskattn/attention/attention.hpp>
 #include <numbers>
 #include <string>
 

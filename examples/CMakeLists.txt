@@ -38,7 +38,7 @@ endfunction()
 
 # Each other file is one small program, and a test that it runs. Those for CUDA get their tests in tests/.
 if(MASKATTN_BUILD_TESTS AND NOT "examples" IN_LIST MASKATTN_SKIP_TESTS)
-  set(arguments_of_09_pretrained "${PROJECT_SOURCE_DIR}/tests/train/pretrained/t5") # Small, with random weights.
+  set(arguments_of_09_pretrained "${PROJECT_SOURCE_DIR}/tests/pipeline/pretrained/t5") # Small, with random weights.
   file(GLOB examples CONFIGURE_DEPENDS *.cpp *.cu lessons/*.cpp lessons/*.cu kernels/*.cpp)
   list(FILTER examples EXCLUDE REGEX "/relations\\.cpp$")
   foreach(source IN LISTS examples)

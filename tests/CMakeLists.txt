@@ -131,7 +131,7 @@ file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE "${include_dir}/maskattn" "
 list(REMOVE_ITEM headers backend/cuda/intrinsics.hpp) # The emulator replaces it, so it is left to nvcc.
 list(REMOVE_ITEM headers program.hpp program/run.hpp program_cuda.hpp) # Slow, and examples/cli includes them first.
 if(NOT TARGET maskattn::mpi)
-  list(REMOVE_ITEM headers mpi.hpp train/mpi.hpp)
+  list(REMOVE_ITEM headers mpi.hpp distributed/mpi.hpp)
 endif()
 foreach(header IN LISTS headers)
   maskattn_build_test(headers/${header}

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
-#include <maskattn/train/recipe.hpp>
+#include <maskattn/pipeline/recipe.hpp>
 #include <span>
 #include <string>
 #include <vector>

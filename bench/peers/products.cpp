@@ -1,8 +1,8 @@
 // Both sides of a race between matrix products on one core, on the same memory. compare.py runs this.
 #include <map>
-#include <maskattn/autodiff/reductions.hpp>
 #include <maskattn/backend/build_info.hpp>
 #include <maskattn/backend/cpu/cpu.hpp>
+#include <maskattn/ops/reductions.hpp>
 #include <oneapi/dnnl/dnnl.hpp>
 #include <optional>
 #include <string>

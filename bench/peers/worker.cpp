@@ -1,6 +1,6 @@
 // Our side of an attention case: answers each line of JSON with another. compare.py runs this.
 #include <iostream>
-#include <maskattn/io/safetensors.hpp>
+#include <maskattn/files/safetensors.hpp>
 #include <string>
 #include <vector>
 

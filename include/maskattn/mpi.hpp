@@ -1,4 +1,4 @@
 // `MpiRanks`, for training in several processes. It needs the target `maskattn::mpi`.
 #pragma once
 
-#include "maskattn/train/mpi.hpp"
+#include "maskattn/distributed/mpi.hpp"

@@ -1,4 +1,4 @@
 // `NcclRanks`, for training on several GPUs, for .cu files. It needs the target `maskattn::nccl`.
 #pragma once
 
-#include "maskattn/backend/cuda/nccl.hpp"
+#include "maskattn/distributed/nccl.hpp"

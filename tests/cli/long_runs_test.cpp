@@ -1,7 +1,7 @@
 // Runs that are killed, stopped, or left without room.
 #include <maskattn/core/attributes.hpp>
 #include <maskattn/core/random.hpp>
-#include <maskattn/io/model_folder.hpp>
+#include <maskattn/pipeline/model_folder.hpp>
 
 #include "cli/child.hpp"
 

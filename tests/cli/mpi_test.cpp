@@ -1,5 +1,5 @@
 // Training under mpirun, on this machine.
-#include <maskattn/io/safetensors.hpp>
+#include <maskattn/files/safetensors.hpp>
 
 #include "cli/child.hpp"
 

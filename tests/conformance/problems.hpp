@@ -4,7 +4,7 @@
 #include <cmath>
 #include <functional>
 #include <map>
-#include <maskattn/autodiff/attention_options.hpp>
+#include <maskattn/attention/options.hpp>
 #include <maskattn/layers/config.hpp>
 #include <optional>
 #include <string>

@@ -3,11 +3,11 @@
 #include <cstdint>
 #include <cstdlib>
 #include <map>
-#include <maskattn/io/npy.hpp>
-#include <maskattn/io/saved_model.hpp>
-#include <maskattn/io/table.hpp>
+#include <maskattn/files/npy.hpp>
 #include <maskattn/layers/distances.hpp>
-#include <maskattn/train/starting_point.hpp>
+#include <maskattn/pipeline/saved_model.hpp>
+#include <maskattn/pipeline/starting_point.hpp>
+#include <maskattn/text/table.hpp>
 #include <stdexcept>
 
 #include "support/files.hpp"

@@ -1,6 +1,6 @@
-// What core/os.hpp promises on every system, tested with nothing but the standard library.
+// What files/os.hpp promises on every system, tested with nothing but the standard library.
 #include <future>
-#include <maskattn/io/files.hpp>
+#include <maskattn/files/files.hpp>
 #include <string>
 #include <vector>
 

@@ -1,5 +1,5 @@
 // Expressions own their operands, so `auto` may keep one. AddressSanitizer sees any that does not.
-#include <maskattn/autodiff/attention_pass.hpp>
+#include <maskattn/attention/pass.hpp>
 #include <maskattn/backend/cpu/cpu.hpp>
 
 #include "support/numbers.hpp"

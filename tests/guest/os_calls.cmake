@@ -1,4 +1,4 @@
-# Checks that no header under INCLUDE_DIR but core/os.hpp includes a header of the system, asks which system it is,
+# Checks that no header under INCLUDE_DIR but two includes a header of the system, asks which system it is,
 # or calls a function of the global namespace, as in `::read(`.
 cmake_minimum_required(VERSION 3.22)
 
@@ -14,6 +14,6 @@ foreach(header IN LISTS headers)
     list(APPEND found ${header})
   endif()
 endforeach()
-if(NOT found STREQUAL "core/os.hpp")
-  message(FATAL_ERROR "core/os.hpp alone should depend on the operating system, but these do: ${found}")
+if(NOT found STREQUAL "backend/cpu/amx_permission.hpp;files/os.hpp")
+  message(FATAL_ERROR "Only amx_permission.hpp and files/os.hpp should depend on the operating system, but these do: ${found}")
 endif()

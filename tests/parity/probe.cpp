@@ -1,7 +1,7 @@
 // Writes the token ids and logits that the parity suite compares: maskattn_probe MODEL REQUEST.json OUT.safetensors
 #include <iostream>
-#include <maskattn/io/translator.hpp>
 #include <maskattn/maskattn.hpp>
+#include <maskattn/pipeline/translator.hpp>
 
 using namespace maskattn;
 

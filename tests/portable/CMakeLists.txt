@@ -27,7 +27,7 @@ set_source_files_properties(${cases} PROPERTIES UNITY_GROUP cases)
 file(GLOB kernel_tests CONFIGURE_DEPENDS ../backend/*.cpp)
 add_executable(kernels ${kernel_tests})
 set_target_properties(kernels PROPERTIES UNITY_BUILD ON)
-add_executable(attention_cases ../autodiff/attention_cases_test.cpp)
+add_executable(attention_cases ../attention/attention_cases_test.cpp)
 
 foreach(test conformance kernels attention_cases)
   target_link_libraries(${test} PRIVATE common)

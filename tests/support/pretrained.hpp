@@ -14,7 +14,7 @@ namespace support {
 inline constexpr std::array families{"t5", "flan", "bart", "marian"};
 
 inline std::filesystem::path tiny_model(const std::string& family) {
-  return MASKATTN_TEST_DIR "/train/pretrained/" + family;
+  return MASKATTN_TEST_DIR "/pipeline/pretrained/" + family;
 }
 
 inline Json read_json(const std::filesystem::path& file) { return Json::parse(read_file(file)); }

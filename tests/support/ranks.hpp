@@ -5,7 +5,7 @@
 #include <barrier>
 #include <exception>
 #include <future>
-#include <maskattn/core/ranks.hpp>
+#include <maskattn/distributed/ranks.hpp>
 #include <stdexcept>
 #include <vector>
 

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "maskattn/autodiff/context.hpp"
-#include "maskattn/autodiff/reductions.hpp"
+#include "maskattn/ops/reductions.hpp"
 
 namespace maskattn {
 

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "maskattn/autodiff/cache.hpp"
+#include "maskattn/attention/cache.hpp"
 #include "maskattn/decode/proposer.hpp"
 #include "maskattn/decode/request.hpp"
 #include "maskattn/layers/flow.hpp"

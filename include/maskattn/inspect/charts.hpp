@@ -9,9 +9,9 @@
 #include <utility>
 #include <vector>
 
-#include "maskattn/inspect/distance_curves.hpp"
+#include "maskattn/analysis/distance_curves.hpp"
 #include "maskattn/inspect/figure.hpp"
-#include "maskattn/train/training_log.hpp"
+#include "maskattn/pipeline/training_log.hpp"
 
 namespace maskattn::detail {
 

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "maskattn/inspect/attention_maps.hpp"
+#include "maskattn/analysis/attention_maps.hpp"
 #include "maskattn/inspect/figure.hpp"
 
 namespace maskattn::detail {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "maskattn/inspect/inspection.hpp"
-#include "maskattn/io/translator.hpp"
+#include "maskattn/pipeline/translator.hpp"
 
 namespace maskattn {
 

@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "maskattn/inspect/attention_maps.hpp"
-#include "maskattn/inspect/distance_curves.hpp"
-#include "maskattn/inspect/locality.hpp"
+#include "maskattn/analysis/attention_maps.hpp"
+#include "maskattn/analysis/distance_curves.hpp"
+#include "maskattn/analysis/locality.hpp"
+#include "maskattn/pipeline/training_log.hpp"
 #include "maskattn/text/result_table.hpp"
-#include "maskattn/train/training_log.hpp"
 
 namespace maskattn {
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "maskattn/inspect/inspection.hpp"
-#include "maskattn/io/json.hpp"
+#include "maskattn/text/json.hpp"
 
 namespace maskattn {
 namespace detail {

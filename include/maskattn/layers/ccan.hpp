@@ -5,8 +5,8 @@
 #include <cmath>
 #include <string>
 
-#include "maskattn/autodiff/reshape.hpp"
 #include "maskattn/layers/mask_attention.hpp"
+#include "maskattn/ops/reshape.hpp"
 
 namespace maskattn {
 namespace detail {

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "maskattn/autodiff/embedding.hpp"
 #include "maskattn/layers/mask_attention.hpp"
+#include "maskattn/ops/embedding.hpp"
 
 namespace maskattn {
 

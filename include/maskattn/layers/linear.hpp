@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "maskattn/autodiff/context.hpp"
-#include "maskattn/autodiff/embedding.hpp"
-#include "maskattn/autodiff/layer_norm.hpp"
-#include "maskattn/autodiff/linear.hpp"
 #include "maskattn/layers/setup.hpp"
+#include "maskattn/ops/embedding.hpp"
+#include "maskattn/ops/layer_norm.hpp"
+#include "maskattn/ops/linear.hpp"
 
 namespace maskattn {
 

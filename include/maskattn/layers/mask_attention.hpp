@@ -8,7 +8,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "maskattn/autodiff/attention_in_context.hpp"
+#include "maskattn/attention/in_context.hpp"
 #include "maskattn/layers/linear.hpp"
 #include "maskattn/layers/masks.hpp"
 

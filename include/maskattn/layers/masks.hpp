@@ -3,10 +3,10 @@
 
 #include <string>
 
-#include "maskattn/autodiff/matmul.hpp"
 #include "maskattn/layers/flow.hpp"
 #include "maskattn/layers/setup.hpp"
 #include "maskattn/mask/soft.hpp"
+#include "maskattn/ops/matmul.hpp"
 
 namespace maskattn {
 

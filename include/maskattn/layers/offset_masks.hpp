@@ -3,9 +3,9 @@
 
 #include <string>
 
-#include "maskattn/autodiff/embedding.hpp"
-#include "maskattn/autodiff/mask_tables.hpp"
+#include "maskattn/attention/mask_tables.hpp"
 #include "maskattn/layers/mask_attention.hpp"
+#include "maskattn/ops/embedding.hpp"
 
 namespace maskattn {
 

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <optional>
 
-#include "maskattn/autodiff/cache.hpp"
-#include "maskattn/autodiff/embedding.hpp"
-#include "maskattn/autodiff/stream.hpp"
+#include "maskattn/attention/cache.hpp"
+#include "maskattn/attention/stream.hpp"
 #include "maskattn/layers/setup.hpp"
+#include "maskattn/ops/embedding.hpp"
 
 namespace maskattn::detail {
 

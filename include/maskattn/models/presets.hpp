@@ -1,4 +1,4 @@
-// The sizes of published models. `train/recipe.hpp` adds how each is trained and decoded.
+// The sizes of published models. `pipeline/recipe.hpp` adds how each is trained and decoded.
 #pragma once
 
 #include "maskattn/layers/config.hpp"

@@ -7,11 +7,11 @@
 #include <span>
 
 #include "maskattn/autodiff/context.hpp"
-#include "maskattn/autodiff/cross_entropy.hpp"
-#include "maskattn/autodiff/linear.hpp"
 #include "maskattn/core/function_ref.hpp"
 #include "maskattn/layers/setup.hpp"
 #include "maskattn/models/objective.hpp"
+#include "maskattn/ops/cross_entropy.hpp"
+#include "maskattn/ops/linear.hpp"
 
 namespace maskattn::detail {
 

@@ -7,7 +7,7 @@
 
 #include "maskattn/backend/precision.hpp"
 #include "maskattn/core/access.hpp"
-#include "maskattn/core/ranks.hpp"
+#include "maskattn/distributed/ranks.hpp"
 
 namespace maskattn {
 

@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "maskattn/inspect/inspect.hpp"
+#include "maskattn/pipeline/run.hpp"
 #include "maskattn/program/machine.hpp"
 #include "maskattn/program/progress_display.hpp"
-#include "maskattn/train/run.hpp"
 
 namespace maskattn::detail::cli {
 

@@ -9,13 +9,13 @@
 #include <utility>
 #include <vector>
 
+#include "maskattn/metrics/chrf.hpp"
+#include "maskattn/metrics/rouge.hpp"
+#include "maskattn/pipeline/experiment.hpp"
 #include "maskattn/program/engine.hpp"
 #include "maskattn/program/input_flags.hpp"
 #include "maskattn/program/recipe_flags.hpp"
 #include "maskattn/program/stop_signals.hpp"
-#include "maskattn/text/chrf.hpp"
-#include "maskattn/text/rouge.hpp"
-#include "maskattn/train/experiment.hpp"
 
 namespace maskattn::detail::cli {
 

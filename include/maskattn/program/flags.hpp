@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "maskattn/decode/options.hpp"
-#include "maskattn/io/settings.hpp"
 #include "maskattn/program/machine.hpp"
+#include "maskattn/text/settings.hpp"
 
 namespace maskattn::detail::cli {
 

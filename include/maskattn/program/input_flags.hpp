@@ -9,11 +9,11 @@
 #include <string>
 #include <vector>
 
-#include "maskattn/io/corpus_files.hpp"
-#include "maskattn/io/settings.hpp"
+#include "maskattn/corpus/corpus_files.hpp"
 #include "maskattn/models/objective.hpp"
 #include "maskattn/program/machine.hpp"
-#include "maskattn/text/tokenizer.hpp"
+#include "maskattn/text/settings.hpp"
+#include "maskattn/tokenizers/tokenizer.hpp"
 
 namespace maskattn::detail::cli {
 

@@ -7,7 +7,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "maskattn/core/ranks.hpp"
+#include "maskattn/distributed/ranks.hpp"
 
 namespace maskattn::detail::cli {
 

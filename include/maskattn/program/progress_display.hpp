@@ -9,8 +9,8 @@
 #include <sstream>
 #include <string>
 
-#include "maskattn/core/os.hpp"
-#include "maskattn/train/progress.hpp"
+#include "maskattn/files/os.hpp"
+#include "maskattn/pipeline/progress.hpp"
 
 namespace maskattn::detail::cli {
 

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "maskattn/io/text_codec.hpp"
+#include "maskattn/corpus/text_codec.hpp"
 #include "maskattn/program/input_flags.hpp"
 
 namespace maskattn::detail::cli {

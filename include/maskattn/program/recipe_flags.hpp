@@ -3,8 +3,8 @@
 
 #include <string>
 
+#include "maskattn/pipeline/run.hpp"
 #include "maskattn/program/flags.hpp"
-#include "maskattn/train/run.hpp"
 
 namespace maskattn::detail::cli {
 

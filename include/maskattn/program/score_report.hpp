@@ -7,11 +7,11 @@
 #include <vector>
 
 #include "maskattn/core/error.hpp"
-#include "maskattn/text/bleu.hpp"
-#include "maskattn/text/bootstrap.hpp"
-#include "maskattn/text/brackets.hpp"
-#include "maskattn/text/chrf.hpp"
-#include "maskattn/text/rouge.hpp"
+#include "maskattn/metrics/bleu.hpp"
+#include "maskattn/metrics/bootstrap.hpp"
+#include "maskattn/metrics/brackets.hpp"
+#include "maskattn/metrics/chrf.hpp"
+#include "maskattn/metrics/rouge.hpp"
 
 namespace maskattn::detail::cli {
 

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <utility>
 
-#include "maskattn/core/os.hpp"
+#include "maskattn/files/os.hpp"
 #include "maskattn/text/encoding.hpp"
 #include "maskattn/text/gzip.hpp"
 

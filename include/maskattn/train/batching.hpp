@@ -10,7 +10,7 @@
 
 #include "maskattn/core/pool.hpp"
 #include "maskattn/core/random.hpp"
-#include "maskattn/core/ranks.hpp"
+#include "maskattn/distributed/ranks.hpp"
 #include "maskattn/train/config.hpp"
 #include "maskattn/train/example_source.hpp"
 

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "maskattn/io/packed_examples.hpp"
+#include "maskattn/train/packed_examples.hpp"
 
 namespace maskattn {
 

@@ -6,7 +6,7 @@
 #include <ranges>
 #include <span>
 
-#include "maskattn/autodiff/reductions.hpp"
+#include "maskattn/ops/reductions.hpp"
 #include "maskattn/train/shards.hpp"
 
 namespace maskattn {

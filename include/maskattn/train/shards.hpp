@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "maskattn/autodiff/context.hpp"
+#include "maskattn/distributed/exchange.hpp"
 #include "maskattn/train/config.hpp"
-#include "maskattn/train/exchange.hpp"
 
 namespace maskattn::detail {
 

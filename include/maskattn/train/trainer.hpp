@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-#include "maskattn/autodiff/cross_entropy.hpp"
+#include "maskattn/ops/cross_entropy.hpp"
 #include "maskattn/train/adamw.hpp"
 #include "maskattn/train/evaluation.hpp"
 #include "maskattn/train/selection.hpp"

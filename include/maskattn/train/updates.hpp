@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "maskattn/autodiff/parameter.hpp"
-#include "maskattn/autodiff/reductions.hpp"
+#include "maskattn/ops/reductions.hpp"
 
 namespace maskattn {
 namespace detail {

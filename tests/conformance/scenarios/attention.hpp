@@ -1,7 +1,7 @@
 // Whole passes of attention: the output, every gradient and the weights.
 #pragma once
 
-#include <maskattn/autodiff/attention.hpp>
+#include <maskattn/attention/attention.hpp>
 #include <maskattn/mask/data.hpp>
 #include <maskattn/mask/soft.hpp>
 

@@ -1,7 +1,7 @@
 // The key with the highest score, over whole sequences and in a decoding step.
 #pragma once
 
-#include <maskattn/autodiff/attention_step.hpp>
+#include <maskattn/attention/step.hpp>
 
 #include "conformance/scenarios/variables.hpp"
 

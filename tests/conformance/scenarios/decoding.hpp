@@ -2,7 +2,7 @@
 #pragma once
 
 #include <algorithm>
-#include <maskattn/autodiff/cache.hpp>
+#include <maskattn/attention/cache.hpp>
 #include <numeric>
 #include <string>
 #include <vector>

@@ -1,10 +1,10 @@
 // Matrix products, and the operations that work row by row.
 #pragma once
 
-#include <maskattn/autodiff/cross_entropy.hpp>
-#include <maskattn/autodiff/dropout.hpp>
-#include <maskattn/autodiff/embedding.hpp>
-#include <maskattn/autodiff/layer_norm.hpp>
+#include <maskattn/ops/cross_entropy.hpp>
+#include <maskattn/ops/dropout.hpp>
+#include <maskattn/ops/embedding.hpp>
+#include <maskattn/ops/layer_norm.hpp>
 #include <vector>
 
 #include "conformance/scenarios/variables.hpp"

@@ -1,10 +1,10 @@
 // A module of the user's own in a hand-written loop, and then frame by frame.
 #pragma once
 
-#include <maskattn/autodiff/concatenate.hpp>
-#include <maskattn/autodiff/losses.hpp>
-#include <maskattn/autodiff/pooling.hpp>
 #include <maskattn/models/encoder.hpp>
+#include <maskattn/ops/concatenate.hpp>
+#include <maskattn/ops/losses.hpp>
+#include <maskattn/ops/pooling.hpp>
 #include <maskattn/train/sgd.hpp>
 #include <maskattn/train/sharded_step.hpp>
 #include <string>

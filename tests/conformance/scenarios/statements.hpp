@@ -2,9 +2,9 @@
 #pragma once
 
 #include <concepts>
-#include <maskattn/autodiff/reductions.hpp>
 #include <maskattn/expr/functions.hpp>
 #include <maskattn/expr/logic.hpp>
+#include <maskattn/ops/reductions.hpp>
 
 #include "conformance/scenarios/variables.hpp"
 #include "conformance/subject.hpp"

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <cmath>
-#include <maskattn/autodiff/reductions.hpp>
 #include <maskattn/autodiff/tape.hpp>
+#include <maskattn/ops/reductions.hpp>
 #include <string>
 #include <utility>
 #include <vector>

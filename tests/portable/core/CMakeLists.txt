@@ -20,7 +20,7 @@ add_compile_definitions(MASKATTN_NO_TBB)
 
 # One file, to parse the headers once. It holds maskattn.hpp, so a new header of the core is compiled here too.
 file(CONFIGURE OUTPUT models.cpp CONTENT [[
-#include <maskattn/core/os.hpp>
+#include <maskattn/files/os.hpp>
 #include <maskattn/maskattn.hpp>
 #if !defined(${CLAIM})
 #error "This build does not define ${CLAIM}"

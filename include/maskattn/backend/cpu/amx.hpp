@@ -5,10 +5,10 @@
 #include <array>
 #include <cstdint>
 
+#include "maskattn/backend/cpu/amx_permission.hpp"
 #include "maskattn/backend/cpu/bf16.hpp"
 
 #if MASKATTN_AMX
-#include "maskattn/core/os.hpp"
 
 namespace maskattn::detail {
 inline namespace MASKATTN_ISA {

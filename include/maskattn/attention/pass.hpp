@@ -1,0 +1,196 @@
+// Attention without a tape: forward into the caller's memory, and backward into more of it.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <type_traits>
+#include <utility>
+
+#include "maskattn/attention/mask_binding.hpp"
+#include "maskattn/attention/options.hpp"
+#include "maskattn/ops/dropout.hpp"
+
+namespace maskattn {
+namespace detail {
+
+using FullFormula = std::remove_const_t<decltype(mask::full)>;
+
+/// The mask as it is. Anything else gives a stand-in, so that the compiler prints one error and not its consequences.
+template <class M>
+const auto& as_mask([[maybe_unused]] const M& formula) {
+  if constexpr (MaskExpression<M>) {
+    return formula;
+  } else {
+    static_assert(
+        MaskExpression<M>,
+        "a mask is a formula of pos:: and per_ leaves. A dense one is mask::dense(keep), or mask::bias(bias)");
+    return mask::full;
+  }
+}
+
+// Given Eigen matrices or views, these choose `Cpu` themselves.
+inline namespace MASKATTN_ISA {
+
+/// A tensor expression as it is, or a `View` or an Eigen matrix borrowed.
+template <class X>
+auto as_var(X&& x) {
+  if constexpr (StridedMatrix<X> || requires { View(x); }) {
+    return Var(Tensor<Cpu<std::remove_cvref_t<decltype(*x.data())>>>::borrow(std::forward<X>(x)));
+  } else {
+    static_assert(TensorExpression<std::remove_cvref_t<X>>,
+                  "attention takes a Tensor, a Var, a View or an Eigen matrix");
+    return Var(x);
+  }
+}
+
+template <class X>
+auto as_tensor(X&& x) {
+  const auto var = as_var(std::forward<X>(x));
+  require(!var.tracked(), "attention_into records nothing, so a tape's variable would get no gradient; use attention");
+  return var.value();
+}
+
+}  // namespace MASKATTN_ISA
+
+/// A checked call, without its outputs.
+template <class S, class Held>
+AttentionArguments<S> describe_call(const AttentionSizes& sizes, const View<const S>& q, const View<const S>& k,
+                                    const View<const S>& v, const Held& mask, const AttentionOptions& options) {
+  const bool same = !options.key_sequences.specified();
+  const Sequences queries = sizes.sequences(q.shape(), options.sequences, "attention: q");
+  const Sequences keys = sizes.sequences(k.shape(), same ? options.sequences : options.key_sequences, "attention: k");
+  require(queries.count() == keys.count(), "attention: ", queries.count(), " sequences of queries but ", keys.count(),
+          " of keys");
+  check(options.dropout, "attention");
+  check_operands(mask,
+                 {queries.count(), sizes.heads(), queries.rows(), keys.rows(), queries.longest(), keys.longest()});
+  return {sizes.inputs(q, k, v, options.causal), queries, keys, options.align, options.dropout};
+}
+
+/// Where a kernel writes for the caller: there, or to a stand-in if the columns are not adjacent.
+template <Backend B>
+class Destination {
+ public:
+  /// `others` are the tensors that the kernel reads or writes meanwhile. An undefined `wanted` asks for nothing.
+  Destination(const char* name, Tensor<B> wanted, const Shape& shape, std::initializer_list<Tensor<B>> others)
+      : wanted_(std::move(wanted)) {
+    if (!wanted_.defined()) return;
+    const auto view = wanted_.mutable_view();
+    require(view.shape() == shape, "attention: ", name, " has shape ", view.shape(), ", not ", shape);
+    for (int axis = 0; axis < max_rank && shape.size() > 0; ++axis) {
+      require(shape.padded()[axis] == 1 || view.strides()[axis] != 0, "attention: ", name, " has a stride of 0");
+    }
+    for (const Tensor<B>& other : others) {
+      require(shape.size() == 0 || !other.defined() || other.size() == 0 || other.view().data() != view.data(),
+              "attention: ", name, " needs memory of its own, but shares it with another argument");
+    }
+    written_ = shape.cols() == 1 || view.strides()[3] == 1 ? wanted_ : Tensor<B>::empty(shape);
+  }
+
+  bool wanted() const { return wanted_.defined(); }
+  const Tensor<B>& tensor() const { return written_; }
+  View<typename B::Scalar> view() { return written_.mutable_view(); }
+
+  void deliver() {
+    if (wanted() && wanted_.view().data() != written_.view().data()) wanted_.assign(written_);
+  }
+
+ private:
+  Tensor<B> wanted_;
+  Tensor<B> written_;
+};
+
+}  // namespace detail
+
+/// A forward pass that has run, with the two numbers for each query and head that its backward pass needs. Use `auto`
+/// for it. q, k, v, y and the mask's tensors must stay as they are until `backward`.
+template <Backend B, class Held>
+class AttentionPass {
+ public:
+  /// Overwrites dq, dk and dv, and the mask's `with_gradient` tensors. Pass `nullptr` for one that is not wanted.
+  template <class DY, class DQ, class DK, class DV>
+  void backward(DY&& dy, DQ&& dq, DK&& dk, DV&& dv) const {
+    run_backward(detail::as_tensor(std::forward<DY>(dy)), optional(std::forward<DQ>(dq)),
+                 optional(std::forward<DK>(dk)), optional(std::forward<DV>(dv)));
+  }
+
+ private:
+  friend detail::Access;
+  using T = Tensor<B>;
+  using S = typename B::Scalar;
+
+  AttentionPass(const detail::AttentionSizes& sizes, const T& y, const std::array<T, 3>& inputs, Held mask,
+                const AttentionOptions& options)
+      : sizes_(sizes),
+        q_(inputs[0]),
+        k_(inputs[1]),
+        v_(inputs[2]),
+        mask_(std::move(mask)),
+        call_(detail::describe_call(sizes, q_.view(), k_.view(), v_.view(), mask_, options)),
+        statistics_(T::empty({2, call_.heads, call_.q.rows})) {
+    detail::require(y.defined(), "attention: y has no memory");
+    detail::Destination<B> out("y", y, sizes.output(), {q_, k_, v_});
+    y_ = out.tensor();
+    call_.y = sizes.query_side(out.view());
+    call_.statistics = statistics_.mutable_view().data();
+    B::attention(call_, detail::bind_mask(mask_));
+    out.deliver();
+  }
+
+  template <class X>
+  static T optional([[maybe_unused]] X&& x) {
+    if constexpr (std::is_null_pointer_v<std::remove_cvref_t<X>>) {
+      return {};
+    } else {
+      return detail::as_tensor(std::forward<X>(x));
+    }
+  }
+
+  void run_backward(const T& dy, const T& dq, const T& dk, const T& dv) const {
+    detail::require(dy.shape() == y_.shape(), "attention: dy has shape ", dy.shape(), ", not ", y_.shape());
+    detail::Destination<B> of_q("dq", dq, q_.shape(), {q_, k_, v_, y_, dy, dk, dv});
+    detail::Destination<B> of_k("dk", dk, k_.shape(), {q_, k_, v_, y_, dy, dv});
+    detail::Destination<B> of_v("dv", dv, v_.shape(), {q_, k_, v_, y_, dy});
+    detail::AttentionGradients<S> d{sizes_.query_side(dy.view())};
+    if (of_q.wanted()) d.q = sizes_.query_side(of_q.view());
+    if (of_k.wanted()) d.k = sizes_.key_side(of_k.view());
+    if (of_v.wanted()) d.v = sizes_.key_side(of_v.view());
+    detail::with_mask_gradients(mask_, [&](const auto& bound) { B::attention_backward(call_, bound, d); });
+    for (auto* each : {&of_q, &of_k, &of_v}) each->deliver();
+  }
+
+  detail::AttentionSizes sizes_;
+  T q_;
+  T k_;
+  T v_;
+  T y_;
+  Held mask_;
+  detail::AttentionArguments<S> call_;
+  T statistics_;
+};
+
+inline namespace MASKATTN_ISA {
+
+/// `attention` without a tape. It writes y, and returns what the backward pass needs:
+///
+///     auto pass = attention_into(y, q, k, v, mask::causal);
+///     pass.backward(dy, dq, dk, dv);
+///
+/// Each is a tensor, a `View` or an Eigen matrix, with any strides. Nothing that is written may overlap another.
+template <class Y, class Q, class K, class V, class M = detail::FullFormula>
+auto attention_into(Y&& y, Q&& q, K&& k, V&& v, const M& mask = {}, const AttentionOptions& options = {}) {
+  const std::array inputs{detail::as_tensor(std::forward<Q>(q)), detail::as_tensor(std::forward<K>(k)),
+                          detail::as_tensor(std::forward<V>(v))};
+  using B = typename decltype(inputs)::value_type::backend_type;
+  const auto held = detail::hold<B>(detail::as_mask(mask));
+  detail::for_each_operand(held, [](const auto& leaf) {
+    detail::require(!leaf.source.tracked(),
+                    "attention_into records nothing, so the mask's variable would get no gradient; use with_gradient");
+  });
+  const detail::AttentionSizes sizes(inputs[0].shape(), inputs[1].shape(), inputs[2].shape(), options);
+  return detail::Access::make<AttentionPass<B, std::remove_const_t<decltype(held)>>>(
+      sizes, detail::as_tensor(std::forward<Y>(y)), inputs, held, options);
+}
+
+}  // namespace MASKATTN_ISA
+}  // namespace maskattn

@@ -1,0 +1,53 @@
+// Attention of lone queries over stored rows: one step of decoding, or one frame of a stream.
+#pragma once
+
+#include <array>
+
+#include "maskattn/attention/attention.hpp"
+
+namespace maskattn::detail {
+
+/// Where the queries of a step stand, and what they see.
+struct StepPlace {
+  const KeyTable& table;
+  Index sequences;
+  Index position;
+  Index keys;           ///< In the longest sequence, whether or not they are still stored.
+  Index first_key = 0;  ///< The position of each query's first row in the table.
+};
+
+inline void check_lone_queries(const Shape& q, const KeyTable& table) {
+  const Index queries = std::ssize(table.sequences);
+  require(q.rank() == 2 && q.rows() == queries, "attention: in a step, q has shape ", q, ", not [", queries,
+          ", columns]");
+}
+
+template <Backend B, class Held>
+Var<B> attention_step(const Tensor<B>& q, const Tensor<B>& k, const Tensor<B>& v, const Held& mask,
+                      const AttentionOptions& options, const StepPlace& place) {
+  check_lone_queries(q.shape(), place.table);
+  const std::array rows{in_rows(q), in_rows(k), in_rows(v)};
+  const AttentionSizes sizes(q.shape(), k.shape(), v.shape(), options);
+  const auto inputs = sizes.inputs(rows[0].view(), rows[1].view(), rows[2].view(), options.causal);
+  check_operands(mask, {place.sequences, options.heads, q.rows(), k.rows(), place.position + 1, place.keys, true});
+  auto y = Tensor<B>::empty(sizes.output());
+  B::attention_step({inputs, &place.table, place.position, sizes.query_side(y.mutable_view()), place.first_key},
+                    bind_mask(mask));
+  return y;
+}
+
+/// `best_keys` among the rows of k that `table` lists for each query.
+template <Backend B>
+Tensor<B> best_keys_step(const Tensor<B>& q, const Tensor<B>& k, const AttentionOptions& options,
+                         const KeyTable& table) {
+  check_lone_queries(q.shape(), table);
+  const Tensor<B> queries = in_rows(q);
+  const Tensor<B> keys = in_rows(k);
+  const AttentionSizes sizes(q.shape(), k.shape(), k.shape(), options);
+  const auto inputs = sizes.inputs(queries.view(), keys.view(), keys.view(), false);
+  auto best = Tensor<B>::empty({q.rows(), sizes.heads()});
+  B::best_keys_step({inputs, &table, 0, sizes.query_side(best.mutable_view())});
+  return best;
+}
+
+}  // namespace maskattn::detail

@@ -1,0 +1,177 @@
+// Turns a corpus into examples, and accounts for the pairs that are cut or cannot be used.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "maskattn/corpus/corpus_files.hpp"
+#include "maskattn/corpus/text_codec.hpp"
+#include "maskattn/models/language_model.hpp"
+
+namespace maskattn::detail {
+
+/// What happened to the pairs of a corpus: how often each thing did, and where first.
+class Mishaps {
+ public:
+  enum Kind { cut, empty, too_long, unknown_label, unspelled, kinds };
+
+  /// For each kind its count, and its first line, which is negative in the targets.
+  std::array<std::array<std::int64_t, 2>, kinds> table{};
+
+  void note(Kind kind, const ParallelText& text, std::size_t i, TextSide side) {
+    if (table[kind][0]++ == 0) table[kind][1] = side == TextSide::source ? text.source_line(i) : -text.target_line(i);
+  }
+
+  /// One warning for each kind. Only the names of `text` matter.
+  void report(const ParallelText& text, const TextCodec& codec, const Warn& warn) const {
+    const std::array<std::string, kinds> words{
+        "cut a source to max_source_length", "left out a pair with an empty side",
+        "left out a pair with " + long_side(codec), "left out a tree with a label that the model lacks",
+        "has characters that the vocabulary lacks, and a run of them is one token"};
+    for (int kind = 0; kind < kinds; ++kind) {
+      if (table[kind][0] > 0) warn(concat(first(kind, text), ": ", words[kind], " (", table[kind][0], " in all)"));
+    }
+  }
+
+  void require_none_left_out(const ParallelText& text, const TextCodec& codec) const {
+    require(table[empty][0] == 0, first(empty, text), ": is empty, so a mask-predict model cannot score its pair");
+    require(table[too_long][0] == 0, first(too_long, text), ": cannot score a pair with ", long_side(codec));
+    require(table[unknown_label][0] == 0, first(unknown_label, text),
+            ": cannot score a tree with a label that the model lacks");
+  }
+
+ private:
+  static std::string long_side(const TextCodec& codec) {
+    return concat("a side of more than max_positions = ", codec.max_positions(), " tokens");
+  }
+
+  std::string first(int kind, const ParallelText& text) const {
+    const std::int64_t line = table[kind][1];
+    return concat(line < 0 ? text.target_name : text.source_name, ':', line < 0 ? -line : line);
+  }
+};
+
+inline void check_targets(const ParallelText& text, const TextCodec& codec) {
+  check_counts(text);
+  require(text.source_trees.empty() || text.source_trees.size() == text.sources.size(),
+          "ParallelText: ", text.sources.size(), " sources but ", text.source_trees.size(), " source trees");
+  require(text.sources.empty() || codec.parses() == !text.target_trees.trees.empty(), text.target_name,
+          codec.parses() ? ": is read as plain text, but this model is a parser"
+                         : ": holds trees, but this model writes text");
+  for (std::size_t i = 0; i < text.target_trees.trees.size(); ++i) {
+    const std::size_t leaves = words_of(simplified(text.target_trees.trees[i])).size();
+    const std::size_t words =
+        text.source_trees.empty() ? split_words(text.sources[i]).size() : text.source_trees[i].words.size();
+    require(leaves == words, text.target_place(i), ": the tree has ", leaves, " words, but its source, ",
+            text.source_place(i), ", has ", words);
+  }
+}
+
+/// Whether a pair that cannot be used is left out with a warning, or is an error.
+enum class Purpose { training, scoring };
+
+/// Calls `job(i)` for each i below a count, as a backend's `for_each` does.
+using ForEach = void (*)(Index count, const FunctionRef<void(Index)>& job);
+
+inline void in_turn(Index count, const FunctionRef<void(Index)>& job) {
+  for (Index i = 0; i < count; ++i) job(i);
+}
+
+/// Takes a corpus in parts of any size, to the same result. The codec must outlive it.
+class CorpusEncoder {
+ public:
+  using Sink = FunctionRef<void(Example&&)>;
+
+  CorpusEncoder(const TextCodec& codec, Purpose purpose, ForEach for_each = in_turn)
+      : codec_(codec), purpose_(purpose), for_each_(for_each) {}
+
+  void add_pairs(const ParallelText& text, Sink sink) {
+    check_targets(text, codec_);
+    std::vector<TextCodec::Source> sources(text.sources.size());
+    std::vector<std::optional<Tokens>> targets(text.sources.size());
+    for_each_(std::ssize(sources), [&](Index i) {
+      sources[i] = codec_.source(text.sources[i], text.source_trees.empty() ? DependencyTree() : text.source_trees[i]);
+      targets[i] = codec_.parses() ? codec_.target(text.target_trees.trees[i]) : codec_.target(text.targets[i]);
+    });
+    for (std::size_t i = 0; i < sources.size(); ++i) {
+      if (!admit(sources[i], targets[i], [&](Mishaps::Kind kind, TextSide side) { mishaps.note(kind, text, i, side); }))
+        continue;
+      sink({std::move(sources[i].tokens), std::move(*targets[i]), std::move(sources[i].tree)});
+    }
+  }
+
+  /// A language model's text: the lines that are not blank, each with an end token, in blocks of the codec's context.
+  void add_text(const ParallelText& text, Sink sink) {
+    require(text.target_count() == 0, text.target_name, ": a language model learns from one text, and has no targets");
+    std::vector<Tokens> lines(text.sources.size());
+    for_each_(std::ssize(lines), [&](Index i) { lines[i] = codec_.vocabulary().encode(text.sources[i]); });
+    for (std::size_t i = 0; i < lines.size(); ++i) {
+      if (!codec_.is_spelled(lines[i])) mishaps.note(Mishaps::unspelled, text, i, TextSide::source);
+      unblocked_.insert(unblocked_.end(), lines[i].begin(), lines[i].end());
+      if (!lines[i].empty()) unblocked_.push_back(token::end);
+    }
+    give_blocks(std::ssize(unblocked_) / codec_.context() * codec_.context(), sink);
+  }
+
+  /// Gives a text's last block.
+  void finish(Sink sink) { give_blocks(std::ssize(unblocked_), sink); }
+
+  Mishaps mishaps;
+
+ private:
+  bool admit(const TextCodec::Source& source, const std::optional<Tokens>& target, const auto& note) const {
+    const bool needs_both = purpose_ == Purpose::training || codec_.objective() == Objective::cmlm;
+    if (needs_both && (source.tokens.empty() || (target && target->empty()))) {
+      note(Mishaps::empty, source.tokens.empty() ? TextSide::source : TextSide::target);
+    } else if (!target) {
+      note(Mishaps::unknown_label, TextSide::target);
+    } else if (std::ssize(source.tokens) > codec_.longest_source(std::ssize(*target))) {
+      note(Mishaps::too_long, TextSide::source);
+    } else if (std::ssize(*target) >= codec_.max_positions()) {
+      note(Mishaps::too_long, TextSide::target);
+    } else {
+      if (source.dropped > 0) note(Mishaps::cut, TextSide::source);
+      if (!codec_.is_spelled(*target)) {
+        note(Mishaps::unspelled, TextSide::target);
+      } else if (purpose_ == Purpose::training && !codec_.is_spelled(source.tokens)) {
+        note(Mishaps::unspelled, TextSide::source);
+      }
+      return true;
+    }
+    return false;
+  }
+
+  void give_blocks(Index tokens, Sink sink) {
+    for (Example& block : text_blocks(std::span(unblocked_).first(tokens), codec_.context())) {
+      block.source = {std::exchange(last_, block.target.back())};
+      sink(std::move(block));
+    }
+    unblocked_.erase(unblocked_.begin(), unblocked_.begin() + tokens);
+  }
+
+  const TextCodec& codec_;
+  Purpose purpose_;
+  ForEach for_each_;
+  Tokens unblocked_;
+  Token last_ = token::end;
+};
+
+/// An example for each pair, or for sources alone the blocks of a language model's text.
+inline std::vector<Example> encode_for_scoring(const ParallelText& text, const TextCodec& codec, const Warn& warn) {
+  const bool is_text = codec.objective() == Objective::lm && text.target_name.empty() && text.targets.empty();
+  std::vector<Example> examples;
+  const auto keep = [&](Example&& example) { examples.push_back(std::move(example)); };
+  CorpusEncoder encoder(codec, Purpose::scoring);
+  is_text ? encoder.add_text(text, keep) : encoder.add_pairs(text, keep);
+  encoder.finish(keep);
+  encoder.mishaps.require_none_left_out(text, codec);
+  encoder.mishaps.report(text, codec, warn);
+  require(!is_text || !examples.empty(), text.source_name, ": has no text");
+  return examples;
+}
+
+}  // namespace maskattn::detail

@@ -1,0 +1,282 @@
+// Between what people write and what a model reads: sentences, dependency trees and bracketed trees as token ids.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "maskattn/decode/options.hpp"
+#include "maskattn/decode/tree_grammar.hpp"
+#include "maskattn/layers/config.hpp"
+#include "maskattn/layers/names.hpp"
+#include "maskattn/models/objective.hpp"
+#include "maskattn/tokenizers/vocabulary.hpp"
+
+namespace maskattn {
+
+/// `describe` says what each member means.
+struct TextOptions {
+  Index max_source_length = 0;
+  Index context = 0;
+  bool tags = true;
+  bool tree_neighbours = false;
+  std::string source_prefix{};
+
+  static void describe(auto& self, auto&& visit) {
+    visit(self.max_source_length,
+          Setting{"max_source_length", "longer sources are cut to this many tokens, with a warning; 0 is no limit"});
+    visit(self.context, Setting{"context", "tokens in a block of a language model's text; 0 is 128 or max_positions"});
+    visit(self.tags, Setting{"tags", "a parser learns each word's tag, rather than XX"});
+    visit(self.tree_neighbours,
+          Setting{"tree_neighbours", "tree masks measure from the nearest of a word and its two neighbours"});
+    visit(self.source_prefix, Setting{"source_prefix", "goes before every source, such as T5's \"summarize:\""});
+  }
+
+  void check(const ModelConfig& model) const {
+    detail::check_ranges(*this);
+    detail::require(context <= model.max_positions || model.positions == Positions::none, "setting context is ",
+                    context, ", which is above the model's max_positions, ", model.max_positions);
+  }
+};
+
+/// One sentence to translate, summarise, parse or continue.
+struct Query {
+  std::string text{};
+  std::string prefix{};               ///< The output starts with it.
+  std::vector<std::string> terms{};   ///< The output holds each of them, or is flagged.
+  DependencyTree tree{};              ///< If it has words, they take the place of the text.
+  std::optional<std::uint64_t> id{};  ///< What its samples depend on. By default, its place among the queries.
+};
+
+struct Translation {
+  std::string text{};  ///< A parser's is a tree. A language model's starts with the query's text.
+  Hypothesis hypothesis{};
+  Index dropped_tokens = 0;  ///< Cut from the end of a long source, or from the start of a long prompt.
+  std::vector<std::string> missing_terms{};
+};
+
+namespace detail {
+
+/// `Translator::translate_n_best`, whatever the model.
+using Translate = std::function<std::vector<std::vector<Translation>>(std::span<const Query>)>;
+
+inline std::vector<Query> queries_of(const ParallelText& text) {
+  std::vector<Query> queries(text.sources.size());
+  for (std::size_t i = 0; i < queries.size(); ++i) queries[i].text = text.sources[i];
+  for (std::size_t i = 0; i < text.source_trees.size(); ++i) queries.at(i).tree = text.source_trees[i];
+  return queries;
+}
+
+/// The distances in a tree take memory for each two of its words.
+inline constexpr std::size_t max_tree_words = 8192;
+
+inline bool needs_trees(const ModelConfig& config) { return mentions(split_names(config.stack), "tree"); }
+
+/// Only a parser's vocabulary has symbols.
+inline bool is_for_trees(const Vocabulary& vocabulary) { return !vocabulary.symbols().empty(); }
+
+/// The grammar alone decides what a parser may write.
+inline void check_for_parser(const SearchOptions& search) {
+  require(search.min_length <= 1 && search.no_repeat == 0, "this is a parser, so it takes no min_length or no_repeat");
+}
+
+/// Adds the symbols that a parser of these trees writes.
+inline void add_tree_symbols(std::set<std::string>& all, const Treebank& bank, const TextOptions& options) {
+  for (const Tree& tree : bank.trees) {
+    for (std::string& symbol : linearize(simplified(tree), {options.tags})) all.insert(std::move(symbol));
+  }
+}
+
+/// The vocabulary must outlive it.
+class TextCodec {
+ public:
+  struct Source {
+    Tokens tokens{};
+    SourceTree tree{};
+    Index dropped = 0;
+  };
+
+  TextCodec(const Vocabulary& vocabulary, const TextOptions& options, const ModelConfig& config, Objective objective)
+      : vocabulary_(vocabulary),
+        options_(options),
+        objective_(objective),
+        max_positions_(config.max_positions),
+        needs_trees_(needs_trees(config)) {
+    options.check(config);
+    std::vector<TreeGrammar::Bracket> brackets;
+    Tokens leaves;
+    for (const auto& [symbol, id] : vocabulary.symbols()) {
+      const auto close = vocabulary.symbols().find(')' + symbol.substr(1));
+      if (symbol.starts_with('(') && close != vocabulary.symbols().end()) brackets.push_back({id, close->second});
+      if (is_leaf(symbol)) leaves.push_back(id);
+    }
+    if (is_for_trees(vocabulary)) grammar_.emplace(brackets, std::move(leaves));
+    require(!grammar_ || objective == Objective::autoregressive, "a parser needs an autoregressive model, not ",
+            in_words(objective));
+  }
+
+  const Vocabulary& vocabulary() const { return vocabulary_; }
+  Objective objective() const { return objective_; }
+  bool is_spelled(const Tokens& tokens) const { return std::ranges::count(tokens, vocabulary_.unknown()) == 0; }
+  bool parses() const { return grammar_.has_value(); }
+  Index max_positions() const { return max_positions_; }
+  Index context() const { return options_.context > 0 ? options_.context : std::min<Index>(128, max_positions_); }
+
+  /// The most tokens that fit beside the model's own markers. In a language model the target takes its share.
+  Index longest_source(Index target = 0) const {
+    if (objective_ == Objective::lm) return max_positions_ - 1 - target;
+    return max_positions_ - (objective_ == Objective::cmlm ? 2 : 1);
+  }
+
+  /// Cut to `max_source_length`, but not yet to what the model can take.
+  Source source(const std::string& text, const DependencyTree& tree) const {
+    require(!needs_trees_ || !tree.words.empty() || is_blank(text),
+            "this model has a tree mask, so its sources must be CoNLL-U, not plain text");
+    Source made{tree.words.empty() && !is_blank(text) ? first_tokens(text) : Tokens()};
+    require(!needs_trees_ || tree.words.size() <= max_tree_words, "the sentence on line ", tree.line, " has ",
+            tree.words.size(), " words, but a tree mask takes at most ", max_tree_words);
+    if (needs_trees_) made.tree = SourceTree{tree.parents(), {}, options_.tree_neighbours};
+    for (Index i = 0; i < std::ssize(tree.words); ++i) {
+      const Tokens pieces = i == 0 ? first_tokens(tree.words[i].form) : encode_source(' ' + tree.words[i].form);
+      made.tokens.insert(made.tokens.end(), pieces.begin(), pieces.end());
+      if (needs_trees_) made.tree.words.insert(made.tree.words.end(), pieces.size(), i);
+    }
+    if (options_.max_source_length > 0) cut(made, options_.max_source_length);
+    return made;
+  }
+
+  Tokens target(const std::string& text) const {
+    return is_blank(text) ? Tokens() : opened(vocabulary_.encode_target(text));
+  }
+
+  /// Nothing if the tree has a label that the vocabulary lacks.
+  std::optional<Tokens> target(const Tree& tree) const {
+    Tokens tokens;
+    for (const std::string& symbol : linearize(simplified(tree), {options_.tags})) {
+      const auto found = vocabulary_.symbols().find(symbol);
+      if (found == vocabulary_.symbols().end()) return std::nullopt;
+      tokens.push_back(found->second);
+    }
+    return tokens;
+  }
+
+  /// A query as a request, and how many of its tokens had to go.
+  std::pair<Request, Index> request(const Query& query, Index max_length) const {
+    Source from = source(query.text, query.tree);
+    const bool continues = objective_ == Objective::lm;
+    cut(from, continues ? max_positions_ * 3 / 4 : longest_source());
+    Request made{
+        .source = std::move(from.tokens), .prefix = target(query.prefix), .tree = std::move(from.tree), .id = query.id};
+    // Of a prefix that fills the output the model reads what fits, and `text` restores the rest.
+    const Index room = max_positions_ - 1 - (continues ? std::ssize(made.source) : 0);
+    made.prefix.resize(std::min(std::ssize(made.prefix), room));
+    for (const std::string& term : query.terms) {
+      if (Tokens tokens = encode_term(term); is_spelled(tokens)) made.terms.push_back(std::move(tokens));
+    }
+    if (grammar_) constrain_to_tree(made, query, max_length);
+    return {std::move(made), from.dropped};
+  }
+
+  Translation translation(const Query& query, const Request& request, Hypothesis hypothesis) const {
+    Translation made{grammar_ ? concat(tree(hypothesis.tokens, words(query)))
+                              : text(query, request, hypothesis.tokens)};
+    for (const std::string& term : query.terms) {
+      const Tokens tokens = encode_term(term);
+      const bool held = is_spelled(tokens)
+                            ? made.text.find(trimmed_start(vocabulary_.decode(tokens))) != std::string::npos
+                            : made.text.find(term) != std::string::npos;
+      if (!held) made.missing_terms.push_back(term);
+    }
+    made.hypothesis = std::move(hypothesis);
+    return made;
+  }
+
+ private:
+  static bool is_leaf(const std::string& symbol) { return !symbol.starts_with('(') && !symbol.starts_with(')'); }
+
+  /// A parser has seen round brackets only as its trees write them.
+  Tokens encode_source(const std::string& text) const {
+    return vocabulary_.encode(parses() ? replace_all(replace_all(text, "(", "-LRB-"), ")", "-RRB-") : text);
+  }
+
+  /// The start of a source, with all that goes before it.
+  Tokens first_tokens(const std::string& text) const {
+    const std::string& prefix = options_.source_prefix;
+    return opened(encode_source(prefix + (prefix.empty() || prefix.ends_with(' ') ? "" : " ") + text));
+  }
+
+  Tokens opened(Tokens tokens) const {
+    tokens.insert(tokens.begin(), vocabulary_.opening().begin(), vocabulary_.opening().end());
+    return tokens;
+  }
+
+  /// As within a sentence, where byte-level pieces hold the space before a word.
+  Tokens encode_term(const std::string& term) const {
+    return vocabulary_.encode_target(' ' + std::string(trimmed_start(term)));
+  }
+
+  /// A prompt keeps its end, and any other source its start.
+  void cut(Source& source, Index length) const {
+    const Index surplus = std::max<Index>(0, std::ssize(source.tokens) - length);
+    const auto first = objective_ == Objective::lm ? source.tokens.begin() : source.tokens.end() - surplus;
+    source.tokens.erase(first, first + surplus);
+    if (!source.tree.words.empty()) source.tree.words.resize(source.tokens.size());
+    source.dropped += surplus;
+  }
+
+  static std::vector<std::string> words(const Query& query) {
+    if (!query.tree.words.empty()) return forms_of(query.tree);
+    const auto views = split_words(query.text);
+    return {views.begin(), views.end()};
+  }
+
+  /// The words that were given come back as they were, even if the vocabulary cannot spell them.
+  std::string text(const Query& query, const Request& request, const Tokens& output) const {
+    const bool continues = objective_ == Objective::lm;
+    if (output.empty() && !continues) return {};
+    Tokens all = continues ? request.source : Tokens();
+    const std::size_t given = all.size() + request.prefix.size();
+    all.insert(all.end(), output.begin(), output.end());
+    const std::string head = (continues ? join_words(words(query)) + ' ' : "") + query.prefix;
+    const std::string whole = vocabulary_.decode(all);
+    const std::string start = vocabulary_.decode(std::span(all).first(given));
+    // A pretrained tokenizer may close a gap within the head once it sees what follows.
+    return whole.starts_with(start) ? join_words(split_words(head)) + whole.substr(start.size()) : whole;
+  }
+
+  void constrain_to_tree(Request& request, const Query& query, Index max_length) const {
+    require(query.prefix.empty() && query.terms.empty(), "this model is a parser, so it takes no prefix and no terms");
+    const Index count = std::ssize(words(query));
+    if (count == 0) return request.source.clear();
+    if (request.source.empty()) request.source = {token::unknown};
+    const Index wanted = max_length > 0 ? std::max(max_length, TreeGrammar::shortest(count)) : 6 * count + 20;
+    // Deep enough for any sentence, yet sure to be read back.
+    request.max_length = std::min({wanted, max_positions_, 2 * static_cast<Index>(max_tree_depth)});
+    request.grammar = grammar_->over(std::min(count, request.max_length - TreeGrammar::shortest(0)));
+  }
+
+  /// Words that the output had no room for hang from the root.
+  Tree tree(const Tokens& output, const std::vector<std::string>& all_words) const {
+    std::vector<std::string> symbols;
+    for (const Token id : output) symbols.push_back(vocabulary_.symbol(id));
+    if (symbols.empty()) return {};
+    symbols.insert(symbols.end() - 1, all_words.size() - std::ranges::count_if(symbols, is_leaf), std::string(no_tag));
+    return delinearize(symbols, all_words);
+  }
+
+  const Vocabulary& vocabulary_;
+  TextOptions options_;
+  Objective objective_;
+  Index max_positions_;
+  bool needs_trees_;
+  std::optional<TreeGrammar> grammar_;
+};
+
+}  // namespace detail
+}  // namespace maskattn

@@ -1,0 +1,103 @@
+// A corpus as tokens, and the safetensors file that keeps it between runs.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <ostream>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "maskattn/corpus/encoder.hpp"
+#include "maskattn/files/safetensors.hpp"
+#include "maskattn/train/packed_examples.hpp"
+
+namespace maskattn::detail {
+
+/// Part of every file's key. It must rise with any change to the file, or to how text becomes examples.
+inline constexpr int token_cache_version = 1;
+
+struct EncodedCorpus {
+  PackedExamples examples{};
+  std::string fingerprint{};
+  Mishaps mishaps{};
+};
+
+/// Passes a corpus's examples to its argument, and returns what happened on the way.
+using Encode = FunctionRef<Mishaps(CorpusEncoder::Sink)>;
+
+inline EncodedCorpus encode_in_memory(Encode encode) {
+  ExamplePacker packer;
+  Fingerprint fingerprint;
+  const Mishaps mishaps = encode([&](Example&& example) {
+    fingerprint.add(example);
+    packer.add(example);
+  });
+  return {{Held<std::uint8_t>::of(std::move(packer.records)), Held<std::int32_t>::of(std::move(packer.sizes))},
+          fingerprint.text(),
+          mishaps};
+}
+
+/// The records go to the file as they come, after room for a header that is written last.
+inline void encode_to_file(const std::filesystem::path& path, Encode encode) {
+  create_folder(path.parent_path());
+  write_atomically(path, [&](std::ostream& out) {
+    std::uint64_t bytes = 0;
+    const auto put = [&](const auto& values) {
+      const auto raw = std::as_bytes(std::span(values));
+      require_good(out.write(reinterpret_cast<const char*>(raw.data()), std::ssize(raw)));
+      return raw.size();
+    };
+    std::string header(1016, ' ');
+    put(std::array<std::uint64_t, 1>{header.size()});
+    put(header);
+
+    ExamplePacker packer;
+    Fingerprint fingerprint;
+    const Mishaps mishaps = encode([&](Example&& example) {
+      fingerprint.add(example);
+      packer.add(example);
+      bytes += put(packer.records);
+      packer.records.clear();
+    });
+    bytes += put(std::string(-bytes % 8, '\0'));  // aligns what follows
+    const std::uint64_t end = bytes + put(packer.sizes);
+    const std::string json =
+        Json{{metadata_key, {{"fingerprint", fingerprint.text()}, {"mishaps", Json(mishaps.table).dump()}}},
+             {"records", {{"dtype", "U8"}, {"shape", {bytes}}, {"data_offsets", {0, bytes}}}},
+             {"sizes", {{"dtype", "I32"}, {"shape", {packer.sizes.size() / 3, 3}}, {"data_offsets", {bytes, end}}}}}
+            .dump();
+    out.seekp(sizeof(std::uint64_t));
+    put(header.replace(0, json.size(), json));
+  });
+}
+
+class TokenFile : SafetensorsReader {
+ public:
+  /// Nothing if the file is absent or damaged, as it can be made again.
+  static std::optional<EncodedCorpus> open(const std::filesystem::path& path) {
+    try {
+      const TokenFile file(path);
+      return EncodedCorpus{{file.numbers<std::uint8_t>("records"), file.numbers<std::int32_t>("sizes")},
+                           file.metadata().at("fingerprint"),
+                           {Json::parse(file.metadata().at("mishaps"))}};
+    } catch (const std::exception&) {
+      return std::nullopt;
+    }
+  }
+
+ private:
+  using SafetensorsReader::SafetensorsReader;
+
+  template <class T>
+  Held<T> numbers(const std::string& name) const {
+    const std::shared_ptr<T> mapped = map<T>(name);
+    if (mapped == nullptr) return Held<T>::of(read<T>(name));
+    std::size_t count = 1;
+    for (const std::int64_t extent : shape(name)) count *= extent;
+    return {mapped, {mapped.get(), count}};
+  }
+};
+
+}  // namespace maskattn::detail

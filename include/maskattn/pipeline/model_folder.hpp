@@ -1,0 +1,101 @@
+// A model of ours on disk: a folder with its settings, its weights and its vocabulary.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include "maskattn/autodiff/parameter.hpp"
+#include "maskattn/files/folder_writer.hpp"
+#include "maskattn/models/objective.hpp"
+#include "maskattn/pretrained/stored_weights.hpp"
+#include "maskattn/tokenizers/vocabulary.hpp"
+
+namespace maskattn::detail {
+
+class ModelFolder {
+ public:
+  /// What config.json holds besides its version.
+  struct Settings {
+    Objective kind;
+    Json others;
+  };
+
+  /// Rises whenever an older library would misread a folder.
+  static constexpr int format_version = 1;
+
+  static constexpr const char* vocabulary_key = "vocabulary_fingerprint";
+
+  explicit ModelFolder(std::filesystem::path path) : path_(std::move(path)) {}
+
+  const std::filesystem::path& path() const { return path_; }
+  std::filesystem::path config() const { return path_ / "config.json"; }
+  std::filesystem::path weights() const { return path_ / weights_file; }
+  std::filesystem::path vocabulary() const { return path_ / own_vocabulary_file; }
+  std::filesystem::path training_state() const { return path_ / "state.safetensors"; }
+  std::filesystem::path log() const { return path_ / "log.jsonl"; }
+  std::filesystem::path cache() const { return path_ / "cache"; }
+
+  Json read_config() const {
+    std::error_code ignored;
+    require(std::filesystem::is_directory(path_, ignored), path_.string(),
+            std::filesystem::exists(path_, ignored) ? ": is a file" : ": no such folder", ". A model is a folder");
+    ignored =
+        finish_save(path_);  // where it may not write, each file is still whole, and is checked against the others
+    require(std::filesystem::exists(config(), ignored), path_.string(), ": not a model, as it has no config.json");
+    return read_json_object(config());
+  }
+
+  Settings settings_of(const Json& json) const {
+    const Json version = json.value("format_version", Json());
+    require(version.is_number_unsigned(), config().string(),
+            ": has no format_version, so maskattn did not write it, and no model_type, as a Hugging Face model has");
+    require(version <= format_version, config().string(), ": has format version ", version,
+            ", but this maskattn reads up to ", format_version, ". Use a newer one");
+    return {kind_of(json, config()), without_header(json)};
+  }
+
+  static Objective kind_of(const Json& json, const std::filesystem::path& file) {
+    const Json kind = json.value("kind", Json());
+    const auto known = std::ranges::find(kinds, kind.is_string() ? kind.get<std::string>() : "") - kinds.begin();
+    require(known < std::ssize(kinds), file.string(), ": its kind is ", shown(kind), ", not seq2seq, cmlm or lm");
+    return static_cast<Objective>(known);
+  }
+
+  /// Lets a saved config.json serve as a file of settings.
+  static Json without_header(Json json) {
+    json.erase("format_version");
+    json.erase("kind");
+    return json;
+  }
+
+  /// `values` are what to store for each of the parameters. This folder is one that a `FolderWriter` stages.
+  template <Backend B>
+  void write(const Settings& settings, const Vocabulary& words, const Parameters<B>& parameters,
+             std::span<const Tensor<B>> values) const {
+    SafetensorsWriter file;
+    file.set_metadata(vocabulary_key, words.fingerprint());
+    for (std::size_t i = 0; i < parameters.size(); ++i) add_tensor(file, parameters[i].name(), values[i]);
+    Json json{{"format_version", format_version}, {"kind", kinds.at(static_cast<std::size_t>(settings.kind))}};
+    json.update(settings.others);
+    if (words.family()) json["subwords"] = setting_to_json(*words.family());
+
+    file.save(weights());  // first, as it is the likeliest not to fit
+    for (const auto& each : words.files())
+      write_atomically(path_ / each.first, [&](std::ostream& out) { out << each.second; });
+    write_atomically(config(), [&](std::ostream& out) { out << json.dump(2) << '\n'; });
+  }
+
+ private:
+  static constexpr auto kinds = std::to_array<std::string_view>({"seq2seq", "cmlm", "lm"});  ///< By `Objective`.
+
+  std::filesystem::path path_;
+};
+
+}  // namespace maskattn::detail

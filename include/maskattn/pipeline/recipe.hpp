@@ -1,0 +1,174 @@
+// Every setting of a run in one struct, and the named presets.
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "maskattn/corpus/text_codec.hpp"
+#include "maskattn/decode/options.hpp"
+#include "maskattn/models/presets.hpp"
+#include "maskattn/train/config.hpp"
+
+namespace maskattn {
+
+/// The default is the `tiny` preset.
+struct Recipe {
+  ModelConfig model = presets::tiny();
+  TrainConfig training{};
+  SearchOptions search{};
+  Subwords subwords = Subwords::bpe;
+  Index log_every = 100;
+  Objective objective = Objective::autoregressive;
+  TextOptions text{};
+  bool freeze = false;
+  double subword_dropout = 0;
+
+  static constexpr auto preset_names =
+      std::to_array<std::string_view>({"tiny", "small", "base", "big", "summary", "headline", "parser",
+                                       "transformer-tiny", "transformer-small", "transformer-base", "transformer-big"});
+
+  static Recipe preset(std::string_view name);
+
+  /// Changes the objective, along with the settings that suit it: a language model samples, and has no smoothing.
+  void set_objective(Objective wanted) {
+    if (wanted == objective) return;
+    if (objective == Objective::lm) {
+      search = {};
+      training.label_smoothing = TrainConfig().label_smoothing;
+    }
+    if (wanted == Objective::lm) training.label_smoothing = 0;
+    search = detail::only_for(search, wanted);
+    search.sample = search.sample || wanted == Objective::lm;
+    objective = wanted;
+  }
+
+  /// Puts a sublayer, such as "ccan", in the place of the decoder's cross-attention.
+  void set_cross(const std::string& name) {
+    detail::require(objective != Objective::lm, "a language model has no cross-attention");
+    model.decoder_stack = detail::replace_cross(detail::decoder_names(model.stack, model.decoder_stack), name);
+  }
+
+  /// Takes over what a saved model's weights were trained for, to start from them.
+  void inherit(const Recipe& saved) {
+    model = saved.model;
+    const Index own_limit = std::exchange(text, saved.text).max_source_length;
+    if (own_limit > 0) text.max_source_length = own_limit;
+    set_objective(saved.objective);
+    subwords = saved.subwords;
+    search.first_token = saved.search.first_token;
+  }
+
+  static void describe(auto& self, auto&& visit) {
+    visit(self.objective, Setting{"objective", "what the model learns to predict"});
+    ModelConfig::describe(self.model, visit);
+    TextOptions::describe(self.text, visit);
+    visit(self.subwords, Setting{"subwords", "how SentencePiece learns the vocabulary, or whose it is"});
+    visit(self.subword_dropout,
+          Setting{"subword_dropout", "chance that a token is split in two, afresh in each epoch", 0, 1});
+    visit(self.freeze, Setting{"freeze", "train the grafted sublayers alone"});
+    TrainConfig::describe(self.training, visit);
+    visit(self.log_every, Setting{"log_every", "steps between reports", 1});
+    SearchOptions::describe(self.search, visit);
+  }
+
+  void check() const {
+    detail::check_ranges(*this);
+    detail::require(!detail::is_pretrained(subwords) || objective == Objective::autoregressive,
+                    "a pretrained model is autoregressive, and cannot start ", detail::in_words(objective));
+    model.check();
+    detail::check_for(search, objective);
+    text.check(model);
+  }
+};
+
+namespace detail {
+
+/// For a pretrained model, which needs small steps, and whose gradients are large to hold.
+inline TrainConfig fine_tuning(Subwords family, bool grafts_alone = false) {
+  const double rate = family == Subwords::t5 ? 3e-4 : 3e-5;
+  return {.epochs = 3, .rate = grafts_alone ? 1e-3 : rate, .warmup = 50, .batch_tokens = 512, .parallel_shards = 4};
+}
+
+/// Updates of `batches` x 4096 target tokens, at a rate that falls with the inverse square root.
+inline Recipe paper_recipe(ModelConfig model, double rate, Index warmup, Index batches, Index steps,
+                           SearchOptions search) {
+  const Index parallel_shards = model.dim > 512 ? 2 : 4;  // each holds a gradient as large as the model
+  return {std::move(model),
+          {.steps = steps,
+           .rate = rate,
+           .warmup = warmup,
+           .schedule = Schedule::inverse_sqrt,
+           .batch_tokens = 4096,
+           .accumulate = batches,
+           .clip_norm = 0,
+           .keep = Keep::average,
+           .save_every = 1000,
+           .parallel_shards = parallel_shards},
+          search};
+}
+
+/// For a machine of a few cores, which the products of two shards can keep busy.
+inline Recipe small_recipe() {
+  Recipe recipe = paper_recipe(presets::small(), 7e-3, 16000, 4, 50'000, {});
+  recipe.training.parallel_shards = 2;
+  return recipe;
+}
+
+/// Vaswani et al. (2017): the peak rate is 1 / sqrt(dim warmup).
+inline Recipe transformer_recipe(const ModelConfig& model, Index batches, Index steps, SearchOptions search) {
+  constexpr Index warmup = 4000;
+  Recipe recipe =
+      paper_recipe(model, 1 / std::sqrt(static_cast<double>(model.dim * warmup)), warmup, batches, steps, search);
+  recipe.training.epsilon = 1e-9;
+  return recipe;
+}
+
+/// Fan et al. (2021) for summaries.
+inline Recipe summary_recipe(double length_exponent, Index min_length, Index max_length) {
+  Recipe recipe = paper_recipe(
+      presets::summary(), 1e-3, 8000, 16, 30'000,
+      {.length_exponent = length_exponent, .max_length = max_length, .min_length = min_length, .no_repeat = 3});
+  recipe.text.max_source_length = 512;
+  return recipe;
+}
+
+/// Vaswani et al. (2017) for the Wall Street Journal's trees.
+inline Recipe parser_recipe() {
+  ModelConfig model = presets::transformer_big();
+  model.layers = 4;
+  model.vocabulary = 16000;
+  Recipe recipe =
+      transformer_recipe(model, 1, 50'000, {.beam = 21, .length_exponent = 0.3, .length_penalty = LengthPenalty::gnmt});
+  recipe.text.tags = false;
+  return recipe;
+}
+
+inline std::string listed_presets() {
+  std::string list;
+  for (const std::string_view name : Recipe::preset_names) list.append(list.empty() ? "" : ", ").append(name);
+  return list;
+}
+
+}  // namespace detail
+
+inline Recipe Recipe::preset(std::string_view name) {
+  const SearchOptions power{.beam = 4, .length_exponent = 0.6};
+  const SearchOptions gnmt{.beam = 4, .length_exponent = 0.6, .length_penalty = LengthPenalty::gnmt};
+  if (name == "tiny") return {};
+  if (name == "small") return detail::small_recipe();
+  if (name == "base") return detail::paper_recipe(presets::base(), 1e-2, 8000, 72, 30'000, power);
+  if (name == "big") return detail::paper_recipe(presets::big(), 1.5e-2, 8000, 128, 30'000, power);
+  if (name == "summary") return detail::summary_recipe(2, 50, 140);
+  if (name == "headline") return detail::summary_recipe(1, 1, 0);
+  if (name == "parser") return detail::parser_recipe();
+  if (name == "transformer-tiny") return {presets::transformer_tiny()};
+  if (name == "transformer-small") return detail::transformer_recipe(presets::transformer_small(), 1, 50'000, {});
+  if (name == "transformer-base") return detail::transformer_recipe(presets::transformer_base(), 6, 100'000, gnmt);
+  if (name == "transformer-big") return detail::transformer_recipe(presets::transformer_big(), 6, 300'000, gnmt);
+  detail::fail("there is no preset '", name, "'; there are ", detail::listed_presets());
+}
+
+}  // namespace maskattn

@@ -1,0 +1,123 @@
+// A model to read, from a folder of ours or from one of Hugging Face's. Past this point both look the same.
+#pragma once
+
+#include <cmath>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "maskattn/pipeline/model_folder.hpp"
+#include "maskattn/pretrained/hub_cache.hpp"
+#include "maskattn/pretrained/tensor_names.hpp"
+#include "maskattn/pretrained/tokenizer_files.hpp"
+
+namespace maskattn::detail {
+
+struct WeightReading {
+  bool all = true;     ///< Otherwise only the tensors that both the files and the model have.
+  bool mapped = true;  ///< Otherwise they are copied, which suits weights that will all change.
+  /// A parameter's name in the files, or nothing for one that is to stay as it is.
+  std::function<std::optional<std::string>(const std::string&)> stored_name = [](const std::string& name) {
+    return name;
+  };
+};
+
+class SavedModel {
+ public:
+  /// `name` is a folder's path or a hub name. Only the settings are read at first.
+  explicit SavedModel(const std::filesystem::path& name) : folder_(find_model(name)) {
+    const Json json = folder_.read_config();
+    if (json.contains("model_type") && !json.contains("format_version")) {
+      pretrained_ = read_pretrained_config(json, folder_.config());
+      settings_ = {Objective::autoregressive, pretrained_->settings};
+    } else {
+      settings_ = folder_.settings_of(json);
+    }
+  }
+
+  /// What an error about the settings begins with.
+  std::string where() const { return folder_.config().string(); }
+  Objective kind() const { return settings_.kind; }
+  const Json& settings() const { return settings_.others; }
+
+  /// Nothing for a folder of ours, even if its model began as a pretrained one.
+  const std::optional<PretrainedConfig>& pretrained() const { return pretrained_; }
+
+  Vocabulary vocabulary() const {
+    const auto kind = setting_from_json<Subwords>(settings().value("subwords", Json("bpe")), {"subwords", ""}, where());
+    ModelConfig config;
+    read_known_settings(config, settings(), where());
+    if (is_pretrained(kind)) {
+      return Access::make<Vocabulary>(TokenizerReader::read(folder_.path(), kind, static_cast<int>(config.vocabulary)));
+    }
+    Vocabulary own = Vocabulary::load(folder_.vocabulary());
+    require(own.size() == config.vocabulary, folder_.vocabulary().string(), ": has ", own.size(),
+            " entries, but the model has ", config.vocabulary);
+    return own;
+  }
+
+  /// Throws if the settings describe far more than the files hold, before memory is taken for it.
+  void check_size() const {
+    ModelConfig config;
+    read_known_settings(config, settings(), where());
+    try {
+      config.check();
+    } catch (const Error& error) {
+      fail(where(), ": ", error.what());
+    }
+    constexpr double harmless = 1e8;
+    if (config.rough_size() < harmless) return;
+    const WeightFiles files(folder_.path());
+    require(config.rough_size() <= 8 * files.count_numbers(), where(), ": describes a model of about ",
+            std::llround(config.rough_size()), " weights, but ", files.name(), " has ",
+            std::llround(files.count_numbers()));
+  }
+
+  /// For a model that has not been used yet. Returns the names that only it or only the files have.
+  template <Backend B>
+  Names read_weights(const Parameters<B>& parameters, const Vocabulary& words, const WeightReading& how = {}) const {
+    const StoredWeights weights = open_weights(words);
+    std::set<std::string> wanted;
+    for (const Parameter<B>& parameter : parameters) wanted.insert(how.stored_name(parameter.name()).value_or(""));
+    Names unmatched;
+    for (const auto& [name, place] : weights.places()) {
+      if (wanted.contains(name)) continue;
+      require(!how.all, weights.files().name(), ": tensor '", place.names.front(), "' has no place in the model that ",
+              how.mapped ? "config.json describes" : "is to be trained");
+      unmatched.push_back(name);
+    }
+    for (const Parameter<B>& parameter : parameters) {
+      const std::optional<std::string> name = how.stored_name(parameter.name());
+      if (!name) continue;
+      if (!how.all && !weights.places().contains(*name)) {
+        unmatched.push_back(parameter.name());
+      } else if (how.mapped) {
+        Access::state(parameter)->adopt(weights.tensor<B>(*name, parameter.shape()));
+      } else {
+        parameter.assign(weights.tensor<B>(*name, parameter.shape()));
+      }
+    }
+    return unmatched;
+  }
+
+ private:
+  StoredWeights open_weights(const Vocabulary& words) const {
+    WeightFiles files(folder_.path());
+    if (pretrained_) return pretrained_weights(*pretrained_, std::move(files));
+    // A tool that rewrites the file may drop this.
+    const auto stored = files.metadata().find(ModelFolder::vocabulary_key);
+    require(stored == files.metadata().end() || stored->second == words.fingerprint(),
+            (words.family() ? folder_.path() : folder_.vocabulary()).string(), ": not the vocabulary that ",
+            files.name(), " was trained with");
+    return StoredWeights(std::move(files));
+  }
+
+  ModelFolder folder_;
+  ModelFolder::Settings settings_{};
+  std::optional<PretrainedConfig> pretrained_;
+};
+
+}  // namespace maskattn::detail

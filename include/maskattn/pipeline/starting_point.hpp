@@ -1,0 +1,133 @@
+// The model that a run begins with: a new one, or a saved one with whatever has been grafted onto it.
+#pragma once
+
+#include <algorithm>
+#include <filesystem>
+#include <string>
+#include <tuple>
+#include <utility>
+
+#include "maskattn/pipeline/graft.hpp"
+#include "maskattn/pipeline/recipe.hpp"
+#include "maskattn/pipeline/translator.hpp"
+
+namespace maskattn {
+namespace detail {
+
+inline Recipe recipe_of(const SavedModel& model) {
+  Recipe recipe;
+  read_known_settings(recipe, model.settings(), model.where());
+  recipe.objective = model.kind();
+  if (model.pretrained()) recipe.training = fine_tuning(recipe.subwords);
+  return recipe;
+}
+
+/// Calls `visit(key, change in words)` for each setting that differs.
+template <class Options>
+void for_each_change(const Options& from, const Options& to, const auto& visit) {
+  const Json before = settings_to_json(from);
+  const Json now = settings_to_json(to);
+  for (const auto& item : now.items()) {
+    const Json& old = before.at(item.key());
+    if (old != item.value())
+      visit(item.key(), concat("setting ", item.key(), " changes from ", old, " to ", item.value()));
+  }
+}
+
+inline ModelConfig without_new_grafts(ModelConfig model, const ModelConfig& saved) {
+  model.stack = before_graft(model.stack, saved.stack);
+  model.decoder_stack = before_graft(model.decoder_stack, saved.decoder_stack);
+  return model;
+}
+
+/// Whether a saved model differs from the one to train in its objective or its cross-attention, and in nothing else
+/// that has weights, grafts apart. Then it can start all the tensors that they share.
+inline bool is_sibling(const Recipe& saved, const Recipe& recipe) {
+  const auto shape = [](const ModelConfig& model) {
+    return std::tuple(model.stack, replace_cross(split_names(model.decoder_stack), "cross"), model.layers,
+                      model.decoder_layers, model.norm, model.positions, model.input_norm, model.tie_embeddings,
+                      model.norm_kind, model.biases, model.gated, model.tie_output, model.output_bias,
+                      model.share_buckets);
+  };
+  const ModelConfig model = without_new_grafts(recipe.model, saved.model);
+  return shape(saved.model) == shape(model) &&
+         (saved.objective != recipe.objective || saved.model.decoder_stack != model.decoder_stack);
+}
+
+/// A model with its first weights. What it turns out to be goes into the recipe.
+template <class Model>
+Translator<Model> new_translator(Recipe& recipe, Vocabulary vocabulary,
+                                 const SublayerRegistry<typename Model::backend_type>& known) {
+  recipe.model.vocabulary = vocabulary.size();
+  Translator<Model> made{Model(recipe.model, Rng(recipe.training.seed), known), std::move(vocabulary), recipe.search,
+                         recipe.text};
+  recipe.model = made.model.config();
+  return made;
+}
+
+/// Makes the recipe's stacks say what is grafted onto a saved model, and takes over that model's kind of vocabulary.
+template <class Model>
+void fit_to_saved(Recipe& recipe, const Recipe& saved, const std::filesystem::path& name) {
+  require((saved.objective == Objective::lm) == (recipe.objective == Objective::lm), name.string(), ": is ",
+          in_words(saved.objective), ", which cannot start ", in_words(recipe.objective));
+  require(
+      markers_of(recipe.model) == markers_of(saved.model), name.string(),
+      ": has other start and end tokens than the recipe. Begin with its settings, by saved_recipe or Recipe::inherit");
+  const bool decoder_follows = recipe.model.decoder_stack.empty();
+  if (decoder_follows) recipe.model.decoder_stack = decoder_following(recipe.model.stack, saved.model.decoder_stack);
+  recipe.model = Model::resolved(recipe.model);
+  if (decoder_follows) {
+    recipe.model.decoder_stack = with_saved_cross(recipe.model.decoder_stack, saved.model.decoder_stack);
+  }
+  recipe.model.stack = with_grafts(recipe.model.stack, saved.model.stack);
+  recipe.model.decoder_stack = with_grafts(recipe.model.decoder_stack, saved.model.decoder_stack);
+  recipe.subwords = saved.subwords;
+}
+
+/// Gives a model the saved one's weights, and says what it left as it was.
+template <class Model>
+void take_weights(const Translator<Model>& start, const Recipe& recipe, const SavedModel& from,
+                  const std::filesystem::path& name, const Warn& note) {
+  const Recipe saved = recipe_of(from);
+  const auto stored_name = [&](const std::string& own) { return name_before_graft(own, recipe.model, saved.model); };
+  const std::string stacks = stacks_in_words(recipe.model);
+  Names unmatched;
+  try {
+    unmatched = from.read_weights(start.model.parameters(), start.vocabulary,
+                                  {.all = !is_sibling(saved, recipe), .mapped = false, .stored_name = stored_name});
+  } catch (const Error& error) {
+    if (stacks == stacks_in_words(saved.model)) throw;
+    fail(error.what(), ". The saved stacks are ", stacks_in_words(saved.model), ", and the run's are ", stacks,
+         ". For a graft, stack and decoder_stack must each hold their saved list in its order");
+  }
+  for_each_change(saved.model, without_new_grafts(recipe.model, saved.model),
+                  [&](const std::string& key, const std::string& change) {
+                    if (!key.ends_with("dropout")) note(change + ", which the saved weights were not trained for");
+                  });
+  if (!unmatched.empty()) {
+    require(!recipe.freeze, "setting freeze trains the grafts alone, but ", name.string(),
+            " and this model also differ in ", unmatched.front());
+    note(concat("starting from the tensors shared with ", name.string(), "; ", unmatched.size(), " are not, such as ",
+                unmatched.front()));
+  }
+  if (std::ranges::any_of(start.model.parameters(), [&](const auto& p) { return !stored_name(p.name()); })) {
+    note(concat("the stacks are now ", stacks, ", where + marks a graft, which starts as the identity"));
+  }
+}
+
+template <class Model>
+void freeze_all_but_grafts(const Model& model) {
+  for (const auto& parameter : model.parameters()) {
+    if (!in_grafted_sublayer(parameter.name(), model.config())) parameter.freeze();
+  }
+  require(!not_frozen(model.parameters()).empty(),
+          "setting freeze leaves nothing to train, as no sublayer is grafted onto ", stacks_in_words(model.config()),
+          ". Give a stack with more sublayers than the init has, such as dman,san,ffn");
+}
+
+}  // namespace detail
+
+/// The settings that a saved model was trained with. For a pretrained one, they are settings to fine-tune it with.
+inline Recipe saved_recipe(const std::filesystem::path& model) { return detail::recipe_of(detail::SavedModel(model)); }
+
+}  // namespace maskattn

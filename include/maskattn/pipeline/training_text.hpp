@@ -1,0 +1,194 @@
+// A run's text on its way to a vocabulary and to examples. Files pass in parts, and what they give is cached.
+#pragma once
+
+#include <cstring>
+#include <filesystem>
+#include <functional>
+#include <iomanip>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
+
+#include "maskattn/corpus/token_cache.hpp"
+#include "maskattn/distributed/ranks.hpp"
+#include "maskattn/pipeline/recipe.hpp"
+#include "maskattn/text/settings.hpp"
+
+namespace maskattn::detail {
+
+/// Names a cached file after all that it depends on.
+class CacheKey {
+ public:
+  template <class... Parts>
+  CacheKey& add(const Parts&... parts) {
+    (fold(parts), ...);
+    return *this;
+  }
+
+  /// What the examples and the warnings depend on, but not the files' names or how they were saved.
+  void add_text(const ParallelText& part) {
+    for (std::size_t i = 0; i < part.sources.size(); ++i) add(part.sources[i], part.source_line(i));
+    for (const std::string& target : part.targets) add(target);
+    for (const DependencyTree& tree : part.source_trees) {
+      for (const DependencyWord& word : tree.words) add(word.form, word.parent);
+    }
+    for (std::size_t i = 0; i < part.target_trees.trees.size(); ++i) {
+      add(concat(part.target_trees.trees[i]), part.target_line(i));
+    }
+  }
+
+  std::string text() const { return concat(std::hex, std::setfill('0'), std::setw(16), hash_.bits()); }
+
+ private:
+  /// An experiment stores keys, so they must not depend on the standard library, as `std::hash` does.
+  void fold(std::string_view text) {
+    hash_ = hash_.fold(text.size());
+    for (std::size_t first = 0; first < text.size(); first += sizeof(std::uint64_t)) {
+      std::uint64_t word = 0;
+      std::memcpy(&word, &text[first], std::min(sizeof word, text.size() - first));
+      hash_ = hash_.fold(word);
+    }
+  }
+  void fold(std::int64_t number) { hash_ = hash_.fold(static_cast<std::uint64_t>(number)); }
+
+  Rng hash_;
+};
+
+class TrainingText {
+ public:
+  /// Of `text` and `files` one is empty, and `text` must outlive this. Only files are cached, and only given a folder.
+  TrainingText(const ParallelText& text, const CorpusFiles& files, const std::filesystem::path& cache, Warn note)
+      : text_(text), note_(std::move(note)) {
+    if (files.empty()) return;
+    require(text.sources.empty(), "TrainingRun: give a corpus as text or as files, not both");
+    files_.emplace(files, cache);
+    cache_ = cache;
+  }
+
+  bool given() const { return files_ || !text_.sources.empty() || !text_.source_name.empty(); }
+
+  void drain_pipes() {
+    if (files_) files_->copy_pipes();
+  }
+
+  /// Goes through the text, unless it has already. Any fault of its files shows here.
+  void survey() {
+    if (!key_.empty()) return;
+    CacheKey key;
+    for_each_part([&](const ParallelText& part) {
+      key.add_text(part);
+      names_ = {part.source_name, part.target_name};
+      pairs_ += part.sources.size();
+      bytes_ += VocabularySample::bytes_of(part);
+    });
+    key_ = key.text();
+  }
+
+  /// Rank 0 calls this once it has filled the cache, and the others before they begin. They then read only the cache.
+  void share(Ranks& ranks) {
+    std::string key = cache_.empty() ? "" : key_;
+    ranks.broadcast(key);
+    if (ranks.place().rank == 0 || key.empty()) return;
+    key_ = key;
+    follows_ = true;
+  }
+
+  Vocabulary vocabulary(const Recipe& recipe) {
+    const std::string kind = setting_to_json(recipe.subwords);
+    require(!is_pretrained(recipe.subwords), "setting subwords is ", kind,
+            ", which is not learned but comes with a pretrained model; give that as the init");
+    survey();
+    VocabularyOptions options{static_cast<int>(recipe.model.vocabulary), kind};
+    const auto path = cached("vocabulary-", CacheKey().add(options.size, kind, recipe.text.tags), ".model");
+    if (std::error_code ignored; std::filesystem::exists(path, ignored)) return Vocabulary::load(path);
+    require_leader(path);
+
+    if (is_large()) note_(concat("learning a vocabulary from ", names_.name()));
+    VocabularySample sample(bytes_);
+    std::set<std::string> symbols;
+    for_each_part([&](const ParallelText& part) {
+      sample.add(part);
+      add_tree_symbols(symbols, part.target_trees, recipe.text);
+    });
+    options.symbols.assign(symbols.begin(), symbols.end());
+    auto learned = Access::make<Vocabulary>(sample, options, names_.name());
+    if (path.empty()) return learned;
+    create_folder(cache_);
+    write_atomically(path, [&](std::ostream& out) { out << learned.bytes(); });
+    return learned;
+  }
+
+  /// Warns of the pairs that are cut or left out, even if they come from the cache.
+  EncodedCorpus examples(const Vocabulary& words, const Recipe& recipe, ForEach for_each) {
+    survey();
+    const TextCodec codec(words, recipe.text, recipe.model, recipe.objective);
+    const auto encode = [&](CorpusEncoder::Sink sink) {
+      if (is_large()) note_(concat("tokenising ", pairs_, " lines of ", names_.name()));
+      CorpusEncoder encoder(codec, Purpose::training, for_each);
+      CacheKey key;
+      for_each_part([&](const ParallelText& part) {
+        key.add_text(part);
+        recipe.objective == Objective::lm ? encoder.add_text(part, sink) : encoder.add_pairs(part, sink);
+      });
+      encoder.finish(sink);
+      require(key.text() == key_, names_.name(), ": changed while it was being read");
+      return encoder.mishaps;
+    };
+    EncodedCorpus corpus = cache_.empty() ? encode_in_memory(encode) : through_cache(key_of(words, recipe), encode);
+    corpus.mishaps.report(names_, codec, note_);
+    require(corpus.examples.size() > 0 || recipe.objective != Objective::lm, names_.source_name, ": has no text");
+    require(corpus.examples.size() > 0, names_.name(), ": none of the ", pairs_, " pairs can be used");
+    return corpus;
+  }
+
+ private:
+  bool is_large() const { return bytes_ > VocabularySample::default_budget; }
+
+  void for_each_part(VisitPart visit) { files_ ? files_->for_each_part(visit, note_) : visit(text_); }
+
+  static CacheKey key_of(const Vocabulary& words, const Recipe& recipe) {
+    CacheKey key;
+    for (const auto& file : words.files()) key.add(file.first, file.second);
+    const TextOptions& text = recipe.text;
+    return key.add(text.max_source_length, text.context, text.tags, text.tree_neighbours, text.source_prefix,
+                   recipe.model.max_positions, needs_trees(recipe.model), in_words(recipe.objective));
+  }
+
+  /// Empty without a cache.
+  std::filesystem::path cached(const char* kind, CacheKey key, const char* ending) const {
+    return cache_.empty() ? cache_ : cache_ / concat(kind, key.add(key_, token_cache_version).text(), ending);
+  }
+
+  EncodedCorpus through_cache(const CacheKey& key, Encode encode) const {
+    const std::filesystem::path path = cached("tokens-", key, ".safetensors");
+    std::optional<EncodedCorpus> corpus = TokenFile::open(path);
+    if (corpus) return std::move(*corpus);
+    require_leader(path);
+    encode_to_file(path, encode);
+    corpus = TokenFile::open(path);
+    require(corpus.has_value(), path.string(), ": cannot be read back");
+    return std::move(*corpus);
+  }
+
+  void require_leader(const std::filesystem::path& path) const {
+    require(!follows_, path.string(), ": rank 0 has not left this file here. All ranks need the same settings, and ",
+            "the model's folder and the cache must be on a file system that they share");
+  }
+
+  const ParallelText& text_;
+  std::optional<RereadableCorpus> files_;
+  std::filesystem::path cache_;
+  Warn note_;
+  bool follows_ = false;
+
+  // From the survey.
+  std::string key_;
+  ParallelText names_;
+  std::size_t pairs_ = 0;
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace maskattn::detail

@@ -1,0 +1,181 @@
+// One run of an experiment: a model's folder that also says what was asked of it, and holds its outputs.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <fstream>
+#include <functional>
+#include <optional>
+#include <string>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include "maskattn/pipeline/run.hpp"
+#include "maskattn/pipeline/training_log.hpp"
+
+namespace maskattn::detail {
+
+/// Whatever its type.
+struct TrainedModel {
+  Index parameters = 0;
+  Translate translate{};
+};
+
+/// A model need last only until the next call of either.
+struct ModelMaker {
+  std::function<TrainedModel(const TrainingRun&)> train;
+  std::function<TrainedModel(const std::filesystem::path&, const SearchOptions&)> load;
+};
+
+/// Changes with any of the weights in a model's folder.
+inline std::string key_of_weights(const std::filesystem::path& folder) {
+  std::vector<std::filesystem::path> files = files_in(folder);
+  std::ranges::sort(files);
+  CacheKey key;
+  for (const std::filesystem::path& file : files) {
+    if (file.extension() != ".safetensors" || file == ModelFolder(folder).training_state()) continue;
+    std::ifstream in(file, std::ios::binary);
+    for (std::string block(1U << 20U, '\0'); in.read(block.data(), std::ssize(block)).gcount() > 0;) {
+      key.add(std::string_view(block).substr(0, in.gcount()));
+    }
+    require(in.eof(), file.string(), ": cannot read");
+  }
+  return key.text();
+}
+
+/// The settings that a run's weights depend on.
+inline Json settings_of_weights(const Recipe& recipe) {
+  Json settings = settings_to_json(recipe);
+  const Json search = settings_to_json(recipe.search);
+  for (const auto& item : search.items()) settings.erase(item.key());
+  settings.erase("log_every");
+  if (recipe.training.keep == Keep::last) settings.erase("save_every");
+  return settings;
+}
+
+class Trial {
+ public:
+  struct Result {
+    Index parameters = 0;
+    double seconds = 0;
+    std::vector<std::string> outputs{};
+  };
+
+  /// `inputs` has the key of each thing that it learns from, by name. Throws if the folder holds another run.
+  Trial(std::filesystem::path folder, Recipe recipe, Json inputs, const ParallelText& test, const std::string& test_key)
+      : folder_(std::move(folder)),
+        recipe_(std::move(recipe)),
+        asked_(settings_of_weights(recipe_)),
+        inputs_(std::move(inputs)),
+        test_(&test),
+        outputs_(folder_ /
+                 concat("output-", CacheKey().add(test_key, settings_to_json(recipe_.search).dump()).text(), ".txt")) {
+    check_against_record();
+  }
+
+  bool trained() const { return read_record().contains("weights"); }
+
+  /// Nothing until it has finished.
+  std::optional<Result> result() const {
+    const Json record = read_record();
+    const Json parameters = record.value("parameters", Json());
+    const Json seconds = record.value("seconds", Json());
+    if (!parameters.is_number() || !seconds.is_number() || !has(outputs_)) return std::nullopt;
+    Result found{parameters.get<Index>(), seconds.get<double>(), read_lines(outputs_)};
+    require(found.outputs.size() == test_->targets.size(), outputs_.string(), ": has ", found.outputs.size(),
+            " lines, but the test set has ", test_->targets.size(), ". Remove it to have it made again");
+    return found;
+  }
+
+  const std::filesystem::path& outputs() const { return outputs_; }
+
+  /// Goes on from wherever it is, unless `run` asks it to stop.
+  void finish(const TrainingRun& run, const ModelMaker& maker) const {
+    const TrainedModel model = trained() ? maker.load(folder_, recipe_.search) : train(run, maker);
+    if (run.should_stop()) return;
+    const auto translations = model.translate(queries_of(*test_));
+    std::vector<std::int64_t> sources_cut;
+    std::vector<std::int64_t> outputs_cut;
+    write_atomically(outputs_, [&](std::ostream& out) {
+      for (std::size_t i = 0; i < translations.size(); ++i) {
+        const Translation& best = translations[i].front();
+        out << best.text << '\n';
+        if (best.dropped_tokens > 0) sources_cut.push_back(test_->source_line(i));
+        if (best.hypothesis.truncated) outputs_cut.push_back(test_->source_line(i));
+      }
+    });
+    const std::string& name = test_->source_name;
+    if (!sources_cut.empty()) run.on_note(concat(name, ": cut ", name_lines(sources_cut), " to what the model takes"));
+    if (!outputs_cut.empty())
+      run.on_note(concat(name, ": the length limit ended the output of ", name_lines(outputs_cut)));
+  }
+
+ private:
+  TrainedModel train(TrainingRun run, const ModelMaker& maker) const {
+    run.out = folder_;
+    run.resume = has(ModelFolder(folder_).training_state());
+    run.recipe = recipe_;
+    if (run.resume) run.recipe.inherit(saved_recipe(folder_));
+    create_folder(folder_);
+    Json record{{"asked", asked_}, {"inputs", inputs_}};
+    if (!has_begun()) write_record(record);
+    TrainedModel model = maker.train(run);
+    if (run.should_stop()) return model;
+
+    double seconds = 0;
+    for (const LogEntry& entry : read_training_log(folder_, run.on_note)) {
+      if (const double taken = entry.tokens / entry.tokens_per_second; std::isfinite(taken)) seconds += taken;
+    }
+    record.update({{"parameters", model.parameters}, {"seconds", seconds}, {"weights", key_of_weights(folder_)}});
+    write_record(record);
+    return model;
+  }
+
+  static bool has(const std::filesystem::path& file) {
+    std::error_code ignored;
+    return std::filesystem::exists(file, ignored);
+  }
+
+  std::filesystem::path record_file() const { return folder_ / "run.json"; }
+  Json read_record() const { return has(record_file()) ? read_json_object(record_file()) : Json::object(); }
+  void write_record(const Json& record) const {
+    write_atomically(record_file(), [&](std::ostream& out) { out << record.dump(2) << '\n'; });
+  }
+
+  /// A run that failed before its first checkpoint has nothing to lose.
+  bool has_begun() const { return has(ModelFolder(folder_).weights()) || trained(); }
+
+  /// A setting that the record lacks is newer than the run, which therefore had its default.
+  void check_against_record() const {
+    if (!has_begun()) return;
+    const Json record = read_record();
+    const Json before = record.value("asked", Json());
+    const Json inputs = record.value("inputs", Json());
+    const char* const advice = ". Rename the variant, remove this folder, or give the experiment another";
+    require(before.is_object() && inputs.is_object(), folder_.string(), ": holds a model that no experiment made",
+            advice);
+    for (const auto& item : inputs_.items()) {
+      require(inputs.value(item.key(), Json()) == item.value(), folder_.string(), ": was trained with other ",
+              item.key(), advice);
+    }
+    const Json defaults = settings_to_json(Recipe());
+    for (const auto& item : asked_.items()) {
+      const Json was = before.value(item.key(), defaults.value(item.key(), Json()));
+      require(was == item.value(), folder_.string(), ": was trained with ", item.key(), '=', shown(was), ", not ",
+              shown(item.value()), advice);
+    }
+    require(result() || !trained() || record["weights"] == key_of_weights(folder_), folder_.string(),
+            ": its weights have been changed or removed since it was trained", advice);
+  }
+
+  std::filesystem::path folder_;
+  Recipe recipe_;
+  Json asked_;  ///< Without the search, which only names the outputs, and so may change.
+  Json inputs_;
+  const ParallelText* test_;
+  std::filesystem::path outputs_;
+};
+
+}  // namespace maskattn::detail

@@ -1,0 +1,68 @@
+// Finds a model by its path, or by its Hugging Face name in the cache that their tools fill. It downloads nothing.
+#pragma once
+
+#include <algorithm>
+#include <cctype>
+#include <cstdlib>
+#include <filesystem>
+#include <string>
+#include <system_error>
+#include <utility>
+
+#include "maskattn/files/files.hpp"
+#include "maskattn/text/unicode.hpp"
+
+namespace maskattn::detail {
+
+inline std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+/// By the same variables, in the same order, as huggingface_hub.
+inline std::filesystem::path hub_cache() {
+  const std::string home = environment(environment("HOME").empty() ? "USERPROFILE" : "HOME");
+  for (const auto& [variable, below] : {std::pair{"HF_HUB_CACHE", ""},
+                                        {"HUGGINGFACE_HUB_CACHE", ""},
+                                        {"HF_HOME", "/hub"},
+                                        {"XDG_CACHE_HOME", "/huggingface/hub"}}) {
+    const std::string value = environment(variable);
+    if (!value.empty()) return (value.starts_with("~/") ? home + value.substr(1) : value) + below;
+  }
+  return home + "/.cache/huggingface/hub";
+}
+
+/// "owner/name" or "name", each of letters, digits and "-_.", and not starting with one of those three.
+inline bool is_hub_name(const std::string& name) {
+  const auto alphanumeric = [](unsigned char c) { return std::isalnum(c) != 0; };
+  const auto allowed = [&](char c) { return alphanumeric(c) || c == '-' || c == '_' || c == '.'; };
+  const auto is_part = [&](const std::string& part) {
+    return !part.empty() && alphanumeric(part.front()) && std::ranges::all_of(part, allowed);
+  };
+  const std::size_t slash = name.find('/');
+  return is_part(name.substr(0, slash)) && is_part(name.substr(slash + 1));
+}
+
+/// A folder of this path comes first. A hub name may end in "@revision": a branch, a tag or a whole commit hash.
+inline std::filesystem::path find_model(const std::filesystem::path& given) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  const std::string text = given.generic_string();
+  const std::size_t at = text.find('@');
+  const std::string name = text.substr(0, at);
+  if (fs::exists(given, ignored) || !is_hub_name(name)) return given;
+
+  const fs::path cached = hub_cache() / ("models--" + replace_all(name, "/", "--"));
+  const std::string revision = at == std::string::npos ? "main" : text.substr(at + 1);
+  const fs::path reference = cached / "refs" / revision;
+  const std::string commit = fs::is_regular_file(reference, ignored) ? read_file(reference) : revision;
+  fs::path snapshot = cached / "snapshots" / trimmed_end(commit);
+  if (fs::exists(snapshot / "config.json", ignored)) return snapshot;
+  require(name.find('/') != std::string::npos || fs::exists(cached, ignored), text,
+          ": no such folder. A model is a folder, or a hub name with its owner, such as google-t5/t5-small");
+  fail(text, ": no such folder, and no model of this name in the Hugging Face cache, ", hub_cache().string(),
+       ". If it is a model of their hub, fetch it with: hf download ", name,
+       revision == "main" ? "" : " --revision " + revision);
+}
+
+}  // namespace maskattn::detail

@@ -1,0 +1,121 @@
+// Structs of options to and from JSON and `key=value` text, by their `describe` tables.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <concepts>
+#include <iomanip>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include "maskattn/core/settings.hpp"
+#include "maskattn/text/json.hpp"
+
+namespace maskattn {
+namespace detail {
+
+template <class T>
+std::string choices() {
+  std::string all;
+  for (const std::string_view name : names(T{})) all += concat(all.empty() ? "" : "|", name);
+  return all;
+}
+
+template <class T>
+Json setting_to_json(const T& value) {
+  if constexpr (std::is_enum_v<T>) {
+    return names(value).at(static_cast<std::size_t>(value));
+  } else {
+    return value;
+  }
+}
+
+template <class T>
+T setting_from_json(const Json& value, const Setting& setting, std::string_view where) {
+  const auto expect = [&](bool fits, std::string_view wanted) {
+    if (!fits) fail(where, ": setting ", setting.name, " is ", shown(value), ", but must be ", wanted);
+  };
+  if constexpr (std::is_enum_v<T>) {
+    const auto all = names(T{});
+    const auto found = value.is_string() ? std::ranges::find(all, value.get<std::string>()) : all.end();
+    expect(found != all.end(), choices<T>());
+    return static_cast<T>(found - all.begin());
+  } else if constexpr (std::same_as<T, bool>) {
+    expect(value.is_boolean(), "true or false");
+    return value.get<bool>();
+  } else if constexpr (std::is_arithmetic_v<T>) {
+    expect(value.is_number(), "a number");
+    const auto number = value.get<double>();
+    expect(number >= setting.least && number <= setting.most, concat("from ", setting.least, " to ", setting.most));
+    expect(std::floating_point<T> || number == std::floor(number), "a whole number");
+    return static_cast<T>(number);
+  } else {
+    expect(value.is_string(), "a string");
+    return value.get<std::string>();
+  }
+}
+
+}  // namespace detail
+
+/// Every setting by name.
+template <class Options>
+Json settings_to_json(const Options& options) {
+  Json json = Json::object();
+  Options::describe(options, [&](const auto& value, const Setting& setting) {
+    json[std::string(setting.name)] = detail::setting_to_json(value);
+  });
+  return json;
+}
+
+/// Takes the keys that are settings of `Options`, and passes over the rest. `where` begins any error.
+template <class Options>
+void read_known_settings(Options& options, const Json& json, std::string_view where) {
+  Options::describe(options, [&]<class T>(T& member, const Setting& setting) {
+    const auto found = json.find(std::string(setting.name));
+    if (found != json.end()) member = detail::setting_from_json<T>(*found, setting, where);
+  });
+}
+
+/// The same, but a key that is no setting is an error.
+template <class Options>
+void read_settings(Options& options, const Json& json, std::string_view where) {
+  const Json known = settings_to_json(options);
+  for (const auto& item : json.items()) {
+    if (!known.contains(item.key())) detail::fail(where, ": there is no setting ", detail::shown(item.key()));
+  }
+  read_known_settings(options, json, where);
+}
+
+/// Applies text such as "dim=256" or "norm=post".
+template <class Options>
+void set_setting(Options& options, std::string_view assignment) {
+  const std::size_t equals = assignment.find('=');
+  detail::require(equals != std::string_view::npos, "'", assignment, "' is not of the form key=value");
+  const std::string key(assignment.substr(0, equals));
+  std::string text(assignment.substr(equals + 1));
+
+  Json value = text;
+  if (!settings_to_json(options).value(key, value).is_string()) {
+    if (text.starts_with('.')) text.insert(0, 1, '0');
+    if (const Json parsed = Json::parse(text, nullptr, false); !parsed.is_discarded()) value = parsed;
+  }
+  read_settings(options, Json::object({{key, value}}), assignment);
+}
+
+/// One line for each setting, with its present value and its meaning.
+template <class Options>
+std::string list_settings(const Options& options) {
+  std::string text;
+  Options::describe(options, [&]<class T>(const T& value, const Setting& setting) {
+    const Json json = detail::setting_to_json(value);
+    const std::string pair =
+        detail::concat(setting.name, '=', json.is_string() ? json.get<std::string>() : json.dump());
+    text += detail::concat("  ", std::left, std::setw(28), pair, ' ', setting.help);
+    if constexpr (std::is_enum_v<T>) text += detail::concat(" (", detail::choices<T>(), ')');
+    text += '\n';
+  });
+  return text;
+}
+
+}  // namespace maskattn
