@@ -150,7 +150,7 @@ TEST_CASE("a step is the same at any distance from the start, in single precisio
   table.offsets = {0, 5};
   table.sequences = {0};
   const auto at = [&](Index t) {
-    return detail::attention_step(x.slice(0, 2, 1), x, x, detail::hold<Cpu<float>>(formula), {.causal = true},
+    return detail::attention_step(x.slice(0, 2, 1), x, x, detail::hold_for_step<Cpu<float>>(formula), {.causal = true},
                                   {table, 1, t, t + 1, t - 4});
   };
   CHECK(distance(at((Index{1} << 40) + 1), at(4)) == 0);

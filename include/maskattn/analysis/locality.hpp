@@ -41,26 +41,19 @@ inline auto summed_localness(const auto& weights, const Sequences& sequences) {
   return sums;
 }
 
-}  // namespace detail
-
-/// For each self-attention sublayer, the sum of A[t, s] over |t - s| <= radius, with A the mean of the heads' weights.
-/// It is averaged over a sentence's tokens, and then over the sentences. The decoder reads the targets as in
-/// `evaluate`.
-template <class Model>
-std::vector<Localness> localness(const Model& model, std::span<const Example> examples) {
-  using B = typename Model::backend_type;
-  detail::require(!examples.empty(), "localness: there are no examples");
-  const auto shards = detail::map_shards<Model, std::vector<Localness>>(examples, [&](const auto& batch) {
+template <Backend B>
+std::vector<Localness> measure_localness(const ModelLoss<B>& model, std::span<const Example> examples) {
+  require(!examples.empty(), "localness: there are no examples");
+  const auto shards = map_shards<std::vector<Localness>>(model, examples, [](const BatchLoss<B>& loss) {
     std::vector<Localness> sums;
     const AttentionObserver<B> observe = [&](const ObservedAttention<B>& seen) {
       if (seen.cross) return;
       const auto weights = mean(seen.weights(), 1).value().to_vector();
-      sums.push_back({seen.sublayer, seen.kind, detail::summed_localness(weights, seen.queries)});
+      sums.push_back({seen.sublayer, seen.kind, summed_localness(weights, seen.queries)});
     };
-    model.loss({.observer = &observe}, batch);
+    loss({.observer = &observe}, {});
     return sums;
   });
-
   std::vector<Localness> table = shards.front();
   for (std::size_t row = 0; row < table.size(); ++row) {
     for (std::size_t r = 0; r < Localness::radii.size(); ++r) {
@@ -72,23 +65,37 @@ std::vector<Localness> localness(const Model& model, std::span<const Example> ex
   return table;
 }
 
-/// The mean of -sum_s A[s] log2 A[s] over the decoder's cross-attention sublayers and positions, in bits, with A the
-/// mean of the heads' weights. The decoder reads the targets as in `evaluate`.
-template <class Model>
-double locality_entropy(const Model& model, std::span<const Example> examples) {
-  static_assert(detail::objective_of<Model> != Objective::lm, "a LanguageModel has no cross-attention");
-  using B = typename Model::backend_type;
-  detail::require(!examples.empty(), "locality_entropy: there are no examples");
-  return detail::mean_of(detail::map_shards<Model, detail::Tally>(examples, [&](const auto& batch) {
-    detail::Tally bits;
+template <Backend B>
+double measure_entropy(const ModelLoss<B>& model, std::span<const Example> examples) {
+  require(!examples.empty(), "locality_entropy: there are no examples");
+  return mean_of(map_shards<Tally>(model, examples, [](const BatchLoss<B>& loss) {
+    Tally bits;
     const AttentionObserver<B> observe = [&](const ObservedAttention<B>& seen) {
       if (!seen.cross) return;
       for (const double a : mean(seen.weights(), 1).value().to_vector()) bits.total -= a == 0 ? 0 : a * std::log2(a);
       bits.count += seen.queries.rows();
     };
-    model.loss({.observer = &observe}, batch);
+    loss({.observer = &observe}, {});
     return bits;
   }));
+}
+
+}  // namespace detail
+
+/// For each self-attention sublayer, the sum of A[t, s] over |t - s| <= radius, with A the mean of the heads' weights.
+/// It is averaged over a sentence's tokens, and then over the sentences. The decoder reads the targets as in
+/// `evaluate`.
+template <class Model>
+std::vector<Localness> localness(const Model& model, std::span<const Example> examples) {
+  return detail::measure_localness<typename Model::backend_type>(model, examples);
+}
+
+/// The mean of -sum_s A[s] log2 A[s] over the decoder's cross-attention sublayers and positions, in bits, with A the
+/// mean of the heads' weights. The decoder reads the targets as in `evaluate`.
+template <class Model>
+double locality_entropy(const Model& model, std::span<const Example> examples) {
+  static_assert(detail::objective_of<Model> != Objective::lm, "a LanguageModel has no cross-attention");
+  return detail::measure_entropy<typename Model::backend_type>(model, examples);
 }
 
 }  // namespace maskattn

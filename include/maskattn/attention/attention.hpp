@@ -10,34 +10,49 @@
 namespace maskattn {
 namespace detail {
 
-template <class B, class Held>
-Var<B> held_attention(const std::array<Var<B>, 3>& inputs, const Held& mask, const AttentionOptions& options) {
-  const auto& [q, k, v] = inputs;
+template <Backend B>
+Var<B> held_attention(const Var<B>& q, const Var<B>& k, const Var<B>& v, const HeldMask<B>& mask,
+                      const AttentionOptions& options) {
   const AttentionSizes sizes(q.shape(), k.shape(), v.shape(), options);
   const auto y = Tensor<B>::empty(sizes.output());
-  auto pass =
-      Access::make<AttentionPass<B, Held>>(sizes, y, std::array{q.value(), k.value(), v.value()}, mask, options);
+  ForwardRecord<B> forward(sizes, y, {q.value(), k.value(), v.value()}, mask, options);
 
   Recorder recorder(q, k, v);
-  for_each_operand(mask, [&](const auto& leaf) { recorder.watch(leaf.source); });
-  return recorder.result("attention", y, [inputs, done = std::move(pass)](const Tensor<B>& dy) {
+  for (const HeldTensor<B>& leaf : mask.tensors) recorder.watch(leaf.source);
+  if (!recorder.recording()) return y;
+  const auto kernel = mask.kernels.backward;
+  auto adjoint = [inputs = std::array{q, k, v}, kernel, record = std::move(forward)](const Tensor<B>& dy) {
     // Fresh tensors, since one variable may be q, k and v at once.
     std::array<Tensor<B>, 3> d;
     for (int i = 0; i < 3; ++i) {
       if (inputs[i].tracked()) d[i] = Tensor<B>::empty(inputs[i].shape());
     }
-    done.backward(dy, d[0], d[1], d[2]);
+    record.backward(kernel, dy, d[0], d[1], d[2]);
     for (int i = 0; i < 3; ++i) {
       if (d[i].defined()) gradient_of(inputs[i])->absorb(d[i]);
     }
-  });
+  };
+  return recorder.result("attention", y, std::move(adjoint));
+}
+
+template <Backend B>
+Tensor<B> held_weights(const Tensor<B>& q, const Tensor<B>& k, const HeldMask<B>& mask,
+                       const AttentionOptions& options) {
+  const AttentionSizes sizes(q.shape(), k.shape(), k.shape(), options);
+  auto call = describe_call(sizes, q.view(), k.view(), k.view(), mask, options);
+  auto weights = Tensor<B>::zeros(sizes.weights(call.keys.longest()));
+  if (weights.size() == 0) return weights;
+  auto like_y = q.shape().rank() == 4 ? weights : weights.reshape(q.shape().with(-1, call.heads * weights.cols()));
+  call.y = sizes.query_side(like_y.mutable_view());
+  mask.kernels.weights(mask, call);
+  return weights;
 }
 
 /// [rows, heads]: the position of each query's key with the highest score, in packed rows. No mask applies.
 template <Backend B>
 Tensor<B> best_keys(const Tensor<B>& q, const Tensor<B>& k, const AttentionOptions& options) {
   const AttentionSizes sizes(q.shape(), k.shape(), k.shape(), options);
-  auto call = describe_call(sizes, q.view(), k.view(), k.view(), mask::full, options);
+  auto call = describe_call(sizes, q.view(), k.view(), k.view(), hold<B>(mask::full, {}), options);
   auto best = Tensor<B>::empty({q.rows(), call.heads});
   call.y = sizes.query_side(best.mutable_view());
   B::best_keys(call);
@@ -58,8 +73,11 @@ template <class Q, class K, class V, class M = detail::FullFormula>
 auto attention(Q&& q, K&& k, V&& v, const M& mask = {}, const AttentionOptions& options = {}) {
   const auto queries = detail::as_var(std::forward<Q>(q));
   using B = typename decltype(queries)::backend_type;
-  return detail::held_attention<B>({queries, detail::as_var(std::forward<K>(k)), detail::as_var(std::forward<V>(v))},
-                                   detail::hold<B>(detail::as_mask(mask)), options);
+  using Kernels = detail::KernelsOf<B, decltype(detail::as_mask(mask))>;
+  const Var<B> keys = detail::as_var(std::forward<K>(k));
+  const Var<B> values = detail::as_var(std::forward<V>(v));
+  const auto held = detail::hold<B>(detail::as_mask(mask), {Kernels::forward, Kernels::backward});
+  return detail::held_attention(queries, keys, values, held, options);
 }
 
 /// The weights S that `attention` uses with the same arguments, as a tensor. It has the form of y with an axis for the
@@ -69,17 +87,9 @@ auto attention_weights(Q&& q, K&& k, const M& mask = {}, const AttentionOptions&
   const auto queries = detail::as_var(std::forward<Q>(q)).value();
   const auto keys = detail::as_var(std::forward<K>(k)).value();
   using B = typename decltype(queries)::backend_type;
-  const auto held = detail::hold<B>(detail::as_mask(mask));
-  const detail::AttentionSizes sizes(queries.shape(), keys.shape(), keys.shape(), options);
-  auto call = detail::describe_call(sizes, queries.view(), keys.view(), keys.view(), held, options);
-
-  auto weights = Tensor<B>::zeros(sizes.weights(call.keys.longest()));
-  if (weights.size() == 0) return weights;
-  auto like_y =
-      queries.shape().rank() == 4 ? weights : weights.reshape(queries.shape().with(-1, call.heads * weights.cols()));
-  call.y = sizes.query_side(like_y.mutable_view());
-  B::attention_weights(call, detail::bind_mask(held));
-  return weights;
+  using Kernels = detail::KernelsOf<B, decltype(detail::as_mask(mask))>;
+  const auto held = detail::hold<B>(detail::as_mask(mask), {.weights = Kernels::weights});
+  return detail::held_weights(queries, keys, held, options);
 }
 
 }  // namespace MASKATTN_ISA

@@ -59,12 +59,14 @@ class KeyValueCache : public Memo<B> {
   template <MaskExpression M>
   Var<B> attend_to_past(const void* owner, const Var<B>& q, const Var<B>& k, const Var<B>& v, const M& mask,
                         const AttentionOptions& options) {
+    return attend_to_past(owner, q, k, v, detail::hold_for_step<B>(mask), options);
+  }
+  Var<B> attend_to_past(const void* owner, const Var<B>& q, const Var<B>& k, const Var<B>& v, detail::HeldMask<B> held,
+                        const AttentionOptions& options) {
     detail::require(options.causal, "KeyValueCache: self-attention must be causal to be decoded step by step");
-    auto held = detail::hold<B>(mask);
-    int item = 2;
-    detail::for_each_operand(held, [&]<class Leaf>(Leaf& leaf) {
-      if (Leaf::varies == detail::Varies::by_key) leaf.source = append(owner, item++, leaf.source.value());
-    });
+    for (int item = 2; auto& leaf : held.tensors) {
+      if (leaf.per_key) leaf.source = append(owner, item++, leaf.source.value());
+    }
     return attend(q.value(), append(owner, 0, k.value()), append(owner, 1, v.value()), held, options, past_,
                   position_ + 1);
   }
@@ -73,8 +75,12 @@ class KeyValueCache : public Memo<B> {
   template <MaskExpression M>
   Var<B> attend_to_source(const Var<B>& q, const Var<B>& k, const Var<B>& v, const M& mask,
                           const AttentionOptions& options) const {
+    return attend_to_source(q, k, v, detail::hold_for_step<B>(mask), options);
+  }
+  Var<B> attend_to_source(const Var<B>& q, const Var<B>& k, const Var<B>& v, const detail::HeldMask<B>& held,
+                          const AttentionOptions& options) const {
     sources_.over(k.rows(), "KeyValueCache: k");
-    return attend(q.value(), k.value(), v.value(), detail::hold<B>(mask), options, memory_, sources_.longest());
+    return attend(q.value(), k.value(), v.value(), held, options, memory_, sources_.longest());
   }
 
   /// [hypotheses, heads]: the position in its source of each query's key with the highest score.
@@ -107,8 +113,7 @@ class KeyValueCache : public Memo<B> {
     return all.slice(0, 0, rows_);
   }
 
-  template <class Held>
-  Var<B> attend(const Tensor<B>& q, const Tensor<B>& k, const Tensor<B>& v, const Held& mask,
+  Var<B> attend(const Tensor<B>& q, const Tensor<B>& k, const Tensor<B>& v, const detail::HeldMask<B>& mask,
                 const AttentionOptions& options, const detail::KeyTable& table, Index keys) const {
     check_step(q);
     return detail::attention_step(q, k, v, mask, options, {table, sources_.count(), position_, keys});

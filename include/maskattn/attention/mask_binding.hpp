@@ -1,8 +1,11 @@
 // Carries a mask from the formula that a user wrote to the tree of views that a kernel receives, and its gradients
-// back.
+// back. In between it is a `HeldMask`, of one type for all formulas, so the code around the kernels is compiled once.
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
+#include <cstring>
+#include <type_traits>
 #include <utility>
 
 #include "maskattn/autodiff/var.hpp"
@@ -32,77 +35,144 @@ WithGradient<B> with_gradient(Tensor<B> values, Tensor<B> gradient) {
 
 namespace detail {
 
-/// One of a mask's tensors, evaluated, and the way of its gradient.
+/// One of a mask's tensors, evaluated, and where its gradient goes.
 template <Backend B>
 struct HeldTensor {
   Var<B> source;
+  bool per_key = false;     ///< Then a cache or a stream must keep its rows.
   Tensor<B> destination{};  ///< From `with_gradient`.
   Tensor<B> gradient{};     ///< What the kernel adds to, during the backward pass.
+};
 
-  /// Each leaf gets a tensor to itself, since one variable may be two leaves. `taken` are the destinations so far.
-  void open_gradient(PoolVector<const void*>& taken) {
-    if (source.tracked()) gradient = Tensor<B>::zeros(source.shape());
-    if (!destination.defined()) return;
-    const auto view = destination.view();
-    destination.assign(0);
-    const bool direct = view.contiguous() && std::ranges::count(taken, view.data()) == 0;
-    gradient = direct ? std::exchange(destination, {}) : Tensor<B>::zeros(view.shape());
-    taken.push_back(view.data());
-  }
+template <Backend B>
+struct HeldMask;
 
-  void deliver_gradient() {
-    if (source.tracked()) gradient_of(source)->absorb(gradient);
-    if (!destination.defined()) return;
-    B::template evaluate<Reduce::sum>({destination.mutable_view(), Write::add}, gradient.shape(), bind<B>(gradient));
+/// A backend's kernels for one formula. A caller names only those that it needs, so that no others are compiled.
+template <Backend B, class S = typename B::Scalar>
+struct MaskKernels {
+  void (*forward)(const HeldMask<B>&, const AttentionArguments<S>&) = nullptr;
+  void (*backward)(const HeldMask<B>&, const AttentionArguments<S>&, const AttentionGradients<S>&) = nullptr;
+  void (*weights)(const HeldMask<B>&, const AttentionArguments<S>&) = nullptr;
+  void (*step)(const HeldMask<B>&, const StepArguments<S>&) = nullptr;
+};
+
+template <Backend B>
+struct HeldMask {
+  MaskKernels<B> kernels;
+  void (*check)(const HeldMask&, const MaskExtent&);  ///< Throws if a tensor's shape does not fit the call.
+  PoolVector<std::byte> formula;                      ///< The kernels' tree, whose views are still empty.
+  PoolVector<HeldTensor<B>> tensors{};                ///< For those views, from left to right.
+};
+
+/// The kernels of the formula whose tree of views has the type `Bound`.
+template <Backend B, class Bound, class S = typename B::Scalar>
+struct FusedMask {
+  static_assert(std::is_trivially_copyable_v<Bound>);
+
+  static void check(const HeldMask<B>& mask, const MaskExtent& extent);
+  static void forward(const HeldMask<B>& mask, const AttentionArguments<S>& call);
+  static void backward(const HeldMask<B>& mask, const AttentionArguments<S>& call, const AttentionGradients<S>& d);
+  static void weights(const HeldMask<B>& mask, const AttentionArguments<S>& call);
+  static void step(const HeldMask<B>& mask, const StepArguments<S>& call);
+
+ private:
+  static const Bound& formula(const HeldMask<B>& mask) { return *reinterpret_cast<const Bound*>(mask.formula.data()); }
+
+  static Bound bind(const HeldMask<B>& mask) {
+    Bound bound = formula(mask);
+    auto tensor = mask.tensors.begin();
+    for_each_operand(bound, [&](auto& leaf) {
+      leaf.values = leaf.rule.arranged(tensor->source.view());
+      if (tensor->gradient.defined()) leaf.gradient = leaf.rule.arranged(Tensor<B>(tensor->gradient).mutable_view());
+      ++tensor;
+    });
+    return bound;
   }
 };
 
-/// A `MaskOperand` whose source has been evaluated.
-template <class Rule, Backend B, Kind K>
-struct HeldOperand : HeldTensor<B> {
-  static constexpr Kind kind = K;
-  static constexpr Varies varies = Rule::varies;
-  Rule rule;
-};
+template <Backend B, class Bound, class S>
+void FusedMask<B, Bound, S>::check(const HeldMask<B>& mask, const MaskExtent& extent) {
+  auto tensor = mask.tensors.begin();
+  for_each_operand(formula(mask), [&](const auto& leaf) { leaf.rule.check(tensor++->source.shape(), extent); });
+}
+
+template <Backend B, class Bound, class S>
+void FusedMask<B, Bound, S>::forward(const HeldMask<B>& mask, const AttentionArguments<S>& call) {
+  B::attention(call, bind(mask));
+}
+
+template <Backend B, class Bound, class S>
+void FusedMask<B, Bound, S>::backward(const HeldMask<B>& mask, const AttentionArguments<S>& call,
+                                      const AttentionGradients<S>& d) {
+  B::attention_backward(call, bind(mask), d);
+}
+
+template <Backend B, class Bound, class S>
+void FusedMask<B, Bound, S>::weights(const HeldMask<B>& mask, const AttentionArguments<S>& call) {
+  B::attention_weights(call, bind(mask));
+}
+
+template <Backend B, class Bound, class S>
+void FusedMask<B, Bound, S>::step(const HeldMask<B>& mask, const StepArguments<S>& call) {
+  B::attention_step(call, bind(mask));
+}
 
 template <Backend B, class M>
-auto hold(const M& mask) {
+auto with_empty_views(const M& mask) {
   return map_operands(mask, []<class Rule, class Source>(const MaskOperand<Rule, Source>& leaf) {
     static_assert(std::same_as<BackendOf<Source>, B>, "a mask's tensors must be on the backend of q");
-    using Held = HeldOperand<Rule, B, MaskOperand<Rule, Source>::kind>;
+    return BoundOperand<Rule, typename B::Scalar, MaskOperand<Rule, Source>::kind>{.rule = leaf.rule};
+  });
+}
+
+template <Backend B, class M>
+using BoundMask = decltype(with_empty_views<B>(std::declval<const M&>()));
+
+template <Backend B, class M>
+using KernelsOf = FusedMask<B, BoundMask<B, M>>;
+
+/// Evaluates the mask's tensors.
+template <Backend B, class M>
+HeldMask<B> hold(const M& mask, const MaskKernels<B>& kernels) {
+  const auto bound = with_empty_views<B>(mask);
+  HeldMask<B> held{kernels, KernelsOf<B, M>::check, PoolVector<std::byte>(sizeof bound)};
+  std::memcpy(held.formula.data(), &bound, sizeof bound);
+  for_each_operand(mask, [&]<class Rule, class Source>(const MaskOperand<Rule, Source>& leaf) {
+    constexpr bool per_key = Rule::varies == Varies::by_key;
     if constexpr (std::same_as<Source, WithGradient<B>>) {
-      return Held{{leaf.source.values, leaf.source.gradient}, leaf.rule};
+      held.tensors.push_back({leaf.source.values, per_key, leaf.source.gradient});
     } else {
       for_each_leaf(leaf.source, []<class Leaf>(const Leaf& /*part*/) {
         static_assert(!std::same_as<Leaf, WithGradient<B>>,
                       "with_gradient must stand directly in a leaf: write exp(per_head(u)), not per_head(exp(u))");
       });
-      return Held{{leaf.source}, leaf.rule};
+      held.tensors.push_back({leaf.source, per_key});
     }
   });
+  return held;
 }
 
-template <class Held>
-void check_operands(const Held& mask, const MaskExtent& extent) {
-  for_each_operand(mask, [&](const auto& leaf) { leaf.rule.check(leaf.source.shape(), extent); });
-}
-
-template <class Held>
-auto bind_mask(const Held& mask) {
-  return map_operands(mask, []<class Rule, class B, Kind K>(const HeldOperand<Rule, B, K>& leaf) {
-    BoundOperand<Rule, typename B::Scalar, K> bound{.values = Rule::arranged(leaf.source.view()), .rule = leaf.rule};
-    if (leaf.gradient.defined()) bound.gradient = Rule::arranged(Tensor<B>(leaf.gradient).mutable_view());
-    return bound;
-  });
-}
-
-/// Calls `kernel(bound mask)`, and delivers the gradients that it adds up.
-template <class Held, class Kernel>
-void with_mask_gradients(Held mask, const Kernel& kernel) {
+/// Runs the backward kernel, and delivers the gradients that it adds up for the mask's tensors.
+template <Backend B, class S>
+void differentiate_mask(HeldMask<B> mask, const AttentionArguments<S>& call, const AttentionGradients<S>& d) {
+  // Each leaf gets memory to itself, since one variable may be two leaves.
   PoolVector<const void*> taken;
-  for_each_operand(mask, [&](auto& leaf) { leaf.open_gradient(taken); });
-  kernel(bind_mask(mask));
-  for_each_operand(mask, [](auto& leaf) { leaf.deliver_gradient(); });
+  for (HeldTensor<B>& leaf : mask.tensors) {
+    if (leaf.source.tracked()) leaf.gradient = Tensor<B>::zeros(leaf.source.shape());
+    if (!leaf.destination.defined()) continue;
+    const auto view = leaf.destination.view();
+    leaf.destination.assign(0);
+    const bool direct = view.contiguous() && std::ranges::count(taken, view.data()) == 0;
+    leaf.gradient = direct ? std::exchange(leaf.destination, {}) : Tensor<B>::zeros(view.shape());
+    taken.push_back(view.data());
+  }
+  mask.kernels.backward(mask, call, d);
+  for (HeldTensor<B>& leaf : mask.tensors) {
+    if (leaf.source.tracked()) gradient_of(leaf.source)->absorb(leaf.gradient);
+    if (!leaf.destination.defined()) continue;
+    B::template evaluate<Reduce::sum>({leaf.destination.mutable_view(), Write::add}, leaf.gradient.shape(),
+                                      bind<B>(leaf.gradient));
+  }
 }
 
 }  // namespace detail

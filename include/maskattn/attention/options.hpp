@@ -37,7 +37,11 @@ class AttentionSizes {
             batch(k), " and ", batch(v));
     require(length(k) == length(v), "attention: k has ", length(k), " rows but v has ", length(v),
             "; each key needs one value");
-    q.rank() == 4 ? read_heads(k, v, options) : divide_columns(k, v, options);
+    if (q.rank() == 4) {
+      read_heads(k, v, options);
+    } else {
+      divide_columns(k, v, options);
+    }
     require(width(q, heads_) > 0 && width(v, key_heads_) > 0, "attention: q has shape ", q, " and v ", v,
             ", but a head cannot have width 0");
     scale_ = options.scale.value_or(1 / std::sqrt(static_cast<double>(width(q, heads_))));

@@ -15,7 +15,8 @@ namespace detail {
 
 using FullFormula = std::remove_const_t<decltype(mask::full)>;
 
-/// The mask as it is. Anything else gives a stand-in, so that the compiler prints one error and not its consequences.
+/// The mask as it is. Anything else gives a placeholder, so that the compiler prints one error and not its
+/// consequences.
 template <class M>
 const auto& as_mask([[maybe_unused]] const M& formula) {
   if constexpr (MaskExpression<M>) {
@@ -53,21 +54,20 @@ auto as_tensor(X&& x) {
 }  // namespace MASKATTN_ISA
 
 /// A checked call, without its outputs.
-template <class S, class Held>
+template <class S, Backend B>
 AttentionArguments<S> describe_call(const AttentionSizes& sizes, const View<const S>& q, const View<const S>& k,
-                                    const View<const S>& v, const Held& mask, const AttentionOptions& options) {
+                                    const View<const S>& v, const HeldMask<B>& mask, const AttentionOptions& options) {
   const bool same = !options.key_sequences.specified();
   const Sequences queries = sizes.sequences(q.shape(), options.sequences, "attention: q");
   const Sequences keys = sizes.sequences(k.shape(), same ? options.sequences : options.key_sequences, "attention: k");
   require(queries.count() == keys.count(), "attention: ", queries.count(), " sequences of queries but ", keys.count(),
           " of keys");
   check(options.dropout, "attention");
-  check_operands(mask,
-                 {queries.count(), sizes.heads(), queries.rows(), keys.rows(), queries.longest(), keys.longest()});
+  mask.check(mask, {queries.count(), sizes.heads(), queries.rows(), keys.rows(), queries.longest(), keys.longest()});
   return {sizes.inputs(q, k, v, options.causal), queries, keys, options.align, options.dropout};
 }
 
-/// Where a kernel writes for the caller: there, or to a stand-in if the columns are not adjacent.
+/// Where a kernel writes for the caller: there, or to a temporary if the columns are not adjacent.
 template <Backend B>
 class Destination {
  public:
@@ -100,45 +100,87 @@ class Destination {
   Tensor<B> written_;
 };
 
+/// A forward pass that has run, with all that its backward pass reads.
+template <Backend B>
+class ForwardRecord {
+ public:
+  using T = Tensor<B>;
+
+  /// Writes y. `inputs` are q, k and v.
+  ForwardRecord(const AttentionSizes& sizes, const T& y, const std::array<T, 3>& inputs, HeldMask<B> held,
+                const AttentionOptions& options);
+
+  /// An undefined gradient is not wanted.
+  void backward(decltype(MaskKernels<B>::backward) kernel, const T& dy, const T& dq, const T& dk, const T& dv) const;
+
+ private:
+  AttentionSizes sizes_;
+  T q_;
+  T k_;
+  T v_;
+  T y_;
+  HeldMask<B> mask_;
+  AttentionArguments<typename B::Scalar> call_;
+  T statistics_;
+};
+
+template <Backend B>
+ForwardRecord<B>::ForwardRecord(const AttentionSizes& sizes, const T& y, const std::array<T, 3>& inputs,
+                                HeldMask<B> held, const AttentionOptions& options)
+    : sizes_(sizes),
+      q_(inputs[0]),
+      k_(inputs[1]),
+      v_(inputs[2]),
+      mask_(std::move(held)),
+      call_(describe_call(sizes, q_.view(), k_.view(), v_.view(), mask_, options)),
+      statistics_(T::empty({2, call_.heads, call_.q.rows})) {
+  require(y.defined(), "attention: y has no memory");
+  Destination<B> out("y", y, sizes.output(), {q_, k_, v_});
+  y_ = out.tensor();
+  call_.y = sizes.query_side(out.view());
+  call_.statistics = statistics_.mutable_view().data();
+  mask_.kernels.forward(mask_, call_);
+  out.deliver();
+}
+
+template <Backend B>
+void ForwardRecord<B>::backward(decltype(MaskKernels<B>::backward) kernel, const T& dy, const T& dq, const T& dk,
+                                const T& dv) const {
+  require(dy.shape() == y_.shape(), "attention: dy has shape ", dy.shape(), ", not ", y_.shape());
+  Destination<B> of_q("dq", dq, q_.shape(), {q_, k_, v_, y_, dy, dk, dv});
+  Destination<B> of_k("dk", dk, k_.shape(), {q_, k_, v_, y_, dy, dv});
+  Destination<B> of_v("dv", dv, v_.shape(), {q_, k_, v_, y_, dy});
+  AttentionGradients<typename B::Scalar> d{sizes_.query_side(dy.view())};
+  if (of_q.wanted()) d.q = sizes_.query_side(of_q.view());
+  if (of_k.wanted()) d.k = sizes_.key_side(of_k.view());
+  if (of_v.wanted()) d.v = sizes_.key_side(of_v.view());
+  HeldMask<B> held = mask_;
+  held.kernels.backward = kernel;
+  differentiate_mask(std::move(held), call_, d);
+  for (auto* each : {&of_q, &of_k, &of_v}) each->deliver();
+}
+
 }  // namespace detail
 
 /// A forward pass that has run, with the two numbers for each query and head that its backward pass needs. Use `auto`
 /// for it. q, k, v, y and the mask's tensors must stay as they are until `backward`.
-template <Backend B, class Held>
+template <Backend B, class Kernels>
 class AttentionPass {
  public:
   /// Overwrites dq, dk and dv, and the mask's `with_gradient` tensors. Pass `nullptr` for one that is not wanted.
   template <class DY, class DQ, class DK, class DV>
   void backward(DY&& dy, DQ&& dq, DK&& dk, DV&& dv) const {
-    run_backward(detail::as_tensor(std::forward<DY>(dy)), optional(std::forward<DQ>(dq)),
-                 optional(std::forward<DK>(dk)), optional(std::forward<DV>(dv)));
+    record_.backward(Kernels::backward, detail::as_tensor(std::forward<DY>(dy)), optional(std::forward<DQ>(dq)),
+                     optional(std::forward<DK>(dk)), optional(std::forward<DV>(dv)));
   }
 
  private:
   friend detail::Access;
-  using T = Tensor<B>;
-  using S = typename B::Scalar;
 
-  AttentionPass(const detail::AttentionSizes& sizes, const T& y, const std::array<T, 3>& inputs, Held mask,
-                const AttentionOptions& options)
-      : sizes_(sizes),
-        q_(inputs[0]),
-        k_(inputs[1]),
-        v_(inputs[2]),
-        mask_(std::move(mask)),
-        call_(detail::describe_call(sizes, q_.view(), k_.view(), v_.view(), mask_, options)),
-        statistics_(T::empty({2, call_.heads, call_.q.rows})) {
-    detail::require(y.defined(), "attention: y has no memory");
-    detail::Destination<B> out("y", y, sizes.output(), {q_, k_, v_});
-    y_ = out.tensor();
-    call_.y = sizes.query_side(out.view());
-    call_.statistics = statistics_.mutable_view().data();
-    B::attention(call_, detail::bind_mask(mask_));
-    out.deliver();
-  }
+  explicit AttentionPass(detail::ForwardRecord<B> record) : record_(std::move(record)) {}
 
   template <class X>
-  static T optional([[maybe_unused]] X&& x) {
+  static Tensor<B> optional([[maybe_unused]] X&& x) {
     if constexpr (std::is_null_pointer_v<std::remove_cvref_t<X>>) {
       return {};
     } else {
@@ -146,27 +188,7 @@ class AttentionPass {
     }
   }
 
-  void run_backward(const T& dy, const T& dq, const T& dk, const T& dv) const {
-    detail::require(dy.shape() == y_.shape(), "attention: dy has shape ", dy.shape(), ", not ", y_.shape());
-    detail::Destination<B> of_q("dq", dq, q_.shape(), {q_, k_, v_, y_, dy, dk, dv});
-    detail::Destination<B> of_k("dk", dk, k_.shape(), {q_, k_, v_, y_, dy, dv});
-    detail::Destination<B> of_v("dv", dv, v_.shape(), {q_, k_, v_, y_, dy});
-    detail::AttentionGradients<S> d{sizes_.query_side(dy.view())};
-    if (of_q.wanted()) d.q = sizes_.query_side(of_q.view());
-    if (of_k.wanted()) d.k = sizes_.key_side(of_k.view());
-    if (of_v.wanted()) d.v = sizes_.key_side(of_v.view());
-    detail::with_mask_gradients(mask_, [&](const auto& bound) { B::attention_backward(call_, bound, d); });
-    for (auto* each : {&of_q, &of_k, &of_v}) each->deliver();
-  }
-
-  detail::AttentionSizes sizes_;
-  T q_;
-  T k_;
-  T v_;
-  T y_;
-  Held mask_;
-  detail::AttentionArguments<S> call_;
-  T statistics_;
+  detail::ForwardRecord<B> record_;
 };
 
 inline namespace MASKATTN_ISA {
@@ -182,14 +204,15 @@ auto attention_into(Y&& y, Q&& q, K&& k, V&& v, const M& mask = {}, const Attent
   const std::array inputs{detail::as_tensor(std::forward<Q>(q)), detail::as_tensor(std::forward<K>(k)),
                           detail::as_tensor(std::forward<V>(v))};
   using B = typename decltype(inputs)::value_type::backend_type;
-  const auto held = detail::hold<B>(detail::as_mask(mask));
-  detail::for_each_operand(held, [](const auto& leaf) {
+  using Kernels = detail::KernelsOf<B, decltype(detail::as_mask(mask))>;
+  auto held = detail::hold<B>(detail::as_mask(mask), {.forward = Kernels::forward});
+  for (const auto& leaf : held.tensors) {
     detail::require(!leaf.source.tracked(),
                     "attention_into records nothing, so the mask's variable would get no gradient; use with_gradient");
-  });
+  }
   const detail::AttentionSizes sizes(inputs[0].shape(), inputs[1].shape(), inputs[2].shape(), options);
-  return detail::Access::make<AttentionPass<B, std::remove_const_t<decltype(held)>>>(
-      sizes, detail::as_tensor(std::forward<Y>(y)), inputs, held, options);
+  return detail::Access::make<AttentionPass<B, Kernels>>(
+      detail::ForwardRecord<B>(sizes, detail::as_tensor(std::forward<Y>(y)), inputs, std::move(held), options));
 }
 
 }  // namespace MASKATTN_ISA

@@ -22,17 +22,21 @@ inline void check_lone_queries(const Shape& q, const KeyTable& table) {
           ", columns]");
 }
 
-template <Backend B, class Held>
-Var<B> attention_step(const Tensor<B>& q, const Tensor<B>& k, const Tensor<B>& v, const Held& mask,
+template <Backend B, class M>
+HeldMask<B> hold_for_step(const M& mask) {
+  return hold<B>(mask, {.step = KernelsOf<B, M>::step});
+}
+
+template <Backend B>
+Var<B> attention_step(const Tensor<B>& q, const Tensor<B>& k, const Tensor<B>& v, const HeldMask<B>& mask,
                       const AttentionOptions& options, const StepPlace& place) {
   check_lone_queries(q.shape(), place.table);
   const std::array rows{in_rows(q), in_rows(k), in_rows(v)};
   const AttentionSizes sizes(q.shape(), k.shape(), v.shape(), options);
   const auto inputs = sizes.inputs(rows[0].view(), rows[1].view(), rows[2].view(), options.causal);
-  check_operands(mask, {place.sequences, options.heads, q.rows(), k.rows(), place.position + 1, place.keys, true});
+  mask.check(mask, {place.sequences, options.heads, q.rows(), k.rows(), place.position + 1, place.keys, true});
   auto y = Tensor<B>::empty(sizes.output());
-  B::attention_step({inputs, &place.table, place.position, sizes.query_side(y.mutable_view()), place.first_key},
-                    bind_mask(mask));
+  mask.kernels.step(mask, {inputs, &place.table, place.position, sizes.query_side(y.mutable_view()), place.first_key});
   return y;
 }
 

@@ -12,7 +12,7 @@ namespace maskattn {
 
 struct StreamOptions {
   Index channels = 1;    ///< Independent sequences that advance together, one to each row of a frame.
-  Index max_length = 0;  ///< The frames that a sublayer without a window has room for.
+  Index max_length = 0;  ///< The frames that a sublayer without a window can hold.
 };
 
 /// The past of a sequence that arrives frame by frame. With `Windowed` sublayers, time and memory stay constant.
@@ -56,11 +56,14 @@ class Stream {
   template <MaskExpression M>
   Var<B> attend(const void* owner, Index window, const Var<B>& q, const Var<B>& k, const Var<B>& v, const M& mask,
                 const AttentionOptions& options) {
+    return attend(owner, window, q, k, v, detail::hold_for_step<B>(mask), options);
+  }
+  Var<B> attend(const void* owner, Index window, const Var<B>& q, const Var<B>& k, const Var<B>& v,
+                detail::HeldMask<B> held, const AttentionOptions& options) {
     const Index size = ring_size(window, options.causal);
-    auto held = detail::hold<B>(mask);
-    detail::for_each_operand(held, [&]<class Leaf>(Leaf& leaf) {
-      if (Leaf::varies == detail::Varies::by_key) leaf.source = store(owner, size, leaf.source.value());
-    });
+    for (auto& leaf : held.tensors) {
+      if (leaf.per_key) leaf.source = store(owner, size, leaf.source.value());
+    }
     const Tensor<B> keys = store(owner, size, k.value());
     const Tensor<B> values = store(owner, size, v.value());
     const Index first = std::max<Index>(position_ + 1 - size, 0);

@@ -11,7 +11,6 @@
 #include <vector>
 
 #include "maskattn/autodiff/context.hpp"
-#include "maskattn/ops/reductions.hpp"
 
 namespace maskattn {
 
@@ -44,7 +43,7 @@ GradientReport check_gradients(const F& f, const Parameters<B>& parameters, cons
   static_assert(std::same_as<typename B::Scalar, double>, "check_gradients needs double precision: use Cpu<double>");
   const auto loss = [&](const Context<B>& context) {
     const Var<B> y = f(context);
-    return sum(y * Tensor<B>::normal(y.shape(), options.rng.fold("output")));
+    return detail::statement<B>(y * Tensor<B>::normal(y.shape(), options.rng.fold("output")), y.shape(), {});
   };
 
   Gradients<B> twice;

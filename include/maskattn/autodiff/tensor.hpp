@@ -190,9 +190,9 @@ class Tensor {
     const Shape from = detail::shape_of(e);
     detail::require(detail::broadcast(from, shape()).padded() == shape().padded(), "assign: shape ", from,
                     " does not fit into ", shape());
-    bool tangled = false;
-    detail::for_each_leaf(e, [&](const auto& leaf) { tangled = tangled || detail::tangled(leaf.view(), view()); });
-    if (tangled) return assign(empty(shape()).assign(e));
+    bool aliased = false;
+    detail::for_each_leaf(e, [&](const auto& leaf) { aliased = aliased || detail::aliased(leaf.view(), view()); });
+    if (aliased) return assign(empty(shape()).assign(e));
     B::template evaluate<detail::Reduce::sum>({mutable_view()}, shape(), detail::bind<B>(e));
     return *this;
   }

@@ -1,4 +1,4 @@
-// The one door through which the library reaches the insides of its public classes.
+// The one friend through which the library reaches the private members of its public classes.
 #pragma once
 
 #include <utility>

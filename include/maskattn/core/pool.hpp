@@ -52,8 +52,8 @@ class Pool {
     Pool& pool = local();
     Header* block = static_cast<Header*>(data) - 1;
     if (pool.census_ != nullptr) pool.census_->count(block->counted_as, -1);
-    const bool has_room = pool.reservations_ > 0 || pool.kept_ + capacity(block->size_class) <= most_kept;
-    if (enabled && block->owner == &pool && !pool.closed_ && has_room) {
+    const bool may_keep = pool.reservations_ > 0 || pool.kept_ + capacity(block->size_class) <= most_kept;
+    if (enabled && block->owner == &pool && !pool.closed_ && may_keep) {
       pool.keep(block);
     } else {
       ::operator delete(block, std::align_val_t{alignment});

@@ -3,6 +3,8 @@
 
 #include <concepts>
 #include <limits>
+#include <map>
+#include <string>
 #include <string_view>
 #include <type_traits>
 
@@ -18,6 +20,26 @@ struct Setting {
   double least = 0;  ///< The range of a number, both ends included.
   double most = 1e9;
 };
+
+/// A truth value, a number, or the name of an enumerator.
+struct SettingValue {
+  enum class Type { flag, number, name };
+
+  Type type = Type::number;
+  double number = 0;
+  std::string name{};
+
+  SettingValue() = default;
+  template <class T>
+    requires std::is_arithmetic_v<T>
+  SettingValue(T value) : type(std::same_as<T, bool> ? Type::flag : Type::number), number(static_cast<double>(value)) {}
+  SettingValue(const char* text) : type(Type::name), name(text) {}
+
+  friend bool operator==(const SettingValue&, const SettingValue&) = default;
+};
+
+/// The settings that sublayers declare for themselves. A key is the sublayer's name, a dot and the setting's name.
+using SublayerSettings = std::map<std::string, SettingValue>;
 
 namespace detail {
 

@@ -93,7 +93,7 @@ class View {
   Axes strides_{};
 };
 
-/// An Eigen matrix, array, map or block, in either storage order. Naming no Eigen type keeps Eigen out of this room.
+/// An Eigen matrix, array, map or block, in either storage order. Naming no Eigen type keeps Eigen out of core/.
 template <class M>
 concept StridedMatrix = requires(M& m) {
   requires std::is_pointer_v<decltype(m.data())>;
@@ -107,7 +107,7 @@ namespace detail {
 
 /// Whether two views may share an element at different indices, so that writing to one spoils reading the other.
 template <class T>
-bool tangled(const View<T>& a, const View<T>& b) {
+bool aliased(const View<T>& a, const View<T>& b) {
   if (a.shape().size() == 0 || b.shape().size() == 0) return false;
   if (a.data() == b.data() && a.strides() == b.strides()) return false;
   const auto ends = [](const View<T>& view) {

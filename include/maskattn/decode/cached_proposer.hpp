@@ -28,11 +28,11 @@ class LogitProposer : public Proposer {
     on_host_.clear();
     if constexpr (HasPlainLogits<Model>) {
       if (!was_asked) {
-        make_room(std::min(k, model_.output().tokens()));
+        resize_candidates(std::min(k, model_.output().tokens()));
         return model_.output().top_k(candidates_, states_, k_, token::end);
       }
     }
-    make_room(std::min(k, all_logits().cols()));
+    resize_candidates(std::min(k, all_logits().cols()));
     B::top_k(candidates_, all_logits().view().matrix(), k_, token::end);
   }
 
@@ -56,7 +56,7 @@ class LogitProposer : public Proposer {
   virtual Var<B> step(std::span<const Index> parents, std::span<const Token> tokens) = 0;
   virtual Context<B> context() { return {}; }
 
-  void make_room(Index k) {
+  void resize_candidates(Index k) {
     k_ = k;
     candidates_.resize(states_.rows() * (k + 1));
   }

@@ -19,8 +19,8 @@ inline Index length_limit(const Request& request, const SearchOptions& options, 
                           Index max_positions) {
   const Index source = std::ssize(request.source);
   const Index prefix = std::ssize(request.prefix);
-  const Index room = max_positions - (objective == Objective::lm ? source : 0);
-  require(room > prefix, "search: the ", max_positions - room + prefix,
+  const Index available = max_positions - (objective == Objective::lm ? source : 0);
+  require(available > prefix, "search: the ", max_positions - available + prefix,
           " given tokens leave no room within the model's max_positions, ", max_positions);
   require(objective != Objective::cmlm || (prefix == 0 && request.terms.empty() && !request.grammar), "this is ",
           in_words(objective), ", but a prefix, required terms and a grammar need an autoregressive one");
@@ -31,10 +31,10 @@ inline Index length_limit(const Request& request, const SearchOptions& options, 
 
   Index wanted = request.max_length > 0 ? request.max_length : options.max_length;
   if (wanted == 0) {
-    wanted = objective == Objective::lm ? room : 2 * std::max(source, options.min_length) + 10 + prefix;
+    wanted = objective == Objective::lm ? available : 2 * std::max(source, options.min_length) + 10 + prefix;
     for (const Tokens& term : request.terms) wanted += std::ssize(term);
   }
-  return std::clamp(wanted, prefix + 1, room);
+  return std::clamp(wanted, prefix + 1, available);
 }
 
 /// The requests that need a search, in batches of like length, as those finish together.
@@ -99,7 +99,7 @@ std::vector<Hypotheses> search_all(const Model& model, std::span<const Request> 
 template <class Model>
 std::vector<std::vector<Hypothesis>> generate_n_best(const Model& model, std::span<const Request> requests,
                                                      const SearchOptions& options = {}) {
-  std::vector<std::vector<Hypothesis>> lists = detail::search_all(model, requests, options);
+  std::vector<std::vector<Hypothesis>> lists = detail::search_all<detail::CoreOf<Model>>(model, requests, options);
   for (auto& list : lists) list.resize(std::min(std::ssize(list), options.n_best));
   return lists;
 }
@@ -112,7 +112,8 @@ std::vector<Hypothesis> generate(const Model& model, std::span<const Tokens> sou
   for (std::size_t i = 0; i < sources.size(); ++i) requests[i].source = sources[i];
   std::vector<Hypothesis> best;
   best.reserve(sources.size());
-  for (auto& list : detail::search_all(model, requests, options)) best.push_back(std::move(list.front()));
+  for (auto& list : detail::search_all<detail::CoreOf<Model>>(model, requests, options))
+    best.push_back(std::move(list.front()));
   return best;
 }
 

@@ -43,4 +43,11 @@ struct Hypothesis {
   Index missing_terms = 0;     ///< Required terms that it lacks, since they did not fit.
 };
 
+/// For a given target, the same numbers that a search reports for an output.
+struct PairScore {
+  std::vector<double> tokens{};  ///< The log-probability of each target token, and then of the end token.
+  double log_probability = 0;    ///< Their sum.
+  double score = 0;              ///< After the length penalty.
+};
+
 }  // namespace maskattn

@@ -126,16 +126,16 @@ class GradientExchange {
     void backward() override { exchange->count_down(*bucket); }
   };
 
-  static Index room_for(const Parameter<B>& parameter) { return round_up(parameter.shape().size(), 64); }
+  static Index padded_size(const Parameter<B>& parameter) { return round_up(parameter.shape().size(), 64); }
 
   void add_bucket(Index end, std::span<Gradients<B>> sets, Index bucket_size) {
     Bucket& bucket = buckets_.emplace_back();
     Index size = 0;
-    for (bucket.first = end; bucket.first > 0 && size < bucket_size;) size += room_for(learned_[--bucket.first]);
+    for (bucket.first = end; bucket.first > 0 && size < bucket_size;) size += padded_size(learned_[--bucket.first]);
     bucket.numbers = Tensor<B>::zeros({size});
     bucket.notice = std::make_shared<Notice>(this, &bucket);
     bucket.slots.resize(sets.size());
-    for (Index i = bucket.first, offset = 0; i < end; offset += room_for(learned_[i++])) {
+    for (Index i = bucket.first, offset = 0; i < end; offset += padded_size(learned_[i++])) {
       for (std::size_t set = 0; set < sets.size(); ++set) {
         bucket.slots[set].push_back(Access::state(sets[set], Access::state(learned_[i])).get());
       }

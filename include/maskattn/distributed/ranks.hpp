@@ -59,5 +59,8 @@ inline double summed(Ranks* ranks, double value) {
   return value;
 }
 
+/// Waits until all ranks are here.
+inline void barrier(Ranks* ranks) { summed(ranks, 0); }
+
 }  // namespace detail
 }  // namespace maskattn

@@ -10,9 +10,11 @@
 #include <utility>
 #include <vector>
 
+#include "maskattn/attention/cache.hpp"
 #include "maskattn/autodiff/check_gradients.hpp"
+#include "maskattn/layers/mask_attention.hpp"
 #include "maskattn/layers/mask_report.hpp"
-#include "maskattn/layers/sublayer.hpp"
+#include "maskattn/ops/reductions.hpp"
 
 namespace maskattn {
 
@@ -228,7 +230,7 @@ class MaskChecks {
 template <class S, Backend Fused = Cpu<double>, class Dense = Reference>
   requires requires { S::template name<Fused>(); }
 MaskReport check_mask(const MaskCheckOptions& options = {}) {
-  const auto build = []<class B>(const MaskSetup<B>& setup) { return typename S::template Layer<B>(setup); };
+  const auto build = []<class B>(const MaskSetup<B>& setup) { return detail::build_sublayer<S, B>(setup); };
   return detail::MaskChecks<Fused, Dense>(build, options).run();
 }
 

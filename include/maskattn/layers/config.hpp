@@ -71,11 +71,13 @@ struct ModelConfig {
   Token start_token = token::start;
   Token end_token = token::end;
 
+  SublayerSettings sublayer_settings{};  ///< As in `{{"decay.start", 0.25}}`.
+
   static void describe(auto& self, auto&& visit) {
     using detail::below_one;
     visit(self.stack, Setting{"stack", "the sublayers of a block"});
     visit(self.decoder_stack,
-          Setting{"decoder_stack", "the same for the decoder; empty follows stack, less gaussian and tree"});
+          Setting{"decoder_stack", "the same for the decoder; empty follows stack, as far as a decoder can"});
     visit(self.layers, Setting{"layers", "blocks in the encoder", 1, 1024});
     visit(self.decoder_layers, Setting{"decoder_layers", "blocks in the decoder; 0 follows layers", 0, 1024});
     visit(self.dim, Setting{"dim", "model width", 1, 65536});
@@ -109,6 +111,7 @@ struct ModelConfig {
     visit(self.share_buckets, Setting{"share_buckets", "the t5 sublayers of a side have one table"});
     visit(self.start_token, Setting{"start_token", "the id of the decoder's first input", 0, 1e7});
     visit(self.end_token, Setting{"end_token", "the id that closes a source and a target", 0, 1e7});
+    visit(self.sublayer_settings, Setting{});
   }
 
   void check() const {

@@ -3,6 +3,7 @@
 
 #include "maskattn/autodiff/context.hpp"
 #include "maskattn/layers/distances.hpp"
+#include "maskattn/layers/sublayer_info.hpp"
 
 namespace maskattn {
 

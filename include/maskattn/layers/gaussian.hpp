@@ -27,6 +27,7 @@ class GaussianMask {
     if (Window == GaussianWindow::query) return "gaussian";
     return Window == GaussianWindow::layer ? "gaussian:layer" : "gaussian:fixed";
   }
+  static constexpr SublayerNeeds needs{.whole_sentence = true};
 
   explicit GaussianMask(const MaskSetup<B>& setup)
       : wp_(setup.parameter("query", {setup.dim, setup.query_dim()}, init::xavier())),
@@ -94,7 +95,8 @@ class GaussianMask {
   Var<B> mean_recent_keys(const MaskInput<B>& in, Index size) const {
     const Var<B> zeros = Tensor<B>::zeros({in.k.rows(), 1});
     const AttentionOptions options{.sequences = in.sequences, .causal = true};
-    return attend_to_self(in.context, &wd_, size, zeros, zeros, in.k, mask::sliding_window(size), options);
+    return attend_to_self(in.context, &wd_, size, zeros, zeros, in.k,
+                          hold_for_any_context<B>(mask::sliding_window(size)), options);
   }
 
   /// One row for each sequence. Unlike `mean_pool`, it is one kernel for the whole batch on a GPU.

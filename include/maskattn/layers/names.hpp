@@ -102,23 +102,11 @@ inline bool mentions(const Names& names, const std::string& family) {
   return std::ranges::any_of(names, [&](const std::string& name) { return mentions(name, family); });
 }
 
+/// `Role::cross` begins a sublayer's name with "cross", whatever its mask.
 inline bool has_cross(const Names& names) { return mentions(names, "cross"); }
 
-/// What stands for an encoder's sublayer in a decoder, which knows neither its length nor its tree.
-inline std::string for_decoder(const std::string& name) {
-  if (is_grafted(name)) return '+' + for_decoder(ungrafted(name));
-  if (!mentions(name, "gaussian") && !mentions(name, "tree")) return name;
-  const auto choice = DepthChoice::parse(name);
-  if (!choice) return name == "tree:learned" ? "dman" : "san";
-  const DepthChoice causal{for_decoder(choice->lower), choice->count, for_decoder(choice->upper)};
-  return causal.lower == causal.upper ? causal.lower : causal.text();
-}
-
-/// A decoder's list: its own, or if that is empty, what stands for the encoder's. Unless it says otherwise,
-/// cross-attention goes before its last sublayer.
-inline Names decoder_names(const std::string& stack, const std::string& decoder_stack) {
-  Names names = split_stack(decoder_stack.empty() ? stack : decoder_stack);
-  if (decoder_stack.empty()) std::ranges::transform(names, names.begin(), for_decoder);
+/// A decoder's list. Unless it says otherwise, cross-attention goes before its last sublayer.
+inline Names with_cross(Names names) {
   if (!has_cross(names)) names.insert(names.end() - 1, "cross");
   return names;
 }

@@ -72,17 +72,7 @@ class Setup {
     return part;
   }
 
-  Parameter<B> parameter(const std::string& name, const Shape& shape, const Initializer& initial) const {
-    const std::string full = prefix_ + name;
-    detail::require(std::ranges::none_of(*lists_.front(), [&](const auto& other) { return other.name() == full; }),
-                    "Setup: two parameters are named ", full);
-    const Rng own = rng_.value_or(Rng()).fold(full);
-    const auto element = [&](Index i) { return initial(own, shape, i); };
-    Parameter<B> made = rng_ ? Parameter<B>(full, Tensor<B>::generate(shape, element))
-                             : detail::Access::make<Parameter<B>>(full, shape);
-    for (const List& list : lists_) list->push_back(made);
-    return made;
-  }
+  Parameter<B> parameter(const std::string& name, const Shape& shape, const Initializer& initial) const;
 
   /// The same, but later calls with this name give the parameter that the first one made.
   Parameter<B> shared_parameter(const std::string& name, const Shape& shape, const Initializer& initial) const {
@@ -103,6 +93,19 @@ class Setup {
   std::optional<Rng> rng_;
   std::string prefix_;
 };
+
+template <Backend B>
+Parameter<B> Setup<B>::parameter(const std::string& name, const Shape& shape, const Initializer& initial) const {
+  const std::string full = prefix_ + name;
+  detail::require(std::ranges::none_of(*lists_.front(), [&](const auto& other) { return other.name() == full; }),
+                  "Setup: two parameters are named ", full);
+  const Rng own = rng_.value_or(Rng()).fold(full);
+  const auto element = [&](Index i) { return initial(own, shape, i); };
+  Parameter<B> made =
+      rng_ ? Parameter<B>(full, Tensor<B>::generate(shape, element)) : detail::Access::make<Parameter<B>>(full, shape);
+  for (const List& list : lists_) list->push_back(made);
+  return made;
+}
 
 /// What a sublayer and its mask are built from. It is valid only during their construction.
 template <Backend B = Cpu<float>>

@@ -2,11 +2,9 @@
 #pragma once
 
 #include <string>
-#include <tuple>
-#include <utility>
-#include <variant>
 #include <vector>
 
+#include "maskattn/layers/registry.hpp"
 #include "maskattn/layers/sublayer.hpp"
 
 namespace maskattn {
@@ -41,20 +39,17 @@ struct FirstLayers {
   }
 
   template <Backend B>
-  class Layer {
-   public:
+  static detail::SublayerInfo info() {
+    detail::SublayerInfo both = detail::info_of<Lower, B>();
+    both.include(detail::info_of<Upper, B>());
+    return both;
+  }
+
+  template <Backend B>
+  struct Layer : AnySublayer<B> {
     explicit Layer(const MaskSetup<B>& setup)
-        : chosen_(setup.depth < Count ? Either(std::in_place_index<0>, setup) : Either(std::in_place_index<1>, setup)) {
-    }
-
-    Var<B> operator()(const Context<B>& context, const Var<B>& x, const Flow<B>& flow) const {
-      return std::visit([&](const auto& layer) { return layer(context, x, flow); }, chosen_);
-    }
-
-   private:
-    using Either = std::variant<typename Lower::template Layer<B>, typename Upper::template Layer<B>>;
-
-    Either chosen_;
+        : AnySublayer<B>(setup.depth < Count ? detail::build_sublayer<Lower, B>(setup)
+                                             : detail::build_sublayer<Upper, B>(setup)) {}
   };
 };
 
@@ -69,80 +64,79 @@ struct Grafted {
   }
 
   template <Backend B>
-  struct Layer : S::template Layer<B> {
-    explicit Layer(const MaskSetup<B>& setup) : S::template Layer<B>(marked(setup)) {}
+  static detail::SublayerInfo info() {
+    return detail::info_of<S, B>();
+  }
 
-    static MaskSetup<B> marked(MaskSetup<B> setup) {
+  template <Backend B>
+  struct Layer : AnySublayer<B> {
+    explicit Layer(const MaskSetup<B>& setup) : AnySublayer<B>(build(setup)) {}
+
+    static AnySublayer<B> build(MaskSetup<B> setup) {
       setup.grafted = true;
-      return setup;
+      return detail::build_sublayer<S, B>(setup);
     }
   };
 };
 
-/// One block, as in `Stack<DMAN, SAN, FFN>`. It is a flat tuple, and a model repeats it a run-time number of times, so
-/// compile time does not grow with depth. Sublayer i names its parameters `i.` and so on.
+namespace detail {
+
+/// A stack's type as a value, so that the models are compiled once for all stacks. That of `AnyStack` is empty.
+template <Backend B>
+struct StackType {
+  std::vector<SublayerInfo> infos{};
+  std::vector<SublayerBuilder<B>> builders{};
+};
+
+/// Sublayer i names its parameters `i.` and so on.
+template <Backend B>
+class Block {
+ public:
+  /// Of `type`, or if that is empty, of the sublayers that `stack` names.
+  Block(const MaskSetup<B>& setup, const StackType<B>& type, const std::string& stack = {},
+        const SublayerRegistry<B>& known = {}) {
+    const auto next = [&] { return setup / std::to_string(layers_.size()); };
+    for (const SublayerBuilder<B> build : type.builders) layers_.push_back(build(next()));
+    if (!type.builders.empty()) return;
+    for (const std::string& name : split_names(stack)) layers_.push_back(known.make(name, next()));
+  }
+
+  Var<B> operator()(const Context<B>& context, Var<B> x, const Flow<B>& flow) const {
+    for (const AnySublayer<B>& layer : layers_) x = layer(context, x, flow);
+    return x;
+  }
+
+ private:
+  std::vector<AnySublayer<B>> layers_;
+};
+
+}  // namespace detail
+
+/// One block, as in `Stack<DMAN, SAN, FFN>`. A model repeats it a run-time number of times, so compile time does not
+/// grow with depth.
 template <class... Sublayers>
 struct Stack {
   static_assert(sizeof...(Sublayers) > 0 && (detail::NamesLayer<Sublayers> && ...),
                 "Stack takes sublayers such as SAN or FFN; wrap a mask in MaskAttention<...>");
 
-  /// The sublayers' names. `wanted` is what a config asks for, which only `AnyStack` can follow.
   template <Backend B>
-  static std::vector<std::string> names(const detail::Names& /*wanted*/) {
-    return detail::split_names(detail::join_names({Sublayers::template name<B>()...}));
+  static detail::StackType<B> type() {
+    return {{detail::info_of<Sublayers, B>()...}, {&detail::build_sublayer<Sublayers, B>...}};
   }
 
-// GCC 12 overlooks that a stack is local to a file if its mask is a template in an unnamed namespace.
-#if defined(__GNUC__) && !defined(__clang__)
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wsubobject-linkage"
-#endif
+  /// One block by itself.
   template <Backend B>
-  class Block {
-   public:
-    explicit Block(const MaskSetup<B>& setup, const detail::Names& /*names*/ = {},
-                   const SublayerRegistry<B>& /*known*/ = {})
-        : Block(setup, std::index_sequence_for<Sublayers...>{}) {}
-
-    Var<B> operator()(const Context<B>& context, Var<B> x, const Flow<B>& flow) const {
-      std::apply([&](const auto&... layer) { ((x = layer(context, x, flow)), ...); }, layers_);
-      return x;
-    }
-
-   private:
-    template <std::size_t... I>
-    Block(const MaskSetup<B>& setup, std::index_sequence<I...> /*places*/)
-        : layers_{typename Sublayers::template Layer<B>(setup / std::to_string(I))...} {}
-
-    std::tuple<typename Sublayers::template Layer<B>...> layers_;
+  struct Block : detail::Block<B> {
+    explicit Block(const MaskSetup<B>& setup) : detail::Block<B>(setup, type<B>()) {}
   };
-#if defined(__GNUC__) && !defined(__clang__)
-#pragma GCC diagnostic pop
-#endif
 };
 
 /// The same, listed by `ModelConfig::stack` at run time. It has the matching `Stack`'s tensor names and gives its bits.
 struct AnyStack {
   template <Backend B>
-  static std::vector<std::string> names(const detail::Names& wanted) {
-    return wanted;
+  static detail::StackType<B> type() {
+    return {};
   }
-
-  template <Backend B>
-  class Block {
-   public:
-    Block(const MaskSetup<B>& setup, const detail::Names& names, const SublayerRegistry<B>& known) {
-      for (const std::string& name : names) layers_.push_back(known.make(name, setup / std::to_string(layers_.size())));
-    }
-
-    Var<B> operator()(const Context<B>& context, Var<B> x, const Flow<B>& flow) const {
-      for (const AnySublayer<B>& layer : layers_) x = layer(context, x, flow);
-      return x;
-    }
-
-   private:
-    std::vector<AnySublayer<B>> layers_;
-  };
 };
 
 namespace detail {

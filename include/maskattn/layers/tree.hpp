@@ -15,6 +15,7 @@ struct TreeBanded {
   template <class B>
   struct Mask {
     static std::string name() { return "tree:" + std::to_string(Radius); }
+    static constexpr SublayerNeeds needs{.tree = true};
     auto operator()(const MaskInput<B>& in) const { return mask::tree(in.distances(), Radius); }
   };
 };
@@ -23,6 +24,7 @@ struct TreeBanded {
 template <Backend B>
 struct AnyTreeBand {
   static std::string name() { return "tree:N"; }
+  static constexpr SublayerNeeds needs{.tree = true};
   Index radius;
   explicit AnyTreeBand(const MaskSetup<B>& setup) : radius(setup.number) {}
   auto operator()(const MaskInput<B>& in) const { return mask::tree(in.distances(), radius); }
@@ -33,6 +35,7 @@ template <Backend B>
 class LearnedTreeMask : DynamicMask<B> {
  public:
   static std::string name() { return "tree:learned"; }
+  static constexpr SublayerNeeds needs{.tree = true, .in_decoder = "dman"};
 
   explicit LearnedTreeMask(const MaskSetup<B>& setup)
       : DynamicMask<B>(setup), r_(setup.parameter("distance", {setup.config.reach + 1}, init::constant(0))) {}

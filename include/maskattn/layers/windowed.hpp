@@ -12,12 +12,16 @@ template <Index Size, class Layer>
 struct InWindow {
   static_assert(!std::same_as<Layer, Layer>,
                 "only a MaskAttention has a mask to put a window on; wrap those one by one");
+  static constexpr bool adapts = false;
   using type = Layer;
 };
 
 template <Index Size, class Mask, Role R, Backend B, Index Window>
 struct InWindow<Size, MaskAttentionLayer<Mask, R, B, Window>> {
-  using type = typename MaskAttentionLayer<Mask, R, B, Window>::template WithWindow<Size>;
+  /// A window means nothing where a row sees only itself, or only another sequence.
+  static constexpr bool stays = Pointwise<Mask, R, B> || R == Role::cross || (0 < Window && Window < Size);
+  static constexpr bool adapts = requires(const Mask& mask, const MaskInput<B>& in) { mask.in_window(in, Size); };
+  using type = MaskAttentionLayer<Mask, R, B, (stays ? Window : Size)>;
 };
 
 template <Index Size, class S>
@@ -29,6 +33,14 @@ struct WindowedSublayer {
   static std::string name() {
     constexpr bool unchanged = std::same_as<Layer<B>, typename S::template Layer<B>>;
     return (unchanged ? "" : concat("window", Size, ':')) + S::template name<B>();
+  }
+
+  /// A mask with a form for windows takes the window for the sentence.
+  template <Backend B>
+  static SublayerInfo info() {
+    SublayerInfo declared = info_of<S, B>();
+    if (InWindow<Size, typename S::template Layer<B>>::adapts) declared.needs.whole_sentence = false;
+    return declared;
   }
 };
 

@@ -53,12 +53,10 @@ struct MaskedBatch {
   }
 };
 
-/// As in `Cmlm<Stack<DMAN, SAN, FFN>, Stack<DMAN, SAN, CCAN, FFN>>`. It has a `Seq2Seq`'s parameters, and a layer that
-/// predicts the length. `generate` decodes it by Mask-Predict.
-template <class EncoderStack, class DecoderStack, Backend B = Cpu<float>>
-class Cmlm : public detail::EncoderDecoder<EncoderStack, DecoderStack, B> {
-  using Base = detail::EncoderDecoder<EncoderStack, DecoderStack, B>;
+namespace detail {
 
+template <Backend B>
+class CmlmOn : public EncoderDecoder<B> {
  public:
   static constexpr Objective objective = Objective::cmlm;
   using Batch = MaskedBatch;
@@ -67,13 +65,6 @@ class Cmlm : public detail::EncoderDecoder<EncoderStack, DecoderStack, B> {
     Packed<B> memory;      ///< Without the length slots.
     Var<B> length_logits;  ///< A row for each source. `length_class` gives a length's column.
   };
-
-  Cmlm(const ModelConfig& config, InitialWeights weights, const SublayerRegistry<B>& known = Base::default_sublayers())
-      : Base(resolved(config), weights, known), length_(this->part("length"), config.dim, config.max_positions) {}
-
-  static ModelConfig resolved(const ModelConfig& config) {
-    return detail::with_both_stacks<EncoderStack, DecoderStack, B>(config, objective);
-  }
 
   /// The target's length less the source's, wrapped round. So what is learned at one source length serves all.
   Token length_class(Index source_length, Index target_length) const {
@@ -84,12 +75,12 @@ class Cmlm : public detail::EncoderDecoder<EncoderStack, DecoderStack, B> {
   /// The sources have both markers. The start token is the length slot.
   Encoded encode(const Context<B>& context, const TokenBatch& source) const {
     const Sequences& all = source.sequences();
-    detail::PoolVector<Token> slots;
-    detail::PoolVector<Token> others;
-    detail::PoolVector<Index> lengths;
+    PoolVector<Token> slots;
+    PoolVector<Token> others;
+    PoolVector<Index> lengths;
     for (Index i = 0; i < all.count(); ++i) {
-      detail::require(all.length(i) > 0 && source.tokens()[all.offset(i)] == token::start, "Cmlm: source ", i,
-                      " has no length slot; pack the sources with Marker::both");
+      require(all.length(i) > 0 && source.tokens()[all.offset(i)] == token::start, "Cmlm: source ", i,
+              " has no length slot; pack the sources with Marker::both");
       slots.push_back(static_cast<Token>(all.offset(i)));
       for (Index row = all.offset(i) + 1; row < all.offset(i + 1); ++row) others.push_back(static_cast<Token>(row));
       lengths.push_back(all.length(i) - 1);
@@ -112,21 +103,45 @@ class Cmlm : public detail::EncoderDecoder<EncoderStack, DecoderStack, B> {
       return decode(pass, batch.input, encoded.memory, batch.hidden_rows);
     };
     const Loss<B> tokens = this->output().loss(context, states, batch.hidden_tokens, options);
-    detail::PoolVector<Token> classes;
+    PoolVector<Token> classes;
     for (Index i = 0; i < batch.input.sequences().count(); ++i) {
       classes.push_back(length_class(encoded.memory.sequences.length(i), batch.input.sequences().length(i)));
     }
     return {tokens.total + cross_entropy(encoded.length_logits, classes).total, tokens.surprisals};
   }
 
+ protected:
+  CmlmOn(const ModelConfig& config, InitialWeights weights, const StackTypes<B>& types,
+         const SublayerRegistry<B>& known);
+
  private:
   Linear<B> length_;
 };
 
-/// The model whose stacks are named by its config.
+template <Backend B>
+CmlmOn<B>::CmlmOn(const ModelConfig& config, InitialWeights weights, const StackTypes<B>& types,
+                  const SublayerRegistry<B>& known)
+    : EncoderDecoder<B>(objective, config, weights, types, known),
+      length_(this->part("length"), config.dim, config.max_positions) {}
+
+}  // namespace detail
+
+/// As in `Cmlm<Stack<DMAN, SAN, FFN>, Stack<DMAN, SAN, CCAN, FFN>>`. It has a `Seq2Seq`'s parameters, and a layer that
+/// predicts the length. `generate` decodes it by Mask-Predict.
+template <class EncoderStack, class DecoderStack, Backend B = Cpu<float>>
+struct Cmlm : detail::WithStacks<detail::CmlmOn<B>, EncoderStack, DecoderStack> {
+  using detail::WithStacks<detail::CmlmOn<B>, EncoderStack, DecoderStack>::WithStacks;
+};
+
+/// The model whose stacks are named by its config, as in the program and in saved models.
 template <class B = Cpu<float>>
 struct AnyCmlm : Cmlm<AnyStack, AnyStack, B> {
   using Cmlm<AnyStack, AnyStack, B>::Cmlm;
 };
+
+template <class EncoderStack, class DecoderStack, Backend B>
+struct detail::FindCore<Cmlm<EncoderStack, DecoderStack, B>> : std::type_identity<detail::CmlmOn<B>> {};
+template <class B>
+struct detail::FindCore<AnyCmlm<B>> : std::type_identity<detail::CmlmOn<B>> {};
 
 }  // namespace maskattn

@@ -9,49 +9,56 @@
 #include "maskattn/layers/module.hpp"
 #include "maskattn/layers/positions.hpp"
 #include "maskattn/layers/stack.hpp"
+#include "maskattn/models/resolve.hpp"
 
 namespace maskattn {
 namespace detail {
 
 /// Positions, dropout, the blocks, and the final norm that pre-norm blocks need.
-template <class Stack, Backend B>
+template <Backend B>
 class Tower {
  public:
-  Tower(const Setup<B>& setup, const ModelConfig& config, Index depth, const std::string& stack,
-        const SublayerRegistry<B>& known)
-      : dim_(config.dim), positions_(setup / "positions", config), dropout_(setup.dropout("input", config.dropout)) {
-    if (config.input_norm) input_norm_.emplace(setup / "input_norm", config);
-    const Names names = split_names(stack);
-    blocks_.reserve(depth);
-    for (Index i = 0; i < depth; ++i) {
-      MaskSetup<B> block{setup / "layers" / std::to_string(i), config, i};
-      block.side = &setup;
-      blocks_.emplace_back(block, names, known);
-    }
-    if (config.norm == Norm::pre) norm_.emplace(setup / "norm", config);
-  }
+  /// `depth` blocks of `type`, or if that is empty, of the sublayers that `stack` names.
+  Tower(const Setup<B>& setup, const ModelConfig& config, Index depth, const StackType<B>& type,
+        const std::string& stack, const SublayerRegistry<B>& known);
 
-  Var<B> operator()(const Context<B>& context, Var<B> x, Flow<B> flow) const {
-    require(x.shape().rank() == 2 && x.cols() == dim_, "Encoder: the input has shape ", x.shape(), ", not [rows, ",
-            dim_, "]");
-    if (context.stepping() && !flow.sequences.specified()) flow.sequences = Sequences::uniform(x.rows(), 1);
-    require(context.stream == nullptr || flow.sequences.longest() <= 1,
-            "Encoder: in a stream each row is a channel of its own, but a sequence has ", flow.sequences.longest());
-    flow.sequences = flow.sequences.over(x.rows(), "Encoder");
-    x = positions_(context, x, flow.sequences);
-    x = dropout(input_norm_ ? (*input_norm_)(context, x) : x, context(dropout_), flow.sequences);
-    for (const auto& block : blocks_) x = block(context, std::move(x), flow);
-    return norm_ ? (*norm_)(context, x) : x;
-  }
+  Var<B> operator()(const Context<B>& context, Var<B> x, Flow<B> flow) const;
 
  private:
   Index dim_;
   PositionEncoding<B> positions_;
   std::optional<ModelNorm<B>> input_norm_;
   Dropout dropout_;
-  std::vector<typename Stack::template Block<B>> blocks_;
+  std::vector<Block<B>> blocks_;
   std::optional<ModelNorm<B>> norm_;
 };
+
+template <Backend B>
+Tower<B>::Tower(const Setup<B>& setup, const ModelConfig& config, Index depth, const StackType<B>& type,
+                const std::string& stack, const SublayerRegistry<B>& known)
+    : dim_(config.dim), positions_(setup / "positions", config), dropout_(setup.dropout("input", config.dropout)) {
+  if (config.input_norm) input_norm_.emplace(setup / "input_norm", config);
+  for (Index i = 0; i < depth; ++i) {
+    MaskSetup<B> block{setup / "layers" / std::to_string(i), config, i};
+    block.side = &setup;
+    blocks_.emplace_back(block, type, stack, known);
+  }
+  if (config.norm == Norm::pre) norm_.emplace(setup / "norm", config);
+}
+
+template <Backend B>
+Var<B> Tower<B>::operator()(const Context<B>& context, Var<B> x, Flow<B> flow) const {
+  require(x.shape().rank() == 2 && x.cols() == dim_, "Encoder: the input has shape ", x.shape(), ", not [rows, ", dim_,
+          "]");
+  if (context.stepping() && !flow.sequences.specified()) flow.sequences = Sequences::uniform(x.rows(), 1);
+  require(context.stream == nullptr || flow.sequences.longest() <= 1,
+          "Encoder: in a stream each row is a channel of its own, but a sequence has ", flow.sequences.longest());
+  flow.sequences = flow.sequences.over(x.rows(), "Encoder");
+  x = positions_(context, x, flow.sequences);
+  x = dropout(input_norm_ ? (*input_norm_)(context, x) : x, context(dropout_), flow.sequences);
+  for (const Block<B>& block : blocks_) x = block(context, std::move(x), flow);
+  return norm_ ? (*norm_)(context, x) : x;
+}
 
 /// A module with settings.
 template <Backend B>
@@ -60,22 +67,45 @@ class Model : public Module<B> {
   Model(Model&&) noexcept = default;
   Model& operator=(Model&&) noexcept = default;
 
-  /// As given, but with the stacks' names as they really are.
-  const ModelConfig& config() const { return config_; }
+  /// As given, but with the stacks' names and their sublayers' settings as they really are.
+  const ModelConfig& config() const { return resolved_.config; }
+
+  /// Whether a sublayer reads the dependency tree of each source.
+  bool needs_trees() const { return resolved_.needs_trees; }
 
  protected:
-  Model(const Setup<B>& source, ModelConfig config) : Module<B>(source), config_(std::move(config)) { config_.check(); }
+  Model(const Setup<B>& source, ResolvedConfig resolved) : Module<B>(source), resolved_(std::move(resolved)) {
+    config().check();
+  }
   ~Model() = default;
 
  private:
-  ModelConfig config_;
+  ResolvedConfig resolved_;
 };
 
-template <class Stack, Backend B>
-ModelConfig with_encoder_stack(ModelConfig config) {
-  config.stack = join_names(Stack::template names<B>(split_stack(config.stack)));
-  return config;
-}
+// A model's code depends only on its backend, and is in a class whose name ends in On. The public class adds the types
+// of its stacks.
+
+template <Backend B>
+class EncoderOn : public Model<B> {
+ public:
+  Var<B> operator()(const Context<B>& context, const Var<B>& x, const Flow<B>& flow = {}) const {
+    return tower_(context, x, flow);
+  }
+
+ protected:
+  EncoderOn(const Setup<B>& source, const ModelConfig& config, const StackType<B>& type,
+            const SublayerRegistry<B>& known);
+
+ private:
+  Tower<B> tower_;
+};
+
+template <Backend B>
+EncoderOn<B>::EncoderOn(const Setup<B>& source, const ModelConfig& config, const StackType<B>& type,
+                        const SublayerRegistry<B>& known)
+    : Model<B>(source.prefix().empty() ? source / "encoder" : source, resolve_encoder(config, type.infos, known)),
+      tower_(this->setup(), this->config(), config.layers, type, this->config().stack, known) {}
 
 }  // namespace detail
 
@@ -84,7 +114,7 @@ ModelConfig with_encoder_stack(ModelConfig config) {
 ///     Encoder<Stack<DMAN, SAN, FFN>> encoder({.layers = 6, .dim = 512, .heads = 4, .ffn_dim = 1024}, Rng(1));
 ///     Var y = encoder({}, x, {.sequences = {12, 30}});
 template <class Stack, Backend B = Cpu<float>>
-class Encoder : public detail::Model<B> {
+class Encoder : public detail::EncoderOn<B> {
  public:
   Encoder(const ModelConfig& config, InitialWeights weights,
           const SublayerRegistry<B>& known = detail::default_registry<B, Stack>())
@@ -93,16 +123,7 @@ class Encoder : public detail::Model<B> {
   /// As a part of a `Module`. One that stands alone is named "encoder".
   Encoder(const Setup<B>& source, const ModelConfig& config,
           const SublayerRegistry<B>& known = detail::default_registry<B, Stack>())
-      : detail::Model<B>(source.prefix().empty() ? source / "encoder" : source,
-                         detail::with_encoder_stack<Stack, B>(config)),
-        tower_(this->setup(), config, config.layers, this->config().stack, known) {}
-
-  Var<B> operator()(const Context<B>& context, const Var<B>& x, const Flow<B>& flow = {}) const {
-    return tower_(context, x, flow);
-  }
-
- private:
-  detail::Tower<Stack, B> tower_;
+      : detail::EncoderOn<B>(source, config, Stack::template type<B>(), known) {}
 };
 
 }  // namespace maskattn

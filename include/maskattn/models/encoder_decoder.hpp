@@ -1,43 +1,19 @@
-// What `Seq2Seq` and `Cmlm` share: the token tables, the two towers, and the rules for their stacks.
+// What `Seq2Seq` and `Cmlm` share: the token tables and the two towers.
 #pragma once
 
 #include <span>
 
 #include "maskattn/models/batch.hpp"
-#include "maskattn/models/encoder.hpp"
-#include "maskattn/models/objective.hpp"
 #include "maskattn/models/token_table.hpp"
+#include "maskattn/models/with_stacks.hpp"
 
 namespace maskattn::detail {
 
-/// The config with both stacks and depths spelled out.
-template <class EncoderStack, class DecoderStack, Backend B>
-ModelConfig with_both_stacks(ModelConfig config, Objective objective) {
-  const Names decoder = DecoderStack::template names<B>(decoder_names(config.stack, config.decoder_stack));
-  config = with_encoder_stack<EncoderStack, B>(config);
-  config.decoder_stack = join_names(decoder);
-  if (config.decoder_layers == 0) config.decoder_layers = config.layers;
-
-  if (objective == Objective::cmlm) require_own_markers(config, objective);
-  require(!has_cross(split_names(config.stack)), "the encoder's stack, ", config.stack,
-          ", has cross-attention, which belongs in the decoder");
-  const auto expect = [&](bool holds, const char* fault) {
-    require(holds, "the decoder's stack, ", config.decoder_stack, ", has ", fault);
-  };
-  expect(has_cross(decoder), "no Cross, so it could not see the source");
-  expect(!mentions(decoder, "tree"), "a tree mask, but only a source has a tree; it belongs in the encoder");
-  expect(objective == Objective::cmlm || !mentions(decoder, "gaussian"),
-         "a Gaussian mask, which would reveal the target's length; it belongs in the encoder");
-  return config;
-}
-
-template <class EncoderStack, class DecoderStack, Backend B>
+template <Backend B>
 class EncoderDecoder : public Model<B> {
  public:
   EncoderDecoder(EncoderDecoder&&) noexcept = default;
   EncoderDecoder& operator=(EncoderDecoder&&) noexcept = default;
-
-  static SublayerRegistry<B> default_sublayers() { return default_registry<B, EncoderStack, DecoderStack>(); }
 
   Var<B> logits(const Context<B>& context, const Var<B>& states) const { return output_.logits(context, states); }
 
@@ -45,13 +21,15 @@ class EncoderDecoder : public Model<B> {
   const OutputLayer<B>& output() const { return output_; }
 
  protected:
-  EncoderDecoder(const ModelConfig& config, InitialWeights weights, const SublayerRegistry<B>& known)
-      : Model<B>(weights, config),
-        source_table_(this->part(config.tie_embeddings ? "embedding" : "source_embedding"), config),
-        target_table_(config.tie_embeddings ? source_table_ : TokenTable<B>(this->part("target_embedding"), config)),
-        output_(this->part("output"), config, target_table_),
-        encoder_(this->part("encoder"), config, config.layers, config.stack, known),
-        decoder_(this->part("decoder"), config, config.decoder_layers, config.decoder_stack, known) {}
+  EncoderDecoder(Objective objective, const ModelConfig& wanted, InitialWeights weights, const StackTypes<B>& types,
+                 const SublayerRegistry<B>& known)
+      : Model<B>(weights, resolve_model(objective, wanted, types.first.infos, types.second.infos, known)),
+        source_table_(this->part(wanted.tie_embeddings ? "embedding" : "source_embedding"), wanted),
+        target_table_(wanted.tie_embeddings ? source_table_ : TokenTable<B>(this->part("target_embedding"), wanted)),
+        output_(this->part("output"), wanted, target_table_),
+        encoder_(this->part("encoder"), this->config(), wanted.layers, types.first, this->config().stack, known),
+        decoder_(this->part("decoder"), this->config(), this->config().decoder_layers, types.second,
+                 this->config().decoder_stack, known) {}
   ~EncoderDecoder() = default;
 
   Var<B> run_encoder(const Context<B>& context, const TokenBatch& source) const {
@@ -68,8 +46,8 @@ class EncoderDecoder : public Model<B> {
   TokenTable<B> source_table_;
   TokenTable<B> target_table_;
   OutputLayer<B> output_;
-  Tower<EncoderStack, B> encoder_;
-  Tower<DecoderStack, B> decoder_;
+  Tower<B> encoder_;
+  Tower<B> decoder_;
 };
 
 }  // namespace maskattn::detail

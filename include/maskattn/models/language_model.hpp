@@ -6,9 +6,8 @@
 #include <vector>
 
 #include "maskattn/models/batch.hpp"
-#include "maskattn/models/encoder.hpp"
-#include "maskattn/models/objective.hpp"
 #include "maskattn/models/token_table.hpp"
+#include "maskattn/models/with_stacks.hpp"
 
 namespace maskattn {
 
@@ -55,33 +54,13 @@ struct TextBatch {
   }
 };
 
-/// As in `LanguageModel<Stack<DMAN, SAN, FFN>>`. It has `layers` blocks of `stack`, and reads no decoder setting.
-template <class Stack, Backend B = Cpu<float>>
-class LanguageModel : public detail::Model<B> {
+namespace detail {
+
+template <Backend B>
+class LanguageModelOn : public Model<B> {
  public:
   static constexpr Objective objective = Objective::lm;
   using Batch = TextBatch;
-
-  LanguageModel(const ModelConfig& config, InitialWeights weights,
-                const SublayerRegistry<B>& known = default_sublayers())
-      : detail::Model<B>(weights, resolved(config)),
-        input_table_(this->part("embedding"), config),
-        output_(this->part("output"), config, input_table_),
-        decoder_(this->part("decoder"), config, config.layers, this->config().stack, known) {}
-
-  static SublayerRegistry<B> default_sublayers() { return detail::default_registry<B, Stack>(); }
-
-  static ModelConfig resolved(ModelConfig config) {
-    config = detail::with_encoder_stack<Stack, B>(config);
-    config.decoder_stack.clear();
-    config.decoder_layers = 0;
-    detail::require_own_markers(config, objective);
-    for (const char* family : {"cross", "gaussian", "tree"}) {
-      detail::require(!detail::mentions(detail::split_names(config.stack), family), "the stack ", config.stack, " has ",
-                      family, ", but a language model has no source, no tree and no length to go by");
-    }
-    return config;
-  }
 
   /// The state after each token. With a cache in the context, each token is the next of one hypothesis.
   Var<B> decode(const Context<B>& context, std::span<const Token> tokens, const Sequences& sequences = {}) const {
@@ -91,7 +70,7 @@ class LanguageModel : public detail::Model<B> {
   Var<B> logits(const Context<B>& context, const Var<B>& states) const { return output_.logits(context, states); }
 
   /// For the library's own search.
-  const detail::OutputLayer<B>& output() const { return output_; }
+  const OutputLayer<B>& output() const { return output_; }
 
   /// Summed over the batch's target tokens.
   Loss<B> loss(const Context<B>& context, const TextBatch& batch, const LossOptions& options = {}) const {
@@ -102,16 +81,41 @@ class LanguageModel : public detail::Model<B> {
     return output_.loss(context, states, batch.target_tokens, options);
   }
 
+ protected:
+  LanguageModelOn(const ModelConfig& config, InitialWeights weights, const StackTypes<B>& types,
+                  const SublayerRegistry<B>& known);
+
  private:
-  detail::TokenTable<B> input_table_;
-  detail::OutputLayer<B> output_;
-  detail::Tower<Stack, B> decoder_;
+  TokenTable<B> input_table_;
+  OutputLayer<B> output_;
+  Tower<B> decoder_;
 };
 
-/// The model whose stack is named by its config.
+template <Backend B>
+LanguageModelOn<B>::LanguageModelOn(const ModelConfig& config, InitialWeights weights, const StackTypes<B>& types,
+                                    const SublayerRegistry<B>& known)
+    : Model<B>(weights, resolve_model(objective, config, types.first.infos, {}, known)),
+      input_table_(this->part("embedding"), config),
+      output_(this->part("output"), config, input_table_),
+      decoder_(this->part("decoder"), this->config(), config.layers, types.first, this->config().stack, known) {}
+
+}  // namespace detail
+
+/// As in `LanguageModel<Stack<DMAN, SAN, FFN>>`. It has `layers` blocks of `stack`, and reads no decoder setting.
+template <class Stack, Backend B = Cpu<float>>
+struct LanguageModel : detail::WithStacks<detail::LanguageModelOn<B>, Stack> {
+  using detail::WithStacks<detail::LanguageModelOn<B>, Stack>::WithStacks;
+};
+
+/// The model whose stack is named by its config, as in the program and in saved models.
 template <class B = Cpu<float>>
 struct AnyLanguageModel : LanguageModel<AnyStack, B> {
   using LanguageModel<AnyStack, B>::LanguageModel;
 };
+
+template <class Stack, Backend B>
+struct detail::FindCore<LanguageModel<Stack, B>> : std::type_identity<detail::LanguageModelOn<B>> {};
+template <class B>
+struct detail::FindCore<AnyLanguageModel<B>> : std::type_identity<detail::LanguageModelOn<B>> {};
 
 }  // namespace maskattn

@@ -6,23 +6,12 @@
 #include "maskattn/models/encoder_decoder.hpp"
 
 namespace maskattn {
+namespace detail {
 
-/// As in `Seq2Seq<Stack<DMAN, SAN, FFN>, Stack<DMAN, SAN, Cross, FFN>>`. Threads may share one for inference.
-template <class EncoderStack, class DecoderStack, Backend B = Cpu<float>>
-class Seq2Seq : public detail::EncoderDecoder<EncoderStack, DecoderStack, B> {
-  using Base = detail::EncoderDecoder<EncoderStack, DecoderStack, B>;
-
+template <Backend B>
+class Seq2SeqOn : public EncoderDecoder<B> {
  public:
   static constexpr Objective objective = Objective::autoregressive;
-
-  Seq2Seq(const ModelConfig& config, InitialWeights weights,
-          const SublayerRegistry<B>& known = Base::default_sublayers())
-      : Base(resolved(config), weights, known) {}
-
-  /// The config that a model made from `config` would report: both stacks and depths spelled out.
-  static ModelConfig resolved(const ModelConfig& config) {
-    return detail::with_both_stacks<EncoderStack, DecoderStack, B>(config, objective);
-  }
 
   Packed<B> encode(const Context<B>& context, const TokenBatch& source) const {
     return {this->run_encoder(context, source), source.sequences()};
@@ -36,12 +25,29 @@ class Seq2Seq : public detail::EncoderDecoder<EncoderStack, DecoderStack, B> {
 
   /// Summed over the batch's target tokens, whose logits are never all in memory.
   Loss<B> loss(const Context<B>& context, const PairBatch& batch, const LossOptions& options = {}) const {
-    const detail::Markers markers = detail::markers_of(this->config());
+    const Markers markers = markers_of(this->config());
     const auto states = [&](const Context<B>& pass) {
       return decode(pass, batch.input.tokens(markers), batch.input.sequences(), encode(pass, batch.source));
     };
     return this->output().loss(context, states, batch.target.tokens(markers), options);
   }
+
+ protected:
+  Seq2SeqOn(const ModelConfig& config, InitialWeights weights, const StackTypes<B>& types,
+            const SublayerRegistry<B>& known);
+};
+
+template <Backend B>
+Seq2SeqOn<B>::Seq2SeqOn(const ModelConfig& config, InitialWeights weights, const StackTypes<B>& types,
+                        const SublayerRegistry<B>& known)
+    : EncoderDecoder<B>(objective, config, weights, types, known) {}
+
+}  // namespace detail
+
+/// As in `Seq2Seq<Stack<DMAN, SAN, FFN>, Stack<DMAN, SAN, Cross, FFN>>`. Threads may share one for inference.
+template <class EncoderStack, class DecoderStack, Backend B = Cpu<float>>
+struct Seq2Seq : detail::WithStacks<detail::Seq2SeqOn<B>, EncoderStack, DecoderStack> {
+  using detail::WithStacks<detail::Seq2SeqOn<B>, EncoderStack, DecoderStack>::WithStacks;
 };
 
 /// The model whose stacks are named by its config, as in the program and in saved models.
@@ -49,5 +55,10 @@ template <class B = Cpu<float>>
 struct AnySeq2Seq : Seq2Seq<AnyStack, AnyStack, B> {
   using Seq2Seq<AnyStack, AnyStack, B>::Seq2Seq;
 };
+
+template <class EncoderStack, class DecoderStack, Backend B>
+struct detail::FindCore<Seq2Seq<EncoderStack, DecoderStack, B>> : std::type_identity<detail::Seq2SeqOn<B>> {};
+template <class B>
+struct detail::FindCore<AnySeq2Seq<B>> : std::type_identity<detail::Seq2SeqOn<B>> {};
 
 }  // namespace maskattn

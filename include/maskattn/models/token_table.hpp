@@ -9,7 +9,6 @@
 #include "maskattn/autodiff/context.hpp"
 #include "maskattn/core/function_ref.hpp"
 #include "maskattn/layers/setup.hpp"
-#include "maskattn/models/objective.hpp"
 #include "maskattn/ops/cross_entropy.hpp"
 #include "maskattn/ops/linear.hpp"
 
@@ -89,12 +88,5 @@ concept HasPlainLogits = requires(const Model& model) {
   { model.output() } -> std::same_as<const OutputLayer<typename Model::backend_type>&>;
   declared_together(&Model::logits, &Model::output);
 };
-
-/// For the models that write `token::start` and `token::end` into their batches themselves.
-inline void require_own_markers(const ModelConfig& config, Objective objective) {
-  require(markers_of(config) == Markers{}, "settings start_token and end_token are ", config.start_token, " and ",
-          config.end_token, ", as in a pretrained model, but ", in_words(objective), " needs ", token::start, " and ",
-          token::end);
-}
 
 }  // namespace maskattn::detail

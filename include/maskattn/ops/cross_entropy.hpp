@@ -81,7 +81,11 @@ struct RowLosses {
     const Index count = logits.rows() / passes();
     const Tensor<B> by_target = logits.reshape({count, passes() * logits.cols()});
     const Tensor<B> own = losses.slice(0, first, count).reshape({count, 1});
-    passes() == 1 ? score(first, by_target, own, gradient) : score_both(first, by_target, own);
+    if (passes() == 1) {
+      score(first, by_target, own, gradient);
+    } else {
+      score_both(first, by_target, own);
+    }
     if (options.class_weights.empty() && options.row_weights.empty()) return;
 
     const auto weights = Tensor<B>::generate({count, 1}, [&](Index i) {
@@ -114,52 +118,45 @@ struct RowLosses {
   }
 };
 
-}  // namespace detail
-
-/// One target for each row of logits.
-template <TensorExpression X, class B = detail::BackendOf<X>>
-Loss<B> cross_entropy(const X& input, std::span<const Token> targets, const LossOptions& options = {}) {
-  const Var<B> logits = input;
-  detail::RowLosses<B> rows{targets, options, logits.tracked()};
+template <Backend B>
+Loss<B> loss_of_logits(const Var<B>& logits, std::span<const Token> targets, const LossOptions& options) {
+  RowLosses<B> rows{targets, options, logits.tracked()};
   rows.check(logits.shape(), logits.cols());
   const Tensor<B> d_logits = logits.value().clone();
   rows.compute(0, d_logits);
-  const auto adjoint = [logits, d_logits](const Tensor<B>& dy) { detail::gradient_of(logits)->add(d_logits * dy); };
-  return {detail::Recorder(logits).result("cross_entropy", sum(rows.losses).value(), adjoint), rows.surprisals};
+  const auto adjoint = [logits, d_logits](const Tensor<B>& dy) { gradient_of(logits)->add(d_logits * dy); };
+  return {Recorder(logits).result("cross_entropy", sum(rows.losses).value(), adjoint), rows.surprisals};
 }
 
-/// `cross_entropy(linear(x, weight, bias), ...)` without the logits of the whole batch: a block of rows is projected,
-/// scored and differentiated while it is in the cache, and the backward pass only scales what that found.
-template <TensorExpression X, class B = detail::BackendOf<X>>
-Loss<B> linear_cross_entropy(const X& input, const detail::VarOf<X>& weight, std::span<const Token> targets,
-                             const LossOptions& options = {}, const detail::VarOf<X>& bias = {}) {
-  const Var<B> x = input;
-  detail::require(x.shape().rank() == 2 && weight.shape().rank() == 2 && x.cols() == weight.cols(),
-                  "linear_cross_entropy: x has shape ", x.shape(), " and the weight ", weight.shape(),
-                  "; it takes [rows, width] and [tokens, width]");
+template <Backend B>
+Loss<B> loss_of_states(const Var<B>& x, const Var<B>& weight, const Var<B>& bias, std::span<const Token> targets,
+                       const LossOptions& options) {
+  require(x.shape().rank() == 2 && weight.shape().rank() == 2 && x.cols() == weight.cols(),
+          "linear_cross_entropy: x has shape ", x.shape(), " and the weight ", weight.shape(),
+          "; it takes [rows, width] and [tokens, width]");
   const Tensor<B> shift = bias.defined() ? bias.value().contiguous() : Tensor<B>();
-  detail::require(!shift.defined() || shift.shape() == Shape{weight.rows()},
-                  "linear_cross_entropy: the bias has shape ", shift.shape(), " for ", weight.rows(), " tokens");
-  const detail::Recorder recorder(x, weight, bias);
-  detail::RowLosses<B> rows{targets, options, recorder.recording()};
+  require(!shift.defined() || shift.shape() == Shape{weight.rows()}, "linear_cross_entropy: the bias has shape ",
+          shift.shape(), " for ", weight.rows(), " tokens");
+  const Recorder recorder(x, weight, bias);
+  RowLosses<B> rows{targets, options, recorder.recording()};
   rows.check(x.shape(), weight.rows());
 
-  const Index blocks = detail::ceil_div(x.rows(), B::grain.loss_rows);
+  const Index blocks = ceil_div(x.rows(), B::grain.loss_rows);
   Tensor<B> dx = x.tracked() ? Tensor<B>::empty(x.shape()) : Tensor<B>();
-  detail::Gradient<B> dw(weight.shape());
-  detail::Gradient<B> db({weight.rows()});
+  Gradient<B> dw(weight.shape());
+  Gradient<B> db({weight.rows()});
   for (Index block = 0; block < blocks; ++block) {
     const Index first_target = block * std::ssize(targets) / blocks;
     const Index first = rows.passes() * first_target;
     const Index count = rows.passes() * ((block + 1) * std::ssize(targets) / blocks) - first;
     const auto states = x.value().slice(0, first, count).view().matrix();
     auto logits = Tensor<B>::empty({count, weight.rows()});
-    detail::multiply_by(logits.mutable_view().matrix(), states, weight, true,
-                        {.bias = shift.defined() ? shift.view().data() : nullptr});
+    multiply_by(logits.mutable_view().matrix(), states, weight, true,
+                {.bias = shift.defined() ? shift.view().data() : nullptr});
     rows.compute(first_target, logits);
 
     const auto g = logits.view().matrix();
-    if (x.tracked()) detail::multiply_by(dx.slice(0, first, count).mutable_view().matrix(), g, weight, false, {});
+    if (x.tracked()) multiply_by(dx.slice(0, first, count).mutable_view().matrix(), g, weight, false, {});
     if (bias.tracked()) db.add(logits);
     if (weight.tracked()) {
       const auto out = dw.output();
@@ -168,11 +165,27 @@ Loss<B> linear_cross_entropy(const X& input, const detail::VarOf<X>& weight, std
   }
 
   const auto adjoint = [x, weight, bias, dx, dw, db](const Tensor<B>& dy) {
-    if (x.tracked()) detail::gradient_of(x)->add(dx * dy);
-    if (weight.tracked()) detail::gradient_of(weight)->add(dw.value() * dy);
-    if (bias.tracked()) detail::gradient_of(bias)->add(db.value() * dy);
+    if (x.tracked()) gradient_of(x)->add(dx * dy);
+    if (weight.tracked()) gradient_of(weight)->add(dw.value() * dy);
+    if (bias.tracked()) gradient_of(bias)->add(db.value() * dy);
   };
   return {recorder.result("linear_cross_entropy", sum(rows.losses).value(), adjoint), rows.surprisals};
+}
+
+}  // namespace detail
+
+/// One target for each row of logits.
+template <TensorExpression X, class B = detail::BackendOf<X>>
+Loss<B> cross_entropy(const X& input, std::span<const Token> targets, const LossOptions& options = {}) {
+  return detail::loss_of_logits<B>(input, targets, options);
+}
+
+/// `cross_entropy(linear(x, weight, bias), ...)` without the logits of the whole batch: a block of rows is projected,
+/// scored and differentiated while it is in the cache, and the backward pass only scales what that found.
+template <TensorExpression X, class B = detail::BackendOf<X>>
+Loss<B> linear_cross_entropy(const X& input, const detail::VarOf<X>& weight, std::span<const Token> targets,
+                             const LossOptions& options = {}, const detail::VarOf<X>& bias = {}) {
+  return detail::loss_of_states<B>(input, weight, bias, targets, options);
 }
 
 }  // namespace maskattn

@@ -7,21 +7,22 @@
 #include <vector>
 
 #include "maskattn/decode/options.hpp"
-#include "maskattn/models/batch.hpp"
+#include "maskattn/decode/request.hpp"
+#include "maskattn/models/loss.hpp"
 #include "maskattn/train/batching.hpp"
 #include "maskattn/train/shards.hpp"
 
 namespace maskattn {
 namespace detail {
 
-/// What `visit(batch)` gives for each shard of a rank's examples, in their order. The shards run in parallel.
-template <class Model, class Result, class Visit>
-std::vector<Result> map_shards(std::span<const Example> examples, const Visit& visit, const RankPlace& place = {}) {
-  using B = typename Model::backend_type;
+/// What `visit(loss)` gives for each shard of a rank's examples, in their order. The shards run in parallel.
+template <class Result, Backend B, class Visit>
+std::vector<Result> map_shards(const ModelLoss<B>& model, std::span<const Example> examples, const Visit& visit,
+                               const RankPlace& place = {}) {
   const PoolVector<Index> all = every_index(std::ssize(examples));
   const auto shards = split_into_shards(examples, share_of(examples, all, place), in_grain<B>({}));
   std::vector<Result> results(shards.size());
-  B::for_each(std::ssize(shards), [&](Index i) { results[i] = visit(batch_for<Model>(examples, shards[i])); });
+  B::for_each(std::ssize(shards), [&](Index i) { results[i] = visit(*model.on(examples, shards[i])); });
   return results;
 }
 
@@ -38,52 +39,30 @@ inline double mean_of(std::span<const Tally> parts, Ranks* ranks = nullptr) {
   return total / summed(ranks, static_cast<double>(all.count));
 }
 
-}  // namespace detail
-
-/// The loss for each predicted token, without dropout or smoothing. A `Cmlm` hides the same tokens in every call.
-/// Ranks that all call it with the same examples share the work.
-template <class Model>
-double evaluate(const Model& model, std::span<const Example> examples, Ranks* ranks = nullptr) {
-  detail::require(!examples.empty(), "evaluate: there are no examples");
-  const auto tally = [&](const auto& batch) {
-    return detail::Tally{model.loss({}, batch).total.item(), batch.predicted()};
-  };
-  return detail::mean_of(detail::map_shards<Model, detail::Tally>(examples, tally, detail::place_of(ranks)), ranks);
+template <Backend B>
+double mean_loss(const ModelLoss<B>& model, std::span<const Example> examples, Ranks* ranks) {
+  require(!examples.empty(), "evaluate: there are no examples");
+  const auto tally = [](const BatchLoss<B>& loss) { return Tally{loss({}, {}).total.item(), loss.predicted}; };
+  return mean_of(map_shards<Tally>(model, examples, tally, place_of(ranks)), ranks);
 }
 
-template <class Model>
-double perplexity(const Model& model, std::span<const Example> examples) {
-  static_assert(detail::objective_of<Model> != Objective::cmlm, "a Cmlm gives a text no probability");
-  return std::exp(evaluate(model, examples));
-}
-
-/// The same numbers that a search reports for an output.
-struct PairScore {
-  std::vector<double> tokens{};  ///< The log-probability of each target token, and then of the end token.
-  double log_probability = 0;    ///< Their sum.
-  double score = 0;              ///< After the length penalty.
-};
-
-/// For a `LanguageModel`, the source is the start of a line and the target its rest.
-template <class Model>
-std::vector<PairScore> score_pairs(const Model& model, std::span<const Example> pairs,
-                                   const SearchOptions& options = {}) {
-  static_assert(detail::objective_of<Model> != Objective::cmlm, "a Cmlm gives a target no probability");
+template <Backend B>
+std::vector<PairScore> pair_scores(const ModelLoss<B>& model, Objective objective, std::span<const Example> pairs,
+                                   const SearchOptions& options) {
   std::vector<Example> lines;
-  if constexpr (detail::objective_of<Model> == Objective::lm) {
-    lines.assign(pairs.begin(), pairs.end());
-    for (Example& line : lines) {
-      line.source.insert(line.source.begin(), token::end);
-      line.target.push_back(token::end);
-    }
+  if (objective == Objective::lm) lines.assign(pairs.begin(), pairs.end());
+  for (Example& line : lines) {
+    line.source.insert(line.source.begin(), token::end);
+    line.target.push_back(token::end);
   }
-  const auto shards = detail::map_shards<Model, std::vector<typename Model::backend_type::Scalar>>(
-      lines.empty() ? pairs : lines, [&](const auto& batch) { return model.loss({}, batch).surprisals.to_vector(); });
-
+  const auto shards = map_shards<std::vector<typename B::Scalar>>(
+      model, lines.empty() ? pairs : lines,
+      [](const BatchLoss<B>& loss) { return loss({}, {}).surprisals.to_vector(); });
   std::vector<double> all;
   for (const auto& shard : shards) {
     for (const double surprisal : shard) all.push_back(-surprisal);
   }
+
   std::vector<PairScore> scores;
   for (auto first = all.begin(); const Example& pair : pairs) {
     const Index length = std::ssize(pair.target) + 1;
@@ -93,6 +72,29 @@ std::vector<PairScore> score_pairs(const Model& model, std::span<const Example> 
     first += length;
   }
   return scores;
+}
+
+}  // namespace detail
+
+/// The loss for each predicted token, without dropout or smoothing. A `Cmlm` hides the same tokens in every call.
+/// Ranks that all call it with the same examples share the work.
+template <class Model>
+double evaluate(const Model& model, std::span<const Example> examples, Ranks* ranks = nullptr) {
+  return detail::mean_loss<typename Model::backend_type>(model, examples, ranks);
+}
+
+template <class Model>
+double perplexity(const Model& model, std::span<const Example> examples) {
+  static_assert(detail::objective_of<Model> != Objective::cmlm, "a Cmlm gives a text no probability");
+  return std::exp(evaluate(model, examples));
+}
+
+/// For a `LanguageModel`, the source is the start of a line and the target its rest.
+template <class Model>
+std::vector<PairScore> score_pairs(const Model& model, std::span<const Example> pairs,
+                                   const SearchOptions& options = {}) {
+  static_assert(detail::objective_of<Model> != Objective::cmlm, "a Cmlm gives a target no probability");
+  return detail::pair_scores<typename Model::backend_type>(model, detail::objective_of<Model>, pairs, options);
 }
 
 }  // namespace maskattn

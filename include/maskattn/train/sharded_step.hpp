@@ -29,7 +29,7 @@ class Shard {
   auto per_sequence(const auto& all) const { return members_.of(all); }
 
  private:
-  struct Run {
+  struct Range {
     Index first;
     Index count;
     Index total;
@@ -53,8 +53,8 @@ class Shard {
   };
 
   Sequences sequences_;
-  Run rows_;
-  Run members_;
+  Range rows_;
+  Range members_;
 };
 
 struct ShardOptions {

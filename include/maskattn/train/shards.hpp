@@ -24,28 +24,14 @@ TrainConfig in_grain(TrainConfig config) {
 template <Backend B>
 class ShardedGradients {
  public:
+  using ShardLoss = FunctionRef<Var<B>(const Context<B>&, Index shard)>;
+
   explicit ShardedGradients(Index sets) : sets_(sets) {}
 
   /// The gradient of the sum of `loss(context, shard)` over all shards. It is valid until the next call. With an
   /// exchange over `sets()`, it is the sum over all ranks, once that has finished.
-  template <class ShardLoss>
-  const Gradients<B>& compute(Index shards, const Rng& dropout, const ShardLoss& loss,
-                              GradientExchange<B>* exchange = nullptr) {
-    const Index used = std::min(shards, std::ssize(sets_));
-    for (Gradients<B>& set : sets_) set.clear();
-    if (exchange != nullptr) exchange->begin(used);
-    B::for_each(used, [&](Index set) {
-      for (Index shard = set; shard < shards; shard += used) {
-        const auto pass = [&] {
-          Tape tape;
-          tape.backward(loss(Context<B>{&tape, &sets_[set], dropout}, shard));
-        };
-        exchange != nullptr&& shard + used >= shards ? exchange->last_pass(set, pass) : pass();
-      }
-    });
-    if (exchange == nullptr) add_up(used);
-    return total();
-  }
+  const Gradients<B>& compute(Index shards, const Rng& dropout, ShardLoss loss,
+                              GradientExchange<B>* exchange = nullptr);
 
   const Gradients<B>& total() const { return sets_.front(); }
   std::span<Gradients<B>> sets() { return sets_; }
@@ -71,5 +57,29 @@ class ShardedGradients {
 
   std::vector<Gradients<B>> sets_;
 };
+
+template <Backend B>
+const Gradients<B>& ShardedGradients<B>::compute(Index shards, const Rng& dropout, ShardLoss loss,
+                                                 GradientExchange<B>* exchange) {
+  const Index used = std::min(shards, std::ssize(sets_));
+  for (Gradients<B>& set : sets_) set.clear();
+  if (exchange != nullptr) exchange->begin(used);
+  B::for_each(used, [&](Index set) {
+    for (Index shard = set; shard < shards; shard += used) {
+      const auto pass = [&] {
+        Tape tape;
+        tape.backward(loss(Context<B>{&tape, &sets_[set], dropout}, shard));
+      };
+      const bool last_of_its_set = shard + used >= shards;
+      if (exchange != nullptr && last_of_its_set) {
+        exchange->last_pass(set, pass);
+      } else {
+        pass();
+      }
+    }
+  });
+  if (exchange == nullptr) add_up(used);
+  return total();
+}
 
 }  // namespace maskattn::detail

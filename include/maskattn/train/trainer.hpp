@@ -40,31 +40,12 @@ namespace detail {
 inline constexpr const char* against_divergence =
     ". Lower the rate, lengthen the warmup or set clip_norm, and go on from the last checkpoint if there is one";
 
-}  // namespace detail
-
-/// The model and the examples must outlive it. A seed gives the same bits on any number of threads.
-///
-/// With `ranks`, each process makes the same trainer, for the same examples and weights, and takes its share of every
-/// batch. All get the same reports and weights: those of one process, up to rounding.
-template <class Model>
-class Trainer {
+/// All of `Trainer` that does not depend on the model's type.
+template <Backend B>
+class TrainerOn {
  public:
-  using B = typename Model::backend_type;
-
-  Trainer(Model& model, detail::ExampleSource training, const TrainConfig& config = {},
-          detail::LastingExamples validation = {}, Ranks* ranks = nullptr)
-      : model_(model),
-        training_(std::move(training)),
-        validation_(validation),
-        config_((config.check(), detail::in_grain<B>(config))),
-        batcher_(training_, config),
-        gradients_(config_.parallel_shards),
-        state_{.optimizer = AdamW<B>(model.parameters(), {config.beta1, config.beta2, config.epsilon,
-                                                          config.weight_decay, config.clip_norm})},
-        ranks_(ranks) {
-    detail::require(config.keep != Keep::best || !validation.empty(),
-                    "setting keep is best, which needs validation data");
-  }
+  TrainerOn(ModelLoss<B> loss, Parameters<B> parameters, ExampleSource training, const TrainConfig& config,
+            LastingExamples validation, Ranks* ranks);
 
   /// For each training example of every later step, such as a `SubwordDropout`. Batches keep their examples.
   void set_augmentation(Augmentation augment) { augment_ = std::move(augment); }
@@ -72,7 +53,7 @@ class Trainer {
   Index steps_per_epoch() const { return batcher_.steps_per_epoch(); }
   Index total_steps() const { return config_.steps > 0 ? config_.steps : config_.epochs * steps_per_epoch(); }
   Index checkpoint_period() const {
-    return config_.save_every > 0 ? config_.save_every : detail::round_up(100, steps_per_epoch());
+    return config_.save_every > 0 ? config_.save_every : round_up(100, steps_per_epoch());
   }
   Index steps_done() const { return state_.step; }
   bool done() const { return state_.step >= total_steps(); }
@@ -85,112 +66,154 @@ class Trainer {
     }
     const std::vector<Tensor<B>> chosen = chosen_weights();
     for (std::size_t i = 0; i < chosen.size(); ++i) {
-      if (!model_.parameters()[i].frozen()) model_.parameters()[i].assign(chosen[i]);  // an average would round it
+      if (!parameters_[i].frozen()) parameters_[i].assign(chosen[i]);  // an average would round it
     }
   }
 
   /// One update, and a checkpoint if one is due.
-  StepReport step() {
-    const auto start = std::chrono::steady_clock::now();
-    StepReport report = update();
-    report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    skipped_ = (skipped_ << 1U).set(0, report.skipped());
-    detail::require(skipped_.count() < 10 && !(done() && skipped_[0] && skipped_[1]),
-                    "training diverged: the loss or its gradient was not finite in ", skipped_.count(),
-                    " recent steps, up to step ", report.step, detail::against_divergence);
-
-    const Index period = checkpoint_period();
-    report.checkpoint = report.step % period == 0 || report.step == total_steps();
-    if (report.checkpoint) {
-      if (!validation_.empty()) report.validation_loss = evaluate(model_, validation_, ranks_);
-      detail::require(std::isfinite(report.validation_loss.value_or(0)),
-                      "training diverged: the validation loss is not finite after step ", report.step,
-                      detail::against_divergence);
-      const Index left = detail::ceil_div(total_steps(), period) - detail::ceil_div(report.step, period);
-      state_.selection.offer(model_.parameters(), config_, report.validation_loss, left);
-    }
-    return report;
-  }
+  StepReport step();
 
   /// What `TrainConfig::keep` would choose if the run ended now, for each of the model's parameters.
   std::vector<Tensor<B>> chosen_weights() const {
-    return state_.selection.weights.empty() ? detail::values_of(model_.parameters()) : state_.selection.weights;
+    return state_.selection.weights.empty() ? values_of(parameters_) : state_.selection.weights;
   }
 
  private:
-  friend detail::Access;
+  friend Access;
 
   /// With the model's weights, all that a run needs to go on exactly as if it had not stopped.
   struct State {
     Index step = 0;
     AdamW<B> optimizer;
-    detail::Selection<B> selection{};
+    Selection<B> selection{};
   };
 
   State& state() { return state_; }
 
-  StepReport update() {
-    if (ranks_ != nullptr && !(exchange_ && exchange_->serves(model_.parameters()))) connect();
-    const detail::Chosen batch = batcher_.at(state_.step);
-    StepReport report{.step = state_.step + 1};
-    const auto own = training_.fetch(detail::share_of(training_, batch, detail::place_of(ranks_)), augment_,
-                                     Rng(config_.seed).fold("augmentation").fold(report.step));
-    const Rng hiding = Rng(config_.seed).fold("hiding").fold(report.step);
-    detail::PoolVector<decltype(detail::batch_for<Model>(own.examples, batch))> shards;
-    std::array<double, 2> counts{};
-    auto& [predicted, tokens] = counts;
-    for (const detail::Chosen shard : detail::split_into_shards(own.examples, own.chosen, config_)) {
-      shards.push_back(detail::batch_for<Model>(own.examples, shard, hiding));
-      predicted += static_cast<double>(shards.back().predicted());
-      tokens += static_cast<double>(shards.back().input.tokens().size());
-    }
-    if (ranks_ != nullptr) ranks_->sum(counts);
-    report.tokens = static_cast<Index>(tokens);
-
-    auto losses = Tensor<B>::empty({std::ssize(shards)});
-    const LossOptions options{.smoothing = config_.label_smoothing, .consistency = config_.consistency};
-    const auto pass = [&, count = predicted](const Context<B>& context, Index i) {
-      Var<B> share = model_.loss(context, shards[i], options).total / count;
-      losses.slice(0, i, 1).assign(share.value());
-      return share;
-    };
-    const Rng dropout = Rng(config_.seed).fold("dropout").fold(report.step);
-    const Gradients<B>& gradients = gradients_.compute(std::ssize(shards), dropout, pass, exchange_.get());
-    Tensor<B> loss = sum(losses).value();
-    if (exchange_) {
-      const auto totals = exchange_->finish(loss.item());
-      loss = Tensor<B>::full({}, totals.loss);
-      report.waiting_seconds = totals.waiting_seconds;
-    }
-    report.rate = config_.rate_at(report.step, total_steps());
-    report.gradient_norm = state_.optimizer.step(gradients, report.rate, loss);
-    report.loss = loss.item();
-    state_.step = report.step;
-    return report;
+  static TrainConfig checked(const TrainConfig& config) {
+    config.check();
+    return config;
   }
+
+  StepReport update();
 
   void connect() {
-    const Parameters<B> learned = detail::not_frozen(model_.parameters());
-    std::string plan = detail::concat("step ", state_.step, " of ", total_steps(), ", ", training_.size(), " and ",
-                                      validation_.size(), " examples, ", count_weights(learned), " weights");
+    const Parameters<B> learned = not_frozen(parameters_);
+    std::string plan = concat("step ", state_.step, " of ", total_steps(), ", ", training_.size(), " and ",
+                              validation_.size(), " examples, ", count_weights(learned), " weights");
     TrainConfig::describe(config_, [&](const auto& value, const Setting& setting) {
-      plan += detail::concat(", ", setting.name, '=', static_cast<double>(value));
+      plan += concat(", ", setting.name, '=', static_cast<double>(value));
     });
-    detail::require_agreement(*ranks_, plan, model_.parameters());
-    exchange_ = std::make_unique<detail::GradientExchange<B>>(*ranks_, learned, gradients_.sets(), config_.bucket_size);
+    require_agreement(*ranks_, plan, parameters_);
+    exchange_ = std::make_unique<GradientExchange<B>>(*ranks_, learned, gradients_.sets(), config_.bucket_size);
   }
 
-  Model& model_;
-  detail::ExampleSource training_;
+  ModelLoss<B> loss_;
+  Parameters<B> parameters_;
+  ExampleSource training_;
   Augmentation augment_;
   std::span<const Example> validation_;
   TrainConfig config_;
-  detail::Batcher batcher_;
-  detail::ShardedGradients<B> gradients_;
+  Batcher batcher_;
+  ShardedGradients<B> gradients_;
   State state_;
   Ranks* ranks_;
-  std::unique_ptr<detail::GradientExchange<B>> exchange_;
+  std::unique_ptr<GradientExchange<B>> exchange_;
   std::bitset<32> skipped_;  ///< The latest steps, from the last backward.
+};
+
+template <Backend B>
+TrainerOn<B>::TrainerOn(ModelLoss<B> loss, Parameters<B> parameters, ExampleSource training, const TrainConfig& config,
+                        LastingExamples validation, Ranks* ranks)
+    : loss_(loss),
+      parameters_(std::move(parameters)),
+      training_(std::move(training)),
+      validation_(validation),
+      config_(in_grain<B>(checked(config))),
+      batcher_(training_, config),
+      gradients_(config_.parallel_shards),
+      state_{.optimizer = AdamW<B>(
+                 parameters_, {config.beta1, config.beta2, config.epsilon, config.weight_decay, config.clip_norm})},
+      ranks_(ranks) {
+  require(config.keep != Keep::best || !validation.empty(), "setting keep is best, which needs validation data");
+}
+
+template <Backend B>
+StepReport TrainerOn<B>::step() {
+  const auto start = std::chrono::steady_clock::now();
+  StepReport report = update();
+  report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  skipped_ = (skipped_ << 1U).set(0, report.skipped());
+  require(skipped_.count() < 10 && !(done() && skipped_[0] && skipped_[1]),
+          "training diverged: the loss or its gradient was not finite in ", skipped_.count(),
+          " recent steps, up to step ", report.step, against_divergence);
+
+  const Index period = checkpoint_period();
+  report.checkpoint = report.step % period == 0 || report.step == total_steps();
+  if (report.checkpoint) {
+    if (!validation_.empty()) report.validation_loss = mean_loss(loss_, validation_, ranks_);
+    require(std::isfinite(report.validation_loss.value_or(0)),
+            "training diverged: the validation loss is not finite after step ", report.step, against_divergence);
+    const Index left = ceil_div(total_steps(), period) - ceil_div(report.step, period);
+    state_.selection.offer(parameters_, config_, report.validation_loss, left);
+  }
+  return report;
+}
+
+template <Backend B>
+StepReport TrainerOn<B>::update() {
+  if (ranks_ != nullptr && !(exchange_ && exchange_->serves(parameters_))) connect();
+  const Chosen batch = batcher_.at(state_.step);
+  StepReport report{.step = state_.step + 1};
+  const auto own = training_.fetch(share_of(training_, batch, place_of(ranks_)), augment_,
+                                   Rng(config_.seed).fold("augmentation").fold(report.step));
+  const Rng hiding = Rng(config_.seed).fold("hiding").fold(report.step);
+  PoolVector<std::shared_ptr<const BatchLoss<B>>> shards;
+  std::array<double, 2> counts{};
+  auto& [predicted, tokens] = counts;
+  for (const Chosen shard : split_into_shards(own.examples, own.chosen, config_)) {
+    shards.push_back(loss_.on(own.examples, shard, hiding));
+    predicted += static_cast<double>(shards.back()->predicted);
+    tokens += static_cast<double>(shards.back()->tokens);
+  }
+  if (ranks_ != nullptr) ranks_->sum(counts);
+  report.tokens = static_cast<Index>(tokens);
+
+  auto losses = Tensor<B>::empty({std::ssize(shards)});
+  const LossOptions options{.smoothing = config_.label_smoothing, .consistency = config_.consistency};
+  const auto pass = [&, count = predicted](const Context<B>& context, Index i) {
+    Var<B> share = (*shards[i])(context, options).total / count;
+    losses.slice(0, i, 1).assign(share.value());
+    return share;
+  };
+  const Rng dropout = Rng(config_.seed).fold("dropout").fold(report.step);
+  const Gradients<B>& gradients = gradients_.compute(std::ssize(shards), dropout, pass, exchange_.get());
+  Tensor<B> loss = sum(losses).value();
+  if (exchange_) {
+    const auto totals = exchange_->finish(loss.item());
+    loss = Tensor<B>::full({}, totals.loss);
+    report.waiting_seconds = totals.waiting_seconds;
+  }
+  report.rate = config_.rate_at(report.step, total_steps());
+  report.gradient_norm = state_.optimizer.step(gradients, report.rate, loss);
+  report.loss = loss.item();
+  state_.step = report.step;
+  return report;
+}
+
+}  // namespace detail
+
+/// The model and the examples must outlive it. A seed gives the same bits on any number of threads.
+///
+/// With `ranks`, each process makes the same trainer, for the same examples and weights, and takes its share of every
+/// batch. All get the same reports and weights: those of one process, up to rounding.
+template <class Model>
+class Trainer : public detail::TrainerOn<typename Model::backend_type> {
+ public:
+  Trainer(Model& model, detail::ExampleSource training, const TrainConfig& config = {},
+          detail::LastingExamples validation = {}, Ranks* ranks = nullptr)
+      : detail::TrainerOn<typename Model::backend_type>(model, model.parameters(), std::move(training), config,
+                                                        validation, ranks) {}
 };
 
 }  // namespace maskattn

@@ -11,11 +11,14 @@ namespace maskattn::detail {
 inline namespace MASKATTN_ISA {
 
 template <class S>
+using BackwardSoftmax = FunctionRef<void(S* weights, S* d_scores, const BackwardState<S>& state, const Tile& tile)>;
+
+template <class S>
 struct BackwardPass {
   const AttentionArguments<S>& call;
   const AttentionGradients<S>& d;
   FindTiles find_tiles;
-  FunctionRef<void(S* weights, S* d_scores, const BackwardState<S>& state, const Tile& tile)> softmax;
+  BackwardSoftmax<S> softmax;
 
   void run(const BackwardPlan& plan, const BackwardPlan::Task& task, Index round) const {
     PoolVector<Region> regions;
@@ -100,52 +103,75 @@ struct BackwardPass {
   }
 };
 
-/// Calls `visit(gradient, description)` for each of the mask's tensors that wants a gradient.
+/// Calls `use` with the softmax of a mask whose tensors' gradients add up at these addresses.
+template <class S>
+using WithSoftmax = FunctionRef<void(std::span<S* const> gradients, FunctionRef<void(BackwardSoftmax<S>)> use)>;
+
+/// `shared` describes each of the mask's `gradients`.
+template <class S>
+void differentiate_tiles(const AttentionArguments<S>& call, const AttentionGradients<S>& d, FindTiles find_tiles,
+                         std::span<S* const> gradients, std::span<const SharedGradient> shared,
+                         WithSoftmax<S> with_softmax) {
+  const BackwardPlan plan(call, shared);
+
+  // Copy 0 is the gradient itself. The others are a whole number of cache lines apart.
+  const auto spacing = [](const SharedGradient& each) { return round_up(each.size, 16); };
+  PoolVector<PoolVector<S>> copies;
+  for (const SharedGradient& each : shared) copies.emplace_back((plan.copies(each.sharing) - 1) * spacing(each));
+
+  for (Index round = 0; round < plan.rounds(); ++round) {
+    parallel_for(plan.tasks(), task_cost, [&](Index n) {
+      PoolVector<S*> own(gradients.begin(), gradients.end());
+      for (std::size_t i = 0; i < own.size(); ++i) {
+        const Index copy = plan.copy_for(plan.task(n), shared[i].sharing);
+        if (copy > 0) own[i] = copies[i].data() + (copy - 1) * spacing(shared[i]);
+      }
+      with_softmax(own, [&](BackwardSoftmax<S> softmax) {
+        BackwardPass<S>{call, d, find_tiles, softmax}.run(plan, plan.task(n), round);
+      });
+    });
+  }
+
+  for (std::size_t i = 0; i < copies.size(); ++i) {
+    for (Index at = 0; at < std::ssize(copies[i]); at += spacing(shared[i])) {
+      add_row<S>(gradients[i], &copies[i][at], 1, shared[i].size);
+    }
+  }
+}
+
+/// Calls `visit(leaf)` for each of the mask's tensors that wants a gradient.
 template <class M, class Visit>
 void for_each_gradient(M& mask, const Visit& visit) {
-  for_each_operand(mask, [&]<class Leaf>(Leaf& leaf) {
-    const Shape& shape = leaf.gradient.shape();
-    if (!leaf.wants_gradient() || shape.size() == 0) return;
-    visit(leaf.gradient, SharedGradient{leaf.rule.sharing(shape), shape.size(), Leaf::varies == Varies::by_pair});
+  for_each_operand(mask, [&](auto& leaf) {
+    if (leaf.wants_gradient() && leaf.gradient.shape().size() > 0) visit(leaf);
   });
 }
 
 template <class S, class M>
 void attend_backward(const AttentionArguments<S>& call, const M& mask, const AttentionGradients<S>& d) {
-  PoolVector<SharedGradient> gradients;
-  for_each_gradient(mask, [&](const View<S>& /*gradient*/, const SharedGradient& each) { gradients.push_back(each); });
-  const BackwardPlan plan(call, gradients);
-
-  // Copy 0 is the gradient itself. The others are a whole number of cache lines apart.
-  const auto spacing = [](const SharedGradient& each) { return round_up(each.size, 16); };
-  PoolVector<PoolVector<S>> copies;
-  for (const SharedGradient& each : gradients) copies.emplace_back((plan.copies(each.sharing) - 1) * spacing(each));
-
-  for (Index round = 0; round < plan.rounds(); ++round) {
-    parallel_for(plan.tasks(), task_cost, [&](Index n) {
-      M own = mask;
-      auto next = copies.begin();
-      for_each_gradient(own, [&](View<S>& gradient, const SharedGradient& each) {
-        S* spare = next++->data();
-        const Index copy = plan.copy_for(plan.task(n), each.sharing);
-        if (copy > 0) gradient = {spare + (copy - 1) * spacing(each), gradient.shape()};
-      });
-      const auto soft = Parts<M>::soft(own);
-      const auto softmax = [&](S* weights, S* d_scores, const BackwardState<S>& state, const Tile& tile) {
-        state.clear(tile) ? softmax_backward<false>(weights, d_scores, call.scale, state, soft, tile)
-                          : softmax_backward<true>(weights, d_scores, call.scale, state, own, tile);
-      };
-      BackwardPass<S>{call, d, tile_finder(mask), softmax}.run(plan, plan.task(n), round);
-    });
-  }
-
-  auto next = copies.begin();
-  for_each_gradient(mask, [&](const View<S>& gradient, const SharedGradient& each) {
-    const PoolVector<S>& spare = *next++;
-    for (Index at = 0; at < std::ssize(spare); at += spacing(each)) {
-      add_row<S>(gradient.data(), &spare[at], 1, each.size);
-    }
+  PoolVector<S*> gradients;
+  PoolVector<SharedGradient> shared;
+  for_each_gradient(mask, [&]<class Leaf>(const Leaf& leaf) {
+    const Shape& shape = leaf.gradient.shape();
+    gradients.push_back(leaf.gradient.data());
+    shared.push_back({leaf.rule.sharing(shape), shape.size(), Leaf::varies == Varies::by_pair});
   });
+  const auto with_softmax = [&](std::span<S* const> places, FunctionRef<void(BackwardSoftmax<S>)> use) {
+    M own = mask;
+    [[maybe_unused]] auto place = places.begin();
+    for_each_gradient(own, [&](auto& leaf) {
+      leaf.gradient = {*place++, leaf.gradient.shape(), leaf.gradient.strides()};
+    });
+    const auto soft = Parts<M>::soft(own);
+    use([&](S* weights, S* d_scores, const BackwardState<S>& state, const Tile& tile) {
+      if (state.clear(tile)) {
+        softmax_backward<false>(weights, d_scores, call.scale, state, soft, tile);
+      } else {
+        softmax_backward<true>(weights, d_scores, call.scale, state, own, tile);
+      }
+    });
+  };
+  differentiate_tiles<S>(call, d, tile_finder(mask), gradients, shared, with_softmax);
 }
 
 }  // namespace MASKATTN_ISA

@@ -1,4 +1,5 @@
-// Fused attention, forward: a tile of queries meets each tile of keys, and no T x T matrix ever exists.
+// Fused attention, forward, as in FlashAttention (Dao et al. 2022): a tile of queries meets each tile of keys under an
+// online softmax, and no T x T matrix ever exists.
 #pragma once
 
 #include "maskattn/backend/cpu/attention_products.hpp"
@@ -9,6 +10,9 @@ namespace maskattn::detail {
 inline namespace MASKATTN_ISA {
 
 template <class S>
+using ForwardSoftmax = FunctionRef<void(S* scores, ForwardState<S>& state, const Tile& tile)>;
+
+template <class S>
 struct ForwardPass {
   using L = Lanes<S>;
   enum class Buffer { q_transposed, scores, sums, v, count };
@@ -16,7 +20,7 @@ struct ForwardPass {
 
   const AttentionArguments<S>& call;
   FindTiles find_tiles;
-  FunctionRef<void(S* scores, ForwardState<S>& state, const Tile& tile)> softmax;
+  ForwardSoftmax<S> softmax;
 
   /// Writes y and the statistics of one tile of queries.
   void attend(const QueryTile& now, const QueryTile& next, Work& work) const {
@@ -94,22 +98,35 @@ struct ForwardPass {
   }
 };
 
+template <class S>
+void attend_tiles(const AttentionArguments<S>& call, FindTiles find_tiles, ForwardSoftmax<S> softmax) {
+  ForwardPass<S>{call, find_tiles, softmax}.run(&ForwardPass<S>::attend);
+}
+
+template <class S>
+void weigh_tiles(const AttentionArguments<S>& call, FindTiles find_tiles, ForwardSoftmax<S> softmax) {
+  ForwardPass<S>{call, find_tiles, softmax}.run(&ForwardPass<S>::weigh);
+}
+
 template <class S, class M>
 auto forward_softmax(const M& mask) {
   return [&mask, soft = Parts<M>::soft(mask)](S* scores, ForwardState<S>& state, const Tile& tile) {
-    state.clear(tile) ? softmax_forward<false>(scores, state, soft, tile)
-                      : softmax_forward<true>(scores, state, mask, tile);
+    if (state.clear(tile)) {
+      softmax_forward<false>(scores, state, soft, tile);
+    } else {
+      softmax_forward<true>(scores, state, mask, tile);
+    }
   };
 }
 
 template <class S, class M>
 void attend(const AttentionArguments<S>& call, const M& mask) {
-  ForwardPass<S>{call, tile_finder(mask), forward_softmax<S>(mask)}.run(&ForwardPass<S>::attend);
+  attend_tiles<S>(call, tile_finder(mask), forward_softmax<S>(mask));
 }
 
 template <class S, class M>
 void weigh(const AttentionArguments<S>& call, const M& mask) {
-  ForwardPass<S>{call, tile_finder(mask), forward_softmax<S>(mask)}.run(&ForwardPass<S>::weigh);
+  weigh_tiles<S>(call, tile_finder(mask), forward_softmax<S>(mask));
 }
 
 }  // namespace MASKATTN_ISA

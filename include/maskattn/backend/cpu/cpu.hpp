@@ -62,7 +62,7 @@ struct Cpu {
     detail::differentiate_statement(gradient, shape, tree);
   }
 
-  static void pack(PackedMatrix& packed, In b) { packed.assign(b); }
+  static void pack(PackedMatrix& packed, In b) { detail::pack_matrix(packed, b); }
   static void product(Out c, In a, In b, const detail::Epilogue<S>& last) { detail::multiply(c, a, b, last); }
   static void product(Out c, In a, const PackedMatrix& b, const detail::Epilogue<S>& last) {
     detail::multiply(c, a, b, last);

@@ -79,5 +79,10 @@ class PackedPanels {
   std::unique_ptr<Copies> copies_;
 };
 
+template <class S>
+void pack_matrix(PackedPanels<S>& packed, MatrixView<const S> b) {
+  packed.assign(b);
+}
+
 }  // namespace MASKATTN_ISA
 }  // namespace maskattn::detail

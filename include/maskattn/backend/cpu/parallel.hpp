@@ -1,20 +1,9 @@
 // How kernels use oneTBB. Work is divided by shape alone, so results have the same bits on any number of threads.
 #pragma once
 
-#if !defined(MASKATTN_NO_TBB)
-#if !__has_include(<tbb/parallel_for.h>)
-#error "oneTBB is not on the include path. To compute on the calling thread without it, define MASKATTN_NO_TBB"
-#endif
-#include <tbb/blocked_range.h>
-#include <tbb/parallel_for.h>
-#include <tbb/task_arena.h>
-#include <tbb/task_group.h>
-#endif
-
-#include <algorithm>
-
 #include "maskattn/backend/cpu/lanes.hpp"
 #include "maskattn/backend/cpu/scope.hpp"
+#include "maskattn/core/compiled.hpp"
 #include "maskattn/core/function_ref.hpp"
 
 namespace maskattn::detail {
@@ -31,29 +20,8 @@ enum class Waiting {
 };
 
 /// Calls `body(begin, end)` on ranges that cover [0, count), in the caller's arena. `cost` is that of one index.
-inline void parallel_ranges(Index count, [[maybe_unused]] Index cost, FunctionRef<void(Index, Index)> body,
-                            [[maybe_unused]] Waiting waiting = Waiting::isolated) {
-  if (count == 0) return;
-  const auto run = [=](Index begin, Index end) {
-    [[maybe_unused]] const FlushDenormals guard;
-    body(begin, end);
-  };
-#if defined(MASKATTN_NO_TBB)
-  run(0, count);
-#else
-  const tbb::blocked_range<Index> all(0, count, ceil_div(task_cost, std::max<Index>(cost, 1)));
-  if (!all.is_divisible() || Pool::reserved()) return run(0, count);  // the scheduler would allocate and lock
-  // A loop of its own group is not cut short when an outer one is cancelled, which would leave half a result behind.
-  tbb::task_group_context group(tbb::task_group_context::isolated);
-  const auto task = [=, precision = wanted_cpu_precision()](const tbb::blocked_range<Index>& range) {
-    const CpuScope callers({precision});
-    run(range.begin(), range.end());
-  };
-  const CpuScope none({});  // for the tasks of others, which this thread may run while it waits
-  const auto loop = [&] { tbb::parallel_for(all, task, group); };
-  waiting == Waiting::isolated ? tbb::this_task_arena::isolate(loop) : loop();
-#endif
-}
+MASKATTN_API void parallel_ranges(Index count, Index cost, FunctionRef<void(Index, Index)> body,
+                                  Waiting waiting = Waiting::isolated);
 
 template <class Body>
 void parallel_for(Index count, Index cost, const Body& body, Waiting waiting = Waiting::isolated) {
@@ -65,3 +33,7 @@ void parallel_for(Index count, Index cost, const Body& body, Waiting waiting = W
 
 }  // namespace MASKATTN_ISA
 }  // namespace maskattn::detail
+
+#if MASKATTN_DEFINES
+#include "maskattn/backend/cpu/parallel_impl.hpp"  // NOLINT(misc-header-include-cycle)
+#endif

@@ -1,4 +1,4 @@
-// Matrix products of any size: cache blocks of register tiles, with the work that follows a linear layer fused in.
+// GEMM of any size: cache blocks around the microkernel, with the work that follows a linear layer fused in.
 #pragma once
 
 #include <algorithm>
@@ -97,10 +97,14 @@ void multiply(MatrixView<S> c, MatrixView<const S> a, MatrixView<const S> b, con
 template <class S>
 void multiply(MatrixView<S> c, MatrixView<const S> a, const PackedPanels<S>& b, const Epilogue<S>& epilogue) {
   with_format(wanted_cpu_precision(), b.source(), [&]<class F>(F /*format*/) {
-    // So many rows pay for a plain copy, and so the backward pass keeps none as large as the model. The bits are equal.
-    // A rehearsal must make the lasting copy, for the smaller work that follows.
-    const bool passing = F::cell_numbers == 1 && b.source().col_stride == 1 && a.rows >= 256 && !Pool::reserved();
-    passing ? multiply(c, a, b.source(), epilogue) : multiply(c, Blocks<F>(a), b.template panels<F>(), epilogue);
+    // With this many rows, packing b for one product costs little, and the backward pass then keeps no packed copy of
+    // the model. The bits are equal. Under a `Reservation` the lasting copy is made, for the smaller work that follows.
+    const bool copy_now = F::cell_numbers == 1 && b.source().col_stride == 1 && a.rows >= 256 && !Pool::reserved();
+    if (copy_now) {
+      multiply(c, a, b.source(), epilogue);
+    } else {
+      multiply(c, Blocks<F>(a), b.template panels<F>(), epilogue);
+    }
   });
 }
 

@@ -151,7 +151,11 @@ MASKATTN_INLINE auto at_strip(const E& tree, const Axes& first) {
 template <Reduce R, class S, class E>
 void evaluate_statement(Output<S> out, const Shape& shape, const E& tree) {
   Strips<S> strips(shape);
-  R == Reduce::sum ? strips.adds_to(out) : strips.writes(out.view);
+  if constexpr (R == Reduce::sum) {
+    strips.adds_to(out);
+  } else {
+    strips.writes(out.view);
+  }
   for_each_leaf(tree, [&](const auto& leaf) { strips.reads(leaf.values); });
   strips.for_each([&](const Axes& first, Index length) {
     const auto strip = at_strip(tree, first);

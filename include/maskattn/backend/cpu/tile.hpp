@@ -1,4 +1,5 @@
-// The register tile: the one matrix product under the linear layers and all seven products of attention.
+// The GEMM microkernel, or register tile: the one matrix product under the linear layers and all seven products of
+// attention.
 #pragma once
 
 #include <algorithm>
@@ -163,13 +164,11 @@ bool readable_in_place(MatrixView<const S> m, bool once = false) {
   return m.col_stride == 1 && m.cols % Lanes<S>::width == 0 && (once || std::abs(m.row_stride) <= 256);
 }
 
-/// Copies `m` to rows `stride` apart, each padded with zeros to a whole packet. Unless it is given a `scale` to
-/// multiply by, it does no arithmetic, which would spoil cells that are not floats.
-template <class S, class... Scale>
-Rows<S> copy_rows(S* to, Index stride, MatrixView<const S> m, Scale... scale) {
+/// Writes `f(packet)` for the packets of `m` to rows `stride` apart, each padded with zeros to a whole packet.
+template <class S, class F>
+MASKATTN_INLINE Rows<S> transform_rows(S* to, Index stride, MatrixView<const S> m, const F& f) {
   using L = Lanes<S>;
-  const auto scaled = [=](L x) { return (x * ... * L(scale)); };
-  if (m.row_stride == 1 && m.col_stride != 1) {  // a transpose: turn squares of packets in the registers
+  if (m.row_stride == 1 && m.col_stride != 1) {  // transposes squares of packets in registers
     for (Index col = 0; col < m.cols; col += L::width) {
       for (Index row = 0; row < m.rows; row += L::width) {
         std::array<L, L::width> square;
@@ -178,7 +177,7 @@ Rows<S> copy_rows(S* to, Index stride, MatrixView<const S> m, Scale... scale) {
         }
         L::transpose(square);
         MASKATTN_UNROLL for (Index i = 0; i < L::width; ++i) {
-          if (row + i < m.rows) scaled(square[i]).store(to + (row + i) * stride + col);
+          if (row + i < m.rows) f(square[i]).store(to + (row + i) * stride + col);
         }
       }
     }
@@ -187,11 +186,22 @@ Rows<S> copy_rows(S* to, Index stride, MatrixView<const S> m, Scale... scale) {
       for (Index col = 0; col < m.cols; col += L::width) {
         const S* from = &m(row, col);
         const L x = m.col_stride == 1 ? L::load(from, m.cols - col) : L::gather(from, m.col_stride, m.cols - col);
-        scaled(x).store(to + row * stride + col);
+        f(x).store(to + row * stride + col);
       }
     }
   }
   return {to, stride};
+}
+
+/// It does no arithmetic, which would spoil cells that are not floats.
+template <class S>
+Rows<S> copy_rows(S* to, Index stride, MatrixView<const S> m) {
+  return transform_rows(to, stride, m, [](Lanes<S> x) { return x; });
+}
+
+template <class S>
+Rows<S> copy_rows(S* to, Index stride, MatrixView<const S> m, S scale) {
+  return transform_rows(to, stride, m, [scale](Lanes<S> x) { return x * Lanes<S>(scale); });
 }
 
 /// `m` as a right-hand side: in place if that can be, or else copied to `spare`.

@@ -1,0 +1,78 @@
+// Builds sublayers from their names.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "maskattn/layers/ccan.hpp"
+#include "maskattn/layers/gaussian.hpp"
+#include "maskattn/layers/mask_attention.hpp"
+#include "maskattn/layers/offset_masks.hpp"
+#include "maskattn/layers/sublayer_table.hpp"
+#include "maskattn/layers/tree.hpp"
+
+namespace maskattn {
+
+/// The sublayers that an `AnyStack` can name. `add` is what compiles one, so a program can spread them over its files.
+template <Backend B = Cpu<float>>
+class SublayerRegistry : public SublayerTable {
+ public:
+  /// What the program can name: san, ffn, dman, alibi, t5, cross, ccan, and every kind of sman, gaussian and tree.
+  static SublayerRegistry standard();
+
+  /// A name that ends in ":N" stands for any whole number there, which its mask finds in `MaskSetup::number`.
+  template <Sublayer<B>... S>
+  void add() {
+    (add(detail::info_of<S, B>(), &detail::build_sublayer<S, B>), ...);
+  }
+
+  /// The name "a@3/b" is `FirstLayers<3, A, B>`, and "+a" is `Grafted<A>`.
+  AnySublayer<B> make(const std::string& name, MaskSetup<B> setup) const {
+    check(name);
+    std::string plain = detail::ungrafted(name);
+    while (const auto choice = detail::DepthChoice::parse(plain)) {
+      plain = setup.depth < choice->count ? choice->lower : choice->upper;
+    }
+    const auto [known, number] = find(plain);
+    setup.number = number;
+    setup.grafted = detail::is_grafted(name);
+    return builders_.at(known)(setup);
+  }
+
+ private:
+  void add(const detail::SublayerInfo& info, detail::SublayerBuilder<B> builder) {
+    detail::require(builders_.emplace(insert(info), builder).first->second == builder,
+                    "SublayerRegistry: two sublayers are named '", info.name,
+                    "'; give each mask a `static std::string name()`");
+  }
+
+  std::map<std::string, detail::SublayerBuilder<B>> builders_;
+};
+
+namespace detail {
+
+/// Calls `visit.operator()<S...>()` with the standard sublayers.
+void with_standard_sublayers(const auto& visit) {
+  visit.template operator()<SAN, FFN, DMAN, Cross, MaskAttention<AnyBand>, HalfSMAN, RootSMAN, GaussianSAN<>,
+                            GaussianSAN<GaussianWindow::layer>, GaussianSAN<GaussianWindow::fixed>, CCAN, ALiBi, T5Bias,
+                            MaskAttention<AnyTreeBand>, TreeDMAN>();
+}
+
+/// What the standard sublayers declare. It compiles none of them.
+template <Backend B>
+SublayerTable standard_table() {
+  SublayerTable table;
+  with_standard_sublayers([&]<class... S> { (table.insert(info_of<S, B>()), ...); });
+  return table;
+}
+
+}  // namespace detail
+
+template <Backend B>
+SublayerRegistry<B> SublayerRegistry<B>::standard() {
+  SublayerRegistry registry;
+  detail::with_standard_sublayers([&]<class... S> { registry.template add<S...>(); });
+  return registry;
+}
+
+}  // namespace maskattn

@@ -1,0 +1,107 @@
+// Spells out a model's stacks and its sublayers' settings, and checks that each sublayer gets what it needs.
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "maskattn/layers/config.hpp"
+#include "maskattn/layers/sublayer_table.hpp"
+#include "maskattn/models/objective.hpp"
+
+namespace maskattn::detail {
+
+/// The sublayers of a `Stack`. An `AnyStack` has none, and follows the config.
+using StackInfo = std::span<const SublayerInfo>;
+
+struct ResolvedConfig {
+  ModelConfig config;
+  bool needs_trees = false;
+};
+
+inline SublayerInfo info_of_stack(StackInfo type, const std::string& wanted, const SublayerTable& known) {
+  if (type.empty()) return known.info_of_list(wanted);
+  SublayerInfo all;
+  Names names;
+  for (const SublayerInfo& each : type) {
+    all.include(each);
+    names.push_back(each.name);
+  }
+  all.name = join_names(split_names(join_names(names)));
+  return all;
+}
+
+/// Gives every setting of the sublayers in use a value. Those of other known sublayers are dropped.
+inline ResolvedConfig with_own_settings(ModelConfig config, const SublayerInfo& used, const SublayerTable& known) {
+  SublayerSettings values;
+  for (const DeclaredSetting& each : used.settings) values[each.key] = each.value_in(config.sublayer_settings);
+  const std::vector<DeclaredSetting> others = known.settings();
+  for (const auto& given : config.sublayer_settings) {
+    require(values.contains(given.first) || std::ranges::count(others, given.first, &DeclaredSetting::key) > 0,
+            "there is no setting ", given.first, ": no known sublayer declares it");
+  }
+  config.sublayer_settings = std::move(values);
+  return {std::move(config), used.needs.tree};
+}
+
+inline ResolvedConfig resolve_encoder(ModelConfig config, StackInfo stack, const SublayerTable& known) {
+  const SublayerInfo used = info_of_stack(stack, config.stack, known);
+  config.stack = used.name;
+  return with_own_settings(std::move(config), used, known);
+}
+
+/// For the models that write `token::start` and `token::end` into their batches themselves.
+inline void require_own_markers(const ModelConfig& config, Objective objective) {
+  require(markers_of(config) == Markers{}, "settings start_token and end_token are ", config.start_token, " and ",
+          config.end_token, ", as in a pretrained model, but ", in_words(objective), " needs ", token::start, " and ",
+          token::end);
+}
+
+inline ResolvedConfig resolve_language_model(ModelConfig config, StackInfo stack, const SublayerTable& known) {
+  const SublayerInfo used = info_of_stack(stack, config.stack, known);
+  config.stack = used.name;
+  config.decoder_stack.clear();
+  config.decoder_layers = 0;
+  const auto refuse = [&](bool has, const char* what) {
+    require(!has, "the stack ", used.name, " has ", what,
+            ", but a language model has no source, no tree and no length to go by");
+  };
+  refuse(has_cross(split_names(used.name)), "cross-attention");
+  refuse(used.needs.whole_sentence, "a sublayer that reads the whole sentence");
+  refuse(used.needs.tree, "a sublayer that reads a tree");
+  return with_own_settings(std::move(config), used, known);
+}
+
+/// For a model that reads and writes tokens. A language model has only the `first` stack.
+inline ResolvedConfig resolve_model(Objective objective, ModelConfig config, StackInfo first, StackInfo second,
+                                    const SublayerTable& known) {
+  if (objective != Objective::autoregressive) require_own_markers(config, objective);
+  if (objective == Objective::lm) return resolve_language_model(std::move(config), first, known);
+
+  SublayerInfo encoder = info_of_stack(first, config.stack, known);
+  const std::string wanted = second.empty() ? join_names(known.decoder_names(config.stack, config.decoder_stack)) : "";
+  const SublayerInfo decoder = info_of_stack(second, wanted, known);
+  config.stack = encoder.name;
+  config.decoder_stack = decoder.name;
+  if (config.decoder_layers == 0) config.decoder_layers = config.layers;
+
+  require(!has_cross(split_names(encoder.name)), "the encoder's stack, ", encoder.name,
+          ", has cross-attention, which belongs in the decoder");
+  const auto expect = [&](bool holds, const char* fault) {
+    require(holds, "the decoder's stack, ", decoder.name, ", has ", fault);
+  };
+  expect(has_cross(split_names(decoder.name)), "no Cross, so it could not see the source");
+  expect(!decoder.needs.tree, "a tree mask, but only a source has a tree; it belongs in the encoder");
+  expect(objective == Objective::cmlm || !decoder.needs.whole_sentence,
+         "a sublayer that reads the whole sentence, which would reveal the future; it belongs in the encoder");
+  encoder.include(decoder);
+  return with_own_settings(std::move(config), encoder, known);
+}
+
+inline std::string stacks_in_words(const ModelConfig& config) {
+  return config.stack + (config.decoder_stack.empty() ? "" : " and ") + config.decoder_stack;
+}
+
+}  // namespace maskattn::detail
