@@ -56,7 +56,7 @@ class CorpusReader {
     if (!table_->note().empty()) note(table_->note());
   }
 
-  /// No sources only at the end.
+  /// Up to `most` pairs. The result is empty only at the end of the corpus.
   ParallelText next(std::size_t most) {
     if (files_) return files_->next(most);
     ParallelText part{table_->name(), columns_ > 1 ? table_->name() : ""};
@@ -76,13 +76,13 @@ class CorpusReader {
   std::size_t columns_ = 0;
 };
 
-/// Whether it can be read only once.
+/// Whether the path is stdin, a pipe or a device, which can be read only once.
 inline bool is_pipe(const std::filesystem::path& path) {
   std::error_code ignored;
   return path == "-" || std::filesystem::is_other(path, ignored);
 }
 
-/// Files that can be read more than once: a pipe is first copied to a folder, for as long as this lives.
+/// Lets a corpus be read more than once. A pipe is first copied to a temporary file, which the destructor removes.
 class RereadableCorpus {
  public:
   RereadableCorpus(CorpusFiles files, std::filesystem::path scratch)
@@ -100,7 +100,7 @@ class RereadableCorpus {
     for (std::filesystem::path* path : {&files_.source, &files_.target, &files_.table}) copy_if_pipe(*path);
   }
 
-  /// There is at least one part, though it may be empty. `note` hears only from the first reading.
+  /// Visits at least one part, which may be empty. `note` is called only during the first reading.
   void for_each_part(VisitPart visit, const Warn& note) {
     copy_pipes();
     CorpusReader reader(files_, names_, std::exchange(was_read_, true) ? Warn([](const std::string&) {}) : note);
@@ -135,7 +135,7 @@ class RereadableCorpus {
 
 }  // namespace detail
 
-/// All of a corpus, in memory. `note` hears what was decided about a table's columns and header.
+/// Reads a whole corpus into memory. `note` is told how a table's columns and header were chosen.
 inline ParallelText read_corpus(
     const CorpusFiles& files,
     const std::function<void(const std::string&)>& note = [](const std::string& /*note*/) {}) {

@@ -14,33 +14,40 @@
 
 namespace maskattn::detail {
 
-/// What happened to the pairs of a corpus: how often each thing did, and where first.
+/// Counts the pairs of a corpus that were cut, left out or have unknown characters, and remembers the first of each.
 class Mishaps {
  public:
-  enum Kind { cut, empty, too_long, unknown_label, unspelled, kinds };
+  enum Kind { cut, empty, too_long, unknown_label, unknown_characters, kinds };
 
-  /// For each kind its count, and its first line, which is negative in the targets.
-  std::array<std::array<std::int64_t, 2>, kinds> table{};
+  struct Tally {
+    std::int64_t count = 0;
+    TextSide side = TextSide::source;  ///< With `line`, where the first one is.
+    std::int64_t line = 0;
+  };
+  std::array<Tally, kinds> tallies{};
 
   void note(Kind kind, const ParallelText& text, std::size_t i, TextSide side) {
-    if (table[kind][0]++ == 0) table[kind][1] = side == TextSide::source ? text.source_line(i) : -text.target_line(i);
+    if (tallies[kind].count++ > 0) return;
+    tallies[kind].side = side;
+    tallies[kind].line = side == TextSide::source ? text.source_line(i) : text.target_line(i);
   }
 
-  /// One warning for each kind. Only the names of `text` matter.
+  /// One warning for each kind that occurred. `text` supplies the file names.
   void report(const ParallelText& text, const TextCodec& codec, const Warn& warn) const {
     const std::array<std::string, kinds> words{
         "cut a source to max_source_length", "left out a pair with an empty side",
         "left out a pair with " + long_side(codec), "left out a tree with a label that the model lacks",
         "has characters that the vocabulary lacks, and a run of them is one token"};
     for (int kind = 0; kind < kinds; ++kind) {
-      if (table[kind][0] > 0) warn(concat(first(kind, text), ": ", words[kind], " (", table[kind][0], " in all)"));
+      const std::int64_t count = tallies[kind].count;
+      if (count > 0) warn(concat(first(kind, text), ": ", words[kind], " (", count, " in all)"));
     }
   }
 
   void require_none_left_out(const ParallelText& text, const TextCodec& codec) const {
-    require(table[empty][0] == 0, first(empty, text), ": is empty, so a mask-predict model cannot score its pair");
-    require(table[too_long][0] == 0, first(too_long, text), ": cannot score a pair with ", long_side(codec));
-    require(table[unknown_label][0] == 0, first(unknown_label, text),
+    require(tallies[empty].count == 0, first(empty, text), ": is empty, so a mask-predict model cannot score its pair");
+    require(tallies[too_long].count == 0, first(too_long, text), ": cannot score a pair with ", long_side(codec));
+    require(tallies[unknown_label].count == 0, first(unknown_label, text),
             ": cannot score a tree with a label that the model lacks");
   }
 
@@ -50,8 +57,8 @@ class Mishaps {
   }
 
   std::string first(int kind, const ParallelText& text) const {
-    const std::int64_t line = table[kind][1];
-    return concat(line < 0 ? text.target_name : text.source_name, ':', line < 0 ? -line : line);
+    return concat(tallies[kind].side == TextSide::source ? text.source_name : text.target_name, ':',
+                  tallies[kind].line);
   }
 };
 
@@ -81,7 +88,7 @@ inline void in_turn(Index count, const FunctionRef<void(Index)>& job) {
   for (Index i = 0; i < count; ++i) job(i);
 }
 
-/// Takes a corpus in parts of any size, to the same result. The codec must outlive it.
+/// Encodes a corpus part by part. The result does not depend on the parts' sizes. The codec must outlive the encoder.
 class CorpusEncoder {
  public:
   using Sink = FunctionRef<void(Example&&)>;
@@ -110,15 +117,15 @@ class CorpusEncoder {
     std::vector<Tokens> lines(text.sources.size());
     for_each_(std::ssize(lines), [&](Index i) { lines[i] = codec_.vocabulary().encode(text.sources[i]); });
     for (std::size_t i = 0; i < lines.size(); ++i) {
-      if (!codec_.is_spelled(lines[i])) mishaps.note(Mishaps::unspelled, text, i, TextSide::source);
-      unblocked_.insert(unblocked_.end(), lines[i].begin(), lines[i].end());
-      if (!lines[i].empty()) unblocked_.push_back(token::end);
+      if (!codec_.is_spelled(lines[i])) mishaps.note(Mishaps::unknown_characters, text, i, TextSide::source);
+      pending_.insert(pending_.end(), lines[i].begin(), lines[i].end());
+      if (!lines[i].empty()) pending_.push_back(token::end);
     }
-    give_blocks(std::ssize(unblocked_) / codec_.context() * codec_.context(), sink);
+    emit_blocks(std::ssize(pending_) / codec_.context() * codec_.context(), sink);
   }
 
-  /// Gives a text's last block.
-  void finish(Sink sink) { give_blocks(std::ssize(unblocked_), sink); }
+  /// Emits the last, shorter block of a language model's text.
+  void finish(Sink sink) { emit_blocks(std::ssize(pending_), sink); }
 
   Mishaps mishaps;
 
@@ -136,27 +143,27 @@ class CorpusEncoder {
     } else {
       if (source.dropped > 0) note(Mishaps::cut, TextSide::source);
       if (!codec_.is_spelled(*target)) {
-        note(Mishaps::unspelled, TextSide::target);
+        note(Mishaps::unknown_characters, TextSide::target);
       } else if (purpose_ == Purpose::training && !codec_.is_spelled(source.tokens)) {
-        note(Mishaps::unspelled, TextSide::source);
+        note(Mishaps::unknown_characters, TextSide::source);
       }
       return true;
     }
     return false;
   }
 
-  void give_blocks(Index tokens, Sink sink) {
-    for (Example& block : text_blocks(std::span(unblocked_).first(tokens), codec_.context())) {
+  void emit_blocks(Index tokens, Sink sink) {
+    for (Example& block : text_blocks(std::span(pending_).first(tokens), codec_.context())) {
       block.source = {std::exchange(last_, block.target.back())};
       sink(std::move(block));
     }
-    unblocked_.erase(unblocked_.begin(), unblocked_.begin() + tokens);
+    pending_.erase(pending_.begin(), pending_.begin() + tokens);
   }
 
   const TextCodec& codec_;
   Purpose purpose_;
   ForEach for_each_;
-  Tokens unblocked_;
+  Tokens pending_;
   Token last_ = token::end;
 };
 
@@ -166,7 +173,11 @@ inline std::vector<Example> encode_for_scoring(const ParallelText& text, const T
   std::vector<Example> examples;
   const auto keep = [&](Example&& example) { examples.push_back(std::move(example)); };
   CorpusEncoder encoder(codec, Purpose::scoring);
-  is_text ? encoder.add_text(text, keep) : encoder.add_pairs(text, keep);
+  if (is_text) {
+    encoder.add_text(text, keep);
+  } else {
+    encoder.add_pairs(text, keep);
+  }
   encoder.finish(keep);
   encoder.mishaps.require_none_left_out(text, codec);
   encoder.mishaps.report(text, codec, warn);

@@ -15,8 +15,8 @@
 
 namespace maskattn::detail {
 
-/// Part of every file's key. It must rise with any change to the file, or to how text becomes examples.
-inline constexpr int token_cache_version = 1;
+/// Part of every cache key. Raise it with any change to the file format, or to how text becomes examples.
+inline constexpr int token_cache_version = 2;
 
 struct EncodedCorpus {
   PackedExamples examples{};
@@ -24,7 +24,7 @@ struct EncodedCorpus {
   Mishaps mishaps{};
 };
 
-/// Passes a corpus's examples to its argument, and returns what happened on the way.
+/// Passes each example of a corpus to the sink, and returns the counts of the pairs that were cut or left out.
 using Encode = FunctionRef<Mishaps(CorpusEncoder::Sink)>;
 
 inline EncodedCorpus encode_in_memory(Encode encode) {
@@ -39,7 +39,7 @@ inline EncodedCorpus encode_in_memory(Encode encode) {
           mishaps};
 }
 
-/// The records go to the file as they come, after room for a header that is written last.
+/// Streams the records to the file, after space reserved for the header, which is written last.
 inline void encode_to_file(const std::filesystem::path& path, Encode encode) {
   create_folder(path.parent_path());
   write_atomically(path, [&](std::ostream& out) {
@@ -61,10 +61,12 @@ inline void encode_to_file(const std::filesystem::path& path, Encode encode) {
       bytes += put(packer.records);
       packer.records.clear();
     });
-    bytes += put(std::string(-bytes % 8, '\0'));  // aligns what follows
+    bytes += put(std::string((8 - bytes % 8) % 8, '\0'));  // pads to a multiple of 8
     const std::uint64_t end = bytes + put(packer.sizes);
+    Json tallies;
+    for (const auto& [count, side, line] : mishaps.tallies) tallies.push_back({count, side == TextSide::target, line});
     const std::string json =
-        Json{{metadata_key, {{"fingerprint", fingerprint.text()}, {"mishaps", Json(mishaps.table).dump()}}},
+        Json{{metadata_key, {{"fingerprint", fingerprint.text()}, {"mishaps", tallies.dump()}}},
              {"records", {{"dtype", "U8"}, {"shape", {bytes}}, {"data_offsets", {0, bytes}}}},
              {"sizes", {{"dtype", "I32"}, {"shape", {packer.sizes.size() / 3, 3}}, {"data_offsets", {bytes, end}}}}}
             .dump();
@@ -79,9 +81,15 @@ class TokenFile : SafetensorsReader {
   static std::optional<EncodedCorpus> open(const std::filesystem::path& path) {
     try {
       const TokenFile file(path);
-      return EncodedCorpus{{file.numbers<std::uint8_t>("records"), file.numbers<std::int32_t>("sizes")},
-                           file.metadata().at("fingerprint"),
-                           {Json::parse(file.metadata().at("mishaps"))}};
+      EncodedCorpus corpus{{file.numbers<std::uint8_t>("records"), file.numbers<std::int32_t>("sizes")},
+                           file.metadata().at("fingerprint")};
+      const Json tallies = Json::parse(file.metadata().at("mishaps"));
+      for (int kind = 0; kind < Mishaps::kinds; ++kind) {
+        const Json& tally = tallies.at(kind);
+        corpus.mishaps.tallies[kind] = {tally.at(0), tally.at(1).get<bool>() ? TextSide::target : TextSide::source,
+                                        tally.at(2)};
+      }
+      return corpus;
     } catch (const std::exception&) {
       return std::nullopt;
     }
