@@ -69,7 +69,8 @@ class Beam {
     double log_probability;
     Index parent;
     Token token;
-    std::pair<Index, Index> turn{};
+    Index progress = 0;      ///< With required terms: how many of their tokens the output has.
+    Index rank_in_bank = 0;  ///< Among the extensions with the same progress.
   };
 
   /// For when a beam's worth of outputs have ended.
@@ -130,15 +131,19 @@ class Beam {
     for (Extension& e : all) {
       Tokens output = live_[e.parent].tokens;
       output.push_back(e.token);
-      const Index progress = rules_.progress(output);
-      e.turn = {taken[progress]++, -progress};
+      e.progress = rules_.progress(output);
+      e.rank_in_bank = taken[e.progress]++;
     }
-    std::ranges::sort(all, {}, &Extension::turn);
+    std::ranges::sort(all, [](const Extension& a, const Extension& b) {
+      return a.rank_in_bank != b.rank_in_bank ? a.rank_in_bank < b.rank_in_bank : a.progress > b.progress;
+    });
   }
 
   void finish(Hypothesis hypothesis) {
-    const auto merit = [](const Hypothesis& h) { return std::pair(-h.missing_terms, h.score); };
-    const auto place = std::ranges::upper_bound(finished_, merit(hypothesis), std::greater{}, merit);
+    const auto better = [](const Hypothesis& a, const Hypothesis& b) {
+      return a.missing_terms != b.missing_terms ? a.missing_terms < b.missing_terms : a.score > b.score;
+    };
+    const auto place = std::ranges::upper_bound(finished_, hypothesis, better);
     finished_.insert(place, std::move(hypothesis));
     if (std::ssize(finished_) > width_) finished_.pop_back();
   }

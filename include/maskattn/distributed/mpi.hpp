@@ -31,7 +31,11 @@ class MpiRanks final : public Ranks {
     int threads = 0;
     MPI_Initialized(&started);
     ends_mpi_ = started == 0;
-    ends_mpi_ ? MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &threads) : MPI_Query_thread(&threads);
+    if (ends_mpi_) {
+      MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &threads);
+    } else {
+      MPI_Query_thread(&threads);
+    }
     detail::require(threads >= MPI_THREAD_SERIALIZED,
                     "MPI: training calls it from any thread, so it must be started with MPI_THREAD_SERIALIZED");
     MPI_Comm_dup(options.communicator, &all_);
@@ -109,7 +113,11 @@ class MpiRanks final : public Ranks {
       detail::require(!timed_out_, "MPI: waited ", timeout,
                       " s for the other ranks. One has stalled or cannot be "
                       "reached; if a step or a save takes that long, raise the timeout");
-      seconds < 2 ? std::this_thread::yield() : std::this_thread::sleep_for(std::chrono::microseconds(100));
+      if (seconds < 2) {
+        std::this_thread::yield();
+      } else {
+        std::this_thread::sleep_for(std::chrono::microseconds(100));
+      }
     }
   }
 

@@ -62,7 +62,10 @@ inline Tree delinearize(const std::vector<std::string>& symbols, const std::vect
   std::vector<Tree> open;
   Tree root;
   std::size_t leaves = 0;
-  const auto attach = [&](Tree tree) { (open.empty() ? root : open.back().children.emplace_back()) = std::move(tree); };
+  const auto attach = [&](Tree tree) {
+    Tree& slot = open.empty() ? root : open.back().children.emplace_back();
+    slot = std::move(tree);
+  };
 
   for (std::size_t i = 0; i < symbols.size(); ++i) {
     const std::string& symbol = symbols[i];

@@ -133,14 +133,16 @@ class BracketParser {
     Tree tree = std::move(open_.back());
     check(!tree.empty(), "\"(", tree.label, ")\" is empty; a leaf is a tag and a word, as in (NN owl)");
     open_.pop_back();
-    (open_.empty() ? bank_.trees : open_.back().children).push_back(std::move(tree));
+    std::vector<Tree>& siblings = open_.empty() ? bank_.trees : open_.back().children;
+    siblings.push_back(std::move(tree));
   }
 
   void add_text(std::string_view text) {
     check(!open_.empty(), '"', text, "\" is outside any bracket; a tree looks like (NP (DT an) (NN owl))");
     Tree& tree = open_.back();
     check(tree.empty(), "the word \"", text, "\" needs a tag and brackets of its own, as in (NN owl)");
-    (tree.label.empty() ? tree.label : tree.word) = text;
+    std::string& field = tree.label.empty() ? tree.label : tree.word;
+    field = text;
   }
 
   /// A bracket that was left open shows only on a later line, so the message gives the tree's start as well.

@@ -49,7 +49,10 @@ class VocabularySample : public sentencepiece::SentenceIterator {
   }
 
   bool done() const override { return sources_.empty() && targets_.empty(); }
-  void Next() override { (sources_.empty() ? targets_ : sources_).pop_front(); }
+  void Next() override {
+    Lines& lines = sources_.empty() ? targets_ : sources_;
+    lines.pop_front();
+  }
   const std::string& value() const override { return (sources_.empty() ? targets_ : sources_).front(); }
 
   /// SentencePiece's own type in older releases, Abseil's in newer ones.

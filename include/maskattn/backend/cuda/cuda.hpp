@@ -73,13 +73,20 @@ struct Cuda {
 
   template <class M>
   static void attention(const detail::AttentionArguments<S>& call, const M& mask) {
-    rounds() ? detail::gpu::attend<detail::gpu::Bf16>(call, mask) : detail::gpu::attend<S>(call, mask);
+    if (uses_bf16()) {
+      detail::gpu::attend<detail::gpu::Bf16>(call, mask);
+    } else {
+      detail::gpu::attend<S>(call, mask);
+    }
   }
   template <class M>
   static void attention_backward(const detail::AttentionArguments<S>& call, const M& mask,
                                  const detail::AttentionGradients<S>& gradients) {
-    rounds() ? detail::gpu::attend_backward<detail::gpu::Bf16>(call, mask, gradients)
-             : detail::gpu::attend_backward<S>(call, mask, gradients);
+    if (uses_bf16()) {
+      detail::gpu::attend_backward<detail::gpu::Bf16>(call, mask, gradients);
+    } else {
+      detail::gpu::attend_backward<S>(call, mask, gradients);
+    }
   }
   template <class M>
   static void attention_weights(const detail::AttentionArguments<S>& call, const M& mask) {
@@ -111,7 +118,7 @@ struct Cuda {
   }
 
  private:
-  static bool rounds() { return detail::gpu::precision() == Precision::bf16; }
+  static bool uses_bf16() { return detail::gpu::precision() == Precision::bf16; }
 };
 
 }  // namespace maskattn

@@ -149,7 +149,11 @@ struct StatementsKernel : Kernel {
     int low = 0;
     for (int high = count; high - low > 1;) {
       const int middle = (low + high) / 2;
-      (jobs[middle].first_block <= block_index() ? low : high) = middle;
+      if (jobs[middle].first_block <= block_index()) {
+        low = middle;
+      } else {
+        high = middle;
+      }
     }
     jobs[low].run(partials);
   }
