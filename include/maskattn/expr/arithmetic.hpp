@@ -43,8 +43,8 @@ struct Multiply {
     const auto times = [&](double x) {
       return Interval{std::min(x * b.low, x * b.high), std::max(x * b.low, x * b.high)};
     };
-    const Interval all = hull(times(a.low), times(a.high));
-    return Interval::rounded(all.low, all.high);
+    const Interval product = hull(times(a.low), times(a.high));
+    return Interval::rounded(product.low, product.high);
   }
 };
 
@@ -58,7 +58,7 @@ struct Divide {
   }
 };
 
-/// A tie goes to the left operand. If neither is larger, one is NaN, and so is their sum.
+/// A tie sends the gradient to the left operand. NaN propagates: both comparisons fail, and a + b is returned.
 struct Maximum {
   static constexpr const char* name = "maximum";
   static constexpr bool keeps_truth = true;

@@ -11,9 +11,9 @@ namespace detail::op {
 
 // In every rule, x is the operand, y is the result and g is the gradient of y.
 
-/// The bounds of a function that never falls. `error` covers the absolute error of a vectorised approximation.
+/// The bounds of a non-decreasing function. `error` covers the absolute error of a vectorised approximation.
 template <class Op>
-MASKATTN_HOST_DEVICE Interval rising(Interval x, double error = 0) {
+MASKATTN_HOST_DEVICE Interval monotone_bounds(Interval x, double error = 0) {
   using L = ScalarLane<double>;
   return Interval::rounded(Op::value(L(x.low)).number - error, Op::value(L(x.high)).number + error);
 }
@@ -38,31 +38,31 @@ struct Square {
   static constexpr const char* name = "square";
   static MASKATTN_INLINE auto value(auto x) { return x * x; }
   static MASKATTN_INLINE auto adjoint(auto g, auto x, auto /*y*/) { return g * (x + x); }
-  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return rising<Square>(Abs::bounds(x)); }
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return monotone_bounds<Square>(Abs::bounds(x)); }
 };
 
 struct Sqrt {
   static constexpr const char* name = "sqrt";
   static MASKATTN_INLINE auto value(auto x) { return sqrt(x); }
   static MASKATTN_INLINE auto adjoint(auto g, auto /*x*/, auto y) { return g / (y + y); }
-  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return rising<Sqrt>(x); }
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return monotone_bounds<Sqrt>(x); }
 };
 
 struct Exp {
   static constexpr const char* name = "exp";
   static MASKATTN_INLINE auto value(auto x) { return exp(x); }
   static MASKATTN_INLINE auto adjoint(auto g, auto /*x*/, auto y) { return g * y; }
-  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return rising<Exp>(x); }
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return monotone_bounds<Exp>(x); }
 };
 
 struct Log {
   static constexpr const char* name = "log";
   static MASKATTN_INLINE auto value(auto x) { return log(x); }
   static MASKATTN_INLINE auto adjoint(auto g, auto x, auto /*y*/) { return g / x; }
-  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return rising<Log>(x, 1e-6); }
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return monotone_bounds<Log>(x, 1e-6); }
 };
 
-/// a to the power b. A negative a needs a whole b.
+/// a to the power b. If a is negative, b must be an integer.
 struct Power {
   static constexpr const char* name = "pow";
   template <class L>
@@ -86,7 +86,7 @@ struct Tanh {
   static constexpr const char* name = "tanh";
   static MASKATTN_INLINE auto value(auto x) { return tanh(x); }
   static MASKATTN_INLINE auto adjoint(auto g, auto /*x*/, auto y) { return g - g * y * y; }
-  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return rising<Tanh>(x); }
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return monotone_bounds<Tanh>(x); }
 };
 
 /// Written with exp(-|x|), which cannot overflow.
@@ -98,7 +98,7 @@ struct Sigmoid {
     return select(x < L{0}, small, {1}) / (L{1} + small);
   }
   static MASKATTN_INLINE auto adjoint(auto g, auto /*x*/, auto y) { return g * (y - y * y); }
-  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return rising<Sigmoid>(x); }
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return monotone_bounds<Sigmoid>(x); }
 };
 
 struct Relu {
@@ -134,7 +134,7 @@ struct Silu {
   static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return Multiply::bounds(x, {0, 1}); }
 };
 
-/// log(1 + exp(x)). Dividing by what the 1 really gained makes up for its rounding, so small results stay accurate.
+/// log(1 + exp(x)), with the log1p correction log(1 + s) s / ((1 + s) - 1), which keeps small results accurate.
 struct Softplus {
   static constexpr const char* name = "softplus";
   template <class L>
@@ -144,7 +144,7 @@ struct Softplus {
     return Relu::value(x) + select(sum == L{1}, small, log(sum) * small / (sum - L{1}));
   }
   static MASKATTN_INLINE auto adjoint(auto g, auto x, auto /*y*/) { return g * Sigmoid::value(x); }
-  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return rising<Softplus>(x, 1e-6); }
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return monotone_bounds<Softplus>(x, 1e-6); }
 };
 
 }  // namespace detail::op

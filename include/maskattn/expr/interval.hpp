@@ -1,4 +1,4 @@
-// Bounds on an expression over a region, from which the attention kernel learns which tiles it may skip.
+// Interval arithmetic: bounds on an expression over a region, which tell the attention kernel what tiles to skip.
 #pragma once
 
 #include <algorithm>
@@ -9,7 +9,7 @@
 
 namespace maskattn::detail {
 
-/// Every value lies in [low, high]. The default knows nothing, and is the only interval that may hide a NaN.
+/// Every value lies in [low, high]. The default is unbounded, and is the only interval that may stand for a NaN.
 struct Interval {
   static constexpr double infinity = std::numeric_limits<double>::infinity();
 
@@ -19,7 +19,7 @@ struct Interval {
   /// The bounds of a predicate, whose values are 0 and 1.
   static constexpr Interval truth(bool always, bool never) { return {always ? 1.0 : 0.0, never ? 0.0 : 1.0}; }
 
-  /// The bounds of a computed result, with room for single precision's rounding, underflow and overflow.
+  /// The bounds of a computed result, widened for single precision's rounding, underflow and overflow.
   static MASKATTN_HOST_DEVICE Interval rounded(double a, double b) {
     const double size = std::max(std::abs(a), std::abs(b));
     if (std::isnan(a) || std::isnan(b) || size > 1e38) return {};

@@ -1,4 +1,4 @@
-// The small interface that expressions are evaluated against, and its one-number form.
+// The SIMD-like interface that expressions are evaluated against, and its scalar implementation.
 #pragma once
 
 #include <cmath>
@@ -8,7 +8,7 @@
 
 namespace maskattn::detail {
 
-/// Some numbers that are worked on together: a SIMD packet on a CPU, or one thread's number on a GPU.
+/// Numbers that are processed together: a SIMD packet on a CPU, or one thread's scalar on a GPU.
 template <class L>
 concept LaneType = requires(L x, typename L::Scalar number) {
   L(number);
@@ -23,7 +23,7 @@ struct StandardMath {
   static MASKATTN_INLINE auto quotient(auto a, auto b) { return a / b; }
 };
 
-/// `Math` has the functions of which a kernel may know quicker or safer versions.
+/// `Math` lets a kernel substitute its own exp, reciprocal and division.
 template <class S, class Math = StandardMath>
 struct ScalarLane {
   using Scalar = S;

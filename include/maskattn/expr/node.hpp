@@ -1,4 +1,4 @@
-// The expression tree, and the walks over it: evaluate, differentiate, bound, and swap the leaves.
+// Expression templates: the tree, and the traversals that evaluate, differentiate and bound it, or replace its leaves.
 #pragma once
 
 #include <concepts>
@@ -39,7 +39,7 @@ struct Constant {
     return splat<typename At::Lane>(number);
   }
 
-  /// Holds the constant in either precision.
+  /// An interval that contains the constant both as a double and rounded to float.
   template <class Region>
   MASKATTN_HOST_DEVICE Interval bounds(const Region& /*region*/) const {
     if (!(std::abs(number) < 1e38)) return {};
@@ -83,8 +83,8 @@ concept UnaryNode = std::remove_const_t<E>::arity == 1;
 template <class E>
 concept BinaryNode = std::remove_const_t<E>::arity == 2;
 
-/// The values of a node and of all below it. The reverse sweep reads them, so nothing is computed twice. Each arity has
-/// its own form, because nvcc 13.0 runs out of memory on empty members that are `[[no_unique_address]]`.
+/// The forward values of a node and its subtree, kept for the backward pass. Each arity has its own specialisation,
+/// because nvcc 13.0 runs out of memory on empty members that are `[[no_unique_address]]`.
 template <class L, class... Operands>
 struct Trace {
   L value;
@@ -103,7 +103,7 @@ struct Trace<L, A, B> {
   B b;
 };
 
-/// Evaluates `e`. A leaf gives `load(at)`, and `At` is whatever the kernel that staged the leaves uses for a place.
+/// The forward pass. Each leaf supplies `load(at)`, where `At` is the calling kernel's type for a position.
 /// The trace is built in place and is never const: otherwise GCC keeps it in memory and copies it at every level.
 template <class E, class At>
 MASKATTN_INLINE auto trace(const E& e, const At& at) {
@@ -137,7 +137,7 @@ MASKATTN_INLINE void sweep([[maybe_unused]] E& e, [[maybe_unused]] const At& at,
   }
 }
 
-/// Bounds `e` over a region. An unknown operand may be NaN, so only logic goes on from one.
+/// Bounds `e` over a region. An unbounded operand may be NaN, so its parent is unbounded too, or [0, 1] if a predicate.
 template <class E, class Region>
 MASKATTN_HOST_DEVICE Interval bounds(const E& e, const Region& region) {
   if constexpr (BinaryNode<E> || UnaryNode<E>) {

@@ -10,12 +10,12 @@
 
 namespace maskattn::detail {
 
-/// The least and the greatest of `Width` interleaved streams of numbers, which compilers turn into vector code.
+/// A running minimum and maximum in `Width` independent lanes, which compilers vectorise.
 template <class S, int Width>
 struct Extremes {
   std::array<S, Width> low;
   std::array<S, Width> high;
-  std::array<S, Width> poison{};  ///< NaN once any number was not finite.
+  std::array<S, Width> nan_if_not_finite{};  ///< The sum of x * 0.
 
   MASKATTN_INLINE explicit Extremes(S first) {
     for (int i = 0; i < Width; ++i) low[i] = high[i] = first;
@@ -25,22 +25,22 @@ struct Extremes {
     for (int i = 0; i < Width; ++i) {
       low[i] = x[i] < low[i] ? x[i] : low[i];
       high[i] = high[i] < x[i] ? x[i] : high[i];
-      poison[i] += x[i] * 0;
+      nan_if_not_finite[i] += x[i] * 0;
     }
   }
 
   MASKATTN_HOST_DEVICE Interval interval() const {
     Interval all{low[0], high[0]};
     for (int i = 0; i < Width; ++i) {
-      if (poison[i] != 0) return {};
+      if (nan_if_not_finite[i] != 0) return {};
       all = hull(all, {low[i], high[i]});
     }
     return all;
   }
 };
 
-/// Over the box with the corners a and b, which differ on the last two axes only. One of over `most_read` elements is
-/// left unknown.
+/// The minimum and maximum over the box with corners a and b, which differ on the last two axes only. A box of more
+/// than `most_read` elements is not read, and gives the unbounded interval.
 template <class S>
 MASKATTN_HOST_DEVICE Interval extremes(const View<const S>& values, Axes a, Axes b, Index most_read) {
   MASKATTN_UNROLL for (int axis = 2; axis < max_rank; ++axis) {

@@ -19,7 +19,7 @@ struct Sharing {
 
 /// Shapes [n], [n, 1] and [n, heads].
 struct ColumnPerHead {
-  /// A vector as one column.
+  /// Views a vector as a matrix of one column.
   template <class T>
   static View<T> arranged(const View<T>& x) {
     return x.shape().rank() == 1 ? View<T>(x.data(), {x.shape().size(), 1}, Axes{0, 0, x.strides()[3], 0}) : x;

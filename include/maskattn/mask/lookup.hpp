@@ -1,4 +1,4 @@
-// The mask leaf `lookup`, and the walks over a mask's tensors, which must look inside it.
+// The mask leaf `lookup`, and the traversals of a mask's tensors, which must descend into its index.
 #pragma once
 
 #include <algorithm>
@@ -11,7 +11,7 @@
 namespace maskattn {
 namespace detail {
 
-/// What a formula's value changes with.
+/// Which of the query, the key and their offset a formula depends on.
 template <class E>
 constexpr Varies varies_of() {
   if constexpr (BinaryNode<E>) {
@@ -109,7 +109,7 @@ auto lookup(A table, Row index) {
   if constexpr (Row::kind.domain == detail::Domain::mask) {
     return detail::Lookup<Table, Row>{{std::move(table)}, std::move(index)};
   } else {
-    return Table{std::move(table)};  // only so that the message above is the last
+    return Table{std::move(table)};  // avoids further errors after the static_assert
   }
 }
 

@@ -1,4 +1,4 @@
-// Mask leaves that read a tensor: `per_query`, `per_key`, `per_offset` and their kin.
+// Mask leaves that read a tensor: `per_query`, `per_key`, `per_offset` and the other `per_` functions.
 #pragma once
 
 #include <utility>
@@ -44,7 +44,7 @@ struct BoundOperand {
   MASKATTN_INLINE S* gradient_at(const Site& site) const { return &gradient[locate(site)]; }
   MASKATTN_INLINE void add_gradient(const Site& site, S g) const { *gradient_at(site) += g; }
 
-  /// Keys that are scattered over a cache form no box, and are left unknown.
+  /// Keys that are scattered over a KV cache are not contiguous, so they get no bounds.
   MASKATTN_HOST_DEVICE Interval bounds(const Region& region) const {
     const bool scattered = varies == Varies::by_key && region.key_rows != nullptr;
     const Interval all = scattered ? Interval{}

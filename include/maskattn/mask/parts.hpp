@@ -12,19 +12,19 @@ namespace maskattn::detail {
 /// would divide by a factor that may be zero.
 struct NoParts {
   static constexpr bool has_predicate = false;
-  static constexpr bool may_vanish = false;   ///< The factor can be zero, or by mistake negative.
-  static constexpr bool may_sink = false;     ///< The bias can be minus infinity.
-  static constexpr int sigmoids_of_odds = 0;  ///< In `soft`.
+  static constexpr bool factor_may_be_zero = false;    ///< Or, by mistake, negative.
+  static constexpr bool bias_may_be_infinite = false;  ///< Minus infinity, which hides the key.
+  static constexpr int sigmoids_of_odds = 0;           ///< How many `SigmoidOfOdds` nodes `soft` returns.
 
   static MASKATTN_INLINE auto keep(const auto& /*mask*/, const auto& at) { return constant(at, 1); }
   static MASKATTN_INLINE auto bias(const auto& /*mask*/, const auto& at) { return constant(at, -0.0); }  // x + -0 folds
   static MASKATTN_INLINE auto factor(const auto& /*mask*/, const auto& at) { return constant(at, 1); }
   static MASKATTN_INLINE void backward(auto& /*mask*/, const auto& /*at*/, auto /*d_log*/, auto /*d_factor*/) {}
 
-  /// Never, if the mask hides all of a region. Always, if it hides nothing there and `soft` may stand in for it.
+  /// Classifies a region: `never()` if it is fully masked, `always()` if nothing is masked and `soft` may be used.
   static MASKATTN_HOST_DEVICE Interval cover(const auto& /*mask*/, const Region& /*region*/) { return {1, 1}; }
 
-  /// The mask in a region that it covers: without its predicates, and in its fastest form.
+  /// The mask for a region where nothing is masked: without its predicates, and in its fastest form.
   static auto soft(const auto& mask) { return mask; }
 
   template <class At>
@@ -36,12 +36,12 @@ struct NoParts {
 /// Any expression without a better form is a factor.
 template <class M>
 struct Parts : NoParts {
-  static constexpr bool may_vanish = true;
+  static constexpr bool factor_may_be_zero = true;
   static MASKATTN_INLINE auto factor(const M& m, const auto& at) { return trace(m, at).value; }
   static MASKATTN_INLINE void backward(M& m, const auto& at, auto /*d_log*/, auto d_factor) {
     sweep(m, at, trace(m, at), d_factor);
   }
-  /// A zero that can be learned has a gradient, so it is never skipped.
+  /// A learnable mask has a gradient even where it is zero, so its tiles are never skipped.
   static MASKATTN_HOST_DEVICE Interval cover(const M& m, const Region& region) {
     const Interval values = bounds(m, region);
     return Interval::truth(values.known() && values.low > 0, values.never() && !M::kind.differentiable);
@@ -59,7 +59,7 @@ struct Parts<M> : NoParts {
 /// exp(e) is the bias e.
 template <class E>
 struct Parts<Unary<op::Exp, E>> : NoParts {
-  static constexpr bool may_sink = true;
+  static constexpr bool bias_may_be_infinite = true;
   static MASKATTN_INLINE auto bias(const auto& m, const auto& at) { return trace(m.a, at).value; }
   static MASKATTN_INLINE void backward(auto& m, const auto& at, auto d_log, auto /*d_factor*/) {
     sweep(m.a, at, trace(m.a, at), d_log);
@@ -72,7 +72,7 @@ struct Parts<Unary<op::Exp, E>> : NoParts {
 /// sigmoid(z) is the bias min(z, 0) with the factor 1 / (1 + exp(-|z|)): no logarithm, and safe at any z.
 template <class Z>
 struct Parts<Unary<op::Sigmoid, Z>> : NoParts {
-  static constexpr bool may_sink = true;
+  static constexpr bool bias_may_be_infinite = true;
   static constexpr int sigmoids_of_odds = separable<Z> ? 1 : 0;
 
   static MASKATTN_INLINE auto bias(const auto& m, const auto& at) {
@@ -89,7 +89,7 @@ struct Parts<Unary<op::Sigmoid, Z>> : NoParts {
   }
   static MASKATTN_HOST_DEVICE Interval cover(const auto& m, const Region& region) {
     if constexpr (separable<Z>) {
-      return Interval::truth(mild(m.a, region), false);
+      return Interval::truth(sum_is_small(m.a, region), false);
     } else {
       return Interval::truth(bounds(m.a, region).known(), false);
     }
@@ -120,8 +120,8 @@ struct Parts<Binary<op::Multiply, A, B>> {
   using Left = Parts<A>;
   using Right = Parts<B>;
   static constexpr bool has_predicate = Left::has_predicate || Right::has_predicate;
-  static constexpr bool may_vanish = Left::may_vanish || Right::may_vanish;
-  static constexpr bool may_sink = Left::may_sink || Right::may_sink;
+  static constexpr bool factor_may_be_zero = Left::factor_may_be_zero || Right::factor_may_be_zero;
+  static constexpr bool bias_may_be_infinite = Left::bias_may_be_infinite || Right::bias_may_be_infinite;
   static constexpr int sigmoids_of_odds = Left::sigmoids_of_odds + Right::sigmoids_of_odds;
 
   static MASKATTN_INLINE auto keep(const auto& m, const auto& at) { return Left::keep(m.a, at) * Right::keep(m.b, at); }
@@ -130,8 +130,8 @@ struct Parts<Binary<op::Multiply, A, B>> {
     auto left = Left::factor(m.a, at);
     auto right = Right::factor(m.b, at);
     auto both = left * right;
-    if constexpr (Left::may_vanish) both = op::Keep::value(left, both);
-    if constexpr (Right::may_vanish) both = op::Keep::value(right, both);
+    if constexpr (Left::factor_may_be_zero) both = op::Keep::value(left, both);
+    if constexpr (Right::factor_may_be_zero) both = op::Keep::value(right, both);
     return both;
   }
   template <class At>
@@ -139,8 +139,8 @@ struct Parts<Binary<op::Multiply, A, B>> {
     const typename At::Lane zero(0);
     auto left = Left::factor(m.a, at);
     auto right = Right::factor(m.b, at);
-    Left::backward(m.a, Right::may_vanish ? at.hiding(right == zero) : at, d_log, d_factor * right);
-    Right::backward(m.b, Left::may_vanish ? at.hiding(left == zero) : at, d_log, d_factor * left);
+    Left::backward(m.a, Right::factor_may_be_zero ? at.hiding(right == zero) : at, d_log, d_factor * right);
+    Right::backward(m.b, Left::factor_may_be_zero ? at.hiding(left == zero) : at, d_log, d_factor * left);
   }
   static MASKATTN_HOST_DEVICE Interval cover(const auto& m, const Region& region) {
     const Interval left = Left::cover(m.a, region);

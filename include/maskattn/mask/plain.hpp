@@ -1,4 +1,4 @@
-// A bound mask at one site at a time, in double precision: the formula as it is written.
+// Reference evaluation of a bound mask: one site at a time, in double precision, exactly as the formula is written.
 #pragma once
 
 #include <algorithm>
@@ -28,7 +28,7 @@ struct PlainLeaf {
   }
 };
 
-/// A tree that `trace` and `sweep` take with an `AtSite`, or its like in another precision. It refers to `mask`.
+/// Wraps a mask so that `trace` and `sweep` can evaluate it at one site. The result refers to `mask`.
 template <class M>
 MASKATTN_INLINE auto plain(const M& mask) {
   return map_leaves(mask, []<class Leaf>(const Leaf& leaf) { return PlainLeaf<Leaf>{leaf}; });
@@ -39,8 +39,8 @@ MASKATTN_INLINE double value_at(const M& mask, const Site& site) {
   return trace(plain(mask), AtSite{site}).value.number;
 }
 
-/// M = exp(exponent) rest, so that a row whose whole mask would underflow still has weights. It shares no code with
-/// `Parts`, which it is there to check.
+/// M = exp(exponent) * rest, so that a row whose whole mask would underflow still has weights. This shares no code with
+/// `Parts`, because tests compare the two.
 struct InLogSpace {
   double exponent = 0;
   double rest = 1;
@@ -65,7 +65,7 @@ InLogSpace in_log_space(const M& mask, const Site& site) {
   }
 }
 
-/// Adds to the gradients of the mask's tensors, given `g`, that of `rest`.
+/// Adds to the gradients of the mask's tensors. `g` is the gradient of `rest`.
 template <class M>
 void sweep_in_log_space(const M& mask, const Site& site, double g) {
   const auto sweep_plainly = [&](const auto& e, double seed) {

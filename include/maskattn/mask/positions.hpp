@@ -1,4 +1,4 @@
-// Mask leaves that depend on position alone: `pos::query`, `pos::key`, `pos::offset` and their kin.
+// Mask leaves that depend on position alone: `pos::query`, `pos::key`, `pos::offset` and the rest of `pos::`.
 #pragma once
 
 #include "maskattn/expr/node.hpp"

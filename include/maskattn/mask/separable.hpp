@@ -14,14 +14,14 @@ inline constexpr bool separable = requires { requires E::varies != Varies::by_pa
 template <class A, class B>
 inline constexpr bool separable<Binary<op::Add, A, B>> = separable<A> && separable<B>;
 
-/// A term that a kernel stages as exp(-value). Its gradient is still that of the value.
+/// A term that a kernel precomputes as exp(-value), the odds against. Its gradient is still that of the value.
 template <class Leaf>
 struct Odds : Leaf {
   static constexpr bool as_odds = true;
 };
 
 namespace op {
-/// The sigmoid of a sum of `Odds`. It has no rules but its `Parts`.
+/// The sigmoid of a sum of `Odds`. Only a tag: its specialisation of `Parts` evaluates it.
 struct SigmoidOfOdds {};
 }  // namespace op
 
@@ -39,12 +39,12 @@ MASKATTN_INLINE auto product_of_odds(const Sum& sum, const At& at) {
   }
 }
 
-/// Such a sigmoid is all factor and no bias, so a softmax's shift does not make up for it. Where the sum is mild, it is
-/// at least exp(-24), and the product of this many is still far from underflow.
+/// This sigmoid multiplies the weight instead of adding to the score, so the softmax's max subtraction cannot keep it
+/// from underflowing. Where `sum_is_small`, it is at least about exp(-24), so a product of this many is safe.
 inline constexpr int most_sigmoids_of_odds = 3;
 
 template <class Sum>
-MASKATTN_HOST_DEVICE bool mild(const Sum& sum, const Region& region) {
+MASKATTN_HOST_DEVICE bool sum_is_small(const Sum& sum, const Region& region) {
   double size = 0;
   for_each_leaf(sum, [&](const auto& leaf) {
     const Interval term = leaf.bounds(region);

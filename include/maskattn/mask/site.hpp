@@ -11,7 +11,7 @@ struct Site {
   Index head = 0;
   Index query = 0;        ///< The position t.
   Index key = 0;          ///< The position s.
-  Index length = 0;       ///< How many keys the query may know of.
+  Index length = 0;       ///< The number of keys, or t + 1 in causal attention.
   Index query_index = 0;  ///< Which of its sequence's queries this is. Less than t if they continue earlier keys.
   Index query_row = 0;    ///< Rows of the packed batch.
   Index key_row = 0;
@@ -23,8 +23,8 @@ struct Region {
   Index queries = 0;
   Index keys = 0;
   bool causal = false;
-  const Index* key_rows = nullptr;  ///< Of its keys in order, where they are scattered over a cache.
-  Index most_read = 4096;           ///< Of a tensor's elements, for bounds. More would be read again at every halving.
+  const Index* key_rows = nullptr;  ///< The row of each key, if they are scattered over a KV cache.
+  Index most_read = 4096;           ///< The most tensor elements to read for bounds; bisection reads them again.
 
   MASKATTN_INLINE Site at(Index i, Index j) const {
     Site site = first;
@@ -42,7 +42,7 @@ struct Region {
   }
 };
 
-/// What a leaf's value changes with inside a region. From this a kernel knows how little of it to fetch.
+/// What a leaf's value depends on within a region, which tells a kernel how many distinct values to load.
 enum class Varies { never, by_query, by_key, by_offset, by_pair };
 
 /// A region's distinct values of a leaf are numbered from 0. Offsets rise with their number; pairs go key by key.

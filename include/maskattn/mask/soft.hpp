@@ -34,8 +34,8 @@ template <Expression A>
 auto span(A lengths, double ramp) {
   detail::require(ramp > 0 && std::isfinite(ramp), "mask::span: the ramp is ", ramp,
                   ", but must be above 0 and finite");
-  const auto room = per_head(std::move(lengths)) + ramp - abs(pos::offset);
-  return (room > 0) * clip(room / ramp, 0, 1);  // the comparison changes no value, but lets far tiles be skipped
+  const auto to_ramp_end = per_head(std::move(lengths)) + ramp - abs(pos::offset);
+  return (to_ramp_end > 0) * clip(to_ramp_end / ramp, 0, 1);  // the comparison only lets far tiles be skipped
 }
 
 /// DMAN (Fan et al. 2021): sigmoid(a[t] + p[reach + t - s] + u[h]).

@@ -1,4 +1,4 @@
-// Finds the tiles that hold something visible, from a mask's bounds alone.
+// Block sparsity: finds the tiles that are not fully masked, from the mask's bounds alone.
 #pragma once
 
 #include <algorithm>
@@ -21,8 +21,8 @@ Interval visibility(const M& m, const Region& region) {
   return past.never() ? past : op::Minimum::bounds(past, Parts<M>::cover(m, region));
 }
 
-/// Calls `visit(tile)` for each run of `width` keys that holds something visible. Halving the range skips long empty
-/// stretches at once, so a band of width b costs O(T b).
+/// Calls `visit(tile)` for each tile of `width` keys that is not fully masked. Bisection skips long masked ranges at
+/// once, so a band of width b costs O(T b).
 template <class M, class Visit>
 void for_each_visible_tile(const M& m, const Region& region, Index width, const Visit& visit) {
   if (region.queries == 0 || region.keys == 0) return;
@@ -39,14 +39,14 @@ void for_each_visible_tile(const M& m, const Region& region, Index width, const 
   for_each_visible_tile(m, region.part(0, half, region.queries, region.keys - half), width, visit);
 }
 
-/// A region without the hidden keys at its two ends, to within a few. No keys are left if all are hidden.
+/// Trims the masked keys from both ends of a region, to within `finest` keys. The result is empty if all are masked.
 template <class M>
 Region trimmed(const M& m, const Region& region) {
   constexpr Index finest = 4;
   const auto hidden = [&](Index first, Index count) {
     return visibility(m, region.part(0, first, region.queries, count)).never();
   };
-  // The very ends come first, since a mask without structure would be read several times over in vain.
+  // Test the two ends first: on an unstructured mask the binary search would read the mask many times for nothing.
   const bool from_left = hidden(0, finest);
   const bool from_right = hidden(region.keys - finest, finest);
   if (from_left && from_right && hidden(0, region.keys)) return {};

@@ -1,4 +1,4 @@
-// Products in bf16 on Intel's matrix unit. Its eight registers each hold 16 rows of 16 cells, laid out as `Bf16`'s are.
+// The bf16 GEMM microkernel for Intel AMX. Each of its eight tile registers holds 16 rows of 16 cells (bf16 pairs).
 #pragma once
 
 #include <algorithm>
@@ -13,17 +13,17 @@
 namespace maskattn::detail {
 inline namespace MASKATTN_ISA {
 
-// These are not the intrinsics, as GCC 12's do not tell the optimiser which memory they touch.
+// Inline assembly, because GCC 12's intrinsics do not tell the optimiser which memory they touch.
 namespace amx {
 
 inline constexpr Index side = 16;
 
-/// The registers of a 2 x 2 square of sums, of the two rows of a, and of the two columns of b.
+/// The first tile register of the 2 x 2 accumulators, of the two tiles of a, and of the two tiles of b.
 inline constexpr int sums = 0;
 inline constexpr int left = 4;
 inline constexpr int right = 6;
 
-/// Gives the registers their shapes for a band of up to 32 rows. Other code may have left its own.
+/// Configures the tile registers for up to 32 rows. Other code may have changed the configuration.
 inline void shape(Index rows) {
   const auto upper = static_cast<std::uint8_t>(std::min(rows, side));
   const auto lower = static_cast<std::uint8_t>(rows > side ? rows - side : side);
@@ -35,7 +35,7 @@ inline void shape(Index rows) {
   asm volatile("ldtilecfg %0" : : "m"(shapes));
 }
 
-/// So that a switch of threads need not save the registers.
+/// Releases the tile registers, so that a context switch need not save them.
 inline void release() { asm volatile("tilerelease"); }
 
 template <int To>
@@ -44,9 +44,10 @@ MASKATTN_INLINE void load(Rows<float> from) {
                : "memory");
 }
 
-/// Stores a register, and leaves zeros in it.
+/// Stores a tile register, then zeroes it.
 template <int From>
-MASKATTN_INLINE void take(float* to, Index stride) {  // NOLINT(readability-non-const-parameter): it is written to
+MASKATTN_INLINE void store_and_zero(float* to,
+                                    Index stride) {  // NOLINT(readability-non-const-parameter): it is written to
   asm volatile("tilestored {%%tmm%c2, (%0,%1,4)|[%0+%1*4], tmm%c2}\n\ttilezero {%%|}tmm%c2" ::"r"(to), "r"(stride),
                "n"(From)
                : "memory");
@@ -63,13 +64,13 @@ MASKATTN_INLINE void add_products() {
 struct Amx : Bf16 {
   static constexpr int tile_rows = 2 * amx::side;
 
-  /// The system is asked only once.
+  /// Whether the operating system allows AMX. It is asked only once.
   static bool permitted() {
     static const bool granted = request_amx();
     return granted;
   }
 
-  /// As `tile_product`, but the cells of each row of a are adjacent.
+  /// Like `tile_product`, but the rows of a must be contiguous.
   static void product(MatrixView<float> c, MatrixView<const float> a, Rows<float> b, Rows<float> start,
                       Index panel_stride) {
     for (Index row = 0; row < c.rows; row += tile_rows) {
@@ -77,38 +78,41 @@ struct Amx : Bf16 {
       if (row == 0 || rows < tile_rows) amx::shape(rows);
       for (Index col = 0; col < c.cols; col += tile_rows) {
         const MatrixView<float> part = c.block(row, col, rows, std::min<Index>(tile_rows, c.cols - col));
-        square(part, a.block(row, 0, rows, a.cols),
-               b.from(0, col / panel_width<float> * panel_stride + col % panel_width<float>), start.from(row, col));
+        microkernel(part, a.block(row, 0, rows, a.cols),
+                    b.from(0, col / panel_width<float> * panel_stride + col % panel_width<float>),
+                    start.from(row, col));
       }
     }
     amx::release();
   }
 
  private:
-  /// Up to 32 x 32 numbers of c.
-  static MASKATTN_INLINE void square(MatrixView<float> c, MatrixView<const float> a, Rows<float> b, Rows<float> start) {
+  /// Computes a block of c of up to 32 x 32.
+  static MASKATTN_INLINE void microkernel(MatrixView<float> c, MatrixView<const float> a, Rows<float> b,
+                                          Rows<float> start) {
     using amx::side;
-    const bool high = c.rows > side;
-    const bool wide = c.cols > side;
+    const bool two_tile_rows = c.rows > side;
+    const bool two_tile_cols = c.cols > side;
     for (Index i = 0; i < c.rows; ++i) {
       __builtin_prefetch(c.row(i), 1);
       __builtin_prefetch(c.row(i) + c.cols - 1, 1);
     }
 
     const Index whole = a.cols / side * side;
-    for (Index k = 0; k < whole; k += side) step({a.data + k, a.row_stride}, b.from(k), high, wide);
-    if (const Index rest = a.cols - whole; rest > 0) {  // A register is loaded whole, so these are padded with zeros.
+    for (Index k = 0; k < whole; k += side) step({a.data + k, a.row_stride}, b.from(k), two_tile_rows, two_tile_cols);
+    if (const Index rest = a.cols - whole; rest > 0) {  // Tiles are loaded whole, so the tail is padded with zeros.
       alignas(64) std::array<float, 2 * side * side> left;
       alignas(64) std::array<float, 2 * side * side> right{};
       step(copy_rows(left.data(), side, a.block(0, whole, c.rows, rest)),
-           copy_rows<float>(right.data(), 2 * side, {b.from(whole).data, rest, c.cols, b.stride}), high, wide);
+           copy_rows<float>(right.data(), 2 * side, {b.from(whole).data, rest, c.cols, b.stride}), two_tile_rows,
+           two_tile_cols);
     }
 
     alignas(64) std::array<std::array<float, 2 * side>, 2 * side> sums;
-    amx::take<amx::sums>(sums[0].data(), 2 * side);
-    if (wide) amx::take<amx::sums + 1>(&sums[0][side], 2 * side);
-    if (high) amx::take<amx::sums + 2>(sums[side].data(), 2 * side);
-    if (high && wide) amx::take<amx::sums + 3>(&sums[side][side], 2 * side);
+    amx::store_and_zero<amx::sums>(sums[0].data(), 2 * side);
+    if (two_tile_cols) amx::store_and_zero<amx::sums + 1>(&sums[0][side], 2 * side);
+    if (two_tile_rows) amx::store_and_zero<amx::sums + 2>(sums[side].data(), 2 * side);
+    if (two_tile_rows && two_tile_cols) amx::store_and_zero<amx::sums + 3>(&sums[side][side], 2 * side);
     for (Index i = 0; i < c.rows; ++i) {
       for (Index j = 0; j < c.cols; j += side) {
         const L sum = L::load(&sums[i][j]);
@@ -118,19 +122,19 @@ struct Amx : Bf16 {
     }
   }
 
-  /// Adds 16 cells to each sum.
-  static MASKATTN_INLINE void step(Rows<float> a, Rows<float> b, bool high, bool wide) {
+  /// One step of 16 cells along the inner dimension.
+  static MASKATTN_INLINE void step(Rows<float> a, Rows<float> b, bool two_tile_rows, bool two_tile_cols) {
     amx::load<amx::left>(a);
     amx::load<amx::right>(b);
     amx::add_products<0, 0>();
-    if (wide) {
+    if (two_tile_cols) {
       amx::load<amx::right + 1>(b.from(0, amx::side));
       amx::add_products<0, 1>();
     }
-    if (high) {
+    if (two_tile_rows) {
       amx::load<amx::left + 1>(a.from(amx::side));
       amx::add_products<1, 0>();
-      if (wide) amx::add_products<1, 1>();
+      if (two_tile_cols) amx::add_products<1, 1>();
     }
   }
 };

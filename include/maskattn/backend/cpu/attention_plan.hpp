@@ -13,11 +13,12 @@ inline namespace MASKATTN_ISA {
 struct SharedGradient {
   Sharing sharing;
   Index size;
-  bool per_pair;  ///< It grows with the square of the length, so copies of it are rationed.
+  bool per_pair;  ///< Its size is quadratic in the length, so the number of copies is limited.
 };
 
-/// Tasks form a grid of runs of sequences, runs of key heads, and n runs of positions. In round r, task i of the last
-/// axis takes queries of run i and keys of run (i + r) mod n. So within a round no two tasks share a row of q, k or v.
+/// Tasks form a grid of sequence ranges, key-head ranges and n position ranges. In round r, task i of the last axis
+/// takes query range i and key range (i + r) mod n, as in ring attention. So within a round no two tasks share a row of
+/// q, k or v.
 ///
 /// Where tasks would share an element of a mask's gradient, each adds to a copy, and the copies are summed in order.
 /// All of this depends on the shapes alone, never on the number of threads.
@@ -33,18 +34,18 @@ class BackwardPlan {
   BackwardPlan(const AttentionArguments<S>& call, std::span<const SharedGradient> gradients)
       : most_copied_pairs_(std::max(Index{1} << 16, call.q.rows * call.heads * call.q.width)) {
     PoolVector<Index> cost_before{0};
-    Index dearest = 1;
+    Index highest_cost = 1;
     for (Index i = 0; i < call.queries.count(); ++i) {
       cost_before.push_back(cost_before.back() + sequence_cost(call, i));
-      dearest = std::max(dearest, sequence_cost(call, i));
+      highest_cost = std::max(highest_cost, sequence_cost(call, i));
     }
     const Index cost = cost_before.back();
     const Index longest = std::max({call.queries.longest(), call.keys.longest(), Index{1}});
 
     const Index wanted = std::clamp<Index>(cost / task_cost, 1, most_tasks);
-    grid_.sequences = parts(&Sharing::sequences, cost / dearest, wanted, gradients);
+    grid_.sequences = parts(&Sharing::sequences, cost / highest_cost, wanted, gradients);
     grid_.heads = parts(&Sharing::heads, call.heads / call.k.group, wanted, gradients);
-    // A tile of queries is prepared again in every round, so runs are short only if there would be too few tasks.
+    // Each round repacks the query tiles, so position ranges are short only if there would be too few tasks.
     const Index runs =
         std::clamp(few_tasks / tasks(), ceil_div(longest, 8 * tile_size), ceil_div(longest, 2 * tile_size));
     grid_.positions = parts(&Sharing::positions, runs, wanted, gradients);
@@ -92,14 +93,14 @@ class BackwardPlan {
   static constexpr Index most_tasks = 64;
   static constexpr Index few_tasks = 16;
 
-  /// As many parts for one axis as it has room for, and as are still wanted.
-  Index parts(bool Sharing::*axis, Index room, Index wanted, std::span<const SharedGradient> gradients) const {
-    room = std::min(room, wanted / tasks());
+  /// How many parts to split one axis into: at most `limit`, and no more than the task count and the copies allow.
+  Index parts(bool Sharing::*axis, Index limit, Index wanted, std::span<const SharedGradient> gradients) const {
+    limit = std::min(limit, wanted / tasks());
     for (const SharedGradient& each : gradients) {
       if (each.per_pair && each.sharing.*axis)
-        room = std::min(room, most_copied_pairs_ / each.size / copies(each.sharing));
+        limit = std::min(limit, most_copied_pairs_ / each.size / copies(each.sharing));
     }
-    return std::max<Index>(room, 1);
+    return std::max<Index>(limit, 1);
   }
 
   Index most_copied_pairs_;  ///< As large as q, so that memory stays linear in the length.

@@ -1,4 +1,4 @@
-// The products of one attention tile, and the memory that a task does them in.
+// The GEMMs of one attention tile, and a task's scratch memory for them.
 #pragma once
 
 #include <algorithm>
@@ -13,30 +13,30 @@ inline namespace MASKATTN_ISA {
 template <class S>
 bool all_finite(Rows<S> m, Index rows, Index cols) {
   using L = Lanes<S>;
-  L poison(0);
+  L nan_if_not_finite(0);
   for (Index row = 0; row < rows; ++row) {
-    L own(0);
-    for (Index col = 0; col < cols; col += L::width) own = mul_add(L::load(m.from(row, col).data), L(0), own);
-    poison = poison + own;
+    L of_row(0);
+    for (Index col = 0; col < cols; col += L::width) of_row = mul_add(L::load(m.from(row, col).data), L(0), of_row);
+    nan_if_not_finite = nan_if_not_finite + of_row;
   }
-  return poison.sum() == 0;
+  return nan_if_not_finite.sum() == 0;
 }
 
-/// m has adjacent columns.
+/// The rows of m must be contiguous.
 template <class S>
 void set_zero(MatrixView<S> m) {
   if (m.row_stride == m.cols) m = {m.data, 1, m.rows * m.cols};
   for (Index i = 0; i < m.rows; ++i) std::fill_n(m.row(i), m.cols, S{0});
 }
 
-/// How the first product writes to a sum. If it reaches only a part, the whole is zeroed for it.
+/// Whether the first product assigns or adds to `sum`. If it covers only a part, `sum` is zeroed and it adds.
 template <class S>
 Write begin_sum(MatrixView<S> sum, bool reaches_all) {
   if (!reaches_all) set_zero(sum);
   return reaches_all ? Write::assign : Write::add;
 }
 
-/// The enumerators of `Buffer` name blocks that each hold a tile of scores or of rows, and `Buffer::count` ends them.
+/// Scratch memory with one tile-sized buffer for each enumerator of `Buffer`, whose last must be `count`.
 template <class S, class Buffer>
 class Workspace {
  public:
@@ -54,8 +54,8 @@ class Workspace {
                     &ahead);
   }
 
-  /// c = weights b, or += . Inside a register tile 0 x NaN is NaN, so if the tile hides something and b is not finite,
-  /// a plain loop that skips the zeros takes over.
+  /// c = weights b, or c += weights b. The microkernel would turn 0 x NaN into NaN, so if the tile has masked pairs and
+  /// b is not finite, a plain loop that skips the zeros is used instead.
   void weighted_sum(MatrixView<S> c, Write write, const Tile& tile, MatrixView<const S> weights, Rows<S> b) {
     if (!tile.partial || all_finite(b, weights.cols, c.cols))
       return tile_product(c, weights, b, start_from(c, write), &ahead);

@@ -1,4 +1,4 @@
-// Products in bf16: each cell holds two numbers that follow each other in a sum.
+// The bf16 format of the GEMM microkernel. A cell is a 32-bit lane: two neighbours along the inner dimension.
 #pragma once
 
 #include <array>
@@ -30,7 +30,7 @@ struct Bf16 {
 #endif
   }
 
-  /// The cells of one run of adjacent numbers.
+  /// Packs `count` contiguous numbers into cells.
   static void encode(float* cells, const float* x, Index count, Side /*side*/) {
     for (Index left = count; left > 0; left -= 2 * L::width, x += 2 * L::width, cells += L::width) {
       const L second = left > L::width ? L::load(x + L::width, left - L::width) : L(0);
@@ -38,23 +38,24 @@ struct Bf16 {
     }
   }
 
-  /// The same for `count` sums side by side, from two of their rows. A lone last row has no `second`.
+  /// Packs two rows of `count` columns into cells by interleaving them. `second` is null for an odd last row.
   static void encode_across(float* cells, const float* first, const float* second, Index count) {
-    static constexpr auto in_turns = [] {
-      std::array<std::uint16_t, 2 * L::width> places{};
-      for (std::size_t i = 0; i < places.size(); ++i) places[i] = static_cast<std::uint16_t>(i / 2 + i % 2 * L::width);
-      return places;
+    static constexpr auto interleave = [] {
+      std::array<std::uint16_t, 2 * L::width> indices{};
+      for (std::size_t i = 0; i < indices.size(); ++i)
+        indices[i] = static_cast<std::uint16_t>(i / 2 + i % 2 * L::width);
+      return indices;
     }();
     for (Index col = 0; col < count; col += L::width) {
       const L both =
           rounded(L::load(first + col, count - col), second != nullptr ? L::load(second + col, count - col) : L(0));
-      std::bit_cast<L>(_mm512_permutexvar_epi16(std::bit_cast<__m512i>(in_turns), std::bit_cast<__m512i>(both)))
+      std::bit_cast<L>(_mm512_permutexvar_epi16(std::bit_cast<__m512i>(interleave), std::bit_cast<__m512i>(both)))
           .store(cells + col);
     }
   }
 
  private:
-  /// All of `first` and then all of `second`, each to the nearest.
+  /// Rounds to the nearest bf16, and concatenates `first` and `second`.
   static MASKATTN_INLINE L rounded(L first, L second) {
 #if defined(__clang__)
     asm("vcvtne2ps2bf16 {%0, %1, %0|%0, %1, %0}" : "+v"(first.packet) : "v"(second.packet));

@@ -1,4 +1,4 @@
-// The smoothed cross-entropy of rows of logits, with its gradient.
+// Label-smoothed softmax cross-entropy of rows of logits, fused with its gradient.
 #pragma once
 
 #include <cmath>
@@ -16,7 +16,7 @@ void smoothed_cross_entropy(const LossArguments<S>& call) {
   parallel_for(call.logits.rows, 4 * cols * element_cost, [&, cols](Index row) {
     S* z = call.logits.row(row);
     const Token target = call.targets[row];
-    const S spread = call.smoothing / static_cast<S>(cols);
+    const S uniform_share = call.smoothing / static_cast<S>(cols);
 
     L highest(-L::infinity);
     L total(0);
@@ -35,14 +35,14 @@ void smoothed_cross_entropy(const LossArguments<S>& call) {
       weight.store(z + c, n);
     });
     const S log_mass = std::log(mass.sum());
-    const S smoothed = call.smoothing > 0 ? call.smoothing * peak - spread * total.sum() : 0;
+    const S smoothed = call.smoothing > 0 ? call.smoothing * peak - uniform_share * total.sum() : 0;
     call.surprisals[row] = log_mass + below_peak;
     call.losses[row] = log_mass + (1 - call.smoothing) * below_peak + smoothed;
     if (!call.gradient) return;
 
     const L inverse(1 / mass.sum());
-    for_each_packet<S>(cols,
-                       [&](Index c, Index n) { mul_add(L::load(z + c, n), inverse, L(-spread)).store(z + c, n); });
+    for_each_packet<S>(
+        cols, [&](Index c, Index n) { mul_add(L::load(z + c, n), inverse, L(-uniform_share)).store(z + c, n); });
     z[target] -= 1 - call.smoothing;
   });
 }

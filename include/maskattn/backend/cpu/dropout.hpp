@@ -1,4 +1,4 @@
-// Dropout a packet at a time, with the pattern that `Dropout::factor` defines for one value.
+// Vectorised dropout, with the same pattern as the scalar `Dropout::factor`.
 #pragma once
 
 #include <array>
@@ -50,7 +50,7 @@ class DropoutLanes {
   S scale_;
 };
 
-/// y = dropout(x). Both have adjacent columns.
+/// y = dropout(x). The rows of both must be contiguous.
 template <class S>
 void drop_out(MatrixView<S> y, MatrixView<const S> x, const Dropout& dropout, const Sequences& sequences) {
   using L = Lanes<S>;

@@ -1,4 +1,4 @@
-// The two factors of a matrix product, made ready for the register tile in some format.
+// GEMM packing: copies the two operands of a product into the layout and number format that the microkernel reads.
 #pragma once
 
 #include <algorithm>
@@ -9,19 +9,19 @@
 namespace maskattn::detail {
 inline namespace MASKATTN_ISA {
 
-/// The cells that the first `depth` numbers of a sum take.
+/// How many cells (32-bit lanes in bf16 and int8) the first `depth` numbers of the inner dimension take.
 template <class F>
 constexpr Index cells_for(Index depth) {
   return ceil_div(depth, F::cell_numbers) + ceil_div(depth, F::run_numbers) * F::closing_cells;
 }
 
-/// A distance between rows that is an odd number of cache lines, so that a column spreads over all cache sets.
+/// A row stride of an odd number of cache lines, which avoids cache-set conflicts when a column is read.
 template <class S>
 constexpr Index spread_stride(Index cols) {
   return (ceil_div(cols, Lookahead<S>::line) | 1) * Lookahead<S>::line;
 }
 
-/// Writes the cells of each row of `m`, which is one sum, to rows `stride` apart.
+/// Packs each row of `m`, along the inner dimension, into rows that are `stride` apart.
 template <class F, class S>
 void encode_rows(S* to, Index stride, MatrixView<const S> m, Side side) {
   constexpr Index band = 16;
@@ -38,7 +38,7 @@ void encode_rows(S* to, Index stride, MatrixView<const S> m, Side side) {
   }
 }
 
-/// The same for each column, to rows that are padded to a whole packet.
+/// Packs each column of `m`. The output's rows are padded to a whole SIMD packet.
 template <class F, class S>
 void encode_columns(S* to, Index stride, MatrixView<const S> m, Side side) {
   if constexpr (F::cell_numbers == 1) {
@@ -57,7 +57,7 @@ void encode_columns(S* to, Index stride, MatrixView<const S> m, Side side) {
   }
 }
 
-/// The same for each `width` columns by themselves, one such group after another. It reads `m` in the order of memory.
+/// Packs `m` as consecutive panels of `width` columns, reading it in memory order.
 template <class F, class S>
 void encode_groups(S* to, Index stride, Index width, MatrixView<const S> m, Side side) {
   const Index band = m.col_stride != 1 ? std::max<Index>(m.rows, 1) : F::closing_cells > 0 ? F::run_numbers : 8;
@@ -74,9 +74,9 @@ void encode_groups(S* to, Index stride, Index width, MatrixView<const S> m, Side
   });
 }
 
-/// As `encode_rows`, for an `m` whose columns are adjacent. Cells are half as many to turn as numbers.
+/// Like `encode_rows`, for a column-major `m`. It packs pairs to bf16 first, so the transpose moves half as many lanes.
 template <class F, class S>
-void encode_and_turn(S* to, Index stride, MatrixView<const S> m) {
+void encode_and_transpose(S* to, Index stride, MatrixView<const S> m) {
   constexpr Index band = Lanes<S>::width * F::cell_numbers;
   const Index spread = spread_stride<S>(m.rows);
   const Scratch<S> columns(Lanes<S>::width * spread);
@@ -90,10 +90,10 @@ void encode_and_turn(S* to, Index stride, MatrixView<const S> m) {
   }
 }
 
-/// The rows in each of the nearly equal blocks of a left-hand side. It is whole register tiles, except on AMX.
+/// Splits the left operand into blocks of nearly equal height: a multiple of the microkernel's, except on AMX.
 constexpr Index block_height(Index rows) { return rows == 0 ? 1 : round_up(ceil_div(rows, ceil_div(rows, 144)), 12); }
 
-/// A left-hand side as blocks of rows, each of which stays in the second-level cache while a task works on it.
+/// The left operand as blocks of rows, each of which stays in the L2 cache while a task works on it.
 template <class F, class S = typename F::Scalar>
 class Blocks {
  public:
@@ -101,9 +101,9 @@ class Blocks {
   explicit Blocks(MatrixView<const S> a)
       : rows_(a.rows), height_(block_height(a.rows)), first_(a), block_stride_(height_ * a.row_stride) {
     const bool by_columns = a.col_stride != 1 && a.row_stride == 1;
-    const bool transposed = by_columns && !MatrixUnit<F>;  // Whether the cells lie by columns too.
-    const bool crowded = transposed && a.col_stride % 256 == 0 && a.rows > F::tile_rows && !Pool::reserved();
-    if (F::cell_numbers == 1 && !crowded) return;
+    const bool transposed = by_columns && !MatrixUnit<F>;  // Whether the packed copy is column-major too.
+    const bool cache_conflicts = transposed && a.col_stride % 256 == 0 && a.rows > F::tile_rows && !Pool::reserved();
+    if (F::cell_numbers == 1 && !cache_conflicts) return;
 
     const Index cells = cells_for<F>(a.cols);
     const Index stride = spread_stride<S>(transposed ? height_ : cells);
@@ -117,7 +117,7 @@ class Blocks {
         S* to = storage_.get() + i * block_stride_;
         const MatrixView<const S> block = a.block(first_row(i), 0, rows(i), a.cols);
         if constexpr (MatrixUnit<F>) {
-          if (by_columns) return encode_and_turn<F>(to, stride, block);
+          if (by_columns) return encode_and_transpose<F>(to, stride, block);
         }
         encode_rows<F>(to, stride, block, Side::left);
       });
@@ -141,12 +141,12 @@ class Blocks {
   Scratch<S> storage_;
 };
 
-/// A right-hand side as panels of `panel_width` columns: in place if that is as fast, or else a copy in which each
-/// panel is one run of memory.
+/// The right operand as panels of `panel_width` columns: read in place if that is as fast, or else packed so that each
+/// panel is contiguous.
 template <class S>
 class Panels {
  public:
-  /// b must outlive its use. The memory of an earlier copy is used again. One that is read `once` is seldom copied.
+  /// b must outlive its use. An earlier copy's memory is reused. An operand that is read only `once` is seldom packed.
   template <class F>
   void assign(MatrixView<const S> b, bool once = false) {
     if (F::cell_numbers == 1 && readable_in_place(b, once)) {

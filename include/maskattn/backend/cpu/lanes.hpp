@@ -73,7 +73,7 @@ struct Lanes {
   static MASKATTN_INLINE L load(const S* from) { return of(packets::ploadu<Packet>(from)); }
   MASKATTN_INLINE void store(S* to) const { packets::pstoreu(to, packet); }
 
-  /// A load whose result is used many times. Left alone, GCC repeats it as the memory operand of each use.
+  /// A load that stays in a register. Otherwise GCC repeats it as the memory operand of each use.
   static MASKATTN_INLINE L load_once(const S* from) {
     L x = load(from);
 #if defined(__GNUC__) && !defined(__clang__) && defined(EIGEN_VECTORIZE_AVX)
@@ -82,7 +82,7 @@ struct Lanes {
     return x;
   }
 
-  /// Touches at most `count` numbers. The other lanes read as zero.
+  /// A masked load of at most `count` numbers. The other lanes are zero.
   static MASKATTN_INLINE L load(const S* from, Index count) {
     if (count >= width) [[likely]] {
       return load(from);
@@ -130,7 +130,7 @@ struct Lanes {
     }
   }
 
-  /// In each 2 x 2 square of blocks of this size, and then of each smaller one, swaps the two off the diagonal.
+  /// Recursive transpose: swaps the off-diagonal blocks of this size, then those of each smaller size.
   template <int Size, int... I>
   static MASKATTN_INLINE void swap_blocks(std::array<L, width>& square, std::integer_sequence<int, I...> lanes) {
     using Vector = typename VectorOf<S, width>::Type;
@@ -180,7 +180,7 @@ struct Lanes {
   friend MASKATTN_INLINE L abs(L a) { return of(packets::pabs(a.packet)); }
   friend MASKATTN_INLINE L floor(L a) { return of(packets::pfloor(a.packet)); }
 
-  /// Either one where there is a NaN.
+  /// Maximum and minimum. With a NaN, either operand may be returned.
   friend MASKATTN_INLINE L larger(L a, L b) { return of(packets::pmax(a.packet, b.packet)); }
   friend MASKATTN_INLINE L smaller(L a, L b) { return of(packets::pmin(a.packet, b.packet)); }
 
@@ -203,8 +203,9 @@ struct Lanes {
   /// Exactly zero at minus infinity, which is how a softmax hides a key.
   friend MASKATTN_INLINE L exp(L a) {
     if constexpr (single) {
-      // exp(a) = 2^n exp(r), with a whole n and |r| <= ln(2) / 2. Adding `magic` rounds to a whole number, and leaves
-      // n + 127 in the lowest bits. At the two limits those bits spell zero and infinity.
+      // Range reduction: exp(a) = 2^n exp(r), with an integer n and |r| <= ln(2) / 2. Adding `magic` rounds to an
+      // integer and leaves n + 127 in the low bits. At the two limits those bits are the exponents of zero and
+      // infinity.
       const L x = of(packets::pmin(packets::pmax(a.packet, L(-88).packet), L(89).packet));  // keeps a NaN
       const L magic(0x1.8p23F + 127);
       const L rounded = mul_add(x, L(std::numbers::log2e_v<S>), magic);
@@ -214,7 +215,7 @@ struct Lanes {
 #else
       const L r = mul_add(n, L(2.12194440e-4F), mul_add(n, L(-0.693359375F), x));  // the first product is exact
 #endif
-      L series(0.00829027214F);  // the polynomial of least relative error, 1e-7, among those with exp(0) = 1
+      L series(0.00829027214F);  // the minimax polynomial with exp(0) = 1; relative error 1e-7
       MASKATTN_UNROLL for (const S c : {0.0418981598F, 0.166676381F, 0.499991478F, 0.999999706F, 1.0F}) {
         series = mul_add(series, r, L(c));
       }
@@ -259,7 +260,7 @@ struct Lanes {
   }
 };
 
-/// Vector registers that the instruction set has.
+/// The number of vector registers in the instruction set.
 #if defined(EIGEN_VECTORIZE_AVX512) || defined(__aarch64__)
 inline constexpr int vector_registers = 32;
 #else

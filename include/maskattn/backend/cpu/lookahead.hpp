@@ -1,5 +1,4 @@
-// Fetches the rows that a kernel will need next, a few cache lines for each register tile, while it is busy
-// multiplying.
+// Software prefetching of the rows that a kernel needs next, a few cache lines for each call of the microkernel.
 #pragma once
 
 #include <algorithm>
@@ -10,8 +9,8 @@
 namespace maskattn::detail {
 inline namespace MASKATTN_ISA {
 
-/// The processor's own prefetcher learns a stream too late for blocks of a few kilobytes, and asking for a whole block
-/// at once stalls as long as reading it does. This is only a hint: what does not fit, or is not reached, is dropped.
+/// The hardware prefetcher detects a stream too late for blocks of a few kilobytes, and prefetching a whole block at
+/// once stalls as long as reading it does. This is only a hint: what does not fit, or is not reached, is dropped.
 template <class S>
 class Lookahead {
  public:
@@ -25,7 +24,7 @@ class Lookahead {
     if (m.col_stride == 1 && m.rows >= height && count_ < std::ssize(pending_)) pending_[count_++] = {m, 0, 0};
   }
 
-  /// One line of each of a few rows.
+  /// Prefetches one cache line from each of the next `height` rows.
   MASKATTN_INLINE void fetch_some() {
     if (count_ == 0) return;
     auto& [m, row, col] = pending_[count_ - 1];

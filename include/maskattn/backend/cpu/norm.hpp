@@ -15,20 +15,20 @@ void normalize_rows(MatrixView<S> y, const NormArguments<S>& call) {
   parallel_ranges(y.rows, 2 * y.cols * element_cost, [&](Index begin, Index end) {
     const auto [input, gain, bias, epsilon, statistics] = call;
     const Index cols = input.cols;
-    const S share = 1 / static_cast<S>(cols);
-    // The statistics of all rows come first: they are long chains, which overlap only if no store waits on them.
+    const S inverse_cols = 1 / static_cast<S>(cols);
+    // Compute all rows' statistics first: their long dependency chains overlap only if no store waits for them.
     for (Index row = begin; row < end; ++row) {
       const S* x = input.row(row);
       L total(0);
       for_each_packet<S>(cols, [&](Index c, Index n) { total = total + L::load(x + c, n); });
-      const S mean = bias != nullptr ? total.sum() * share : 0;
+      const S mean = bias != nullptr ? total.sum() * inverse_cols : 0;
       L squares(0);
       for_each_packet<S>(cols, [&](Index c, Index n) {
         const L centred = only_first(n, L::load(x + c, n) - L(mean));
         squares = mul_add(centred, centred, squares);
       });
       statistics[2 * row] = mean;
-      statistics[2 * row + 1] = 1 / std::sqrt(squares.sum() * share + epsilon);
+      statistics[2 * row + 1] = 1 / std::sqrt(squares.sum() * inverse_cols + epsilon);
     }
     for (Index row = begin; row < end; ++row) {
       const L mean(statistics[2 * row]);

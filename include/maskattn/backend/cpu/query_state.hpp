@@ -1,4 +1,4 @@
-// What the softmax keeps for a tile of queries while the keys pass by.
+// The online softmax's state for one tile of queries, carried from one tile of keys to the next.
 #pragma once
 
 #include <algorithm>
@@ -15,7 +15,7 @@ inline namespace MASKATTN_ISA {
 template <class T>
 struct alignas(64) PerQueryOf : std::array<T, tile_size> {};
 
-/// Where the forward pass leaves a region's statistics for the backward pass.
+/// The softmax statistics that the forward pass saves for the backward pass: each row's shift and 1 / sum.
 template <class S>
 struct Statistics {
   S* shift;
@@ -51,7 +51,7 @@ struct QueryState {
   /// Where a tile, or a strip of one, begins among these queries.
   Index place(const Region& tile) const { return tile.first.query_row - first_row; }
 
-  /// Whether the softmax of a tile needs no guards, as it hides nothing and drops nothing.
+  /// Whether the unguarded softmax will do: nothing in the tile is masked, and there is no dropout.
   bool clear(const Tile& tile) const { return !tile.partial && !dropout.active(); }
 };
 
@@ -59,12 +59,12 @@ template <class S>
 struct ForwardState : QueryState<S> {
   using L = Lanes<S>;
 
-  /// A score may lie this far above `peak` before that is raised, so earlier sums seldom need to shrink.
+  /// Lazy rescaling: `peak` is raised only when a score exceeds it by this much, so earlier sums are seldom rescaled.
   static constexpr S headroom = 8;
 
-  PerQueryOf<S> peak;    ///< The largest score, to within the headroom.
-  PerQueryOf<S> mass;    ///< The sum of the weights, relative to `peak`.
-  PerQueryOf<S> shrink;  ///< By how much the last tile made earlier sums smaller.
+  PerQueryOf<S> peak;    ///< The running maximum, to within the headroom.
+  PerQueryOf<S> mass;    ///< The running sum of the weights, relative to `peak`.
+  PerQueryOf<S> shrink;  ///< The factor by which the last tile rescaled earlier sums.
 
   ForwardState(const AttentionArguments<S>& call, const Region& region) : QueryState<S>(call, region) {
     for (Index i = 0; i < region.queries; i += L::width) {
@@ -90,7 +90,7 @@ struct BackwardState : QueryState<S> {
 
   PerQueryOf<S> shift;
   PerQueryOf<S> inverse_mass;
-  PerQueryOf<S> baseline;  ///< dy . y, which every weight's gradient is measured against.
+  PerQueryOf<S> baseline;  ///< dy . y, FlashAttention's D: subtracted from each weight's gradient.
 
   /// dy and y are transposed. Their product is summed in the order of dy . v, so that the two round alike and their
   /// difference is exactly zero for a query that attends to one key.

@@ -1,4 +1,4 @@
-// Loops along one row of adjacent numbers, and the table look-up that is built from them.
+// Vectorised loops over a contiguous row, and the embedding gather and scatter that use them.
 #pragma once
 
 #include <span>

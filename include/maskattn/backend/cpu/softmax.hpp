@@ -1,4 +1,5 @@
-// The masked softmax on one tile of scores: forward with a running maximum and sum, and backward.
+// FlashAttention's online softmax on one tile of masked scores, forward and backward.
+// A tile is stored key by key, with the queries contiguous. Without `Guarded`, nothing in it is masked or dropped.
 #pragma once
 
 #include "maskattn/backend/cpu/dropout.hpp"
@@ -10,7 +11,7 @@ inline namespace MASKATTN_ISA {
 
 // A tile of scores is stored key by key, with the queries adjacent. Without `Guarded` the mask hides nothing in it.
 
-/// Turns scores into weights that are not yet normalised, and updates the state.
+/// Replaces scores by unnormalised weights, and updates each query's running maximum and sum.
 template <bool Guarded, class S, class M>
 void softmax_forward(S* scores, ForwardState<S>& state, const M& bound, const Region& tile) {
   using L = Lanes<S>;
@@ -72,9 +73,10 @@ void softmax_backward(S* weights, S* d_scores, S scale, const BackwardState<S>& 
       const InTile<S> at{i, j, key <= L::load(&state.last_key[n])};
       const Index cell = j * tile_stride + i;
       const L kept = drops ? pattern.along_column(&state.seeds[n], region.first.key + j) : L(1);
-      const L surplus = L::load(d_scores + cell) * kept - L::load(&state.baseline[n]);
-      const auto [weight, d_score] = weigh_backward<Guarded>(
-          mask, at, L::load(weights + cell), L::load(&state.shift[n]), L::load(&state.inverse_mass[n]), surplus);
+      const L centred_d_weight = L::load(d_scores + cell) * kept - L::load(&state.baseline[n]);
+      const auto [weight, d_score] =
+          masked_softmax_backward<Guarded>(mask, at, L::load(weights + cell), L::load(&state.shift[n]),
+                                           L::load(&state.inverse_mass[n]), centred_d_weight);
       (weight * kept).store(weights + cell);
       (d_score * L(scale)).store(d_scores + cell);
     }

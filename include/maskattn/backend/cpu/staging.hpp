@@ -1,4 +1,4 @@
-// Fetches a mask's leaves for one tile, so that the softmax loop sees nothing but loads and broadcasts.
+// Copies a mask's leaves for one tile into local buffers, so that the softmax loop needs only loads and broadcasts.
 #pragma once
 
 #include <algorithm>
@@ -15,10 +15,10 @@ inline namespace MASKATTN_ISA {
 /// Queries and keys in a tile.
 inline constexpr Index tile_size = 64;
 
-/// The distance between a tile's rows in memory. At a power of two, a column would crowd into a few cache sets.
+/// A tile's row stride. A power of two would cause cache-set conflicts when a column is read.
 inline constexpr Index tile_stride = tile_size + 16;
 
-/// What runs along the SIMD lanes. Queries do, so that a softmax needs no sum across lanes, unless there is only one.
+/// The vectorised axis: queries, so that the softmax needs no horizontal sum, or keys if there is only one query.
 enum class LaneAxis { queries, keys };
 
 /// A packet's place in a tile: its first query and key, counted from the tile's corner.
@@ -65,29 +65,29 @@ class StagedLeaf {
     if constexpr (kind.differentiable) {
       if (!leaf_.wants_gradient()) return;
       if constexpr (is_matrix) {
-        if (const MatrixView<S> to = pairs(leaf_.gradient); to.col_stride == 1) return add_turned(to);
+        if (const MatrixView<S> to = pairs(leaf_.gradient); to.col_stride == 1) return add_transposed(to);
       }
       for_each_slot([&](Index n, const Site& site) { leaf_.add_gradient(site, total(n)); });
     }
   }
 
  private:
-  static constexpr bool lone_query = Axis == LaneAxis::keys;
+  static constexpr bool single_query = Axis == LaneAxis::keys;
 
   /// With one query, whatever depends on the key depends on nothing else.
-  static constexpr Varies varies = !lone_query                                                         ? Leaf::varies
+  static constexpr Varies varies = !single_query                                                       ? Leaf::varies
                                    : Leaf::varies == Varies::never || Leaf::varies == Varies::by_query ? Varies::never
                                                                                                        : Varies::by_key;
-  static constexpr bool along_lanes = varies != Varies::never && (lone_query || varies != Varies::by_key);
+  static constexpr bool along_lanes = varies != Varies::never && (single_query || varies != Varies::by_key);
   static constexpr bool is_matrix =
-      !lone_query && requires(Leaf leaf) { requires std::same_as<decltype(leaf.rule), PerPair>; };
+      !single_query && requires(Leaf leaf) { requires std::same_as<decltype(leaf.rule), PerPair>; };
   static constexpr Index slots = varies == Varies::by_pair     ? tile_size * tile_stride
                                  : varies == Varies::by_offset ? 2 * tile_size
                                  : varies == Varies::never     ? 1
                                                                : tile_size;
 
-  /// The sums that one value keeps: a packet for a key's. The only value of a tile keeps one for each query, so that
-  /// no addition waits for the one before it.
+  /// Accumulators for each value's gradient: a packet if the value is a key's. A value that the whole tile shares gets
+  /// one for each query, which avoids a chain of dependent additions.
   static constexpr Index gradient_width = along_lanes ? 1 : varies == Varies::never ? tile_size : L::width;
 
   MASKATTN_INLINE Index slot(Index query, Index key) const {
@@ -114,8 +114,8 @@ class StagedLeaf {
     for_each_slot([&](Index n, const Site& site) { values_[n] = static_cast<S>(leaf_.value(site)); });
   }
 
-  /// Turns the sums in the place of the values, which have served.
-  void add_turned(MatrixView<S> to) {
+  /// Transposes the gradients into `values_`, which is no longer needed, and adds them to `to`.
+  void add_transposed(MatrixView<S> to) {
     const Rows<S> sums =
         copy_rows<S>(values_.data(), tile_stride, {gradients_.data(), to.rows, to.cols, 1, tile_stride});
     for (Index i = 0; i < to.rows; ++i) add_row<S>(to.row(i), sums.from(i).data, 1, to.cols);
@@ -147,7 +147,7 @@ class StagedLeaf {
   alignas(64) std::array<S, kind.differentiable ? slots * gradient_width : 1> gradients_;
 };
 
-/// Refers to `mask`.
+/// The mask with each leaf staged for this tile. The result refers to `mask`.
 template <class S, LaneAxis Axis, class M>
 MASKATTN_INLINE auto stage(const M& mask, const Region& tile, bool backward = false) {
   return map_leaves(mask,

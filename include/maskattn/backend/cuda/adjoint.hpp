@@ -1,4 +1,4 @@
-// The reverse sweep of an element-wise statement, with a thread for each element.
+// The backward pass of an element-wise expression, with a thread for each element.
 #pragma once
 
 #include "maskattn/backend/cuda/statement.hpp"
@@ -19,7 +19,7 @@ struct AdjointKernel : KernelByThread {
   }
 };
 
-/// A leaf that was broadcast gets its terms in a temporary, which a statement then sums. Atomics would not repeat.
+/// A broadcast leaf's gradient goes to a temporary, which is then reduced. Atomics would not be deterministic.
 template <class E>
 void differentiate(const View<const float>& gradient, const Shape& shape, E tree) {
   if (shape.size() == 0) return;

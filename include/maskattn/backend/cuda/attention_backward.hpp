@@ -1,5 +1,5 @@
-// Fused attention, backward, as two launches of one kernel. Blocks that own queries find dq and the mask's gradients,
-// and blocks that own keys find dk and dv. Both compute the weights again, so no two blocks add to one row.
+// FlashAttention's backward pass, as two launches of one kernel. Blocks that own queries compute dq and the mask's
+// gradients; blocks that own keys compute dk and dv. Both recompute the weights, so no two blocks add to one row.
 #pragma once
 
 #include "maskattn/backend/cuda/mask_gradients.hpp"
@@ -9,16 +9,16 @@
 
 namespace maskattn::detail::gpu {
 
-/// What the backward pass needs to know of a query.
-struct alignas(16) QueryFacts {
+/// A query's saved softmax statistics, and its dropout seed.
+struct alignas(16) QueryStatistics {
   float shift;
   float inverse_mass;
-  float baseline;  ///< dy . y, which every weight's gradient is measured against.
+  float baseline;  ///< dy . y, FlashAttention's D: subtracted from each weight's gradient.
   std::uint32_t seed;
 };
 
-/// The scores are the products of q and k, and their gradients come from those of dy and v. Below, the first of each
-/// side is q or k, and the second dy or v.
+/// The scores are q . k, and the weights' gradients are dy . v. Below, "first" means q or k and "second" dy or v. "Own"
+/// is the side that the block owns a tile of, and "other" the side that it loops over.
 template <Side Own, class T, class M>
 struct BackwardKernel {
   static constexpr bool owns_queries = Own == Side::queries;
@@ -27,12 +27,12 @@ struct BackwardKernel {
     SharedTile<T> own_second;
     SharedTile<T> other_first;
     SharedTile<T> other_second;
-    QueryFacts facts[tile_size];
+    QueryStatistics statistics[tile_size];
     Region own;
     float mask[staged_floats<M>];
     ScratchRow spare[owns_queries && needs_scratch<M> && !std::same_as<T, float> ? tile_size : 1];
 
-    /// For the end of a tile, when v has been used. In fp32 its place is large enough.
+    /// Scratch for the mask's gradients at the end of a tile. In fp32 it reuses v's tile, which is then free.
     MASKATTN_DEVICE ScratchRow* scratch() {
       if constexpr (std::same_as<T, float>) return other_second.at;
       return spare;
@@ -46,15 +46,15 @@ struct BackwardKernel {
   M bound;
   Heads<float> d_first;   ///< dq or dk. Without data if it is not wanted.
   Heads<float> d_second;  ///< dv, for keys.
-  // The blocks are all these tiles and chunks, for each head of the own side from the first on.
+  // The grid has a block for each of these tiles and chunks, and each head from `first_head` on.
   int first_tile;
   int tiles;
   int chunks;
   int first_head;
 
   MASKATTN_DEVICE int chunk() const { return block_index() / tiles % chunks; }
-  MASKATTN_DEVICE bool finds_first() const { return d_first.data != nullptr && chunk() < call.k.chunks; }
-  MASKATTN_DEVICE bool finds_second() const {
+  MASKATTN_DEVICE bool computes_first() const { return d_first.data != nullptr && chunk() < call.k.chunks; }
+  MASKATTN_DEVICE bool computes_second() const {
     return !owns_queries && d_second.data != nullptr && chunk() < call.v.chunks;
   }
 
@@ -74,8 +74,8 @@ struct BackwardKernel {
     const auto own_rows = [&](const Heads<float>& x) {
       return owns_queries ? x.of_queries(shared.own) : x.of_keys(shared.own);
     };
-    if (finds_first()) store_chunk(own_rows(d_first), chunk(), first, {call.scale, call.scale});
-    if (finds_second()) store_chunk(own_rows(d_second), chunk(), second, {1, 1});
+    if (computes_first()) store_chunk(own_rows(d_first), chunk(), first, {call.scale, call.scale});
+    if (computes_second()) store_chunk(own_rows(d_second), chunk(), second, {1, 1});
   }
 
   template <class Leaf>
@@ -93,7 +93,7 @@ struct BackwardKernel {
   /// Adds to the block's chunk of its rows' gradients, for one head of the queries.
   MASKATTN_DEVICE void walk_over(Shared& shared, Cells& first, Cells& second) const {
     const Region& own = shared.own;
-    const bool works = warp_has_rows(static_cast<int>(owns_queries ? own.queries : own.keys));
+    const bool warp_active = warp_has_rows(static_cast<int>(owns_queries ? own.queries : own.keys));
     auto mask = stage<Staged>(bound, shared.mask);
     Walk<Own, M> walk(bound, own);
     const auto own_first = [&] { return first_of<owns_queries>(own); };
@@ -105,35 +105,36 @@ struct BackwardKernel {
       shared.own_first.request(own_first());
       shared.other_first.request(first_of<!owns_queries>(walk.next()));
     }
-    for (bool begins = true; walk.has_next(); begins = false) {
+    for (bool is_first_tile = true; walk.has_next(); is_first_tile = false) {
       walk.advance();
       fetch_leaves(mask, walk.tile());
-      if (begins || !owns_queries) fetch_facts(shared.facts, walk.tile());
+      if (is_first_tile || !owns_queries) fetch_statistics(shared.statistics, walk.tile());
       wait_for_copies();
       sync_block();
 
-      if (begins || call.v.chunks > 1) shared.own_second.request(own_second());
+      if (is_first_tile || call.v.chunks > 1) shared.own_second.request(own_second());
       shared.other_second.request(other_second());
-      Cells weights = row_products(works, call.k.chunks, shared.own_first, own_first, shared.other_first, other_first);
+      Cells weights =
+          row_products(warp_active, call.k.chunks, shared.own_first, own_first, shared.other_first, other_first);
       wait_for_copies();
       sync_block();
 
       Cells d_scores =
-          row_products(works, call.v.chunks, shared.own_second, own_second, shared.other_second, other_second);
+          row_products(warp_active, call.v.chunks, shared.own_second, own_second, shared.other_second, other_second);
       if constexpr (owns_queries) for_each_leaf(mask, [](auto& leaf) { leaf.begin_tile(); });
-      if (works) differentiate(weights, d_scores, mask, shared.facts, walk.tile());
-      if (call.k.chunks > 1 || (call.v.chunks > 1 && finds_second())) {
+      if (warp_active) differentiate(weights, d_scores, mask, shared.statistics, walk.tile());
+      if (call.k.chunks > 1 || (call.v.chunks > 1 && computes_second())) {
         // The products have left the tiles at their last chunk, but the sums need the block's own.
         sync_block();
-        if (finds_first()) shared.other_first.request(other_first(), chunk());
-        if (finds_second()) shared.other_second.request(other_second(), chunk());
+        if (computes_first()) shared.other_first.request(other_first(), chunk());
+        if (computes_second()) shared.other_second.request(other_second(), chunk());
         wait_for_copies();
         sync_block();
       }
-      if (works && finds_first()) add_weighted_rows(first, d_scores, shared.other_first);
+      if (warp_active && computes_first()) add_weighted_rows(first, d_scores, shared.other_first);
       sync_block();
 
-      // What remains of this tile needs neither of the first operands, and runs while the next ones arrive.
+      // Prefetch the next tile's q or k: the rest of this tile does not read them.
       if (walk.has_next()) {
         if (call.k.chunks > 1) shared.own_first.request(own_first());
         shared.other_first.request(first_of<!owns_queries>(walk.next()));
@@ -142,7 +143,7 @@ struct BackwardKernel {
         bool used = false;
         const auto end_tile = [&](auto& leaf) { leaf.end_tile(walk.tile(), shared.scratch(), used); };
         if (chunk() == 0) for_each_leaf(mask, end_tile);
-      } else if (works && finds_second()) {
+      } else if (warp_active && computes_second()) {
         add_weighted_rows(second, weights, shared.other_second);
       }
     }
@@ -151,17 +152,17 @@ struct BackwardKernel {
     }
   }
 
-  MASKATTN_DEVICE void fetch_facts(QueryFacts* facts, const Region& tile) const {
+  MASKATTN_DEVICE void fetch_statistics(QueryStatistics* statistics, const Region& tile) const {
     const int query = thread_index();
     if (query >= tile_size) return;
     const Site at = tile.at(std::min<Index>(query, tile.queries - 1), 0);
     const float baseline = call.dy.note(at.head, at.query_row);
     // A dy that is not finite was packed as zero, and must still reach dv.
-    facts[query] = {call.shift(at.head, at.query_row), call.inverse_mass(at.head, at.query_row) + 0 * baseline,
-                    baseline, call.dropout.seed(call.queries, at.query_row, at.head)};
+    statistics[query] = {call.shift(at.head, at.query_row), call.inverse_mass(at.head, at.query_row) + 0 * baseline,
+                         baseline, call.dropout.seed(call.queries, at.query_row, at.head)};
   }
 
-  /// A bit for each of this thread's cells. Most tiles have none, and skip the tests. Unrolled, they would spill.
+  /// A bit mask of this thread's cells that pass `test`. Most tiles skip the loop. Unrolling it would spill registers.
   template <class Test>
   static MASKATTN_DEVICE std::uint32_t cells_where(bool possible, const Test& test) {
     std::uint32_t cells = 0;
@@ -175,21 +176,21 @@ struct BackwardKernel {
   /// `weights` comes in as q . k and leaves as the weights, after dropout. `d_scores` comes in as dy . v and leaves as
   /// the gradient of the scores.
   template <class Mask>
-  MASKATTN_DEVICE void differentiate(Cells& weights, Cells& d_scores, Mask& mask, const QueryFacts* facts,
+  MASKATTN_DEVICE void differentiate(Cells& weights, Cells& d_scores, Mask& mask, const QueryStatistics* statistics,
                                      const Region& tile) const {
     const Edges edges(tile);
     const std::uint32_t outside = cells_where(edges.cut_keys() || edges.queries < tile_size,
                                               [&](const InTile& at) { return !edges.contain(at.query, at.key); });
     const std::uint32_t dropped = cells_where(call.dropout.active, [&](const InTile& at) {
-      return call.dropout.drops(facts[at.query].seed, tile.first.key + at.key);
+      return call.dropout.drops(statistics[at.query].seed, tile.first.key + at.key);
     });
     MASKATTN_UNROLL for (int cell = 0; cell < Cells::count; ++cell) {
       const InTile at = InTile::of<Own>(cell).hiding((outside >> cell & 1) != 0);
-      const QueryFacts query = facts[at.query];
+      const QueryStatistics query = statistics[at.query];
       const float factor = (dropped >> cell & 1) != 0 ? 0 : call.dropout.scale;
       const float score = rounded_product(weights[cell], call.scale);  // as it was when the shift was found
-      const auto pair = weigh_backward<true, Mask, InTile, QuickLane>(mask, at, score, query.shift, query.inverse_mass,
-                                                                      d_scores[cell] * factor - query.baseline);
+      const auto pair = masked_softmax_backward<true, Mask, InTile, FastLane>(
+          mask, at, score, query.shift, query.inverse_mass, d_scores[cell] * factor - query.baseline);
       weights[cell] = pair.weight.number * factor;
       d_scores[cell] = pair.d_score.number;
     }
@@ -204,11 +205,11 @@ void differentiate_queries(const Sequences& queries, const PackedCall<T>& call, 
   if (dq.data == nullptr && !gradients.wanted()) return;
   using Blocks = BackwardKernel<Side::queries, T, std::remove_const_t<decltype(learned)>>;
   const int chunks = dq.data != nullptr ? call.q.chunks : 1;
-  const Sharing in_turn = gradients.in_turn();
-  const int heads = in_turn.heads ? 1 : static_cast<int>(call.heads);
+  const Sharing serial_axes = gradients.serial_axes();
+  const int heads = serial_axes.heads ? 1 : static_cast<int>(call.heads);
   for (int i = 0, first_tile = 0; first_tile < call.queries.tiles; ++i) {
     const auto tiles =
-        static_cast<int>(in_turn.sequences ? ceil_div(queries.length(i), tile_size) : call.queries.tiles);
+        static_cast<int>(serial_axes.sequences ? ceil_div(queries.length(i), tile_size) : call.queries.tiles);
     for (int head = 0; head < call.heads; head += heads) {
       launch("attention's adjoint", Index{heads} * tiles * chunks,
              Blocks{call, learned, dq, {}, first_tile, tiles, chunks, head});

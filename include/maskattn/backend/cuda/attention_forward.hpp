@@ -1,4 +1,4 @@
-// Fused attention, forward: a block's tile of queries meets each visible tile of keys, with an online softmax.
+// FlashAttention's forward pass: each block takes a tile of queries through the visible tiles of keys.
 #pragma once
 
 #include "maskattn/backend/cuda/packing.hpp"
@@ -8,18 +8,18 @@
 
 namespace maskattn::detail::gpu {
 
-/// The softmax of a thread's two queries so far.
-struct RunningSoftmax {
+/// The online softmax of a thread's two queries: the running maximum (`peak`) and sum (`mass`).
+struct OnlineSoftmax {
   float peak[2] = {-infinity, -infinity};
   float mass[2] = {};  ///< Over this thread's keys only, relative to the peak.
 
-  /// Turns scores into weights that are not yet normalised, and shrinks the sums of earlier tiles to match. The mass is
-  /// that of the weights as the product will round them. Otherwise y is no true mean of the values, and the backward
-  /// pass, which subtracts it from them, loses most of its digits where one key dominates.
+  /// Replaces scores by unnormalised weights, and rescales the sums of earlier tiles. The mass adds up the weights
+  /// after rounding to T, as the product sees them. Otherwise y is not a true weighted mean of the values, and the
+  /// backward pass, which subtracts it from them, loses most of its digits where one key dominates.
   template <class T, class Mask>
   MASKATTN_DEVICE void weigh(Cells& scores, Cells& sums, const Mask& mask, const Edges& edges) {
     MASKATTN_UNROLL for (int cell = 0; cell < Cells::count; ++cell) {
-      scores[cell] = masked_score(mask, InTile::of<Side::queries>(cell), QuickLane(scores[cell])).number;
+      scores[cell] = masked_score(mask, InTile::of<Side::queries>(cell), FastLane(scores[cell])).number;
     }
     if (edges.cut_keys()) {
       MASKATTN_UNROLL for (int cell = 0; cell < Cells::count; ++cell) {
@@ -31,16 +31,16 @@ struct RunningSoftmax {
     MASKATTN_UNROLL for (int cell = 0; cell < Cells::count; ++cell) {
       highest[Cells::half(cell)] = Larger{}(highest[Cells::half(cell)], scores[cell]);
     }
-    float shrink[2];
+    float rescale[2];
     MASKATTN_UNROLL for (int half = 0; half < 2; ++half) {
       const float before = peak[half];
-      peak[half] = across_lanes<4>(highest[half], Larger{});
-      shrink[half] = QuickMath::exp(before - shift(half));
-      mass[half] *= shrink[half];
+      peak[half] = warp_reduce<4>(highest[half], Larger{});
+      rescale[half] = FastMath::exp(before - shift(half));
+      mass[half] *= rescale[half];
     }
 
     const auto weight = [&](int cell) {
-      return masked_weight(mask, InTile::of<Side::queries>(cell), QuickLane(scores[cell] - shift(Cells::half(cell))))
+      return masked_weight(mask, InTile::of<Side::queries>(cell), FastLane(scores[cell] - shift(Cells::half(cell))))
           .number;
     };
     MASKATTN_UNROLL for (int cell = 0; cell < Cells::count; cell += 2) {
@@ -49,13 +49,14 @@ struct RunningSoftmax {
       scores[cell + 1] = rounded.second();
       mass[Cells::half(cell)] += scores[cell] + scores[cell + 1];
     }
-    MASKATTN_UNROLL for (int cell = 0; cell < Cells::count; ++cell) sums[cell] *= shrink[Cells::half(cell)];
+    MASKATTN_UNROLL for (int cell = 0; cell < Cells::count; ++cell) sums[cell] *= rescale[Cells::half(cell)];
   }
 
-  MASKATTN_DEVICE float shift(int half) const { return finite_shift(QuickLane(peak[half])).number; }
+  MASKATTN_DEVICE float shift(int half) const { return finite_shift(FastLane(peak[half])).number; }
 };
 
-/// A block for each tile of queries, head and chunk of v's columns. While one product runs, the other's rows arrive.
+/// A block for each tile of queries, head and chunk of v's columns. Loading v overlaps q k', and loading k overlaps p
+/// v.
 template <class T, class M>
 struct ForwardKernel {
   struct Shared {
@@ -85,7 +86,7 @@ struct ForwardKernel {
     const Region& own = shared.own;
     publish(shared.own, stripe<Side::queries>(whole_region(call, call.queries.sequence_of(number), head),
                                               call.queries.start_of(number)));
-    const bool works = warp_has_rows(static_cast<int>(own.queries));
+    const bool warp_active = warp_has_rows(static_cast<int>(own.queries));
     const auto mask = stage(bound, shared.mask);
     std::uint32_t seeds[2];
     MASKATTN_UNROLL for (int half = 0; half < 2; ++half) {
@@ -94,7 +95,7 @@ struct ForwardKernel {
     }
 
     Cells sums;
-    RunningSoftmax softmax;
+    OnlineSoftmax softmax;
     Walk<Side::queries, M> walk(bound, own);
     const auto queries = [&] { return call.q.of_queries(own); };
     const auto keys = [&] { return call.k.of_keys(walk.tile()); };
@@ -110,8 +111,8 @@ struct ForwardKernel {
       sync_block();
 
       shared.v.request(call.v.of_keys(walk.tile()), chunk);
-      Cells weights = row_products(works, call.q.chunks, shared.q, queries, shared.k, keys);
-      if (works) {
+      Cells weights = row_products(warp_active, call.q.chunks, shared.q, queries, shared.k, keys);
+      if (warp_active) {
         MASKATTN_UNROLL for (int cell = 0; cell < Cells::count; ++cell) {
           weights[cell] = weights[cell] * call.scale + shared.key_notes[Cells::col(cell)];
         }
@@ -125,7 +126,7 @@ struct ForwardKernel {
         if (call.q.chunks > 1) shared.q.request(queries());
         shared.k.request(call.k.of_keys(walk.next()));
       }
-      if (works) add_weighted_rows(sums, weights, shared.v);
+      if (warp_active) add_weighted_rows(sums, weights, shared.v);
     }
     finish(own, chunk, sums, softmax);
   }
@@ -137,7 +138,7 @@ struct ForwardKernel {
     }
   }
 
-  /// `finish` scales up the rest, so that they are not rounded again.
+  /// Only zeroes the dropped weights. `finish` applies dropout's scale, so that the others are not rounded again.
   MASKATTN_DEVICE void drop(Cells& weights, const std::uint32_t (&seeds)[2], int first_key) const {
     MASKATTN_UNROLL for (int cell = 0; cell < Cells::count; ++cell) {
       if (call.dropout.drops(seeds[Cells::half(cell)], first_key + Cells::col(cell))) weights[cell] = 0;
@@ -145,10 +146,10 @@ struct ForwardKernel {
   }
 
   /// Writes y and the statistics. A query that saw no key gets zeros.
-  MASKATTN_DEVICE void finish(const Region& own, int chunk, const Cells& sums, const RunningSoftmax& softmax) const {
+  MASKATTN_DEVICE void finish(const Region& own, int chunk, const Cells& sums, const OnlineSoftmax& softmax) const {
     float inverse[2] = {};
     MASKATTN_UNROLL for (int half = 0; half < 2; ++half) {
-      const float mass = across_lanes<4>(softmax.mass[half], Sum{});
+      const float mass = warp_reduce<4>(softmax.mass[half], Sum{});
       if (Cells::row_of_half(half) >= own.queries) continue;
       const Site at = own.at(Cells::row_of_half(half), 0);
       if (mass != 0) inverse[half] = 1 / mass + call.q.note(at.head, at.query_row);

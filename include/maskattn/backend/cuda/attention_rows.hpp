@@ -1,4 +1,4 @@
-// Attention with a warp for each query and keys along its lanes, in fp32: a decoding step, and the weights themselves.
+// fp32 attention with a warp for each query and a lane for each key: for a decoding step, and to return the weights.
 #pragma once
 
 #include "maskattn/backend/cuda/staging.hpp"
@@ -8,7 +8,7 @@
 namespace maskattn::detail::gpu {
 
 struct AtPair {
-  using Lane = QuickLane;
+  using Lane = FastLane;
   Site site;
 };
 
@@ -25,7 +25,7 @@ MASKATTN_DEVICE float product_at(const AttentionInputs<float>& call, const Site&
 template <class Mask>
 MASKATTN_DEVICE float score_of(const AttentionInputs<float>& call, const Mask& mask, const Site& at) {
   if (call.causal && at.key > at.query) return -infinity;
-  const float bias = masked_score(mask, AtPair{at}, QuickLane(0)).number;
+  const float bias = masked_score(mask, AtPair{at}, FastLane(0)).number;
   if (bias == -infinity) return bias;
   return product_at(call, at) * call.scale + bias;
 }
@@ -64,7 +64,7 @@ struct StepKernel : KernelByWarp {
   static constexpr int resident_blocks = 2;  // left to itself, nvcc spills to fit four
 
   StepArguments<float> call;
-  StepTable table;  ///< In place of the call's, which is the host's.
+  StepTable table;  ///< The device's copy of `call.table`.
   M bound;
 
   MASKATTN_DEVICE void operator()() const {
@@ -82,23 +82,23 @@ struct StepKernel : KernelByWarp {
       const Site at = region.at(0, first + std::min(lane_index(), count - 1));
       const float score = lane_index() < count ? score_of(call, mask, at) : -infinity;
       const float before = peak;
-      peak = across_lanes(Larger{}(peak, score), Larger{});
-      const float shift = finite_shift(QuickLane(peak)).number;
-      const float shrink = QuickMath::exp(before - shift);
-      const float weight = masked_weight(mask, AtPair{at}, QuickLane(score - shift)).number;
-      mass = mass * shrink + weight;
-      add_values(y, shrink, weight, region.part(0, first, 1, count));
+      peak = warp_reduce(Larger{}(peak, score), Larger{});
+      const float shift = finite_shift(FastLane(peak)).number;
+      const float rescale = FastMath::exp(before - shift);
+      const float weight = masked_weight(mask, AtPair{at}, FastLane(score - shift)).number;
+      mass = mass * rescale + weight;
+      add_values(y, rescale, weight, region.part(0, first, 1, count));
     }
-    mass = across_lanes(mass, Sum{});
+    mass = warp_reduce(mass, Sum{});
     for (Index c = lane_index(); mass != 0 && c < call.v.width; c += warp_size) y[c] /= mass;
   }
 
-  /// Now the lanes run along v's columns. A key without weight is not read.
-  MASKATTN_DEVICE void add_values(float* y, float shrink, float own_weight, const Region& keys) const {
+  /// y = rescale * y + weights . v, with a lane for each column of v. A key of weight zero is not read.
+  MASKATTN_DEVICE void add_values(float* y, float rescale, float own_weight, const Region& keys) const {
     const float* v = call.v.row(keys.first, 0);
     for (Index c = lane_index(); c < round_up(call.v.width, warp_size); c += warp_size) {
       const bool inside = c < call.v.width;
-      float total = inside ? y[c] * shrink : 0;
+      float total = inside ? y[c] * rescale : 0;
       for (int j = 0; j < keys.keys; ++j) {
         const float weight = shuffle(own_weight, j);
         if (inside && weight != 0) total += weight * v[keys.at(0, j).key_row * call.v.row_stride + c];
@@ -142,13 +142,13 @@ struct WeightsKernel : Kernel, AttentionInputs<float> {
       out[j] = score_of(*this, mask, row.at(0, j));
       peak = Larger{}(peak, out[j]);
     }
-    const float shift = finite_shift(QuickLane(across_lanes(peak, Larger{}))).number;
+    const float shift = finite_shift(FastLane(warp_reduce(peak, Larger{}))).number;
     float mass = 0;
     for (Index j = lane_index(); j < row.keys; j += warp_size) {
-      out[j] = masked_weight(mask, AtPair{row.at(0, j)}, QuickLane(out[j] - shift)).number;
+      out[j] = masked_weight(mask, AtPair{row.at(0, j)}, FastLane(out[j] - shift)).number;
       mass += out[j];
     }
-    mass = across_lanes(mass, Sum{});
+    mass = warp_reduce(mass, Sum{});
     const std::uint32_t seed = dropout.seed(queries, row.first.query_row, row.first.head);
     for (Index j = lane_index(); mass != 0 && j < row.keys; j += warp_size) out[j] *= dropout.factor(seed, j) / mass;
   }

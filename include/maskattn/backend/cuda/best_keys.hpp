@@ -18,8 +18,8 @@ MASKATTN_DEVICE void write_best_key(const AttentionInputs<float>& call, const He
       best = j;
     }
   }
-  const bool ties = peak == across_lanes(peak, Larger{});
-  const float lowest = across_lanes(ties ? static_cast<float>(best) : infinity, Smaller{});
+  const bool ties = peak == warp_reduce(peak, Larger{});
+  const float lowest = warp_reduce(ties ? static_cast<float>(best) : infinity, Smaller{});
   if (lane_index() == 0) *y.row(row.first, row.first.query_row) = lowest;
 }
 

@@ -1,4 +1,4 @@
-// The two types that products read, fp32 and bf16, written two numbers at a time.
+// The two input types of matrix products, fp32 and bf16, as pairs of numbers.
 #pragma once
 
 #include <bit>

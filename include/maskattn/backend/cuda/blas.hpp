@@ -1,4 +1,4 @@
-// The one call of cuBLAS, in terms of row-major matrices.
+// cuBLAS's GEMM, for row-major matrices.
 #pragma once
 
 #include <cublas_v2.h>
@@ -10,7 +10,7 @@
 
 namespace maskattn::detail::gpu {
 
-/// A factor as cuBLAS can read it: with adjacent numbers along its rows or, if `transposed`, along its columns.
+/// An operand of the GEMM: row-major, or column-major if `transposed`.
 struct Factor {
   const void* data = nullptr;
   Index stride = 0;
@@ -33,11 +33,11 @@ class Blas {
     const cublasComputeType_t compute =
         precision() == Precision::tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
     const auto operation = [](const Factor& x) { return x.transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
-    const float one = 1;
-    const float kept = write == Write::add ? 1 : 0;
+    const float alpha = 1;
+    const float beta = write == Write::add ? 1 : 0;
     // cuBLAS is column-major, and so sees each matrix as its transpose: c' = b' a'.
-    verify(cublasGemmEx(handle_, operation(b), operation(a), narrow(c.cols), narrow(c.rows), narrow(depth), &one,
-                        b.data, type, narrow(b.stride), a.data, type, narrow(a.stride), &kept, c.data, CUDA_R_32F,
+    verify(cublasGemmEx(handle_, operation(b), operation(a), narrow(c.cols), narrow(c.rows), narrow(depth), &alpha,
+                        b.data, type, narrow(b.stride), a.data, type, narrow(a.stride), &beta, c.data, CUDA_R_32F,
                         narrow(c.rows > 1 ? c.row_stride : c.cols), compute, CUBLAS_GEMM_DEFAULT),
            "multiplying matrices");
   }

@@ -24,7 +24,7 @@ struct Cuda {
   static_assert(std::same_as<S, float>, "Cuda takes float. For bf16 arithmetic, use a CudaScope");
 
   using Scalar = S;
-  using PackedMatrix = detail::gpu::ReadyMatrix<S>;
+  using PackedMatrix = detail::gpu::GemmOperand<S>;
   using In = MatrixView<const S>;
   using Out = MatrixView<S>;
 

@@ -1,5 +1,5 @@
-// Sums that many blocks add to at once, and that still have the same bits on every run. They are kept as wide
-// fixed-point numbers, and the addition of integers does not depend on its order.
+// Deterministic atomic sums. They use a wide fixed-point accumulator (a Kulisch accumulator), because integer addition
+// does not depend on its order.
 #pragma once
 
 #include <algorithm>
@@ -10,8 +10,8 @@
 
 namespace maskattn::detail::gpu {
 
-/// The sum of digits[i] 2^(32 i - 119), which spans every float down to 1e-29 exactly. A digit has room for the carries
-/// of 2^31 additions.
+/// The sum of digits[i] 2^(32 i - 119), which holds every float down to 1e-29 exactly. A digit's upper 32 bits hold the
+/// carries of up to 2^31 additions.
 struct ExactSum {
   static constexpr int length = 8;
   unsigned long long digits[length];
@@ -43,7 +43,7 @@ struct ExactSums {
     if (std::isfinite(x)) {
       sums[(thread_index() + block_index()) % copies * size + (element - tensor)].add(x);
     } else {
-      atomic_add(element, x);  // which no order changes either
+      atomic_add(element, x);  // infinities and NaN sum the same in any order
     }
   }
 };

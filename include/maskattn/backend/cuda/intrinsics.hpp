@@ -1,5 +1,5 @@
-// All that the kernels ask of the GPU itself. They are plain C++ otherwise, so the tests can run them on a CPU by
-// replacing this one header.
+// Every GPU intrinsic and PTX instruction that the kernels use. They are plain C++ otherwise, so the tests can run them
+// on a CPU by replacing this one header.
 #pragma once
 
 #if !defined(__CUDACC__)

@@ -17,9 +17,9 @@ struct RowSoftmax {
 
   MASKATTN_DEVICE RowSoftmax(const float* z, Index cols) {
     for (Index c = thread_index(); c < cols; c += Kernel::threads) peak = Larger{}(peak, z[c]);
-    peak = KernelByBlock::across_block(peak, Larger{});
+    peak = KernelByBlock::block_reduce(peak, Larger{});
     for (Index c = thread_index(); c < cols; c += Kernel::threads) mass += std::exp(z[c] - peak);
-    mass = KernelByBlock::across_block(mass, Sum{});
+    mass = KernelByBlock::block_reduce(mass, Sum{});
   }
 };
 
@@ -40,14 +40,14 @@ struct CrossEntropyKernel : KernelByBlock {
     const S of_target = z[target];
     const auto [peak, mass] = RowSoftmax(z, logits.cols);
 
-    const S spread = smoothing / static_cast<S>(logits.cols);
+    const S uniform_share = smoothing / static_cast<S>(logits.cols);
     const S inverse = 1 / mass;
     S gaps = 0;
     for (Index c = thread_index(); c < logits.cols; c += threads) {
       gaps += peak - z[c];
-      if (gradient) z[c] = std::exp(z[c] - peak) * inverse - spread - (c == target ? 1 - smoothing : 0);
+      if (gradient) z[c] = std::exp(z[c] - peak) * inverse - uniform_share - (c == target ? 1 - smoothing : 0);
     }
-    const S smoothed = smoothing > 0 ? spread * across_block(gaps, Sum{}) : 0;
+    const S smoothed = smoothing > 0 ? uniform_share * block_reduce(gaps, Sum{}) : 0;
     if (thread_index() > 0) return;
     surprisals[row] = std::log(mass) + (peak - of_target);
     losses[row] = std::log(mass) + (1 - smoothing) * (peak - of_target) + smoothed;
@@ -62,7 +62,7 @@ void cross_entropy(const LossArguments<S>& call) {
              {}, call.logits, targets.get(), call.smoothing, call.gradient, call.losses, call.surprisals});
 }
 
-/// Each round finds the best token after the one before it. k is a beam's width or so, and the row stays in the cache.
+/// Top-k by k passes, each of which finds the next best token. k is about a beam's width, and the row stays in cache.
 template <class S>
 struct TopKernel : KernelByBlock {
   Candidate* out;
@@ -70,9 +70,9 @@ struct TopKernel : KernelByBlock {
   Index k;
   Token also;
 
-  /// Larger for a larger logit, and then for a lower token. 0 for minus infinity and NaN, which are never chosen.
+  /// A sort key: by logit, with ties to the lower token. 0 for minus infinity and NaN, which are never chosen.
   static MASKATTN_DEVICE std::uint64_t rank(S z, Index token) {
-    const auto bits = std::bit_cast<std::uint32_t>(z + 0);  // which makes one of the two zeros
+    const auto bits = std::bit_cast<std::uint32_t>(z + 0);  // adding 0 turns -0 into +0
     const std::uint32_t ordered = z < 0 ? ~bits : bits | 0x80000000U;
     return z > -infinity ? std::uint64_t{ordered} << 32 | ~static_cast<std::uint32_t>(token) : 0;
   }
@@ -88,7 +88,7 @@ struct TopKernel : KernelByBlock {
       for (Index c = thread_index(); c < logits.cols; c += threads) {
         if (const std::uint64_t each = rank(z[c], c); each < last) best = Larger{}(best, each);
       }
-      last = across_block(best, Larger{});
+      last = block_reduce(best, Larger{});
       const Token token = last != 0 ? static_cast<Token>(~last) : also;
       if (thread_index() == 0) own[round] = {token, (last != 0 ? z[token] : -infinity) - log_total};
     }

@@ -1,4 +1,4 @@
-// The way of a mask's gradients: from registers, summed over a tile in a fixed order, into exact sums.
+// Reduces a mask's gradients deterministically: in registers, then over a tile in a fixed order, then in exact sums.
 #pragma once
 
 #include "maskattn/backend/cuda/exact_sum.hpp"
@@ -6,7 +6,7 @@
 
 namespace maskattn::detail::gpu {
 
-/// A leaf that a gradient can reach. Without sums, the threads of one launch never share an element, and add in place.
+/// A differentiable leaf. Without exact sums, the threads of one launch never share an element, and add in place.
 template <class Leaf>
 struct Learned : Leaf {
   ExactSums exact{};
@@ -19,16 +19,16 @@ struct Learned : Leaf {
   }
 };
 
-/// A leaf that stays the same along a block's walk over the keys is summed in registers until the walk ends.
+/// Whether a leaf's gradient is reduced after each tile. One that is the same for all keys stays in registers instead.
 template <class Leaf>
-inline constexpr bool learns_by_tile =
+inline constexpr bool reduced_per_tile =
     Leaf::kind.differentiable && Leaf::varies != Varies::never && Leaf::varies != Varies::by_query;
 
 template <class M>
 inline constexpr bool needs_scratch =
-    sum_over_leaves<M>([]<class Leaf>(std::type_identity<Leaf>) { return learns_by_tile<Leaf> ? 1 : 0; }) > 0;
+    sum_over_leaves<M>([]<class Leaf>(std::type_identity<Leaf>) { return reduced_per_tile<Leaf> ? 1 : 0; }) > 0;
 
-/// Of a tile in shared memory, through which the leaves that learn by tile sum their cells in turn.
+/// A row of the shared-memory tile in which those leaves reduce their gradients, one leaf after another.
 using ScratchRow = std::remove_extent_t<decltype(SharedTile<float>::at)>;
 
 /// A staged leaf with this thread's share of its gradient, in a block that owns queries.
@@ -40,15 +40,15 @@ struct LearningLeaf : StagedLeaf<Leaf> {
 
   Cells sums;
 
-  MASKATTN_INLINE void accumulate(const InTile& at, QuickLane g) {
-    const int cell = learns_by_tile<Leaf> ? at.cell : varies == Varies::by_query ? Cells::half(at.cell) : 0;
+  MASKATTN_INLINE void accumulate(const InTile& at, FastLane g) {
+    const int cell = reduced_per_tile<Leaf> ? at.cell : varies == Varies::by_query ? Cells::half(at.cell) : 0;
     sums[cell] += at.visible ? g.number : 0;
   }
 
-  /// A barrier must lie between this and the last tile's.
+  /// Reduces the tile's gradients. There must be a barrier between this call and the previous tile's.
   MASKATTN_DEVICE void end_tile([[maybe_unused]] const Region& tile, [[maybe_unused]] ScratchRow* scratch,
                                 [[maybe_unused]] bool& used) {
-    if constexpr (learns_by_tile<Leaf>) {
+    if constexpr (reduced_per_tile<Leaf>) {
       if (!leaf.wants_gradient()) return;
       if (used) sync_block();
       used = true;
@@ -63,18 +63,18 @@ struct LearningLeaf : StagedLeaf<Leaf> {
   }
 
   MASKATTN_DEVICE void begin_tile() {
-    if constexpr (learns_by_tile<Leaf>) sums = {};
+    if constexpr (reduced_per_tile<Leaf>) sums = {};
   }
 
   MASKATTN_DEVICE void end_walk([[maybe_unused]] const Region& own) const {
-    if constexpr (Leaf::kind.differentiable && !learns_by_tile<Leaf>) {
+    if constexpr (Leaf::kind.differentiable && !reduced_per_tile<Leaf>) {
       if (!leaf.wants_gradient()) return;
       MASKATTN_UNROLL for (int half = 0; half < 2; ++half) leaf.add(own.at(Cells::row_of_half(half), 0), sums[half]);
     }
   }
 
  private:
-  /// Over the pairs that share a value with this one: itself, its column or its diagonal.
+  /// The sum over the pairs that read the same value as this one: the pair alone, its column or its diagonal.
   static MASKATTN_DEVICE float total(const ScratchRow* pairs, int query, int key) {
     if constexpr (varies == Varies::by_pair) return pairs[query][key];
     float sum = 0;
@@ -104,8 +104,8 @@ class MaskGradients {
 
   bool wanted() const { return wanted_; }
 
-  /// The axes along which a large dense bias is shared. Their blocks must run in turn.
-  const Sharing& in_turn() const { return in_turn_; }
+  /// The axes along which a large dense bias is broadcast. Their blocks must run in separate launches.
+  const Sharing& serial_axes() const { return serial_axes_; }
 
   template <class S>
   void finish() const {
@@ -128,7 +128,7 @@ class MaskGradients {
     const bool by_sequences = sizes[0] < sequences_;
     const bool by_heads = sizes[1] < heads_;
     if (per_pair && sizes[2] > 1 && sizes[3] > 1 && (size > most_dense || (!by_sequences && !by_heads))) {
-      in_turn_ = {in_turn_.sequences || by_sequences, in_turn_.heads || by_heads};
+      serial_axes_ = {serial_axes_.sequences || by_sequences, serial_axes_.heads || by_heads};
       return {};
     }
     const int copies = ExactSums::copies_for(size);
@@ -139,7 +139,7 @@ class MaskGradients {
   Index sequences_;
   Index heads_;
   bool wanted_ = false;
-  Sharing in_turn_;
+  Sharing serial_axes_;
   PoolVector<std::pair<ExactSums, Memory<ExactSum>>> open_;
 };
 

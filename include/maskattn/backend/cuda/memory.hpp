@@ -1,5 +1,5 @@
-// Device memory from a stream-ordered pool, and copies to and from it. The host waits for a download, and for
-// room once it has uploaded 16 MiB since the last one.
+// Device memory from a stream-ordered pool, and copies to and from it. The host blocks on a download, and when the 16
+// MiB staging buffer for uploads is full.
 #pragma once
 
 #include <algorithm>
@@ -32,7 +32,7 @@ Memory<T> allocate_zeros(Index count) {
   return zeros;
 }
 
-/// A kernel that meets an ordinary pointer of the host's ends all use of the GPU, with an error that names no cause.
+/// A kernel that reads an ordinary host pointer corrupts the CUDA context, with an error that names no cause.
 inline void require_reachable(const void* data) {
   if (data == nullptr || device().reads_host_memory) return;
   cudaPointerAttributes attributes{};
@@ -42,12 +42,12 @@ inline void require_reachable(const void* data) {
       "Tensor::borrow: the GPU cannot reach this memory. Take it from cudaMalloc, or construct a tensor, which copies");
 }
 
-/// Pinned host memory that uploads pass through, because a copy from ordinary memory may wait for the stream.
-class Outbox {
+/// A pinned staging buffer for uploads, because a copy from pageable memory may wait for the stream.
+class UploadBuffer {
  public:
-  static Outbox& local() {
-    thread_local Outbox outbox;
-    return outbox;
+  static UploadBuffer& local() {
+    thread_local UploadBuffer buffer;
+    return buffer;
   }
 
   void send(std::byte* to, std::span<const std::byte> from) {
@@ -68,18 +68,18 @@ class Outbox {
     used_ = 0;
   }
 
-  Outbox(const Outbox&) = delete;
-  Outbox& operator=(const Outbox&) = delete;
+  UploadBuffer(const UploadBuffer&) = delete;
+  UploadBuffer& operator=(const UploadBuffer&) = delete;
 
  private:
   static constexpr std::size_t capacity = std::size_t{16} << 20;
 
-  Outbox() {
+  UploadBuffer() {
     void* pinned = nullptr;
     check(cudaMallocHost(&pinned, capacity), "pinning host memory");
     data_ = static_cast<std::byte*>(pinned);
   }
-  ~Outbox() {
+  ~UploadBuffer() {
     check_later(cudaStreamSynchronize(stream()));
     check_later(cudaFreeHost(data_));
   }
@@ -90,7 +90,7 @@ class Outbox {
 
 template <class T>
 void upload(T* to, std::span<const T> from) {
-  Outbox::local().send(reinterpret_cast<std::byte*>(to), std::as_bytes(from));
+  UploadBuffer::local().send(reinterpret_cast<std::byte*>(to), std::as_bytes(from));
 }
 
 /// A contiguous range of the host's, in new device memory.
@@ -105,7 +105,7 @@ template <class T>
 void download(std::span<T> to, const T* from) {
   if (to.empty()) return;
   check(cudaMemcpyAsync(to.data(), from, to.size_bytes(), cudaMemcpyDeviceToHost, stream()), "copying from the GPU");
-  Outbox::local().drain();
+  UploadBuffer::local().drain();
 }
 
 inline void release_unused_memory() {

@@ -14,13 +14,13 @@ struct NormKernel : KernelByWarp {
     const Index row = item();
     if (row >= y.rows) return;
     const S* x = call.x.row(row);
-    const S share = 1 / static_cast<S>(y.cols);
+    const S inverse_cols = 1 / static_cast<S>(y.cols);
     S total = 0;
     for (Index c = lane_index(); c < y.cols; c += warp_size) total += x[c];
-    const S mean = call.bias != nullptr ? across_lanes(total, Sum{}) * share : 0;
+    const S mean = call.bias != nullptr ? warp_reduce(total, Sum{}) * inverse_cols : 0;
     S squares = 0;
     for (Index c = lane_index(); c < y.cols; c += warp_size) squares += (x[c] - mean) * (x[c] - mean);
-    const S inverse = 1 / std::sqrt(across_lanes(squares, Sum{}) * share + call.epsilon);
+    const S inverse = 1 / std::sqrt(warp_reduce(squares, Sum{}) * inverse_cols + call.epsilon);
 
     for (Index c = lane_index(); c < y.cols; c += warp_size)
       y(row, c) = (x[c] - mean) * inverse * call.gain[c] + (call.bias != nullptr ? call.bias[c] : 0);
@@ -49,8 +49,8 @@ struct NormAdjointKernel : KernelByWarp {
       sum_g += g(c);
       sum_gu += g(c) * u(c);
     }
-    const S mean_g = call.bias != nullptr ? across_lanes(sum_g, Sum{}) / static_cast<S>(cols) : 0;
-    const S mean_gu = across_lanes(sum_gu, Sum{}) / static_cast<S>(cols);
+    const S mean_g = call.bias != nullptr ? warp_reduce(sum_g, Sum{}) / static_cast<S>(cols) : 0;
+    const S mean_gu = warp_reduce(sum_gu, Sum{}) / static_cast<S>(cols);
     S* dx = d.x.view.data() + row * cols;
     for (Index c = lane_index(); c < cols; c += warp_size) {
       dx[c] = (g(c) - mean_g - u(c) * mean_gu) * inverse + (d.x.write == Write::add ? dx[c] : 0);

@@ -1,4 +1,4 @@
-// Copies q, k, v and dy into the one form that the attention kernels read: aligned, padded, finite, in fp32 or bf16.
+// Packs q, k, v and dy into the layout that the attention kernels read: aligned, padded, finite, in fp32 or bf16.
 #pragma once
 
 #include <array>
@@ -8,12 +8,12 @@
 
 namespace maskattn::detail::gpu {
 
-/// [head, row, chunk, 64]. As 0 x NaN is NaN inside a product, a hidden row must hold none. So whatever is not finite
-/// becomes zero, and its row's note becomes NaN, which the kernels add where the row is visible.
+/// [head, row, chunk, 64]. In a product 0 x NaN is NaN, so a masked row must not contain one. Numbers that are not
+/// finite are packed as zero, and their row's `note` becomes NaN, which the kernels add where the row is visible.
 template <class T>
 struct PackedHeads {
   T* data = nullptr;
-  float* notes = nullptr;  ///< [head, row]: otherwise 0, or for dy the row's dy . y.
+  float* notes = nullptr;  ///< [head, row]: NaN as above; otherwise 0, or for dy the row's dy . y.
   Index rows = 0;
   int chunks = 0;
   int group = 1;
@@ -68,7 +68,7 @@ struct PackKernel : Kernel {
       note += pair.first() * read(y, 1, col) + pair.second() * read(y, 1, col + 1);  // without y, 0 or NaN
       to[col / 2] = std::isfinite(pair.first()) && std::isfinite(pair.second()) ? pair : Pair<T>::of(0, 0);
     }
-    note = across_lanes(note, Sum{});
+    note = warp_reduce(note, Sum{});
     if (lane_index() == 0) job.to.notes[place] = note;
   }
 };

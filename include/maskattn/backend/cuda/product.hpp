@@ -25,19 +25,19 @@ struct CopyKernel : KernelByThread {
   }
 };
 
-/// A matrix made ready for cuBLAS in the thread's precision: where it is, if that will do, and otherwise as a copy.
+/// A GEMM operand in the thread's precision: used in place if cuBLAS can read it, and otherwise copied.
 template <class S>
-class ReadyMatrix {
+class GemmOperand {
  public:
-  ReadyMatrix() = default;
+  GemmOperand() = default;
 
   /// `m` must outlive its use.
-  explicit ReadyMatrix(MatrixView<const S> m) : source_(m), rounded_(precision() == Precision::bf16) {
+  explicit GemmOperand(MatrixView<const S> m) : source_(m), is_bf16_(precision() == Precision::bf16) {
     const bool transposed =
         m.rows > 1 && (m.cols == 1 ? m.row_stride == 1 : std::abs(m.row_stride) < std::abs(m.col_stride));
     if (transposed) m = m.transposed();
     if (m.rows == 1) m.row_stride = m.cols;
-    if (rounded_) {
+    if (is_bf16_) {
       factor_ = copied<Bf16>(m);
     } else if ((m.cols > 1 && m.col_stride != 1) || m.row_stride < m.cols) {
       factor_ = copied<float>(m);
@@ -47,13 +47,13 @@ class ReadyMatrix {
     factor_.transposed = transposed;
   }
 
-  /// This matrix, or another from the same numbers if the precision has changed since.
-  ReadyMatrix current() const { return rounded_ == (precision() == Precision::bf16) ? *this : ReadyMatrix(source_); }
+  /// This operand, packed again from its source if the precision has changed.
+  GemmOperand current() const { return is_bf16_ == (precision() == Precision::bf16) ? *this : GemmOperand(source_); }
 
-  /// Takes a weight's new numbers. Its first copy is waited for, as threads on other streams may use it at once.
+  /// Repacks an updated weight. The first copy is waited for, as threads on other streams may use it at once.
   void assign(MatrixView<const S> m) {
     const bool first = source_.data == nullptr;
-    *this = ReadyMatrix(m);
+    *this = GemmOperand(m);
     if (first && memory_ != nullptr) synchronize();
   }
 
@@ -70,16 +70,16 @@ class ReadyMatrix {
   }
 
   MatrixView<const S> source_;
-  bool rounded_ = false;
+  bool is_bf16_ = false;
   Memory<void> memory_;
   Factor factor_;
 };
 
 template <class S>
-void multiply(MatrixView<S> c, MatrixView<const S> a, const ReadyMatrix<S>& b, const Epilogue<S>& last) {
+void multiply(MatrixView<S> c, MatrixView<const S> a, const GemmOperand<S>& b, const Epilogue<S>& last) {
   if (c.rows == 0 || c.cols == 0) return;
   if (a.cols > 0) {
-    Blas::local().multiply(c, ReadyMatrix<S>(a).factor(), b.current().factor(), a.cols, last.write);
+    Blas::local().multiply(c, GemmOperand<S>(a).factor(), b.current().factor(), a.cols, last.write);
   } else if (last.write == Write::assign) {
     const View<S> all(c.data, {c.rows, c.cols}, {c.row_stride, 1});
     evaluate({all}, all.shape(), Constant{0});

@@ -1,4 +1,5 @@
-// Kernels with a thread for each element of a matrix: what follows a product, dropout, and embeddings.
+// Kernels with a thread for each element of a matrix: the GEMM epilogue, dropout, and embeddings.
+// These are templates only so that a file which does not use a kernel does not compile it.
 #pragma once
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// The device, the calling thread's stream and precision, and errors: all that is asked of the CUDA runtime but memory.
+// The CUDA runtime, apart from memory: the device, the calling thread's stream and precision, launches and errors.
 #pragma once
 
 #include <cstddef>
@@ -23,7 +23,7 @@ namespace detail::gpu {
 /// Without a destructor, so that a static tensor can still be freed after the thread's objects are gone.
 struct ThreadState {
   CudaOptions options{};
-  cudaError_t unreported = cudaSuccess;  ///< From a destructor, which cannot throw. The next call does.
+  cudaError_t unreported = cudaSuccess;  ///< An error in a destructor, which cannot throw. The next `check` throws it.
 };
 
 inline ThreadState& thread_state() {
@@ -108,8 +108,8 @@ inline const Device& device() {
 
 inline void synchronize() { check(cudaStreamSynchronize(stream()), "waiting for the GPU"); }
 
-/// Makes `next` the thread's stream, behind all that was queued so far. So a thread's work has one order, and memory
-/// may be freed on whichever stream is current.
+/// Makes `next` the thread's stream, after making it wait for all work queued so far. A thread's work thus stays in
+/// order, and memory may be freed on whichever stream is current.
 inline cudaError_t switch_stream(cudaStream_t next) noexcept {
   cudaStream_t last = std::exchange(thread_state().options.stream, next);
   if (last == next) return cudaSuccess;

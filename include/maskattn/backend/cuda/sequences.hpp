@@ -32,7 +32,7 @@ class DeviceSequences {
  public:
   DeviceSequences() = default;
 
-  /// From the few that this thread used last, if it is among them.
+  /// Looks in the thread's small LRU cache, and uploads only on a miss.
   static DeviceSequences of(const Sequences& sequences) {
     auto& all = recent();
     auto* found = std::ranges::find_if(all, [&](const DeviceSequences& each) { return each.holds(sequences); });
@@ -72,7 +72,7 @@ class DeviceSequences {
   SequenceTable table_;
 };
 
-/// `Dropout` without its arithmetic in double precision.
+/// `Dropout` with its threshold and scale precomputed, so that kernels need no double precision.
 struct DropoutPattern {
   Dropout dropout{};
   bool active = dropout.active();

@@ -1,4 +1,4 @@
-// Fetches a mask's leaves for one tile into shared memory, so that the softmax sees nothing but loads.
+// Copies a mask's leaves for one tile into shared memory, so that the softmax needs only loads.
 #pragma once
 
 #include <numbers>
@@ -9,18 +9,18 @@
 
 namespace maskattn::detail::gpu {
 
-/// The error of this exp grows with |x|, to 1e-6 at 16, where a weight has long ceased to matter. Division stays exact
-/// even under --use_fast_math, since a predicate may test a quotient for being whole.
-struct QuickMath {
+/// Approximate exp and reciprocal. The exp's error grows with |x|, to 1e-6 at 16, where a weight is negligible.
+/// Division stays exact even under --use_fast_math, since a predicate may test whether a quotient is an integer.
+struct FastMath {
   static MASKATTN_DEVICE float exp(float x) { return quick_exp2(x * std::numbers::log2e_v<float>); }
   static MASKATTN_DEVICE float reciprocal(float x) { return quick_reciprocal(x); }
   static MASKATTN_DEVICE float quotient(float a, float b) { return rounded_quotient(a, b); }
 };
-using QuickLane = ScalarLane<float, QuickMath>;
+using FastLane = ScalarLane<float, FastMath>;
 
 /// One of a thread's cells, with its query and key counted from the tile's corner.
 struct InTile {
-  using Lane = QuickLane;
+  using Lane = FastLane;
   int cell;
   int query;
   int key;
@@ -34,7 +34,7 @@ struct InTile {
   MASKATTN_INLINE InTile hiding(bool hidden) const { return {cell, query, key, visible && !hidden}; }
 };
 
-/// The distance between the rows of a tile of pairs, which spreads a warp's cells over the banks.
+/// The row stride of a tile of pairs, padded to avoid shared-memory bank conflicts.
 inline constexpr int pair_stride = tile_size + 8;
 
 /// The distinct values that a leaf has in a whole tile, by their place in shared memory.
@@ -51,8 +51,8 @@ struct Slots {
     return V == Varies::by_query ? query : V == Varies::by_key ? key : 0;
   }
 
-  /// The threads share out `visit(slot, query, key)`, with one pair for each slot. Only the difference of an offset's
-  /// pair has a meaning, and its query may be negative.
+  /// Calls `visit(slot, query, key)` once for each slot, divided among the block's threads. For an offset only query -
+  /// key has a meaning, and the query may be negative.
   template <class Visit>
   static MASKATTN_DEVICE void for_each(const Visit& visit) {
     MASKATTN_ROLLED for (int n = thread_index(); n < (V == Varies::by_pair ? tile_size * tile_size : count);
@@ -88,8 +88,8 @@ struct StagedLeaf {
     });
   }
 
-  MASKATTN_INLINE QuickLane load(const InTile& at) const { return values[Places::of(at.query, at.key)]; }
-  MASKATTN_INLINE void accumulate(const InTile& /*at*/, QuickLane /*g*/) const {}
+  MASKATTN_INLINE FastLane load(const InTile& at) const { return values[Places::of(at.query, at.key)]; }
+  MASKATTN_INLINE void accumulate(const InTile& /*at*/, FastLane /*g*/) const {}
 };
 
 /// The sum of `count(leaf type)` over a mask's leaves.
@@ -110,8 +110,8 @@ template <class M>
 inline constexpr int staged_floats =
     sum_over_leaves<M>([]<class Leaf>(std::type_identity<Leaf>) { return Slots<Leaf::varies>::count; });
 
-/// The blocks to fit on a multiprocessor. Three leave a thread 168 registers, which is enough for up to three leaves
-/// that do not vary by pair. Two leave it all 255.
+/// The occupancy target, in blocks for each multiprocessor. Three leave a thread 168 registers, which is enough for up
+/// to three leaves that do not vary by pair. Two leave it all 255.
 template <class M>
 inline constexpr int resident_tiles =
     sum_over_leaves<M>([](auto /*leaf*/) { return 1; }) <= 3 && staged_floats<M> < Slots<Varies::by_pair>::count ? 3

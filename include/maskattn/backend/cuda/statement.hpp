@@ -1,4 +1,4 @@
-// Element-wise statements: a whole expression in one kernel, summed in a fixed order if its destination is smaller.
+// Fused element-wise kernels: a whole expression in one launch, reduced in a fixed order if its output is smaller.
 #pragma once
 
 #include <algorithm>
@@ -38,7 +38,7 @@ MASKATTN_DEVICE auto by_element(const E& tree) {
   return map_leaves(tree, []<class Leaf>(const Leaf& leaf) { return ElementLeaf<Leaf>{leaf}; });
 }
 
-/// `at`, moved to element n of a row-major box. It stays as it is on the box's axes of size one.
+/// Converts the flat index n of a row-major box to coordinates. Axes of size one keep their value from `at`.
 MASKATTN_DEVICE Axes unravel(Index n, const Axes& sizes, Axes at = {}) {
   MASKATTN_UNROLL for (int axis = max_rank - 1; axis >= 0; --axis) {
     if (sizes[axis] == 1) continue;
@@ -49,20 +49,20 @@ MASKATTN_DEVICE Axes unravel(Index n, const Axes& sizes, Axes at = {}) {
   return at;
 }
 
-/// How a statement is dealt out. Each output is a sum of terms, often of just one. A block gives each of its outputs
-/// `slices` threads, and where those are too few, `parts` blocks each leave a partial sum for another statement.
-struct Deal {
+/// How a statement is divided among threads. Each output is a sum of terms, often of just one. A block gives each
+/// output `slices` threads. If those are too few, `parts` blocks each write a partial sum for a second pass.
+struct ReductionPlan {
   static constexpr Index most_terms = 16;  ///< For one thread.
 
   Axes kept{};
   Axes summed{};
   Index outputs = 0;
   Index terms = 0;
-  bool terms_adjacent = false;  ///< Whether neighbouring threads share an output. They must read neighbours either way.
+  bool terms_adjacent = false;  ///< Whether neighbouring threads share an output, chosen to coalesce reads.
   int slices = 1;
   Index parts = 1;
 
-  Deal(const Shape& shape, const Shape& result) : kept(result.padded()) {
+  ReductionPlan(const Shape& shape, const Shape& result) : kept(result.padded()) {
     if (shape.size() == 0) return;
     for (int axis = 0; axis < max_rank; ++axis) {
       summed[axis] = shape.padded()[axis] / kept[axis];
@@ -86,7 +86,7 @@ struct Deal {
 template <Reduce R, class E>
 struct Job {
   Statement<float, E> statement;
-  Deal deal;
+  ReductionPlan plan;
   Index first_block;
   Index first_partial;
 
@@ -97,31 +97,31 @@ struct Job {
   MASKATTN_DEVICE void run(float* partials) const {
     if (statement.gate != nullptr && !std::isfinite(*statement.gate)) return;
     const auto block = static_cast<int>(block_index() - first_block);
-    const auto parts = static_cast<int>(deal.parts);
-    const int across = deal.outputs_in_block();
-    const int slice = deal.terms_adjacent ? thread_index() % deal.slices : thread_index() / across;
-    const int slot = deal.terms_adjacent ? thread_index() / deal.slices : thread_index() % across;
+    const auto parts = static_cast<int>(plan.parts);
+    const int across = plan.outputs_in_block();
+    const int slice = plan.terms_adjacent ? thread_index() % plan.slices : thread_index() / across;
+    const int slot = plan.terms_adjacent ? thread_index() / plan.slices : thread_index() % across;
     const Index output = Index{block / parts} * across + slot;
-    const bool inside = output < deal.outputs;
-    const Axes place = unravel(output, deal.kept);
+    const bool inside = output < plan.outputs;
+    const Axes place = unravel(output, plan.kept);
 
-    const Index first = block % parts * Deal::most_terms * deal.slices;
-    const Index last = inside ? std::min(deal.terms, first + Deal::most_terms * deal.slices) : 0;
+    const Index first = block % parts * ReductionPlan::most_terms * plan.slices;
+    const Index last = inside ? std::min(plan.terms, first + ReductionPlan::most_terms * plan.slices) : 0;
     const auto tree = by_element(statement.tree);
     float total = R == Reduce::sum ? -0.0F : -infinity;
-    for (Index term = first + slice; term < last; term += deal.slices) {
-      total = combine(total, trace(tree, AtElement{unravel(term, deal.summed, place)}).value);
+    for (Index term = first + slice; term < last; term += plan.slices) {
+      total = combine(total, trace(tree, AtElement{unravel(term, plan.summed, place)}).value);
     }
 
     float* own = shared_as<float>() + thread_index();
-    for (int half = deal.slices / 2; half > 0; half /= 2) {
+    for (int half = plan.slices / 2; half > 0; half /= 2) {
       if (slice >= half && slice < 2 * half) *own = total;
       sync_block();
-      if (slice < half) total = combine(total, own[deal.terms_adjacent ? half : half * across]);
+      if (slice < half) total = combine(total, own[plan.terms_adjacent ? half : half * across]);
     }
     if (!inside || slice > 0) return;
     if (parts > 1) {
-      partials[first_partial + block % parts * deal.outputs + output] = total;
+      partials[first_partial + block % parts * plan.outputs + output] = total;
     } else {
       float& to = statement.out.view[place];
       to = statement.out.write == Write::add ? combine(to, total) : total;
@@ -159,17 +159,17 @@ struct StatementsKernel : Kernel {
   }
 };
 
-/// One statement travels in the kernel's arguments, and `Many` through a table.
+/// A single statement is passed in the kernel's arguments. With `Many`, they are uploaded as a table.
 template <Reduce R, bool Many, class E>
 void evaluate_statements(std::span<const Statement<float, E>> statements) {
   PoolVector<Job<R, E>> jobs;
   Index blocks = 0;
   Index count = 0;
   for (const Statement<float, E>& statement : statements) {
-    const Deal deal(statement.shape, statement.out.view.shape());
-    jobs.push_back({statement, deal, blocks, count});
-    blocks += deal.blocks();
-    if (deal.parts > 1) count += deal.parts * deal.outputs;
+    const ReductionPlan plan(statement.shape, statement.out.view.shape());
+    jobs.push_back({statement, plan, blocks, count});
+    blocks += plan.blocks();
+    if (plan.parts > 1) count += plan.parts * plan.outputs;
   }
   if (blocks == 0) return;
   const Memory<float> partials = count > 0 ? allocate<float>(count) : nullptr;
@@ -182,10 +182,10 @@ void evaluate_statements(std::span<const Statement<float, E>> statements) {
   }
 
   PoolVector<Statement<float, Values>> rest;
-  for (const auto& [statement, deal, first_block, first_partial] : jobs) {
-    if (deal.parts == 1) continue;
-    const View<const float> sums(partials.get() + first_partial, {deal.parts, deal.outputs});
-    const View<float> to(statement.out.view.data(), {deal.outputs});
+  for (const auto& [statement, plan, first_block, first_partial] : jobs) {
+    if (plan.parts == 1) continue;
+    const View<const float> sums(partials.get() + first_partial, {plan.parts, plan.outputs});
+    const View<float> to(statement.out.view.data(), {plan.outputs});
     rest.push_back({{to, statement.out.write}, sums.shape(), {sums}, statement.gate});
   }
   if (!rest.empty()) evaluate_statements<R, Many, Values>(rest);

@@ -1,4 +1,4 @@
-// How threads find their work, and how those of a warp or a block combine their numbers, always in the same order.
+// Thread indexing, and warp and block reductions, which always combine in the same order.
 #pragma once
 
 #include <cmath>
@@ -34,7 +34,7 @@ struct Sum {
   MASKATTN_DEVICE float operator()(float a, float b) const { return a + b; }
 };
 
-/// It passes over NaN.
+/// The maximum, ignoring NaN.
 struct Larger {
   MASKATTN_DEVICE float operator()(float a, float b) const { return std::fmax(a, b); }
   MASKATTN_DEVICE std::uint64_t operator()(std::uint64_t a, std::uint64_t b) const { return a < b ? b : a; }
@@ -44,9 +44,9 @@ struct Smaller {
   MASKATTN_DEVICE float operator()(float a, float b) const { return std::fmin(a, b); }
 };
 
-/// Over each run of `Lanes` lanes, all of which get the result.
+/// A butterfly reduction over each group of `Lanes` lanes, all of which get the result.
 template <int Lanes = warp_size, class T, class Combine>
-MASKATTN_DEVICE T across_lanes(T x, Combine combine) {
+MASKATTN_DEVICE T warp_reduce(T x, Combine combine) {
   MASKATTN_UNROLL for (int step = 1; step < Lanes; step *= 2) x = combine(x, shuffle(x, lane_index() ^ step));
   return x;
 }
@@ -57,9 +57,9 @@ struct KernelByBlock : Kernel {
   static constexpr std::size_t shared_bytes = warps * sizeof(std::uint64_t);
 
   template <class T, class Combine>
-  static MASKATTN_DEVICE T across_block(T x, Combine combine) {
+  static MASKATTN_DEVICE T block_reduce(T x, Combine combine) {
     T* of_warps = shared_as<T>();
-    x = across_lanes(x, combine);
+    x = warp_reduce(x, combine);
     if (lane_index() == 0) of_warps[warp_index()] = x;
     sync_block();
     x = of_warps[0];

@@ -10,8 +10,8 @@ namespace maskattn::detail::gpu {
 inline constexpr int warp_rows = 16;
 inline constexpr int tile_threads = tile_size / warp_rows * warp_size;
 
-/// A thread's share of a tile, laid out as tensor cores leave it. Each warp has 16 rows. A thread has two of those, and
-/// in both two neighbours of every eight columns; the three other lanes of its quad have the rest of the two rows.
+/// A thread's fragment of a tile, in the tensor cores' accumulator layout. Each warp has 16 rows. A thread has two of
+/// them, and in each two adjacent columns out of every eight; the other three lanes of its quad have the rest.
 struct Cells {
   static constexpr int groups = tile_size / 8;
   static constexpr int count = 4 * groups;
@@ -37,9 +37,9 @@ struct PaddedRows {
 template <class T>
 struct alignas(16) SharedTile {
   static constexpr int piece = 16 / sizeof(T);
-  T at[tile_size][tile_size + piece];  ///< The spare piece puts any eight rows in a row on different banks.
+  T at[tile_size][tile_size + piece];  ///< Padded, so that eight consecutive rows have no bank conflicts.
 
-  /// Begins to fetch one chunk of columns, with zeros below the last row. No thread may still be reading the tile.
+  /// Starts an asynchronous copy of one chunk of columns, zero-padded. No thread may still be reading the tile.
   MASKATTN_DEVICE void request(const PaddedRows<T>& rows, int chunk = 0) {
     constexpr int pieces = tile_size / piece;
     const int col = thread_index() % pieces * piece;
@@ -80,14 +80,14 @@ MASKATTN_DEVICE void add_row_products(Cells& c, const SharedTile<Bf16>& a, const
   }
 }
 
-/// c += weights b. The lanes of a quad take turns to pass their weights round.
+/// c += weights b. Each lane of a quad in order broadcasts its weights to the other three.
 MASKATTN_DEVICE void add_weighted_rows(Cells& c, const Cells& weights, const SharedTile<float>& b) {
-  MASKATTN_ROLLED for (int turn = 0; turn < 4; ++turn) {
-    const int owner = lane_index() / 4 * 4 + turn;
+  MASKATTN_ROLLED for (int quad_lane = 0; quad_lane < 4; ++quad_lane) {
+    const int owner = lane_index() / 4 * 4 + quad_lane;
     MASKATTN_UNROLL for (int n = 0; n < 2 * Cells::groups; ++n) {
       const float* own = &weights.of_group[n / 2][n % 2];
       const auto of_rows = shuffle(std::bit_cast<std::uint64_t>(Pair<float>::of(own[0], own[2])), owner);
-      const float* row = b.at[n / 2 * 8 + 2 * turn + n % 2];
+      const float* row = b.at[n / 2 * 8 + 2 * quad_lane + n % 2];
       MASKATTN_UNROLL for (int cell = 0; cell < Cells::count; cell += 2) {
         const float weight = std::bit_cast<Pair<float>>(of_rows).numbers[Cells::half(cell)];
         const Pair<float> values = *reinterpret_cast<const Pair<float>*>(row + Cells::col(cell));
@@ -98,7 +98,7 @@ MASKATTN_DEVICE void add_weighted_rows(Cells& c, const Cells& weights, const Sha
   }
 }
 
-/// Two groups of cells are laid out just as a tensor core wants its left operand, so the weights stay in registers.
+/// Two accumulator groups have the layout of a tensor core's left operand, so the weights stay in registers.
 MASKATTN_DEVICE void add_weighted_rows(Cells& c, const Cells& weights, const SharedTile<Bf16>& b) {
   const int lane = lane_index();
   MASKATTN_UNROLL for (int k = 0; k < tile_size; k += 16) {
@@ -118,11 +118,11 @@ MASKATTN_DEVICE bool warp_has_rows(int count) { return warp_rows * warp_index() 
 
 /// a() b()' for `PaddedRows` of any width. The tiles must hold the first chunk, and are left with the last.
 template <class T, class A, class B>
-MASKATTN_DEVICE Cells row_products(bool works, int chunks, SharedTile<T>& left, const A& a, SharedTile<T>& right,
+MASKATTN_DEVICE Cells row_products(bool warp_active, int chunks, SharedTile<T>& left, const A& a, SharedTile<T>& right,
                                    const B& b) {
   Cells c;
   for (int chunk = 1;; ++chunk) {
-    if (works) add_row_products(c, left, right);
+    if (warp_active) add_row_products(c, left, right);
     if (chunk == chunks) return c;
     sync_block();
     left.request(a(), chunk);

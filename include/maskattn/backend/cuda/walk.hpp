@@ -1,4 +1,4 @@
-// A block's way through the tiles that its mask leaves visible.
+// Block sparsity on the GPU: iterates over the tiles that are not fully masked.
 #pragma once
 
 #include <algorithm>
@@ -8,7 +8,7 @@
 
 namespace maskattn::detail::gpu {
 
-/// What a block owns a tile of, as the rows of its products. It walks along the other side.
+/// The side of which a block owns one tile, as the rows of its products. It loops over the other side.
 enum class Side { queries, keys };
 
 /// The tile's own rows from `first` on, against the whole other side.
@@ -21,8 +21,8 @@ MASKATTN_DEVICE Region stripe(const Region& whole, Index first) {
   }
 }
 
-/// Keeps a block's stripe in shared memory. In registers it would take 20 of every thread's, and the addresses that the
-/// compiler derives from it ahead of the loop as many again.
+/// Stores a block's region in shared memory. Otherwise it would take 20 registers of every thread, and the addresses
+/// that the compiler hoists out of the loop as many again.
 MASKATTN_DEVICE void publish(Region& shared, const Region& own) {
   if (thread_index() == 0) shared = own;
   sync_block();
@@ -45,8 +45,8 @@ struct Edges {
   MASKATTN_DEVICE bool cut_keys() const { return keys < tile_size || ahead < tile_size - 1; }
 };
 
-/// Each lane bounds the mask over one tile, so one vote settles 32. Before that, a vote over 32 long runs of tiles
-/// skips the hidden ones, so a band costs O(T b). All warps come to the same answers, and need no barrier.
+/// Each lane bounds the mask over one tile, so one warp ballot classifies 32. Before that, a ballot over 32 long ranges
+/// of tiles skips the masked ones, so a band costs O(T b). All warps get the same results, and need no barrier.
 template <Side Own, class M>
 class Walk {
  public:
@@ -65,18 +65,18 @@ class Walk {
   MASKATTN_DEVICE Region next() const { return run(next_number(), 1); }
 
  private:
-  /// A thread reads a tensor's elements one after another, which pays for the few of a layout or of ids.
+  /// A thread reads a mask's tensor serially, which pays off only for small ones such as block layouts or ids.
   static constexpr Index most_read = 256;
 
   MASKATTN_DEVICE int next_number() const { return searched_ - warp_size + lowest_bit(found_); }
 
-  /// Coarse and fine votes take turns in one loop, so that the mask's bounds are compiled once.
+  /// Coarse and fine ballots alternate in one loop, so that the mask's bounds are inlined only once.
   MASKATTN_DEVICE void search() {
     const auto count = static_cast<int>(ceil_div(length(), tile_size));
     for (bool coarse = true; found_ == 0 && searched_ < count; coarse = !coarse) {
       const int step = coarse ? (count - searched_ + warp_size - 1) / warp_size : 1;
       const int first = searched_ + lane_index() * step;
-      const std::uint32_t seen = ballot(first < count && shows(run(first, step)));
+      const std::uint32_t seen = ballot(first < count && is_visible(run(first, step)));
       if (step == 1) found_ = seen;
       searched_ += step * (step == 1 || seen == 0 ? warp_size : lowest_bit(seen));
     }
@@ -90,7 +90,7 @@ class Walk {
     return Own == Side::queries ? own_.part(0, first, own_.queries, count) : own_.part(first, 0, count, own_.keys);
   }
 
-  MASKATTN_DEVICE bool shows(Region region) const {
+  MASKATTN_DEVICE bool is_visible(Region region) const {
     if (region.causal && region.first.key >= region.first.query + region.queries) return false;
     region.most_read = most_read;
     return Parts<M>::cover(mask_, region).high != 0;
