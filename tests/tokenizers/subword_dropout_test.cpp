@@ -9,7 +9,7 @@ using namespace maskattn;
 
 namespace {
 
-constexpr SubwordDropout::Limits roomy{100, 100};
+constexpr SubwordDropout::Limits loose_limits{100, 100};
 
 Vocabulary of_birds() {
   ParallelText text;
@@ -30,7 +30,7 @@ Example split(const SubwordDropout& dropout, Example example, std::uint64_t seed
 TEST_CASE("subword dropout spells the same text in other ways, which its seed decides") {
   const Vocabulary words = of_birds();
   const Example given{words.encode("the owls hunt mice"), words.encode("die Eulen jagen Mäuse")};
-  const SubwordDropout dropout(words, 0.5, roomy);
+  const SubwordDropout dropout(words, 0.5, loose_limits);
   std::set<Tokens> spellings;
   for (int seed = 0; seed < 50; ++seed) {
     const Example made = split(dropout, given, seed);
@@ -40,18 +40,18 @@ TEST_CASE("subword dropout spells the same text in other ways, which its seed de
     spellings.insert(made.target);
   }
   CHECK(spellings.size() > 20);
-  CHECK(split(SubwordDropout(words, 0, roomy), given).source == given.source);
+  CHECK(split(SubwordDropout(words, 0, loose_limits), given).source == given.source);
 }
 
 TEST_CASE("subword dropout splits at its rate, and at 1 down to characters") {
   const Vocabulary words = of_birds();
   const Example word{words.encode("Mäuse")};
   REQUIRE(word.source.size() == 1);
-  const SubwordDropout dropout(words, 0.2, roomy);
+  const SubwordDropout dropout(words, 0.2, loose_limits);
   int changed = 0;
   for (int seed = 0; seed < 2000; ++seed) changed += split(dropout, word, seed).source.size() > 1 ? 1 : 0;
-  CHECK(std::abs(changed - 400) < 60);                                     // its deviation is 18
-  CHECK(split(SubwordDropout(words, 1, roomy), word).source.size() == 6);  // with the space before it
+  CHECK(std::abs(changed - 400) < 60);                                            // its deviation is 18
+  CHECK(split(SubwordDropout(words, 1, loose_limits), word).source.size() == 6);  // with the space before it
 }
 
 TEST_CASE("subword dropout keeps to its limits and to a tree's words, and leaves what is no text") {
@@ -66,5 +66,5 @@ TEST_CASE("subword dropout keeps to its limits and to a tree's words, and leaves
   const Tokens special{token::unknown, token::start, token::end, words.symbols().at("(NP")};
   CHECK(split(dropout, {special}).source == special);
   CHECK_ERROR(split(dropout, {{words.size()}}), "is outside the vocabulary");
-  CHECK_ERROR(SubwordDropout(words, 1.5, roomy), "the rate is 1.5");
+  CHECK_ERROR(SubwordDropout(words, 1.5, loose_limits), "the rate is 1.5");
 }

@@ -15,12 +15,12 @@ namespace maskattn::detail {
 
 class Beam {
  public:
-  /// Each token of a required term adds a place, so that every stage of progress can have one.
+  /// The beam widens by one for each token of a required term, so that every level of progress can keep a hypothesis.
   explicit Beam(const Rules& rules) : rules_(rules), width_(std::max(rules.options().beam, rules.options().n_best)) {
     for (const Tokens& term : rules.request().terms) width_ += std::ssize(term);
   }
 
-  /// The hypotheses that go on. There are none once the search is over.
+  /// The unfinished hypotheses. There are none once the search is over.
   const std::vector<Hypothesis>& live() const { return live_; }
 
   /// Best first. Outputs that lack a term are there only if no better one fitted.
@@ -56,7 +56,7 @@ class Beam {
       ++rank;
     }
     if (std::ssize(finished_) == width_ &&
-        std::ranges::all_of(next, [&](const Hypothesis& h) { return given_up(h); })) {
+        std::ranges::all_of(next, [&](const Hypothesis& h) { return can_be_pruned(h); })) {
       next.clear();
       parents.clear();
     }
@@ -73,22 +73,23 @@ class Beam {
     Index rank_in_bank = 0;  ///< Among the extensions with the same progress.
   };
 
-  /// For when a beam's worth of outputs have ended.
-  bool given_up(const Hypothesis& going) const {
+  /// Whether the stopping rule discards this hypothesis, given that `width_` outputs have finished.
+  bool can_be_pruned(const Hypothesis& hypothesis) const {
     const Stop stop = rules_.options().stop;
-    if (stop == Stop::full && !rules_.is_cut(going.tokens)) return true;
-    return (stop == Stop::certain ? rules_.best_score(going.log_probability) : going.score) <= finished_.back().score;
+    if (stop == Stop::full && !rules_.is_cut(hypothesis.tokens)) return true;
+    return (stop == Stop::certain ? rules_.best_score(hypothesis.log_probability) : hypothesis.score) <=
+           finished_.back().score;
   }
 
   std::vector<Extension> ranked(Proposer& proposer, Index first) const {
     std::vector<Extension> all;
     for (Index parent = 0; parent < std::ssize(live_); ++parent) collect(all, proposer, first + parent, parent);
     std::ranges::stable_sort(all, std::greater{}, &Extension::log_probability);
-    if (!rules_.request().terms.empty()) take_turns(all);
+    if (!rules_.request().terms.empty()) interleave_banks(all);
     return all;
   }
 
-  /// Adds a hypothesis's possible extensions. One that has none ends.
+  /// Adds a hypothesis's possible extensions. If it has none, adds the end token.
   void collect(std::vector<Extension>& all, Proposer& proposer, Index row, Index parent) const {
     const Choices& choices = choices_[parent];
     const double so_far = live_[parent].log_probability - log_allowed(proposer, row, choices);
@@ -109,7 +110,7 @@ class Beam {
     if (all.size() == before) add(rules_.end(), proposer.log_probability(row, rules_.end()));
   }
 
-  /// The logarithm of the probability that is left once tokens are banned, if the options make up for that.
+  /// With `renormalize`, the log of the probability mass of the tokens that are not banned. Otherwise 0.
   double log_allowed(Proposer& proposer, Index row, const Choices& choices) const {
     if (!rules_.options().renormalize) return 0;
     double banned = 0;
@@ -124,9 +125,9 @@ class Beam {
     return left > 0 ? std::log(left) : 0;
   }
 
-  /// Extensions compete only with those that have as much of the terms. These groups fill the beam in turn, the
-  /// furthest first (Post and Vilar 2018; Hu et al. 2019).
-  void take_turns(std::vector<Extension>& all) const {
+  /// Dynamic beam allocation (Post and Vilar 2018; Hu et al. 2019). Extensions are grouped into banks by their progress
+  /// on the required terms, and the banks fill the beam round-robin, the most advanced first.
+  void interleave_banks(std::vector<Extension>& all) const {
     std::map<Index, Index> taken;
     for (Extension& e : all) {
       Tokens output = live_[e.parent].tokens;

@@ -16,7 +16,7 @@ struct Choices {
   Tokens listed{};
   bool closed = true;
   Tokens banned{};
-  bool forced = false;  ///< The one that is listed costs nothing.
+  bool forced = false;  ///< The one listed token is forced, and adds nothing to the score.
 };
 
 /// The rules of one sentence. They keep no state, so a hypothesis is nothing but its tokens.
@@ -46,8 +46,8 @@ class Rules {
     if (options_->ban_start && start() != end()) choices.banned.push_back(start());
     if (length < options_->min_length || missing_terms(output) > 0) choices.banned.push_back(end());
     for (const Tokens& term : request_->terms) {
-      if (holds(output, term)) continue;
-      const Token next = term[begun(output, term)];
+      if (contains_term(output, term)) continue;
+      const Token next = term[matched_prefix(output, term)];
       if (std::ranges::count(choices.banned, next) + std::ranges::count(choices.listed, next) == 0) {
         choices.listed.push_back(next);
       }
@@ -55,27 +55,27 @@ class Rules {
     return choices;
   }
 
-  /// How many tokens of the required terms an output has: of the whole ones, and of the one that it is furthest into.
+  /// How many tokens of the required terms an output has: all of the complete terms, plus the longest partial match.
   Index progress(std::span<const Token> output) const {
     Index whole = 0;
     Index part = 0;
     for (const Tokens& term : request_->terms) {
-      if (holds(output, term)) {
+      if (contains_term(output, term)) {
         whole += std::ssize(term);
       } else {
-        part = std::max(part, begun(output, term));
+        part = std::max(part, matched_prefix(output, term));
       }
     }
     return whole + part;
   }
 
-  /// The hypothesis that an end token makes of an output.
+  /// The finished hypothesis for an output that is followed by the end token.
   Hypothesis ended(const Tokens& output, double log_probability) const {
     const Index length = std::ssize(output) + (is_cut(output) ? 0 : 1);
     return {output, log_probability, options_->score(log_probability, length), at_limit(output), missing_terms(output)};
   }
 
-  /// Whether an output is as good as ended, since its end token will add nothing.
+  /// Whether an output has reached the length limit, and will end without a scored end token.
   bool is_cut(std::span<const Token> output) const {
     return at_limit(output) && options_->limit_end == LimitEnd::absent;
   }
@@ -88,19 +88,19 @@ class Rules {
  private:
   bool at_limit(std::span<const Token> output) const { return std::ssize(output) + 1 >= limit_; }
 
-  static bool holds(std::span<const Token> output, const Tokens& term) {
+  static bool contains_term(std::span<const Token> output, const Tokens& term) {
     return term.empty() || !std::ranges::search(output, term).empty();
   }
 
-  /// The length of the longest start of a term that the output ends with.
-  static Index begun(std::span<const Token> output, std::span<const Token> term) {
+  /// The length of the longest proper prefix of a term that the output ends with.
+  static Index matched_prefix(std::span<const Token> output, std::span<const Token> term) {
     Index count = std::min(std::ssize(output), std::ssize(term) - 1);
     while (!std::ranges::equal(output.last(count), term.first(count))) --count;
     return count;
   }
 
   Index missing_terms(std::span<const Token> output) const {
-    return std::ranges::count_if(request_->terms, [&](const Tokens& term) { return !holds(output, term); });
+    return std::ranges::count_if(request_->terms, [&](const Tokens& term) { return !contains_term(output, term); });
   }
 
   /// The tokens that would complete an n-gram which the output has already.

@@ -12,8 +12,8 @@
 
 namespace maskattn::detail {
 
-/// The token at `share`, from 0 to 1, of the distribution that the options make of some candidates.
-inline Token draw(std::vector<Candidate> pool, const SearchOptions& options, double share) {
+/// Inverse-CDF sampling: the token at `quantile`, from 0 to 1, after the temperature, top-k and top-p are applied.
+inline Token draw(std::vector<Candidate> pool, const SearchOptions& options, double quantile) {
   const auto likelier = [](const Candidate& a, const Candidate& b) {
     return std::pair(a.log_probability, b.token) > std::pair(b.log_probability, a.token);
   };
@@ -36,7 +36,7 @@ inline Token draw(std::vector<Candidate> pool, const SearchOptions& options, dou
       std::ranges::pop_heap(pool.begin(), rest, less);
     kept = {rest, pool.end()};
   }
-  double left = share * total;
+  double left = quantile * total;
   for (const Candidate& c : kept) {
     left -= weight(c);
     if (left < 0) return c.token;
@@ -66,11 +66,11 @@ class Sampler {
     for (Index i = 0; const Index number : std::exchange(numbers_, {})) {
       const Index parent = std::min(i++, std::ssize(live_) - 1);  // all samples fork from the first step's one row
       Hypothesis sample = live_[parent];
-      const auto whole = proposer.log_probabilities(first + parent);
+      const auto log_probabilities = proposer.log_probabilities(first + parent);
       const Choices choices = rules_.after(sample.tokens);
-      const Token token =
-          draw(pool(whole, choices), rules_.options(), rules_.rng().fold(number).uniform(sample.tokens.size()));
-      sample.log_probability += choices.forced ? 0 : whole[token];
+      const Token token = draw(pool(log_probabilities, choices), rules_.options(),
+                               rules_.rng().fold(number).uniform(sample.tokens.size()));
+      sample.log_probability += choices.forced ? 0 : log_probabilities[token];
       if (token == rules_.end()) {
         finished_[number] = rules_.ended(sample.tokens, sample.log_probability);
         continue;
@@ -85,13 +85,13 @@ class Sampler {
   }
 
  private:
-  /// The choices that have a chance, or else the end token.
-  std::vector<Candidate> pool(std::span<const double> whole, const Choices& choices) const {
+  /// The allowed tokens of non-zero probability, or the end token if there are none.
+  std::vector<Candidate> pool(std::span<const double> log_probabilities, const Choices& choices) const {
     std::vector<Candidate> all;
-    all.reserve(choices.closed ? choices.listed.size() : whole.size());
-    for (const Token token : choices.listed) all.push_back({token, at_token(whole, token)});
-    for (Token token = 0; !choices.closed && token < std::ssize(whole); ++token) {
-      all.push_back({token, at_token(whole, token)});
+    all.reserve(choices.closed ? choices.listed.size() : log_probabilities.size());
+    for (const Token token : choices.listed) all.push_back({token, at_token(log_probabilities, token)});
+    for (Token token = 0; !choices.closed && token < std::ssize(log_probabilities); ++token) {
+      all.push_back({token, at_token(log_probabilities, token)});
     }
     for (const Token token : choices.banned) all[token].log_probability = -Interval::infinity;
     std::erase_if(all, [](const Candidate& c) { return !std::isfinite(c.log_probability); });
@@ -101,7 +101,7 @@ class Sampler {
 
   Rules rules_;
   std::vector<Hypothesis> live_{1};
-  std::vector<Index> numbers_;  ///< Of the samples that go on.
+  std::vector<Index> numbers_;  ///< The numbers of the unfinished samples.
   std::vector<Hypothesis> finished_;
 };
 

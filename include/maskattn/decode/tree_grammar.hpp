@@ -40,8 +40,8 @@ class TreeGrammar {
   /// No constituent is empty, and none opens that could not close within the length limit.
   Grammar over(Index words) const {
     detail::require(words > 0, "TreeGrammar: a tree needs a word, but there are ", words);
-    return [symbols = symbols_, words](std::span<const Token> output, Index room) {
-      return symbols->after(output, words, room);
+    return [symbols = symbols_, words](std::span<const Token> output, Index tokens_left) {
+      return symbols->after(output, words, tokens_left);
     };
   }
 
@@ -51,7 +51,7 @@ class TreeGrammar {
     std::unordered_map<Token, Token> closes;
     Tokens leaves;
 
-    Tokens after(std::span<const Token> output, Index words_left, Index room) const {
+    Tokens after(std::span<const Token> output, Index words_left, Index tokens_left) const {
       Tokens pending;  // the closing brackets that are due
       for (const Token token : output) {
         if (const auto bracket = closes.find(token); bracket != closes.end()) {
@@ -64,10 +64,10 @@ class TreeGrammar {
       }
       if (pending.empty() && !output.empty()) return {token::end};
 
-      const bool may_open = words_left > 0 && words_left + std::ssize(pending) + 2 <= room;
+      const bool may_open = words_left > 0 && words_left + std::ssize(pending) + 2 <= tokens_left;
       if (output.empty()) {
         detail::require(may_open, "TreeGrammar: a tree over ", words_left, " words needs a max_length of ",
-                        shortest(words_left), ", not ", room + 1);
+                        shortest(words_left), ", not ", tokens_left + 1);
         return opens;
       }
       Tokens next = may_open ? opens : Tokens();

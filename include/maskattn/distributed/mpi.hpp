@@ -30,8 +30,8 @@ class MpiRanks final : public Ranks {
     int started = 0;
     int threads = 0;
     MPI_Initialized(&started);
-    ends_mpi_ = started == 0;
-    if (ends_mpi_) {
+    owns_mpi_ = started == 0;
+    if (owns_mpi_) {
       MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &threads);
     } else {
       MPI_Query_thread(&threads);
@@ -50,11 +50,11 @@ class MpiRanks final : public Ranks {
     MPI_Comm_free(&machine);
   }
 
-  /// Ending MPI waits for all ranks. After a failure they may never come, so it is left to the launcher to end them.
+  /// MPI_Finalize waits for all ranks. After a failure they may never arrive, so the launcher is left to end them.
   ~MpiRanks() override {
     if (std::uncaught_exceptions() > 0 || !sums_.empty() || timed_out_) return;
     MPI_Comm_free(&all_);
-    if (ends_mpi_) MPI_Finalize();
+    if (owns_mpi_) MPI_Finalize();
   }
 
   RankPlace place() const override { return place_; }
@@ -69,7 +69,7 @@ class MpiRanks final : public Ranks {
     };
     std::uint64_t size = bytes.size();
     share(&size, sizeof size);
-    detail::require(size <= most_at_once, "MPI: cannot broadcast ", size, " bytes");
+    detail::require(size <= max_count, "MPI: cannot broadcast ", size, " bytes");
     bytes.resize(size);
     share(bytes.data(), static_cast<int>(size));
   }
@@ -81,8 +81,8 @@ class MpiRanks final : public Ranks {
   }
 
   void start_sum(std::span<float> values) override {
-    for (std::size_t first = 0; first < values.size(); first += most_at_once) {
-      const auto count = static_cast<int>(std::min(values.size() - first, most_at_once));
+    for (std::size_t first = 0; first < values.size(); first += max_count) {
+      const auto count = static_cast<int>(std::min(values.size() - first, max_count));
       MPI_Iallreduce(MPI_IN_PLACE, &values[first], count, MPI_FLOAT, MPI_SUM, all_, &sums_.emplace_back());
     }
   }
@@ -97,7 +97,7 @@ class MpiRanks final : public Ranks {
   void abort(int status) override { MPI_Abort(all_, status); }
 
  private:
-  static constexpr std::size_t most_at_once = std::size_t{1} << 30U;  // MPI counts in int
+  static constexpr std::size_t max_count = std::size_t{1} << 30U;  // MPI counts in int
 
   static bool done(std::span<MPI_Request> requests) {
     int all = 1;
@@ -105,7 +105,7 @@ class MpiRanks final : public Ranks {
     return all != 0;
   }
 
-  /// Data moves only within MPI's calls, so this polls. A long wait is for a rank at work, which may want this core.
+  /// MPI makes progress only inside its calls, so this polls. After two seconds it sleeps, to free the core for a rank.
   void wait(std::span<MPI_Request> requests, double timeout) {
     for (const auto start = std::chrono::steady_clock::now(); !done(requests);) {
       const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
@@ -122,7 +122,7 @@ class MpiRanks final : public Ranks {
   }
 
   double timeout_;
-  bool ends_mpi_ = false;
+  bool owns_mpi_ = false;
   bool timed_out_ = false;
   MPI_Comm all_ = MPI_COMM_NULL;
   RankPlace place_;

@@ -1,4 +1,4 @@
-// Sums over ranks in the GPUs' memory, with NCCL.
+// All-reduce of gradients in GPU memory, with NCCL.
 #pragma once
 
 #include <nccl.h>
@@ -27,8 +27,8 @@ inline void choose_gpu(const RankPlace& place) {
   detail::gpu::check(cudaSetDevice(place.local_rank), "choosing GPU ", place.local_rank);
 }
 
-/// Gradients go from GPU to GPU on a stream of their own, while the backward pass goes on. All else goes through
-/// `hosts`, such as `MpiRanks`, which must outlive it.
+/// All-reduces gradients on a separate stream, overlapped with the backward pass. All other communication goes through
+/// `hosts`, such as `MpiRanks`, which must outlive this object.
 class NcclRanks final : public Ranks {
  public:
   explicit NcclRanks(Ranks& hosts) : hosts_(hosts) {
@@ -67,7 +67,7 @@ class NcclRanks final : public Ranks {
 
   void advance() override {}
 
-  /// A stream whose peer is lost never ends, so this polls for that as well.
+  /// A stream whose peer has failed never finishes, so this also polls for NCCL's asynchronous errors.
   void finish_sums() override {
     const auto start = std::chrono::steady_clock::now();
     cudaError_t status = cudaSuccess;

@@ -23,14 +23,14 @@ inline void refuse_lfs_pointer(const std::string& bytes, const std::filesystem::
           ": a Git LFS pointer, not the file. Fetch it with: git lfs pull");
 }
 
-/// A file that may have come from a Git repository without its large files.
+/// Like `read_file`, but refuses a Git LFS pointer.
 inline std::string read_model_file(const std::filesystem::path& path) {
   std::string bytes = read_file(path);
   refuse_lfs_pointer(bytes, path);
   return bytes;
 }
 
-/// With any folders above it. False if it was there already.
+/// Creates a folder and its parents. Returns false if it existed already.
 inline bool create_folder(const std::filesystem::path& path) {
   std::error_code error;
   const bool is_new = std::filesystem::create_directories(path, error);
@@ -42,7 +42,7 @@ inline std::filesystem::path temporary_beside(std::filesystem::path path) {
   return path += concat(".tmp", std::random_device{}());
 }
 
-/// Streams do not say why they failed, but the system call beneath them does.
+/// Throws if the stream has failed, with the cause from `errno`, since a stream does not report one.
 inline void require_good(const std::ostream& out) {
   if (!out) fail(errno != 0 ? last_os_error() : "the stream failed");
 }

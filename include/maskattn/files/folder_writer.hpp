@@ -1,7 +1,7 @@
-// Changes the files of a folder all together or not at all, and keeps other writers out meanwhile.
+// Replaces several files of a folder atomically, and locks out other writers meanwhile.
 //
-// New files gather in `.saving`. Renaming that to `.saved` is the one step that commits them. They are then moved up
-// one by one, which whoever opens the folder next completes if need be. So readers only ever see plain files.
+// New files are written to `.saving`. Renaming that to `.saved` commits them. They are then moved up one by one; after
+// a crash, whoever opens the folder next finishes the move. So readers only ever see plain files.
 #pragma once
 
 #include <algorithm>
@@ -16,7 +16,7 @@
 
 namespace maskattn::detail {
 
-/// None if the folder cannot be read. The config comes last, since it is what makes a folder a model.
+/// Empty if the folder cannot be read. config.json comes last, since its presence marks the folder as a model.
 inline std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder) {
   std::vector<std::filesystem::path> files;
   std::error_code error;
@@ -41,17 +41,17 @@ inline std::error_code finish_save(const std::filesystem::path& folder) {
   return error;
 }
 
-/// The one writer of a folder, for as long as it lives. It creates the folder, and removes it again if it stays empty.
+/// Holds a folder's write lock while it lives. It creates the folder, and removes it again if it stays empty.
 class FolderWriter {
  public:
-  explicit FolderWriter(std::filesystem::path folder) : made_(std::move(folder)), lock_(path() / ".lock") {
+  explicit FolderWriter(std::filesystem::path folder) : folder_(std::move(folder)), lock_(path() / ".lock") {
     require(lock_.held(), path().string(), ": another run is writing to this folder. Wait for it, or choose another");
     finish();
     std::error_code ignored;
     std::filesystem::remove_all(path() / ".saving", ignored);
   }
 
-  const std::filesystem::path& path() const { return made_.path; }
+  const std::filesystem::path& path() const { return folder_.path; }
 
   /// `write` puts files in the folder that it is given, with `write_atomically`. They replace those of their names.
   void replace(FunctionRef<void(const std::filesystem::path&)> write) const {
@@ -69,14 +69,14 @@ class FolderWriter {
   }
 
  private:
-  struct Made {
+  struct CreatedFolder {
     std::filesystem::path path;
     bool is_new;
 
-    explicit Made(std::filesystem::path folder) : path(std::move(folder)), is_new(create_folder(path)) {}
-    Made(const Made&) = delete;
-    Made& operator=(const Made&) = delete;
-    ~Made() {
+    explicit CreatedFolder(std::filesystem::path folder) : path(std::move(folder)), is_new(create_folder(path)) {}
+    CreatedFolder(const CreatedFolder&) = delete;
+    CreatedFolder& operator=(const CreatedFolder&) = delete;
+    ~CreatedFolder() {
       if (std::error_code not_empty; is_new) std::filesystem::remove(path, not_empty);
     }
   };
@@ -100,7 +100,7 @@ class FolderWriter {
     require(!error, (path() / ".saved").string(), ": cannot move these files up a folder: ", error.message());
   }
 
-  Made made_;
+  CreatedFolder folder_;
   FileLock lock_;
 };
 

@@ -26,7 +26,7 @@ namespace detail {
 
 inline constexpr char native_order = std::endian::native == std::endian::little ? '<' : '>';
 
-/// Whether `x` is a number of type T, but for the rounding of floating-point numbers.
+/// Whether T can represent `x`, allowing for floating-point rounding.
 template <class T, class Stored>
 bool fits(Stored x) {
   if constexpr (std::floating_point<T>) {

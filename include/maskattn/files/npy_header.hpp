@@ -62,7 +62,7 @@ class NpyHeader {
   /// All that follows the header.
   std::string_view data() const { return data_; }
 
-  /// Of version 1, padded so that the data are aligned for memory mapping.
+  /// Builds a version 1 header, padded so that the data are aligned for memory mapping.
   static std::string compose(std::string_view type, const Shape& shape) {
     std::string sizes;
     for (const Index size : shape.sizes()) sizes += concat(sizes.empty() ? "" : ", ", size);

@@ -114,7 +114,7 @@ inline int open_to_sync(const std::filesystem::path& path) { return open(path); 
 inline int sync(int file) { return ::fsync(file); }
 inline constexpr bool syncs_folders = true;
 
-/// A file system that has no locks lets everyone have it.
+/// On a file system without locks, this always succeeds.
 inline int lock(const std::filesystem::path& path) {
   while (true) {
     const int file = ::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
@@ -167,7 +167,7 @@ inline std::error_code sync_to_disk(const std::filesystem::path& path) {
   return {error, std::generic_category()};
 }
 
-/// A file that one holder has at a time. The system frees it if the process dies, so it is never stale.
+/// An exclusive lock on a file. The system releases it if the process dies, so it is never stale.
 class FileLock {
  public:
   /// Does not wait for another holder.
@@ -268,8 +268,7 @@ class InputFile {
     }
   }
 
-  /// Those bytes without a copy, or null where that cannot be done. They outlive this object, and a write to them
-  /// does not reach the file.
+  /// Memory-maps the bytes copy-on-write, or returns null where that is not possible. The mapping outlives this object.
   std::shared_ptr<std::byte> map(std::uint64_t offset, std::size_t size) const {
     return os::map(descriptor_, offset, size);
   }

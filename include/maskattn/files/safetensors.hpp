@@ -81,7 +81,7 @@ class SafetensorsReader {
   }
 
  protected:
-  /// A tensor's numbers where they lie in the file. Null unless they are stored as T, and aligned for it.
+  /// Memory-maps a tensor. Null unless it is stored as T, and aligned for T.
   template <detail::StoredNumber T>
   std::shared_ptr<T> map(const std::string& name) const {
     const detail::TensorEntry& tensor = entry(name);

@@ -52,7 +52,7 @@ struct ChartAxis {
     return ticks;
   }
 
-  double share(double x) const { return (x - low) / (high - low); }
+  double fraction(double x) const { return (x - low) / (high - low); }
 };
 
 struct Chart {
@@ -69,7 +69,7 @@ struct Chart {
         y.cover(point.second);
       }
     }
-    Figure figure{left + across + 24, top + down + 2 * line_height};
+    Figure figure{left + plot_width + 24, top + plot_height + 2 * line_height};
     draw_axes(figure);
     std::vector<Figure> legend;
     for (std::size_t i = 0; i < series.size(); ++i) {
@@ -79,41 +79,43 @@ struct Chart {
       legend.back().place(16, 0, paragraph(series[i].name));
     }
     figure.place(left, 0, paragraph(title, "bold"));
-    if (series.size() > 1) figure.place(left, figure.height, in_rows(legend, across, 8));
+    if (series.size() > 1) figure.place(left, figure.height, in_rows(legend, plot_width, 8));
     return figure;
   }
 
  private:
   static constexpr double left = 56;
   static constexpr double top = 22;
-  static constexpr double across = 290;
-  static constexpr double down = 150;
+  static constexpr double plot_width = 290;
+  static constexpr double plot_height = 150;
 
-  /// Okabe and Ito's, which stay apart for colour-blind readers.
+  /// The Okabe-Ito palette, whose colours colour-blind readers can tell apart.
   static constexpr std::array colours{"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000"};
 
-  double to_x(double value) const { return left + across * x.share(value); }
-  double to_y(double value) const { return top + down * (1 - y.share(value)); }
+  double to_x(double value) const { return left + plot_width * x.fraction(value); }
+  double to_y(double value) const { return top + plot_height * (1 - y.fraction(value)); }
 
   void draw_axes(Figure& figure) {
     for (const double tick : x.round_out()) {
-      figure.body += concat("<path class='grid' d='M", Figure::tidy(to_x(tick)), ' ', top, 'v', down, "'/>");
-      figure.text(to_x(tick), top + down + 12, concat(tick), "middle");
+      figure.body +=
+          concat("<path class='grid' d='M", Figure::coordinate(to_x(tick)), ' ', top, 'v', plot_height, "'/>");
+      figure.text(to_x(tick), top + plot_height + 12, concat(tick), "middle");
     }
     for (const double tick : y.round_out()) {
-      figure.body += concat("<path class='grid' d='M", left, ' ', Figure::tidy(to_y(tick)), 'h', across, "'/>");
+      figure.body +=
+          concat("<path class='grid' d='M", left, ' ', Figure::coordinate(to_y(tick)), 'h', plot_width, "'/>");
       figure.text(left - 4, to_y(tick) + 3, concat(tick), "end");
     }
-    figure.frame(left, top, across, down);
-    figure.text(left + across / 2, top + down + 25, x_name, "middle");
+    figure.frame(left, top, plot_width, plot_height);
+    figure.text(left + plot_width / 2, top + plot_height + 25, x_name, "middle");
   }
 
   /// A line of few points gets dots, so that a single one shows too.
   void draw_line(Figure& figure, const Series& line, const char* colour) const {
     std::string path;
     for (const auto& point : line.points) {
-      const std::string px = Figure::tidy(to_x(point.first));
-      const std::string py = Figure::tidy(to_y(point.second));
+      const std::string px = Figure::coordinate(to_x(point.first));
+      const std::string py = Figure::coordinate(to_y(point.second));
       path += concat(path.empty() ? 'M' : 'L', px, ' ', py);
       if (line.points.size() > 12) continue;
       figure.body += concat("<circle r='2' fill='", colour, "' cx='", px, "' cy='", py, "'/>");
@@ -136,15 +138,15 @@ inline Figure curve_chart(const DistanceCurve& curve) {
 inline std::vector<Figure> training_charts(const std::vector<LogEntry>& log) {
   const auto chart = [&](const char* title, const std::vector<std::pair<const char*, double LogEntry::*>>& figures,
                          bool from_zero) {
-    Chart made{title, "step"};
-    made.x.cover(0);
-    if (from_zero) made.y.cover(0);
+    Chart result{title, "step"};
+    result.x.cover(0);
+    if (from_zero) result.y.cover(0);
     for (const auto& [name, figure] : figures) {
       Series line{name};
       for (const LogEntry& entry : log) line.add(static_cast<double>(entry.step), entry.*figure);
-      if (!line.points.empty()) made.series.push_back(std::move(line));
+      if (!line.points.empty()) result.series.push_back(std::move(line));
     }
-    return std::move(made).draw();
+    return std::move(result).draw();
   };
   return {chart("loss", {{"training", &LogEntry::loss}, {"validation", &LogEntry::validation_loss}}, false),
           chart("learning rate", {{"", &LogEntry::rate}}, true),

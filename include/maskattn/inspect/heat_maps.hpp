@@ -18,20 +18,20 @@ using HeatRows = std::vector<std::vector<double>>;
 /// How numbers from 0 to 1 become shades of a colour.
 struct HeatScale {
   static constexpr int shades = 20;
-  static constexpr int broken = shades + 1;  ///< For NaN.
+  static constexpr int nan_shade = shades + 1;  ///< For NaN.
   static constexpr double cell = 12;
 
   const char* name;
   const char* colour;
-  double power;  ///< A root keeps attention visible where it is spread thinly.
+  double power;  ///< An exponent below 1 keeps thinly spread attention visible.
 
   int shade(double x) const {
-    return std::isnan(x) ? broken : static_cast<int>(std::lround(shades * std::pow(std::clamp(x, 0.0, 1.0), power)));
+    return std::isnan(x) ? nan_shade : static_cast<int>(std::lround(shades * std::pow(std::clamp(x, 0.0, 1.0), power)));
   }
 
-  /// One path for each shade, with a stroke for each run of cells, takes a tenth of the room that squares would.
+  /// One path for each shade, with a stroke for each run of cells: a tenth of the size of a rectangle for each cell.
   Figure draw(const HeatRows& rows) const {
-    std::array<std::string, broken + 1> paths;
+    std::array<std::string, nan_shade + 1> paths;
     std::size_t columns = 0;
     for (std::size_t t = 0; t < rows.size(); ++t) {
       columns = std::max(columns, rows[t].size());
@@ -44,9 +44,9 @@ struct HeatScale {
     Figure figure{
         cell * static_cast<double>(columns), cell * static_cast<double>(rows.size()),
         concat("<g transform='scale(", cell, ") translate(0 .5)' shape-rendering='crispEdges' stroke='", colour, "'>")};
-    for (int i = 1; i <= broken; ++i) {
+    for (int i = 1; i <= nan_shade; ++i) {
       if (paths.at(i).empty()) continue;
-      const std::string paint = i == broken ? "stroke='#f0f'" : concat("stroke-opacity='", 1.0 * i / shades, '\'');
+      const std::string paint = i == nan_shade ? "stroke='#f0f'" : concat("stroke-opacity='", 1.0 * i / shades, '\'');
       figure.body += concat("<path ", paint, " d='", paths.at(i), "'/>");
     }
     figure.body += "</g>";
@@ -107,9 +107,10 @@ inline Figure heat_maps(const AttentionMap& map, double widest) {
   constexpr double gap = 12;
   const bool has_mask = !is_all_ones(map.mask);
   const Figure queries = token_labels(map.queries, true);
-  const Figure level = token_labels(map.keys, false);
-  const Figure keys{level.height, level.width,
-                    concat("<g transform='translate(0 ", level.width, ") rotate(-90)'>", level.body, "</g>")};
+  const Figure horizontal_keys = token_labels(map.keys, false);
+  const Figure keys{
+      horizontal_keys.height, horizontal_keys.width,
+      concat("<g transform='translate(0 ", horizontal_keys.width, ") rotate(-90)'>", horizontal_keys.body, "</g>")};
   const double top = line_height + keys.height;
 
   Figure all;
@@ -126,7 +127,7 @@ inline Figure heat_maps(const AttentionMap& map, double widest) {
     }
     all.append(row, all.body.empty() ? 0 : gap);
   }
-  return {all.width + 1, all.height + 2, all.body};  // with room for the frames
+  return {all.width + 1, all.height + 2, all.body};  // with a margin for the frames
 }
 
 }  // namespace maskattn::detail

@@ -11,7 +11,7 @@
 namespace maskattn {
 namespace detail {
 
-/// Six decimals are all that fp32 has to say, and take half the room.
+/// Rounds to six decimals, about the precision of fp32, which halves the file's size.
 inline Json rounded(AttentionMap::Numbers numbers) {
   for (auto& head : numbers) {
     for (auto& row : head) {

@@ -70,9 +70,9 @@ struct BleuCounts {
     return *this;
   }
 
-  double score() const { return in_full().score; }
+  double score() const { return result().score; }
 
-  BleuScore in_full() const {
+  BleuScore result() const {
     BleuScore bleu{.hypothesis_length = totals[0], .reference_length = reference_length};
     if (totals[0] < reference_length) {
       bleu.brevity_penalty =
@@ -134,7 +134,7 @@ inline BleuScore corpus_bleu(const std::vector<std::string>& hypotheses,
     for (const auto& lines : references) wanted.push_back(detail::bleu_ngrams(lines[i], options.tokenize, symbols));
     segments[i] = detail::count_bleu(detail::bleu_ngrams(hypotheses[i], options.tokenize, symbols), wanted);
   }
-  BleuScore bleu = detail::sum_of_segments(segments).in_full();
+  BleuScore bleu = detail::sum_of_segments(segments).result();
   bleu.statistics = SegmentStatistics(std::move(segments));
   // The version field names this library, so that nobody takes the score for a run of sacreBLEU itself.
   bleu.signature = detail::concat("nrefs:", references.size(),

@@ -55,7 +55,7 @@ inline std::vector<double> resampled_scores(const SegmentStatistics& statistics,
   return scores;
 }
 
-inline ConfidenceInterval middle_of_scores(const SegmentStatistics& statistics, std::vector<double> scores) {
+inline ConfidenceInterval percentile_interval(const SegmentStatistics& statistics, std::vector<double> scores) {
   std::ranges::sort(scores);
   const std::size_t tail = scores.size() / 40;
   return {.score = statistics.score(), .low = scores[tail], .high = scores[scores.size() - 1 - tail]};
@@ -67,7 +67,7 @@ inline ConfidenceInterval middle_of_scores(const SegmentStatistics& statistics, 
 ///
 ///     confidence_interval(corpus_bleu(output, {reference}).statistics).margin()
 inline ConfidenceInterval confidence_interval(const SegmentStatistics& statistics, BootstrapOptions options = {}) {
-  return detail::middle_of_scores(statistics, detail::resampled_scores(statistics, options));
+  return detail::percentile_interval(statistics, detail::resampled_scores(statistics, options));
 }
 
 /// Tests whether two systems differ by more than chance. Both must be scored by one metric against the same references.
@@ -77,13 +77,13 @@ inline SystemComparison paired_bootstrap(const SegmentStatistics& system, const 
                   " lines but the baseline has ", baseline.size(), "; both must be scored on the same test set");
   const std::vector<double> ours = detail::resampled_scores(system, options);
   const std::vector<double> theirs = detail::resampled_scores(baseline, options);
-  SystemComparison result{detail::middle_of_scores(system, ours), detail::middle_of_scores(baseline, theirs)};
+  SystemComparison result{detail::percentile_interval(system, ours), detail::percentile_interval(baseline, theirs)};
 
   std::vector<double> gaps(ours.size());
   for (std::size_t i = 0; i < gaps.size(); ++i) gaps[i] = std::abs(ours[i] - theirs[i]);
   const double mean = std::accumulate(gaps.begin(), gaps.end(), 0.0) / options.resamples;
-  // Centred, the gaps stand for those between equal systems. Ties count, unlike in sacreBLEU: a system's gaps to its
-  // own copy are all 0, which would otherwise give the smallest possible p instead of 1.
+  // The centred differences approximate the null distribution. Ties count, unlike in sacreBLEU: a system's differences
+  // from its own copy are all 0, which would otherwise give the smallest possible p instead of 1.
   const double observed = std::abs(result.difference());
   const auto as_large = std::ranges::count_if(gaps, [&](double gap) { return gap - mean >= observed; });
   result.p_value = (static_cast<double>(as_large) + 1) / (options.resamples + 1.0);

@@ -64,7 +64,7 @@ struct BracketCounts {
 
   double score() const { return 100 * brackets.f1(); }
 
-  BracketMeasure in_full() const {
+  BracketMeasure result() const {
     const double exact_match = exact == 0 ? 0 : 100 * static_cast<double>(exact) / static_cast<double>(sentences);
     return {score(), 100 * brackets.precision(), 100 * brackets.recall(), exact_match, sentences};
   }
@@ -92,12 +92,12 @@ class Bracketing {
   std::size_t length() const { return words_.size(); }
   bool same_words(const Bracketing& other) const { return words_ == other.words_; }
 
-  /// Takes out the words that `judge`, which has the same words, tags as punctuation, and the brackets left empty.
-  Bracketing without_punctuation(const Bracketing& judge) const {
+  /// Removes the words that are punctuation in `tagged`, which has the same words, and the brackets left empty.
+  Bracketing without_punctuation(const Bracketing& tagged) const {
     Bracketing result;
     std::vector<std::size_t> kept_before{0};
     for (std::size_t i = 0; i < words_.size(); ++i) {
-      if (!judge.punctuation_[i]) result.add_word(words_[i], false);
+      if (!tagged.punctuation_[i]) result.add_word(words_[i], false);
       kept_before.push_back(result.length());
     }
     for (const auto& [begin, end, label] : spans_) {
@@ -108,7 +108,7 @@ class Bracketing {
     return result;
   }
 
-  /// Needs both without punctuation. A repeated bracket matches as often as both sides have it.
+  /// Both must be without punctuation. A repeated bracket matches as often as both sides have it.
   BracketCounts count_against(const Bracketing& gold) const {
     std::vector<Span> shared;
     if (same_words(gold)) std::ranges::set_intersection(spans_, gold.spans_, std::back_inserter(shared));
@@ -171,8 +171,8 @@ inline BracketScore corpus_brackets(const Treebank& hypotheses, const Treebank& 
       mismatched.push_back(i < hypotheses.lines.size() ? hypotheses.lines[i] : static_cast<std::int64_t>(i) + 1);
     }
   }
-  return {.all = detail::sum_of_segments(segments).in_full(),
-          .up_to_40 = up_to_40.in_full(),
+  return {.all = detail::sum_of_segments(segments).result(),
+          .up_to_40 = up_to_40.result(),
           .mismatched = std::ssize(mismatched),
           .signature = "params:collins|punct:gold|mismatch:wrong|version:maskattn",
           .note = mismatched.empty() ? ""

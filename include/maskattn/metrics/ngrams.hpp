@@ -14,7 +14,7 @@
 
 namespace maskattn::detail {
 
-/// Numbers words from 0 as it meets them. Texts can be compared if one of these encoded them all.
+/// Assigns ids from 0 to words as they occur. Texts are comparable only if the same object encoded them.
 class WordSymbols {
  public:
   template <class Word>
@@ -30,8 +30,8 @@ class WordSymbols {
   std::unordered_map<std::string, char32_t> symbols_;
 };
 
-/// The n-grams of one text, for every n up to `orders`. Sorting the longest also sorts their prefixes, so one order of
-/// the positions serves every n, and matching is a merge.
+/// The n-grams of one text for every n up to `orders`, as a suffix array truncated to that depth. Sorting the longest
+/// n-grams also sorts their prefixes, so one array serves every n, and matching is a merge.
 class Ngrams {
  public:
   Ngrams(std::u32string text, std::size_t orders) : text_(std::move(text)), starts_(text_.size()) {
@@ -43,7 +43,7 @@ class Ngrams {
     return text_.size() < n ? 0 : static_cast<std::int64_t>(text_.size() - n + 1);
   }
 
-  /// How many of the n-grams occur in a reference. Each counts at most as often as it occurs in any single one.
+  /// The clipped count of matches: each n-gram counts at most as often as it occurs in any single reference.
   std::int64_t matches(std::size_t n, std::span<const Ngrams> references) const {
     // Every reference marks a run of equal n-grams from its front, so together they mark the largest of their counts.
     std::vector<char> marked(starts_.size());

@@ -23,10 +23,9 @@
 namespace maskattn {
 
 struct RougeOptions {
-  bool stem = false;     ///< Compares the Porter stems of ASCII words with more than 3 characters.
-  bool unicode = false;  ///< Keeps the letters of every script, where rouge-score keeps only a-z.
-  bool split_sentences =
-      false;  ///< For Lsum, a sentence ends not only at a newline, but at ".", "!" or "?" by a space.
+  bool stem = false;             ///< Compares the Porter stems of ASCII words with more than 3 characters.
+  bool unicode = false;          ///< Keeps the letters of every script, where rouge-score keeps only a-z.
+  bool split_sentences = false;  ///< For Lsum, also ends a sentence at ".", "!" or "?" next to a space.
 };
 
 /// Means over the summaries, from 0 to 100.
@@ -100,7 +99,7 @@ struct RougeSummary {
   }
 };
 
-/// The words of the reference that lie on the longest subsequence of their sentence with some hypothesis sentence.
+/// The union LCS: the reference's words that are in the LCS of their sentence with some hypothesis sentence.
 inline std::u32string covered_words(const RougeSummary& hypothesis, const RougeSummary& reference) {
   std::u32string words;
   for (const std::u32string& wanted : reference.sentences) {

@@ -1,4 +1,4 @@
-// The longest common subsequence of two texts, 64 cells of the table at a time (Crochemore et al. 2001).
+// The longest common subsequence (LCS) of two texts, by the bit-parallel algorithm of Crochemore et al. (2001).
 #pragma once
 
 #include <algorithm>
@@ -9,8 +9,8 @@
 
 namespace maskattn::detail {
 
-/// The usual table, with a row for each symbol of the reference and a column for each of the hypothesis. It is held one
-/// band of 64 rows at a time, with the carries from which any band can be filled again: a bit for every 64 cells.
+/// The dynamic-programming table, with a row for each symbol of the reference and a column for each of the hypothesis.
+/// Only one band of 64 rows is stored, plus the carry bits from which any band can be recomputed.
 class SubsequenceTable {
  public:
   /// The symbols must be small numbers, as those of `WordSymbols` are.

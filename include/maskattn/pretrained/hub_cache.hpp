@@ -19,7 +19,7 @@ inline std::string environment(const char* name) {
   return value != nullptr ? value : "";
 }
 
-/// By the same variables, in the same order, as huggingface_hub.
+/// The cache folder, from the same environment variables, in the same order, as huggingface_hub.
 inline std::filesystem::path hub_cache() {
   const std::string home = environment(environment("HOME").empty() ? "USERPROFILE" : "HOME");
   for (const auto& [variable, below] : {std::pair{"HF_HUB_CACHE", ""},
@@ -43,7 +43,7 @@ inline bool is_hub_name(const std::string& name) {
   return is_part(name.substr(0, slash)) && is_part(name.substr(slash + 1));
 }
 
-/// A folder of this path comes first. A hub name may end in "@revision": a branch, a tag or a whole commit hash.
+/// An existing folder has priority. A hub name may end in "@revision": a branch, a tag or a full commit hash.
 inline std::filesystem::path find_model(const std::filesystem::path& given) {
   namespace fs = std::filesystem;
   std::error_code ignored;

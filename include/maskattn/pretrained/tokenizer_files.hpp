@@ -43,7 +43,7 @@ inline void require_no_other_tokenizer(const std::filesystem::path& folder,
   }
 }
 
-/// A family's own files come first, as they are quicker to read than tokenizer.json.
+/// Prefers a family's own files, as they are quicker to read than tokenizer.json.
 class TokenizerReader {
  public:
   /// `size` is the model's number of tokens.
@@ -56,19 +56,19 @@ class TokenizerReader {
     const Index count = std::ssize(reader.ids_);  // which often differs a little
     require(count <= 2 * Index{size} && size <= 2 * count, folder.string(), ": the tokenizer has ", count,
             " pieces and the model ", size, ", so they do not belong together");
-    return std::make_shared<PieceTable>(std::move(reader.facts_), std::move(reader.cutter_), std::move(reader.ids_),
-                                        std::move(reader.added_), reader.tidies_);
+    return std::make_shared<PieceTable>(std::move(reader.facts_), std::move(reader.segmenter_), std::move(reader.ids_),
+                                        std::move(reader.added_), reader.clean_up_spaces_);
   }
 
  private:
-  using Tree = nlohmann::json;  ///< Keeping the order of 50,000 keys would take quadratic time.
+  using UnorderedJson = nlohmann::json;  ///< Keeping the order of 50,000 keys would take quadratic time.
 
   TokenizerReader(std::filesystem::path folder, Subwords family, int size)
       : folder_(std::move(folder)), facts_{.size = size, .family = family} {
     if (!has("tokenizer_config.json")) return;
-    with_json("tokenizer_config.json", [&](const Tree& json) {
-      const auto is_set = [&](const char* key) { return json.value(key, Tree()) == true; };
-      tidies_ = is_set("clean_up_tokenization_spaces");
+    with_json("tokenizer_config.json", [&](const UnorderedJson& json) {
+      const auto is_set = [&](const char* key) { return json.value(key, UnorderedJson()) == true; };
+      clean_up_spaces_ = is_set("clean_up_tokenization_spaces");
       adds_space_ = is_set("add_prefix_space");
       extra_ids_ = json.value("extra_ids", extra_ids_);
       require(!is_set("separate_vocabs"), "separate_vocabs is true, and a vocabulary for each side is not supported");
@@ -77,7 +77,7 @@ class TokenizerReader {
 
   void read_t5() {
     const SentencePiece model =
-        needs_whole_file({"spiece.model"}) ? unigram_from_json() : sentencepiece("spiece.model");
+        needs_tokenizer_json({"spiece.model"}) ? unigram_from_json() : sentencepiece("spiece.model");
     for (Token id = 0; id < model->GetPieceSize(); ++id) {
       const std::string piece(model->IdToPiece(id));
       ids_[piece] = id;
@@ -89,21 +89,21 @@ class TokenizerReader {
       added_.push_back(
           {concat("<extra_id_", i, '>'), model->GetPieceSize() + std::min(extra_ids_, facts_.size) - 1 - i});
     }
-    cutter_ = std::make_unique<SentencePieceCutter>(model, model, false);
+    segmenter_ = std::make_unique<SentencePieceSegmenter>(model, model, false);
   }
 
   SentencePiece unigram_from_json() {
     std::string model;
-    with_json("tokenizer.json", [&](const Tree& json) {
-      require(json.at("model").value("byte_fallback", Tree()) != true, "byte_fallback is not supported");
-      for (const Tree& step : steps_of(json.at("normalizer"), "normalizers")) {
+    with_json("tokenizer.json", [&](const UnorderedJson& json) {
+      require(json.at("model").value("byte_fallback", UnorderedJson()) != true, "byte_fallback is not supported");
+      for (const UnorderedJson& step : steps_of(json.at("normalizer"), "normalizers")) {
         const std::string type = step.at("type");
         require(type == "Precompiled" || type == "Strip" || type == "Replace", "the normalizer ", type,
                 " is not supported");
       }
       std::vector<ScoredPiece> pieces;
-      for (const Tree& entry : json.at("model").at("vocab")) pieces.push_back({entry.at(0), entry.at(1)});
-      for (const Tree& token : json.at("added_tokens")) {
+      for (const UnorderedJson& entry : json.at("model").at("vocab")) pieces.push_back({entry.at(0), entry.at(1)});
+      for (const UnorderedJson& token : json.at("added_tokens")) {
         add(token, token.at("id"));
         if (added_.back().special && added_.back().id < std::ssize(pieces))
           pieces[added_.back().id].type = PieceType::control;
@@ -118,13 +118,13 @@ class TokenizerReader {
   }
 
   /// A stage of tokenizer.json is null, one step, or has a `list` of them.
-  static Tree steps_of(const Tree& stage, const char* list) {
-    if (stage.is_null()) return Tree::array();
-    return stage.contains(list) ? stage[list] : Tree::array({stage});
+  static UnorderedJson steps_of(const UnorderedJson& stage, const char* list) {
+    if (stage.is_null()) return UnorderedJson::array();
+    return stage.contains(list) ? stage[list] : UnorderedJson::array({stage});
   }
 
-  static std::string value_in(const Tree& stage, const char* list, const char* key) {
-    for (const Tree& step : steps_of(stage, list)) {
+  static std::string value_in(const UnorderedJson& stage, const char* list, const char* key) {
+    for (const UnorderedJson& step : steps_of(stage, list)) {
       if (step.contains(key)) return step[key].get<std::string>();
     }
     return {};
@@ -132,30 +132,30 @@ class TokenizerReader {
 
   void read_bart() {
     std::vector<std::string> merges;
-    if (needs_whole_file({"vocab.json", "merges.txt"})) {
-      with_json("tokenizer.json", [&](const Tree& json) {
+    if (needs_tokenizer_json({"vocab.json", "merges.txt"})) {
+      with_json("tokenizer.json", [&](const UnorderedJson& json) {
         read_ids(json.at("model").at("vocab"));
-        for (const Tree& merge : json.at("model").at("merges")) {
+        for (const UnorderedJson& merge : json.at("model").at("merges")) {
           merges.push_back(merge.is_string() ? merge.get<std::string>()
                                              : merge.at(0).get<std::string>() + ' ' + merge.at(1).get<std::string>());
         }
-        for (const Tree& token : json.at("added_tokens")) add(token, token.at("id"));
+        for (const UnorderedJson& token : json.at("added_tokens")) add(token, token.at("id"));
       });
     } else {
-      with_json("vocab.json", [&](const Tree& json) { read_ids(json); });
+      with_json("vocab.json", [&](const UnorderedJson& json) { read_ids(json); });
       merges = read_merges();
       add_special("<mask>", true);
     }
     for (const char* piece : {"<s>", "</s>", "<pad>", "<unk>"}) add_special(piece);
     facts_.unknown = required_id("<unk>");
     facts_.opening = {required_id("<s>")};
-    cutter_ = std::make_unique<ByteBpe>(merges, adds_space_);
+    segmenter_ = std::make_unique<ByteBpe>(merges, adds_space_);
   }
 
   /// Each must join two pieces into a third, which tells a damaged file from a good one.
   std::vector<std::string> read_merges() {
     std::vector<std::string> merges;
-    std::istringstream lines(replace_all(replace_all(take("merges.txt"), "\r\n", "\n"), "\r", "\n"));
+    std::istringstream lines(replace_all(replace_all(read_and_keep("merges.txt"), "\r\n", "\n"), "\r", "\n"));
     Index number = 0;
     for (std::string line; std::getline(lines, line);) {
       if ((++number == 1 && line.find("#version") != std::string::npos) || is_blank(line)) continue;
@@ -170,16 +170,17 @@ class TokenizerReader {
   }
 
   void read_marian() {
-    cutter_ = std::make_unique<SentencePieceCutter>(sentencepiece("source.spm"), sentencepiece("target.spm"), true);
-    with_json("vocab.json", [&](const Tree& json) { read_ids(json); });
+    segmenter_ =
+        std::make_unique<SentencePieceSegmenter>(sentencepiece("source.spm"), sentencepiece("target.spm"), true);
+    with_json("vocab.json", [&](const UnorderedJson& json) { read_ids(json); });
     for (const char* piece : {"</s>", "<pad>", "<unk>"}) add_special(piece);
     facts_.unknown = required_id("<unk>");
   }
 
-  /// Tokens that joined later, as in fine-tuning.
+  /// Tokens that were added later, as in fine-tuning.
   void read_additions() {
     if (has("added_tokens.json")) {
-      with_json("added_tokens.json", [&](const Tree& json) {
+      with_json("added_tokens.json", [&](const UnorderedJson& json) {
         for (const auto& item : json.items()) {
           if (std::ranges::count(added_, item.key(), &AddedToken::text) == 0)
             added_.push_back({item.key(), id_from(item.value()), false});
@@ -187,18 +188,18 @@ class TokenizerReader {
       });
     }
     if (!has("tokenizer_config.json")) return;
-    with_json("tokenizer_config.json", [&](const Tree& json) {
-      const Tree listed = json.value("added_tokens_decoder", Tree());
-      for (const auto& item : listed.items()) add(item.value(), Tree::parse(item.key()));
+    with_json("tokenizer_config.json", [&](const UnorderedJson& json) {
+      const UnorderedJson listed = json.value("added_tokens_decoder", UnorderedJson());
+      for (const auto& item : listed.items()) add(item.value(), UnorderedJson::parse(item.key()));
     });
   }
 
-  void read_ids(const Tree& table) {
+  void read_ids(const UnorderedJson& table) {
     require(table.is_object(), "the vocabulary is not an object of pieces and their ids");
     for (const auto& item : table.items()) ids_[item.key()] = id_from(item.value());
   }
 
-  static Token id_from(const Tree& id) {
+  static Token id_from(const UnorderedJson& id) {
     require(id.is_number_unsigned() && id < 1'000'000'000, "an id is not a whole number from 0 up");
     return id.get<Token>();
   }
@@ -208,7 +209,7 @@ class TokenizerReader {
     return ids_.at(piece);
   }
 
-  void add(const Tree& token, const Tree& id) {
+  void add(const UnorderedJson& token, const UnorderedJson& id) {
     added_.push_back({token.at("content"), id_from(id), token.value("special", false), token.value("lstrip", false),
                       token.value("rstrip", false)});
   }
@@ -222,33 +223,33 @@ class TokenizerReader {
     return std::filesystem::exists(folder_ / name, ignored);
   }
 
-  /// Whether tokenizer.json must stand in for these files.
-  bool needs_whole_file(const std::vector<std::string>& own) const {
+  /// Whether one of these files is missing, so that tokenizer.json must be read instead.
+  bool needs_tokenizer_json(const std::vector<std::string>& own) const {
     const auto missing = std::ranges::find_if_not(own, [&](const std::string& name) { return has(name); });
     if (missing == own.end()) return false;
     require(has("tokenizer.json"), folder_.string(), ": has no tokenizer: neither ", *missing, " nor tokenizer.json");
     return true;
   }
 
-  /// A file's bytes, which a saved model will hold too.
-  const std::string& take(const std::string& name) {
+  /// Reads a file, and keeps its bytes to be saved with the model.
+  const std::string& read_and_keep(const std::string& name) {
     if (!facts_.files.contains(name)) facts_.files[name] = read_model_file(folder_ / name);
     return facts_.files[name];
   }
 
-  SentencePiece sentencepiece(const std::string& name) { return {take(name), (folder_ / name).string()}; }
+  SentencePiece sentencepiece(const std::string& name) { return {read_and_keep(name), (folder_ / name).string()}; }
 
-  /// Any error of `use` gets the file's name.
+  /// Parses a file and calls `use` on it. Any error is prefixed with the file's name.
   template <class Use>
   void with_json(const std::string& name, const Use& use) {
-    const std::string& bytes = take(name);
-    const auto shallow = [](int depth, Tree::parse_event_t /*event*/, const Tree& /*parsed*/) {
+    const std::string& bytes = read_and_keep(name);
+    const auto shallow = [](int depth, UnorderedJson::parse_event_t /*event*/, const UnorderedJson& /*parsed*/) {
       require(depth <= 64, "is nested too deeply");
       return true;
     };
     try {
-      use(Tree::parse(bytes, shallow));
-    } catch (const Tree::exception& error) {
+      use(UnorderedJson::parse(bytes, shallow));
+    } catch (const UnorderedJson::exception& error) {
       const std::string_view cause = error.what();
       fail((folder_ / name).string(), ": is damaged: ", mended_utf8(cause.substr(cause.find(' ') + 1, 200)));
     } catch (const Error& error) {
@@ -258,10 +259,10 @@ class TokenizerReader {
 
   std::filesystem::path folder_;
   Tokenizer::Facts facts_;
-  std::unique_ptr<const Cutter> cutter_;
+  std::unique_ptr<const Segmenter> segmenter_;
   PieceIds ids_;
   std::vector<AddedToken> added_;
-  bool tidies_ = false;
+  bool clean_up_spaces_ = false;
   bool adds_space_ = false;
   Token extra_ids_ = 100;
 };

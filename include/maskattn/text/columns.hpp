@@ -12,7 +12,7 @@
 
 namespace maskattn::detail {
 
-/// `list` has a space round each word.
+/// `list` has a space before and after each word.
 inline bool is_among(std::string_view word, std::string_view list) {
   return list.find(concat(' ', word, ' ')) != std::string_view::npos;
 }
@@ -53,8 +53,8 @@ inline bool could_be_header(const Cells& row) {
   });
 }
 
-/// How many lines at the start are a title, as a spreadsheet may have: a few of one cell each, and then a header.
-/// That has usual names, or one of the `wanted`.
+/// The number of title lines above the header, as a spreadsheet may have: a few lines of one cell each. The header is
+/// recognised by usual column names, or by one of those in `wanted`.
 inline std::size_t title_lines(const std::deque<std::string>& lines, const Cells& wanted) {
   const auto is_wanted = [&](const std::string& cell) {
     return !cell.empty() && !whole_number(cell) && std::ranges::count(wanted, cell) > 0;

@@ -14,7 +14,7 @@
 
 namespace maskattn {
 
-/// A table with more is refused.
+/// A table with more columns is refused.
 inline constexpr std::size_t max_columns = 16384;
 
 namespace detail {
@@ -23,19 +23,21 @@ using Cells = std::vector<std::string>;
 
 inline constexpr std::string_view usual_delimiters = "\t,;|";
 
-inline bool is_no_row(std::string_view line) { return is_blank(line) && line.find('\t') == std::string_view::npos; }
+inline bool is_blank_without_tabs(std::string_view line) {
+  return is_blank(line) && line.find('\t') == std::string_view::npos;
+}
 
 /// A `LineReader` whose next lines can be looked at.
 class PeekedLines {
  public:
   explicit PeekedLines(LineReader reader) : reader_(std::move(reader)) {}
 
-  /// Passes over blank lines and waits for another. Gives that, and some more if they are there already.
+  /// Skips blank lines and waits for the next line. Returns it, with any further lines that are already available.
   const std::deque<std::string>& peek() {
     while (ahead_.empty()) {
       std::optional<std::string> line = reader_.next();
       if (!line) return ahead_;
-      if (!is_no_row(*line)) ahead_.push_back(std::move(*line));
+      if (!is_blank_without_tabs(*line)) ahead_.push_back(std::move(*line));
     }
     for (std::size_t bytes = 0; ahead_.size() < 100 && bytes < 1'000'000 && reader_.ready();) {
       bytes += ahead_.emplace_back(*reader_.next()).size();
@@ -140,7 +142,7 @@ inline std::size_t common_width(const std::deque<std::string>& lines, char delim
   return width;
 }
 
-/// Takes Excel's "sep=;" line if there is one. Else it is the one that gives the most rows from the start equal widths.
+/// Uses Excel's "sep=;" line if there is one. Otherwise picks the delimiter that gives the most leading rows one width.
 inline char find_delimiter(PeekedLines& lines) {
   std::deque<std::string> sample = lines.peek();
   if (!sample.empty() && sample.front().size() == 5 && sample.front().starts_with("sep=")) return lines.next()->back();
@@ -155,9 +157,8 @@ inline char find_delimiter(PeekedLines& lines) {
   return ',';
 }
 
-/// Most TSV is sentences pasted together, whose quotes are text, but spreadsheets quote it like CSV. So quotes go only
-/// where they are clearly a program's: round a tab or doubled quotes, or anywhere if the first row has nothing
-/// unquoted.
+/// In most TSV files quotes are part of the text, but spreadsheets quote cells as in CSV. So quotes are removed only
+/// around a tab or doubled quotes, or everywhere if every cell of the first row is quoted.
 class TsvSplitter {
  public:
   Cells split(std::string_view line) {

@@ -1,4 +1,4 @@
-// Text of any encoding as UTF-8, by iconv, and with its accents composed, by utf8proc.
+// Converts text of any encoding to UTF-8 with iconv, and normalises it to NFC with utf8proc.
 #pragma once
 
 #include <iconv.h>
@@ -33,7 +33,7 @@ class Decoder {
 
   /// Takes whole characters from `bytes` and appends them to `text`. What cannot be decoded becomes invalid UTF-8.
   void decode(std::string& bytes, std::string& text, bool ended) {
-    if (at_start_ && !read_mark(bytes, ended)) return;
+    if (at_start_ && !read_byte_order_mark(bytes, ended)) return;
     const std::size_t certain = may_be_utf8_ ? try_utf8(bytes, ended) : bytes.size();
     if (converter_ != nullptr) return convert(bytes, certain, text, ended);
     text += bytes;
@@ -63,7 +63,7 @@ class Decoder {
   }
 
   /// False while there are too few bytes to tell.
-  bool read_mark(std::string_view bytes, bool ended) {
+  bool read_byte_order_mark(std::string_view bytes, bool ended) {
     constexpr auto marks = std::to_array<std::pair<std::string_view, const char*>>({{"\xEF\xBB\xBF", "UTF-8"},
                                                                                     {{"\xFF\xFE\0\0", 4}, "UTF-32LE"},
                                                                                     {{"\0\0\xFE\xFF", 4}, "UTF-32BE"},
@@ -80,7 +80,7 @@ class Decoder {
     return true;
   }
 
-  /// Decides between UTF-8 and the fallback once a line beyond ASCII is whole. Returns how many bytes need not wait.
+  /// Chooses UTF-8 or the fallback once a non-ASCII line is complete. Returns how many bytes can be decoded now.
   std::size_t try_utf8(std::string_view bytes, bool ended) {
     const std::size_t first = std::ranges::find_if_not(bytes, is_ascii) - bytes.begin();
     if (first == bytes.size()) return first;
@@ -97,8 +97,8 @@ class Decoder {
     const auto run = [&](char** input) {
       std::array<char, 4096> buffer{};
       char* to = buffer.data();
-      std::size_t room = buffer.size();
-      const bool done = iconv(converter_.get(), input, &count, &to, &room) != static_cast<std::size_t>(-1);
+      std::size_t space_left = buffer.size();
+      const bool done = iconv(converter_.get(), input, &count, &to, &space_left) != static_cast<std::size_t>(-1);
       const int error = done ? 0 : errno;
       text.append(buffer.data(), to);
       return error;

@@ -1,4 +1,4 @@
-// The text in a file or pipe, whatever its encoding and whether or not it is packed, and why some of it is no text.
+// Reads a file or pipe as UTF-8, whatever its encoding and compression, and explains why an input is not text.
 #pragma once
 
 #include <array>
@@ -34,7 +34,7 @@ inline std::string ending_of(const std::filesystem::path& file) {
   return ending == ".gz" ? lower_case(file.stem().extension().string()) : ending;
 }
 
-/// A fault shows in the text, as a NUL or as invalid UTF-8. So its reader can give the lines before it, and its number.
+/// An error appears in the text as a NUL or as invalid UTF-8, so the caller can return earlier lines and name the line.
 class TextInput {
  public:
   TextInput(const std::filesystem::path& path, const ReadOptions& options)
@@ -56,14 +56,14 @@ class TextInput {
       if (raw_.starts_with("\x1F\x8B")) gunzip_.emplace();
       start_ = raw_.substr(0, 16);
     }
-    if (gunzip_ && !gunzip_->unpack(raw_, unpacked_)) fault_ = "the gzip data is damaged";
+    if (gunzip_ && !gunzip_->decompress(raw_, decompressed_)) fault_ = "the gzip data is damaged";
     if (gunzip_ && ended && !gunzip_->complete()) fault_ = "the gzip data is cut short";
-    decoder_.decode(gunzip_ ? unpacked_ : raw_, text, ended && fault_ == nullptr);
+    decoder_.decode(gunzip_ ? decompressed_ : raw_, text, ended && fault_ == nullptr);
     if (fault_ != nullptr) text += '\0';
     return !ended && fault_ == nullptr;
   }
 
-  /// Why a line cannot have this byte.
+  /// The error message for an invalid byte.
   std::string explain(unsigned byte) const {
     constexpr auto archives = std::to_array<std::pair<std::string_view, const char*>>(
         {{"\xFD\x37zXZ", "xz data, not text. Pipe it through xzcat"},
@@ -96,7 +96,7 @@ class TextInput {
   std::string start_;  ///< The file's first bytes.
   std::string raw_;
   std::optional<Gunzip> gunzip_;
-  std::string unpacked_;
+  std::string decompressed_;
   const char* fault_ = nullptr;
 };
 

@@ -34,7 +34,7 @@ class LineReader {
     if (!has_line()) return std::nullopt;
     std::string_view line = std::string_view(text_).substr(begin_, end_ - begin_);
     check(line);
-    // Marks are dropped on every line, because joining files with cat leaves them there.
+    // Byte-order marks are dropped on every line, because joining files with cat leaves them there.
     while (line.starts_with(byte_order_mark)) line.remove_prefix(byte_order_mark.size());
     while (line.ends_with('\r')) line.remove_suffix(1);
     begin_ = end_ = std::min(end_ + 1, text_.size());

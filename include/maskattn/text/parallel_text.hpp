@@ -123,7 +123,7 @@ class ParallelReader {
     if (!formats.conllu_sources && !implied_) source_lines_.emplace(source.path, source.options);
   }
 
-  /// No sources only at the end. Unequal counts are an Error.
+  /// Up to `most` pairs. The result is empty only at the end. Unequal counts are an Error.
   ParallelText next(std::size_t most) {
     ParallelText part{sources_.name, targets_.name};
     read_sources(part, most);
@@ -162,7 +162,7 @@ class ParallelReader {
     sources_.add(part.sources);
   }
 
-  /// It is opened this late for one program that fills two named pipes in turn.
+  /// The target is opened only now, in case one program writes to two named pipes one after the other.
   void read_targets(ParallelText& part, std::size_t most) {
     if (formats_.tree_targets) {
       if (!target_trees_) target_trees_.emplace(target_->path, target_->options);

@@ -13,7 +13,7 @@
 namespace maskattn::detail {
 
 struct ResultTable {
-  std::size_t text_columns = 1;                  ///< The first ones. The others hold numbers, and are set to the right.
+  std::size_t text_columns = 1;                  ///< How many columns hold text. The rest hold numbers, aligned right.
   std::vector<std::vector<std::string>> rows{};  ///< The first is the header.
 };
 

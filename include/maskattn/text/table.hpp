@@ -23,7 +23,7 @@ constexpr auto names(TableFormat /*tag*/) { return std::to_array<std::string_vie
 
 struct TableOptions {
   /// Each by name, or by number from 1. An empty one is found by its usual name, or as the only one left.
-  /// No entry stands for two empty ones.
+  /// An empty list means two empty entries: a source and a target.
   std::vector<std::string> columns{};
   std::optional<TableFormat> format{};  ///< By default as the file's name says, or else its first line.
   std::optional<bool> header{};         ///< By default, if a column is chosen by name or the row has usual names.
@@ -44,8 +44,7 @@ inline std::optional<TableFormat> table_format_of(const std::filesystem::path& f
 
 }  // namespace detail
 
-/// Reads a row at a time by the rules of `LineReader`, so pipes work. Blank lines are no rows, unless there is one
-/// column.
+/// Reads a row at a time with `LineReader`, so pipes work. Blank lines are skipped, unless the table has one column.
 class TableReader {
  public:
   /// Waits for the first row.
@@ -86,7 +85,7 @@ class TableReader {
   /// Where the row last returned starts, counted from 1.
   std::int64_t line_number() const { return line_number_; }
 
-  /// What was decided without being asked for, to tell the user. Empty if nothing was.
+  /// A message for the user on what was detected automatically, such as the header. Empty if nothing was.
   const std::string& note() const { return note_; }
 
  private:
@@ -111,7 +110,8 @@ class TableReader {
     while (!line_ && (wait || lines_.ready())) {
       line_ = lines_.next();
       if (!line_) break;
-      if (format_ == TableFormat::jsonl ? is_blank(*line_) : width_ != 1 && detail::is_no_row(*line_)) line_.reset();
+      if (format_ == TableFormat::jsonl ? is_blank(*line_) : width_ != 1 && detail::is_blank_without_tabs(*line_))
+        line_.reset();
     }
     return line_.has_value();
   }

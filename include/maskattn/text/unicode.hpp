@@ -52,7 +52,7 @@ constexpr std::size_t valid_utf8_size(std::string_view text) {
   return text.size();
 }
 
-/// Of ASCII's letters only, whatever the locale.
+/// Changes only ASCII letters, whatever the locale.
 inline std::string lower_case(std::string text) {
   for (char& c : text) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
   return text;
@@ -111,7 +111,7 @@ inline std::vector<std::string_view> tab_separated(std::string_view line, std::s
   return fields;
 }
 
-/// With one U+FFFD for each character that is cut short, and for each other byte that is not UTF-8.
+/// Replaces each truncated character, and each other byte that is not UTF-8, by U+FFFD.
 inline std::string mended_utf8(std::string_view bytes) {
   std::string text;
   for (std::size_t position = 0; position < bytes.size();) {

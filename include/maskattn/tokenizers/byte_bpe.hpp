@@ -26,9 +26,10 @@ inline CharacterKind kind_of_character(char32_t c) {
   return CharacterKind::other;
 }
 
-/// The bytes of the first stretch within which pairs may merge. That is an English contraction, or a run of one kind of
-/// character after at most one space. White space leaves its last character to what follows.
-inline std::size_t first_stretch(std::string_view text) {
+/// GPT-2's pre-tokenisation: the size in bytes of the first span within which pairs may merge. That is an English
+/// contraction, or a run of one kind of character after at most one space. White space leaves its last character to
+/// what follows.
+inline std::size_t first_pretoken_size(std::string_view text) {
   for (const std::string_view contraction : {"'s", "'t", "'re", "'ve", "'m", "'ll", "'d"}) {
     if (text.starts_with(contraction)) return contraction.size();
   }
@@ -40,9 +41,9 @@ inline std::size_t first_stretch(std::string_view text) {
   return kind == CharacterKind::space && end < text.size() && last > 0 ? last : end;
 }
 
-class ByteBpe final : public Cutter {
+class ByteBpe final : public Segmenter {
  public:
-  /// Each merge is two pieces with a space between, and an earlier one comes first.
+  /// Each merge is two pieces with a space between. Earlier merges have priority.
   ByteBpe(const std::vector<std::string>& merges, bool adds_space) : adds_space_(adds_space) {
     for (std::size_t rank = 0; rank < merges.size(); ++rank) ranks_.emplace(merges[rank], rank);
     // A visible Latin-1 character stands for its own byte. The other bytes take the characters from U+0100 on.
@@ -54,11 +55,11 @@ class ByteBpe final : public Cutter {
     }
   }
 
-  std::vector<std::string> cut(std::string_view text, TextSide /*side*/) const override {
+  std::vector<std::string> segment(std::string_view text, TextSide /*side*/) const override {
     const std::string whole = (adds_space_ && !text.empty() && !text.starts_with(' ') ? " " : "") + std::string(text);
     std::vector<std::string> pieces;
     for (std::string_view rest = whole; !rest.empty();) {
-      const std::size_t length = first_stretch(rest);
+      const std::size_t length = first_pretoken_size(rest);
       merge(rest.substr(0, length), pieces);
       rest.remove_prefix(length);
     }
@@ -82,17 +83,17 @@ class ByteBpe final : public Cutter {
   }
 
  private:
-  /// Appends a stretch's pieces. A heap of the pairs keeps a long stretch from taking quadratic time.
-  void merge(std::string_view stretch, std::vector<std::string>& pieces) const {
+  /// Applies the merges to one pre-token and appends its pieces. A heap of the pairs avoids quadratic time.
+  void merge(std::string_view pretoken, std::vector<std::string>& pieces) const {
     struct Part {
       std::string piece;  ///< Empty once it has joined the one before.
       Index before;
       Index after;
     };
-    const Index count = std::ssize(stretch);
+    const Index count = std::ssize(pretoken);
     std::vector<Part> parts;
     parts.reserve(count);
-    for (Index i = 0; i < count; ++i) parts.push_back({piece_of(stretch.substr(i, 1)), i - 1, i + 1});
+    for (Index i = 0; i < count; ++i) parts.push_back({piece_of(pretoken.substr(i, 1)), i - 1, i + 1});
 
     const auto rank_at = [&](Index i) {
       if (i < 0 || parts[i].piece.empty() || parts[i].after == count) return ranks_.end();
@@ -100,10 +101,10 @@ class ByteBpe final : public Cutter {
     };
     using Pair = std::pair<std::size_t, Index>;  // its rank, and its left part
     std::priority_queue<Pair, std::vector<Pair>, std::greater<>> pairs;
-    const auto offer = [&](Index i) {
+    const auto push_pair = [&](Index i) {
       if (const auto found = rank_at(i); found != ranks_.end()) pairs.emplace(found->second, i);
     };
-    for (Index i = 0; i < count; ++i) offer(i);
+    for (Index i = 0; i < count; ++i) push_pair(i);
     while (!pairs.empty()) {
       const auto [rank, i] = pairs.top();
       pairs.pop();
@@ -112,8 +113,8 @@ class ByteBpe final : public Cutter {
       parts[i].piece += std::exchange(right.piece, {});
       parts[i].after = right.after;
       if (right.after < count) parts[right.after].before = i;
-      offer(parts[i].before);
-      offer(i);
+      push_pair(parts[i].before);
+      push_pair(i);
     }
     for (Index i = 0; i < count; i = parts[i].after) pieces.push_back(std::move(parts[i].piece));
   }

@@ -1,4 +1,4 @@
-// A pretrained model's tokenizer: it finds the added tokens, cuts the text between into pieces, and looks those up.
+// A pretrained model's tokenizer: finds the added tokens, segments the text between them, and looks up the pieces.
 #pragma once
 
 #include <algorithm>
@@ -15,24 +15,24 @@
 
 namespace maskattn::detail {
 
-/// Between text and the pieces as a table spells them.
-class Cutter {
+/// Converts between text and subword pieces, spelled as in the vocabulary.
+class Segmenter {
  public:
-  virtual ~Cutter() = default;
-  virtual std::vector<std::string> cut(std::string_view text, TextSide side) const = 0;
+  virtual ~Segmenter() = default;
+  virtual std::vector<std::string> segment(std::string_view text, TextSide side) const = 0;
 
-  /// From pieces end to end.
+  /// The text of concatenated pieces.
   virtual std::string text_of(std::string_view pieces) const = 0;
 
   /// A word as one piece.
   virtual std::string piece_of(std::string_view word) const = 0;
 };
 
-/// A token that is never cut, wherever its text occurs.
+/// A token that is never split, wherever its text occurs.
 struct AddedToken {
   std::string text;
   Token id = 0;
-  bool special = true;  ///< It leaves no trace in decoded text.
+  bool special = true;  ///< Decoding omits it.
   bool takes_space_before = false;
   bool takes_space_after = false;
 };
@@ -41,21 +41,21 @@ using PieceIds = std::unordered_map<std::string, Token>;
 
 class PieceTable final : public Tokenizer {
  public:
-  /// Tokens from `given.size` on have no row in the model, and are left out.
-  /// `tidies` closes the gap before punctuation.
-  PieceTable(Facts given, std::unique_ptr<const Cutter> cutter, PieceIds ids, std::vector<AddedToken> added,
-             bool tidies)
+  /// Tokens from `given.size` on have no embedding in the model, and are left out.
+  /// `clean_up_spaces` removes the space before punctuation when decoding.
+  PieceTable(Facts given, std::unique_ptr<const Segmenter> segmenter, PieceIds ids, std::vector<AddedToken> added,
+             bool clean_up_spaces)
       : Tokenizer(std::move(given)),
-        cutter_(std::move(cutter)),
+        segmenter_(std::move(segmenter)),
         ids_(std::move(ids)),
         added_(std::move(added)),
-        shown_(facts.size),
-        tidies_(tidies) {
+        pieces_(facts.size),
+        clean_up_spaces_(clean_up_spaces) {
     std::erase_if(ids_, [&](const auto& entry) { return entry.second >= facts.size; });
     std::erase_if(added_, [&](const AddedToken& token) { return token.id >= facts.size || token.text.empty(); });
-    for (const auto& [piece, id] : ids_) shown_[id] = std::max(shown_[id], piece);
+    for (const auto& [piece, id] : ids_) pieces_[id] = std::max(pieces_[id], piece);
     for (const AddedToken& token : added_) {
-      shown_[token.id] = token.special ? "" : cutter_->piece_of(token.text);
+      pieces_[token.id] = token.special ? "" : segmenter_->piece_of(token.text);
       first_bytes_.set(static_cast<unsigned char>(token.text.front()));
     }
   }
@@ -63,7 +63,7 @@ class PieceTable final : public Tokenizer {
   Tokens encode(std::string_view text, TextSide side) const override {
     Tokens tokens;
     const auto add_plain = [&](std::string_view plain) {
-      for (const std::string& piece : cutter_->cut(plain, side)) {
+      for (const std::string& piece : segmenter_->segment(plain, side)) {
         const auto found = ids_.find(piece);
         tokens.push_back(found != ids_.end() ? found->second : facts.unknown);
       }
@@ -85,19 +85,19 @@ class PieceTable final : public Tokenizer {
 
   std::string decode(std::span<const Token> ids) const override {
     std::string pieces;
-    for (const Token id : ids) pieces += shown_[id];
-    std::string text = cutter_->text_of(pieces);
-    if (!tidies_) return text;
+    for (const Token id : ids) pieces += pieces_[id];
+    std::string text = segmenter_->text_of(pieces);
+    if (!clean_up_spaces_) return text;
     for (const std::string_view gap : {" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're"}) {
       text = replace_all(text, gap, trimmed_end(trimmed_start(gap)));
     }
     return text;
   }
 
-  std::string piece(Token id) const override { return shown_[id]; }
+  std::string piece(Token id) const override { return pieces_[id]; }
 
  private:
-  /// The longest that the text starts with. Of two with the same text, the later.
+  /// The longest added token that the text starts with. Of two with the same text, the later one.
   const AddedToken* added_at(std::string_view text) const {
     const AddedToken* best = nullptr;
     if (!first_bytes_[static_cast<unsigned char>(text.front())]) return best;
@@ -107,12 +107,12 @@ class PieceTable final : public Tokenizer {
     return best;
   }
 
-  std::unique_ptr<const Cutter> cutter_;
+  std::unique_ptr<const Segmenter> segmenter_;
   PieceIds ids_;
   std::vector<AddedToken> added_;
   std::bitset<256> first_bytes_;
-  std::vector<std::string> shown_;  ///< By id. Empty for a special token, and for a row that the model has to spare.
-  bool tidies_;
+  std::vector<std::string> pieces_;  ///< By id. Empty for special tokens and for unused embedding rows.
+  bool clean_up_spaces_;
 };
 
 }  // namespace maskattn::detail

@@ -1,4 +1,4 @@
-// SentencePiece models: as the whole tokenizer of a model that was trained here, and as the cutter of T5 and Marian.
+// SentencePiece models: as the tokenizer of a model trained by this library, and as the segmenter of T5 and Marian.
 #pragma once
 
 #include <sentencepiece_processor.h>
@@ -42,9 +42,9 @@ class SentencePiece {
 
 inline constexpr const char* own_vocabulary_file = "vocabulary.model";
 
-class OwnTokenizer final : public Tokenizer {
+class SentencePieceTokenizer final : public Tokenizer {
  public:
-  explicit OwnTokenizer(SentencePiece model)
+  explicit SentencePieceTokenizer(SentencePiece model)
       : Tokenizer({.size = model->GetPieceSize(), .files = {{own_vocabulary_file, model->serialized_model_proto()}}}),
         model_(std::move(model)) {}
 
@@ -63,13 +63,13 @@ class OwnTokenizer final : public Tokenizer {
   SentencePiece model_;
 };
 
-class SentencePieceCutter final : public Cutter {
+class SentencePieceSegmenter final : public Segmenter {
  public:
   /// With `language_codes`, a leading ">>deu<<" is one piece.
-  SentencePieceCutter(SentencePiece source, SentencePiece target, bool language_codes)
+  SentencePieceSegmenter(SentencePiece source, SentencePiece target, bool language_codes)
       : source_(std::move(source)), target_(std::move(target)), language_codes_(language_codes) {}
 
-  std::vector<std::string> cut(std::string_view text, TextSide side) const override {
+  std::vector<std::string> segment(std::string_view text, TextSide side) const override {
     const std::size_t close = language_codes_ && text.starts_with(">>") ? text.find("<<") : std::string_view::npos;
     const std::size_t code = close == std::string_view::npos ? 0 : close + 2;
     auto pieces = (side == TextSide::source ? source_ : target_).encode<std::string>(text.substr(code));

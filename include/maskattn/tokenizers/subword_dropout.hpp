@@ -1,4 +1,4 @@
-// Spells a text in smaller subwords now and then, so that a model learns what its tokens are made of.
+// Subword regularisation, similar to BPE-dropout: randomly splits tokens, so that a model learns what they are made of.
 #pragma once
 
 #include <cstdint>
@@ -12,8 +12,8 @@
 
 namespace maskattn {
 
-/// With probability `rate`, a token gives way to two that spell the same, and so in turn may each of those. It needs
-/// no text and no list of merges, so it suits every vocabulary, and an `Rng` decides it all.
+/// With probability `rate`, a token is replaced by two that spell the same text, recursively. This needs neither the
+/// text nor a list of merges, so it works with every vocabulary. The `Rng` determines the result.
 class SubwordDropout {
  public:
   /// The most tokens that each side may grow to. One that is longer already stays as it is.

@@ -1,4 +1,4 @@
-// What lies behind a `Vocabulary`: a SentencePiece model that was learned here, or a pretrained model's own tokenizer.
+// The interface behind `Vocabulary`: a SentencePiece model trained by this library, or a pretrained model's tokenizer.
 #pragma once
 
 #include <array>
@@ -24,10 +24,10 @@ namespace detail {
 
 constexpr bool is_pretrained(Subwords kind) { return kind != Subwords::bpe && kind != Subwords::unigram; }
 
-/// Marian cuts the text of its two languages by different models.
+/// Marian segments its two languages with different models.
 enum class TextSide { source, target };
 
-/// Threads may share one.
+/// Safe to share between threads.
 class Tokenizer {
  public:
   struct Facts {

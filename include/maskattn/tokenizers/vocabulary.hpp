@@ -64,7 +64,7 @@ class Vocabulary {
   /// Adds no start or end token. Characters that training never saw become `unknown()`.
   Tokens encode(std::string_view text) const { return model_->encode(text, detail::TextSide::source); }
 
-  /// The same for text in the language of the output, which only Marian cuts differently.
+  /// The same for text in the target language, which only Marian segments differently.
   Tokens encode_target(std::string_view text) const { return model_->encode(text, detail::TextSide::target); }
 
   /// One line of text. Special tokens leave no trace, but a learned vocabulary shows an unknown one as U+2047.
@@ -84,7 +84,8 @@ class Vocabulary {
     const std::string text = decode({&id, 1});
     const std::string piece = model_->piece(id);
     if (text.empty()) return piece.starts_with(symbol_mark) ? symbol(id) : piece;
-    return family() == Subwords::bart ? detail::replace_all(text, " ", "\xE2\x96\x81") : piece;  // those are bytes
+    return family() == Subwords::bart ? detail::replace_all(text, " ", "\xE2\x96\x81")
+                                      : piece;  // BART's pieces are bytes
   }
 
   int size() const { return model_->facts.size; }
@@ -138,7 +139,7 @@ class Vocabulary {
         model->unk_id() == token::unknown && model->bos_id() == token::start && model->eos_id() == token::end, name,
         ": the unknown, start and end ids are ", model->unk_id(), ", ", model->bos_id(), " and ", model->eos_id(),
         " but must be ", token::unknown, ", ", token::start, " and ", token::end);
-    model_ = std::make_shared<detail::OwnTokenizer>(model);
+    model_ = std::make_shared<detail::SentencePieceTokenizer>(model);
     for (Token id = reserved; id < size(); ++id) {
       if (model->IsControl(id) && model_->piece(id).starts_with(symbol_mark)) symbols_[symbol(id)] = id;
     }
@@ -179,7 +180,7 @@ class Vocabulary {
     return model;
   }
 
-  /// Rewords the failure that a user can mend. SentencePiece's own message names flags that are not on offer here.
+  /// Rewords the one failure that a user can fix. SentencePiece's own message names flags that this library lacks.
   [[noreturn]] static void fail_to_train(const std::string& cause, int size) {
     const auto counts = cause.find(" vs ");
     if (cause.find("required_chars") != std::string::npos && counts != std::string::npos) {
