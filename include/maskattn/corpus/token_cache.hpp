@@ -7,7 +7,6 @@
 #include <ostream>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "maskattn/corpus/encoder.hpp"
 #include "maskattn/files/safetensors.hpp"

@@ -74,11 +74,10 @@ class Beam {
   };
 
   /// Whether the stopping rule discards this hypothesis, given that `width_` outputs have finished.
-  bool can_be_pruned(const Hypothesis& hypothesis) const {
+  bool can_be_pruned(const Hypothesis& h) const {
     const Stop stop = rules_.options().stop;
-    if (stop == Stop::full && !rules_.is_cut(hypothesis.tokens)) return true;
-    return (stop == Stop::certain ? rules_.best_score(hypothesis.log_probability) : hypothesis.score) <=
-           finished_.back().score;
+    if (stop == Stop::full && !rules_.is_cut(h.tokens)) return true;
+    return (stop == Stop::certain ? rules_.best_score(h.log_probability) : h.score) <= finished_.back().score;
   }
 
   std::vector<Extension> ranked(Proposer& proposer, Index first) const {

@@ -1,12 +1,10 @@
 // The grammar of bracket sequences, under which every output is one tree over a given number of words.
 #pragma once
 
-#include <algorithm>
 #include <memory>
 #include <span>
 #include <unordered_map>
 #include <utility>
-#include <vector>
 
 #include "maskattn/decode/request.hpp"
 

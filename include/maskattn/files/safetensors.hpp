@@ -13,7 +13,6 @@
 #include <ostream>
 #include <span>
 #include <string>
-#include <string_view>
 #include <type_traits>
 #include <utility>
 #include <vector>

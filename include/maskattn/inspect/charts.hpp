@@ -97,13 +97,11 @@ struct Chart {
 
   void draw_axes(Figure& figure) {
     for (const double tick : x.round_out()) {
-      figure.body +=
-          concat("<path class='grid' d='M", Figure::coordinate(to_x(tick)), ' ', top, 'v', plot_height, "'/>");
+      figure.body += concat("<path class='grid' d='M", Figure::rounded(to_x(tick)), ' ', top, 'v', plot_height, "'/>");
       figure.text(to_x(tick), top + plot_height + 12, concat(tick), "middle");
     }
     for (const double tick : y.round_out()) {
-      figure.body +=
-          concat("<path class='grid' d='M", left, ' ', Figure::coordinate(to_y(tick)), 'h', plot_width, "'/>");
+      figure.body += concat("<path class='grid' d='M", left, ' ', Figure::rounded(to_y(tick)), 'h', plot_width, "'/>");
       figure.text(left - 4, to_y(tick) + 3, concat(tick), "end");
     }
     figure.frame(left, top, plot_width, plot_height);
@@ -114,8 +112,8 @@ struct Chart {
   void draw_line(Figure& figure, const Series& line, const char* colour) const {
     std::string path;
     for (const auto& point : line.points) {
-      const std::string px = Figure::coordinate(to_x(point.first));
-      const std::string py = Figure::coordinate(to_y(point.second));
+      const std::string px = Figure::rounded(to_x(point.first));
+      const std::string py = Figure::rounded(to_y(point.second));
       path += concat(path.empty() ? 'M' : 'L', px, ' ', py);
       if (line.points.size() > 12) continue;
       figure.body += concat("<circle r='2' fill='", colour, "' cx='", px, "' cy='", py, "'/>");

@@ -51,7 +51,7 @@ struct Figure {
 
   /// `y` is the baseline. `style` names classes of `figure_style`.
   void text(double x, double y, std::string_view words, std::string_view style = "") {
-    body += concat("<text x='", coordinate(x), "' y='", coordinate(y), style.empty() ? "" : "' class='", style, "'>",
+    body += concat("<text x='", rounded(x), "' y='", rounded(y), style.empty() ? "" : "' class='", style, "'>",
                    xml_escaped(words), "</text>");
   }
 
@@ -61,7 +61,7 @@ struct Figure {
 
   /// Grows to hold the part.
   void place(double x, double y, const Figure& part) {
-    body += concat("<g transform='translate(", coordinate(x), ' ', coordinate(y), ")'>", part.body, "</g>\n");
+    body += concat("<g transform='translate(", rounded(x), ' ', rounded(y), ")'>", part.body, "</g>\n");
     width = std::max(width, x + part.width);
     height = std::max(height, y + part.height);
   }
@@ -70,15 +70,15 @@ struct Figure {
 
   /// As an element, with a description for those who cannot see it.
   std::string element(std::string_view description) const {
-    const std::string across = coordinate(std::ceil(width));
-    const std::string down = coordinate(std::ceil(height));
+    const std::string across = rounded(std::ceil(width));
+    const std::string down = rounded(std::ceil(height));
     return concat("<svg xmlns='http://www.w3.org/2000/svg' role='img' aria-label='", xml_escaped(description),
                   "' width='", across, "' height='", down, "' viewBox='0 0 ", across, ' ', down, "'>", body,
                   "</svg>\n");
   }
 
   /// Formats a coordinate to a tenth of a pixel.
-  static std::string coordinate(double x) {
+  static std::string rounded(double x) {
     const std::string text = fixed(x, 1);
     return text.ends_with(".0") ? text.substr(0, text.size() - 2) : text;
   }

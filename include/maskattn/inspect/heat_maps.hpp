@@ -107,10 +107,9 @@ inline Figure heat_maps(const AttentionMap& map, double widest) {
   constexpr double gap = 12;
   const bool has_mask = !is_all_ones(map.mask);
   const Figure queries = token_labels(map.queries, true);
-  const Figure horizontal_keys = token_labels(map.keys, false);
-  const Figure keys{
-      horizontal_keys.height, horizontal_keys.width,
-      concat("<g transform='translate(0 ", horizontal_keys.width, ") rotate(-90)'>", horizontal_keys.body, "</g>")};
+  const Figure upright = token_labels(map.keys, false);
+  const Figure keys{upright.height, upright.width,
+                    concat("<g transform='translate(0 ", upright.width, ") rotate(-90)'>", upright.body, "</g>")};
   const double top = line_height + keys.height;
 
   Figure all;

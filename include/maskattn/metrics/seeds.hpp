@@ -39,7 +39,7 @@ struct SeededComparison {
 namespace detail {
 
 /// P(|T| > t) for Student's T, by the finite series in cos(angle) that holds for integer degrees of freedom.
-inline double student_p_value(double t, int degrees) {
+inline double t_p_value(double t, int degrees) {
   const double angle = std::atan(std::abs(t) / std::sqrt(degrees));
   const bool odd = degrees % 2 == 1;
   double series = 0;
@@ -53,9 +53,9 @@ inline double student_p_value(double t, int degrees) {
 }
 
 /// The two-sided 5% critical value, by bisection.
-inline double student_critical_value(int degrees) {
+inline double t_critical(int degrees) {
   double t = 0;
-  for (double step = 8; step > 1e-12; step /= 2) t += student_p_value(t + step, degrees) > 0.05 ? step : 0;
+  for (double step = 8; step > 1e-12; step /= 2) t += t_p_value(t + step, degrees) > 0.05 ? step : 0;
   return t;
 }
 
@@ -70,7 +70,7 @@ inline double squared_deviations(const std::vector<double>& values) {
   return total;
 }
 
-inline std::vector<double> differences(std::vector<double> values, const std::vector<double>& from) {
+inline std::vector<double> subtract(std::vector<double> values, const std::vector<double>& from) {
   for (std::size_t i = 0; i < values.size(); ++i) values[i] -= from[i];
   return values;
 }
@@ -90,21 +90,20 @@ inline std::pair<SeededScore, std::vector<double>> score_seeds(const std::vector
   system.mean = average(system.scores);
   system.sentence_margin = percentile_interval(seeds.front(), resampled).margin();
   if (seeds.size() > 1) {
-    system.seed_margin = student_critical_value(static_cast<int>(seeds.size()) - 1) *
+    system.seed_margin = t_critical(static_cast<int>(seeds.size()) - 1) *
                          std::sqrt(squared_deviations(system.scores) / (count - 1) / count);
   }
   return {system, resampled};
 }
 
 /// A t-test on the sum of the two variances. Satterthwaite's degrees of freedom allow for the small number of seeds.
-inline SeededScore::Difference test_difference(double value, double by_sentences, double by_seeds, int seed_degrees) {
+inline SeededScore::Difference t_test(double value, double by_sentences, double by_seeds, int seed_degrees) {
   constexpr double as_normal = 10'000;
   const double variance = by_sentences + by_seeds;
   if (variance == 0) return {value, 0, value == 0 ? 1.0 : 0.0};
   const int degrees =
       static_cast<int>(by_seeds > 0 ? std::min(seed_degrees * std::pow(variance / by_seeds, 2), as_normal) : as_normal);
-  return {value, student_critical_value(degrees) * std::sqrt(variance),
-          student_p_value(value / std::sqrt(variance), degrees)};
+  return {value, t_critical(degrees) * std::sqrt(variance), t_p_value(value / std::sqrt(variance), degrees)};
 }
 
 }  // namespace detail
@@ -150,12 +149,10 @@ inline SeededComparison compare_over_seeds(const std::vector<std::vector<Segment
     double by_seeds = squares / std::max(degrees, 1) * (1.0 / k + 1.0 / k0);
     const bool paired = model_of(i) == model_of(0) && k == k0;
     if (paired)
-      by_seeds =
-          detail::squared_deviations(detail::differences(system.scores, baseline.scores)) / std::max(k - 1, 1) / k;
+      by_seeds = detail::squared_deviations(detail::subtract(system.scores, baseline.scores)) / std::max(k - 1, 1) / k;
     const double by_sentences =
-        detail::squared_deviations(detail::differences(resampled[i], resampled[0])) / options.resamples;
-    system.difference =
-        detail::test_difference(system.mean - baseline.mean, by_sentences, by_seeds, paired ? k - 1 : degrees);
+        detail::squared_deviations(detail::subtract(resampled[i], resampled[0])) / options.resamples;
+    system.difference = detail::t_test(system.mean - baseline.mean, by_sentences, by_seeds, paired ? k - 1 : degrees);
   }
   return result;
 }

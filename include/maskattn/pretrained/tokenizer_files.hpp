@@ -61,13 +61,13 @@ class TokenizerReader {
   }
 
  private:
-  using UnorderedJson = nlohmann::json;  ///< Keeping the order of 50,000 keys would take quadratic time.
+  using SortedJson = nlohmann::json;  ///< Keeping the order of 50,000 keys would take quadratic time.
 
   TokenizerReader(std::filesystem::path folder, Subwords family, int size)
       : folder_(std::move(folder)), facts_{.size = size, .family = family} {
     if (!has("tokenizer_config.json")) return;
-    with_json("tokenizer_config.json", [&](const UnorderedJson& json) {
-      const auto is_set = [&](const char* key) { return json.value(key, UnorderedJson()) == true; };
+    with_json("tokenizer_config.json", [&](const SortedJson& json) {
+      const auto is_set = [&](const char* key) { return json.value(key, SortedJson()) == true; };
       clean_up_spaces_ = is_set("clean_up_tokenization_spaces");
       adds_space_ = is_set("add_prefix_space");
       extra_ids_ = json.value("extra_ids", extra_ids_);
@@ -94,16 +94,16 @@ class TokenizerReader {
 
   SentencePiece unigram_from_json() {
     std::string model;
-    with_json("tokenizer.json", [&](const UnorderedJson& json) {
-      require(json.at("model").value("byte_fallback", UnorderedJson()) != true, "byte_fallback is not supported");
-      for (const UnorderedJson& step : steps_of(json.at("normalizer"), "normalizers")) {
+    with_json("tokenizer.json", [&](const SortedJson& json) {
+      require(json.at("model").value("byte_fallback", SortedJson()) != true, "byte_fallback is not supported");
+      for (const SortedJson& step : steps_of(json.at("normalizer"), "normalizers")) {
         const std::string type = step.at("type");
         require(type == "Precompiled" || type == "Strip" || type == "Replace", "the normalizer ", type,
                 " is not supported");
       }
       std::vector<ScoredPiece> pieces;
-      for (const UnorderedJson& entry : json.at("model").at("vocab")) pieces.push_back({entry.at(0), entry.at(1)});
-      for (const UnorderedJson& token : json.at("added_tokens")) {
+      for (const SortedJson& entry : json.at("model").at("vocab")) pieces.push_back({entry.at(0), entry.at(1)});
+      for (const SortedJson& token : json.at("added_tokens")) {
         add(token, token.at("id"));
         if (added_.back().special && added_.back().id < std::ssize(pieces))
           pieces[added_.back().id].type = PieceType::control;
@@ -118,13 +118,13 @@ class TokenizerReader {
   }
 
   /// A stage of tokenizer.json is null, one step, or has a `list` of them.
-  static UnorderedJson steps_of(const UnorderedJson& stage, const char* list) {
-    if (stage.is_null()) return UnorderedJson::array();
-    return stage.contains(list) ? stage[list] : UnorderedJson::array({stage});
+  static SortedJson steps_of(const SortedJson& stage, const char* list) {
+    if (stage.is_null()) return SortedJson::array();
+    return stage.contains(list) ? stage[list] : SortedJson::array({stage});
   }
 
-  static std::string value_in(const UnorderedJson& stage, const char* list, const char* key) {
-    for (const UnorderedJson& step : steps_of(stage, list)) {
+  static std::string value_in(const SortedJson& stage, const char* list, const char* key) {
+    for (const SortedJson& step : steps_of(stage, list)) {
       if (step.contains(key)) return step[key].get<std::string>();
     }
     return {};
@@ -133,16 +133,16 @@ class TokenizerReader {
   void read_bart() {
     std::vector<std::string> merges;
     if (needs_tokenizer_json({"vocab.json", "merges.txt"})) {
-      with_json("tokenizer.json", [&](const UnorderedJson& json) {
+      with_json("tokenizer.json", [&](const SortedJson& json) {
         read_ids(json.at("model").at("vocab"));
-        for (const UnorderedJson& merge : json.at("model").at("merges")) {
+        for (const SortedJson& merge : json.at("model").at("merges")) {
           merges.push_back(merge.is_string() ? merge.get<std::string>()
                                              : merge.at(0).get<std::string>() + ' ' + merge.at(1).get<std::string>());
         }
-        for (const UnorderedJson& token : json.at("added_tokens")) add(token, token.at("id"));
+        for (const SortedJson& token : json.at("added_tokens")) add(token, token.at("id"));
       });
     } else {
-      with_json("vocab.json", [&](const UnorderedJson& json) { read_ids(json); });
+      with_json("vocab.json", [&](const SortedJson& json) { read_ids(json); });
       merges = read_merges();
       add_special("<mask>", true);
     }
@@ -172,7 +172,7 @@ class TokenizerReader {
   void read_marian() {
     segmenter_ =
         std::make_unique<SentencePieceSegmenter>(sentencepiece("source.spm"), sentencepiece("target.spm"), true);
-    with_json("vocab.json", [&](const UnorderedJson& json) { read_ids(json); });
+    with_json("vocab.json", [&](const SortedJson& json) { read_ids(json); });
     for (const char* piece : {"</s>", "<pad>", "<unk>"}) add_special(piece);
     facts_.unknown = required_id("<unk>");
   }
@@ -180,7 +180,7 @@ class TokenizerReader {
   /// Tokens that were added later, as in fine-tuning.
   void read_additions() {
     if (has("added_tokens.json")) {
-      with_json("added_tokens.json", [&](const UnorderedJson& json) {
+      with_json("added_tokens.json", [&](const SortedJson& json) {
         for (const auto& item : json.items()) {
           if (std::ranges::count(added_, item.key(), &AddedToken::text) == 0)
             added_.push_back({item.key(), id_from(item.value()), false});
@@ -188,18 +188,18 @@ class TokenizerReader {
       });
     }
     if (!has("tokenizer_config.json")) return;
-    with_json("tokenizer_config.json", [&](const UnorderedJson& json) {
-      const UnorderedJson listed = json.value("added_tokens_decoder", UnorderedJson());
-      for (const auto& item : listed.items()) add(item.value(), UnorderedJson::parse(item.key()));
+    with_json("tokenizer_config.json", [&](const SortedJson& json) {
+      const SortedJson listed = json.value("added_tokens_decoder", SortedJson());
+      for (const auto& item : listed.items()) add(item.value(), SortedJson::parse(item.key()));
     });
   }
 
-  void read_ids(const UnorderedJson& table) {
+  void read_ids(const SortedJson& table) {
     require(table.is_object(), "the vocabulary is not an object of pieces and their ids");
     for (const auto& item : table.items()) ids_[item.key()] = id_from(item.value());
   }
 
-  static Token id_from(const UnorderedJson& id) {
+  static Token id_from(const SortedJson& id) {
     require(id.is_number_unsigned() && id < 1'000'000'000, "an id is not a whole number from 0 up");
     return id.get<Token>();
   }
@@ -209,7 +209,7 @@ class TokenizerReader {
     return ids_.at(piece);
   }
 
-  void add(const UnorderedJson& token, const UnorderedJson& id) {
+  void add(const SortedJson& token, const SortedJson& id) {
     added_.push_back({token.at("content"), id_from(id), token.value("special", false), token.value("lstrip", false),
                       token.value("rstrip", false)});
   }
@@ -243,13 +243,13 @@ class TokenizerReader {
   template <class Use>
   void with_json(const std::string& name, const Use& use) {
     const std::string& bytes = read_and_keep(name);
-    const auto shallow = [](int depth, UnorderedJson::parse_event_t /*event*/, const UnorderedJson& /*parsed*/) {
+    const auto shallow = [](int depth, SortedJson::parse_event_t /*event*/, const SortedJson& /*parsed*/) {
       require(depth <= 64, "is nested too deeply");
       return true;
     };
     try {
-      use(UnorderedJson::parse(bytes, shallow));
-    } catch (const UnorderedJson::exception& error) {
+      use(SortedJson::parse(bytes, shallow));
+    } catch (const SortedJson::exception& error) {
       const std::string_view cause = error.what();
       fail((folder_ / name).string(), ": is damaged: ", mended_utf8(cause.substr(cause.find(' ') + 1, 200)));
     } catch (const Error& error) {

@@ -1,7 +1,6 @@
 // Dependency trees, read from CoNLL-U, the format of Universal Dependencies.
 #pragma once
 
-#include <algorithm>
 #include <charconv>
 #include <cstddef>
 #include <cstdint>

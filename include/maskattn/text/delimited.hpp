@@ -23,9 +23,7 @@ using Cells = std::vector<std::string>;
 
 inline constexpr std::string_view usual_delimiters = "\t,;|";
 
-inline bool is_blank_without_tabs(std::string_view line) {
-  return is_blank(line) && line.find('\t') == std::string_view::npos;
-}
+inline bool is_blank_row(std::string_view line) { return is_blank(line) && line.find('\t') == std::string_view::npos; }
 
 /// A `LineReader` whose next lines can be looked at.
 class PeekedLines {
@@ -37,7 +35,7 @@ class PeekedLines {
     while (ahead_.empty()) {
       std::optional<std::string> line = reader_.next();
       if (!line) return ahead_;
-      if (!is_blank_without_tabs(*line)) ahead_.push_back(std::move(*line));
+      if (!is_blank_row(*line)) ahead_.push_back(std::move(*line));
     }
     for (std::size_t bytes = 0; ahead_.size() < 100 && bytes < 1'000'000 && reader_.ready();) {
       bytes += ahead_.emplace_back(*reader_.next()).size();

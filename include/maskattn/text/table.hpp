@@ -110,8 +110,7 @@ class TableReader {
     while (!line_ && (wait || lines_.ready())) {
       line_ = lines_.next();
       if (!line_) break;
-      if (format_ == TableFormat::jsonl ? is_blank(*line_) : width_ != 1 && detail::is_blank_without_tabs(*line_))
-        line_.reset();
+      if (format_ == TableFormat::jsonl ? is_blank(*line_) : width_ != 1 && detail::is_blank_row(*line_)) line_.reset();
     }
     return line_.has_value();
   }

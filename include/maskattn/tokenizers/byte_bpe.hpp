@@ -26,9 +26,8 @@ inline CharacterKind kind_of_character(char32_t c) {
   return CharacterKind::other;
 }
 
-/// GPT-2's pre-tokenisation: the size in bytes of the first span within which pairs may merge. That is an English
-/// contraction, or a run of one kind of character after at most one space. White space leaves its last character to
-/// what follows.
+/// GPT-2's pre-tokenisation: the bytes of the first span within which pairs may merge. That is an English contraction,
+/// or a run of one kind of character after at most one space. White space leaves its last character to the next span.
 inline std::size_t first_pretoken_size(std::string_view text) {
   for (const std::string_view contraction : {"'s", "'t", "'re", "'ve", "'m", "'ll", "'d"}) {
     if (text.starts_with(contraction)) return contraction.size();

@@ -84,8 +84,7 @@ class Vocabulary {
     const std::string text = decode({&id, 1});
     const std::string piece = model_->piece(id);
     if (text.empty()) return piece.starts_with(symbol_mark) ? symbol(id) : piece;
-    return family() == Subwords::bart ? detail::replace_all(text, " ", "\xE2\x96\x81")
-                                      : piece;  // BART's pieces are bytes
+    return family() == Subwords::bart ? detail::replace_all(text, " ", "\xE2\x96\x81") : piece;  // byte-level pieces
   }
 
   int size() const { return model_->facts.size; }

@@ -46,8 +46,7 @@ MASKATTN_INLINE void load(Rows<float> from) {
 
 /// Stores a tile register, then zeroes it.
 template <int From>
-MASKATTN_INLINE void store_and_zero(float* to,
-                                    Index stride) {  // NOLINT(readability-non-const-parameter): it is written to
+MASKATTN_INLINE void store_and_zero(float* to, Index stride) {  // NOLINT(readability-non-const-parameter)
   asm volatile("tilestored {%%tmm%c2, (%0,%1,4)|[%0+%1*4], tmm%c2}\n\ttilezero {%%|}tmm%c2" ::"r"(to), "r"(stride),
                "n"(From)
                : "memory");
@@ -78,41 +77,38 @@ struct Amx : Bf16 {
       if (row == 0 || rows < tile_rows) amx::shape(rows);
       for (Index col = 0; col < c.cols; col += tile_rows) {
         const MatrixView<float> part = c.block(row, col, rows, std::min<Index>(tile_rows, c.cols - col));
-        microkernel(part, a.block(row, 0, rows, a.cols),
-                    b.from(0, col / panel_width<float> * panel_stride + col % panel_width<float>),
-                    start.from(row, col));
+        kernel(part, a.block(row, 0, rows, a.cols),
+               b.from(0, col / panel_width<float> * panel_stride + col % panel_width<float>), start.from(row, col));
       }
     }
     amx::release();
   }
 
  private:
-  /// Computes a block of c of up to 32 x 32.
-  static MASKATTN_INLINE void microkernel(MatrixView<float> c, MatrixView<const float> a, Rows<float> b,
-                                          Rows<float> start) {
+  /// The microkernel, for a block of c of up to 32 x 32. It is `tall` or `wide` if that side needs two tiles.
+  static MASKATTN_INLINE void kernel(MatrixView<float> c, MatrixView<const float> a, Rows<float> b, Rows<float> start) {
     using amx::side;
-    const bool two_tile_rows = c.rows > side;
-    const bool two_tile_cols = c.cols > side;
+    const bool tall = c.rows > side;
+    const bool wide = c.cols > side;
     for (Index i = 0; i < c.rows; ++i) {
       __builtin_prefetch(c.row(i), 1);
       __builtin_prefetch(c.row(i) + c.cols - 1, 1);
     }
 
     const Index whole = a.cols / side * side;
-    for (Index k = 0; k < whole; k += side) step({a.data + k, a.row_stride}, b.from(k), two_tile_rows, two_tile_cols);
+    for (Index k = 0; k < whole; k += side) step({a.data + k, a.row_stride}, b.from(k), tall, wide);
     if (const Index rest = a.cols - whole; rest > 0) {  // Tiles are loaded whole, so the tail is padded with zeros.
       alignas(64) std::array<float, 2 * side * side> left;
       alignas(64) std::array<float, 2 * side * side> right{};
       step(copy_rows(left.data(), side, a.block(0, whole, c.rows, rest)),
-           copy_rows<float>(right.data(), 2 * side, {b.from(whole).data, rest, c.cols, b.stride}), two_tile_rows,
-           two_tile_cols);
+           copy_rows<float>(right.data(), 2 * side, {b.from(whole).data, rest, c.cols, b.stride}), tall, wide);
     }
 
     alignas(64) std::array<std::array<float, 2 * side>, 2 * side> sums;
     amx::store_and_zero<amx::sums>(sums[0].data(), 2 * side);
-    if (two_tile_cols) amx::store_and_zero<amx::sums + 1>(&sums[0][side], 2 * side);
-    if (two_tile_rows) amx::store_and_zero<amx::sums + 2>(sums[side].data(), 2 * side);
-    if (two_tile_rows && two_tile_cols) amx::store_and_zero<amx::sums + 3>(&sums[side][side], 2 * side);
+    if (wide) amx::store_and_zero<amx::sums + 1>(&sums[0][side], 2 * side);
+    if (tall) amx::store_and_zero<amx::sums + 2>(sums[side].data(), 2 * side);
+    if (tall && wide) amx::store_and_zero<amx::sums + 3>(&sums[side][side], 2 * side);
     for (Index i = 0; i < c.rows; ++i) {
       for (Index j = 0; j < c.cols; j += side) {
         const L sum = L::load(&sums[i][j]);
@@ -123,18 +119,18 @@ struct Amx : Bf16 {
   }
 
   /// One step of 16 cells along the inner dimension.
-  static MASKATTN_INLINE void step(Rows<float> a, Rows<float> b, bool two_tile_rows, bool two_tile_cols) {
+  static MASKATTN_INLINE void step(Rows<float> a, Rows<float> b, bool tall, bool wide) {
     amx::load<amx::left>(a);
     amx::load<amx::right>(b);
     amx::add_products<0, 0>();
-    if (two_tile_cols) {
+    if (wide) {
       amx::load<amx::right + 1>(b.from(0, amx::side));
       amx::add_products<0, 1>();
     }
-    if (two_tile_rows) {
+    if (tall) {
       amx::load<amx::left + 1>(a.from(amx::side));
       amx::add_products<1, 0>();
-      if (two_tile_cols) amx::add_products<1, 1>();
+      if (wide) amx::add_products<1, 1>();
     }
   }
 };

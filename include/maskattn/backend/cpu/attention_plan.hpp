@@ -17,8 +17,7 @@ struct SharedGradient {
 };
 
 /// Tasks form a grid of sequence ranges, key-head ranges and n position ranges. In round r, task i of the last axis
-/// takes query range i and key range (i + r) mod n, as in ring attention. So within a round no two tasks share a row of
-/// q, k or v.
+/// takes query range i and key range (i + r) mod n. So within a round no two tasks share a row of q, k or v.
 ///
 /// Where tasks would share an element of a mask's gradient, each adds to a copy, and the copies are summed in order.
 /// All of this depends on the shapes alone, never on the number of threads.

@@ -41,10 +41,9 @@ struct Bf16 {
   /// Packs two rows of `count` columns into cells by interleaving them. `second` is null for an odd last row.
   static void encode_across(float* cells, const float* first, const float* second, Index count) {
     static constexpr auto interleave = [] {
-      std::array<std::uint16_t, 2 * L::width> indices{};
-      for (std::size_t i = 0; i < indices.size(); ++i)
-        indices[i] = static_cast<std::uint16_t>(i / 2 + i % 2 * L::width);
-      return indices;
+      std::array<std::uint16_t, 2 * L::width> order{};
+      for (std::size_t i = 0; i < order.size(); ++i) order[i] = static_cast<std::uint16_t>(i / 2 + i % 2 * L::width);
+      return order;
     }();
     for (Index col = 0; col < count; col += L::width) {
       const L both =

@@ -203,9 +203,8 @@ struct Lanes {
   /// Exactly zero at minus infinity, which is how a softmax hides a key.
   friend MASKATTN_INLINE L exp(L a) {
     if constexpr (single) {
-      // Range reduction: exp(a) = 2^n exp(r), with an integer n and |r| <= ln(2) / 2. Adding `magic` rounds to an
-      // integer and leaves n + 127 in the low bits. At the two limits those bits are the exponents of zero and
-      // infinity.
+      // Range reduction: exp(a) = 2^n exp(r), with an integer n and |r| <= ln(2) / 2. Adding `magic` rounds to n and
+      // leaves n + 127 in the low bits. At the two limits that is the exponent of zero or of infinity.
       const L x = of(packets::pmin(packets::pmax(a.packet, L(-88).packet), L(89).packet));  // keeps a NaN
       const L magic(0x1.8p23F + 127);
       const L rounded = mul_add(x, L(std::numbers::log2e_v<S>), magic);

@@ -1,7 +1,6 @@
 // The online softmax's state for one tile of queries, carried from one tile of keys to the next.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstdint>
 

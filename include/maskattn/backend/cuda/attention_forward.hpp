@@ -55,8 +55,7 @@ struct OnlineSoftmax {
   MASKATTN_DEVICE float shift(int half) const { return finite_shift(FastLane(peak[half])).number; }
 };
 
-/// A block for each tile of queries, head and chunk of v's columns. Loading v overlaps q k', and loading k overlaps p
-/// v.
+/// A block for each tile of queries, head and chunk of v's columns. Each product overlaps the other's loads.
 template <class T, class M>
 struct ForwardKernel {
   struct Shared {

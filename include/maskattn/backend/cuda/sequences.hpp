@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 
 #include "maskattn/backend/cuda/memory.hpp"
 #include "maskattn/backend/cuda/threads.hpp"
