@@ -92,7 +92,7 @@ TEST_CASE("packed examples come back whole, and train to the bits of plain ones"
   const auto pack = [](const std::vector<Example>& all) {
     const auto encode = [&](detail::CorpusEncoder::Sink sink) {
       for (Example each : all) sink(std::move(each));
-      return detail::Mishaps();
+      return detail::CorpusProblems();
     };
     return detail::encode_in_memory(encode).examples;
   };

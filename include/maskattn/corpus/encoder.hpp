@@ -15,7 +15,7 @@
 namespace maskattn::detail {
 
 /// Counts the pairs of a corpus that were cut, left out or have unknown characters, and remembers the first of each.
-class Mishaps {
+class CorpusProblems {
  public:
   enum Kind { cut, empty, too_long, unknown_label, unknown_characters, kinds };
 
@@ -105,7 +105,8 @@ class CorpusEncoder {
       targets[i] = codec_.parses() ? codec_.target(text.target_trees.trees[i]) : codec_.target(text.targets[i]);
     });
     for (std::size_t i = 0; i < sources.size(); ++i) {
-      if (!admit(sources[i], targets[i], [&](Mishaps::Kind kind, TextSide side) { mishaps.note(kind, text, i, side); }))
+      if (!admit(sources[i], targets[i],
+                 [&](CorpusProblems::Kind kind, TextSide side) { problems.note(kind, text, i, side); }))
         continue;
       sink({std::move(sources[i].tokens), std::move(*targets[i]), std::move(sources[i].tree)});
     }
@@ -117,7 +118,7 @@ class CorpusEncoder {
     std::vector<Tokens> lines(text.sources.size());
     for_each_(std::ssize(lines), [&](Index i) { lines[i] = codec_.vocabulary().encode(text.sources[i]); });
     for (std::size_t i = 0; i < lines.size(); ++i) {
-      if (!codec_.is_spelled(lines[i])) mishaps.note(Mishaps::unknown_characters, text, i, TextSide::source);
+      if (!codec_.is_spelled(lines[i])) problems.note(CorpusProblems::unknown_characters, text, i, TextSide::source);
       pending_.insert(pending_.end(), lines[i].begin(), lines[i].end());
       if (!lines[i].empty()) pending_.push_back(token::end);
     }
@@ -127,25 +128,25 @@ class CorpusEncoder {
   /// Emits the last, shorter block of a language model's text.
   void finish(Sink sink) { emit_blocks(std::ssize(pending_), sink); }
 
-  Mishaps mishaps;
+  CorpusProblems problems;
 
  private:
   bool admit(const TextCodec::Source& source, const std::optional<Tokens>& target, const auto& note) const {
     const bool needs_both = purpose_ == Purpose::training || codec_.objective() == Objective::cmlm;
     if (needs_both && (source.tokens.empty() || (target && target->empty()))) {
-      note(Mishaps::empty, source.tokens.empty() ? TextSide::source : TextSide::target);
+      note(CorpusProblems::empty, source.tokens.empty() ? TextSide::source : TextSide::target);
     } else if (!target) {
-      note(Mishaps::unknown_label, TextSide::target);
+      note(CorpusProblems::unknown_label, TextSide::target);
     } else if (std::ssize(source.tokens) > codec_.longest_source(std::ssize(*target))) {
-      note(Mishaps::too_long, TextSide::source);
+      note(CorpusProblems::too_long, TextSide::source);
     } else if (std::ssize(*target) >= codec_.max_positions()) {
-      note(Mishaps::too_long, TextSide::target);
+      note(CorpusProblems::too_long, TextSide::target);
     } else {
-      if (source.dropped > 0) note(Mishaps::cut, TextSide::source);
+      if (source.dropped > 0) note(CorpusProblems::cut, TextSide::source);
       if (!codec_.is_spelled(*target)) {
-        note(Mishaps::unknown_characters, TextSide::target);
+        note(CorpusProblems::unknown_characters, TextSide::target);
       } else if (purpose_ == Purpose::training && !codec_.is_spelled(source.tokens)) {
-        note(Mishaps::unknown_characters, TextSide::source);
+        note(CorpusProblems::unknown_characters, TextSide::source);
       }
       return true;
     }
@@ -179,8 +180,8 @@ inline std::vector<Example> encode_for_scoring(const ParallelText& text, const T
     encoder.add_pairs(text, keep);
   }
   encoder.finish(keep);
-  encoder.mishaps.require_none_left_out(text, codec);
-  encoder.mishaps.report(text, codec, warn);
+  encoder.problems.require_none_left_out(text, codec);
+  encoder.problems.report(text, codec, warn);
   require(!is_text || !examples.empty(), text.source_name, ": has no text");
   return examples;
 }

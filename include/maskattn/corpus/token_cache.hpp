@@ -20,22 +20,22 @@ inline constexpr int token_cache_version = 2;
 struct EncodedCorpus {
   PackedExamples examples{};
   std::string fingerprint{};
-  Mishaps mishaps{};
+  CorpusProblems problems{};
 };
 
 /// Passes each example of a corpus to the sink, and returns the counts of the pairs that were cut or left out.
-using Encode = FunctionRef<Mishaps(CorpusEncoder::Sink)>;
+using Encode = FunctionRef<CorpusProblems(CorpusEncoder::Sink)>;
 
 inline EncodedCorpus encode_in_memory(Encode encode) {
   ExamplePacker packer;
   Fingerprint fingerprint;
-  const Mishaps mishaps = encode([&](Example&& example) {
+  const CorpusProblems problems = encode([&](Example&& example) {
     fingerprint.add(example);
     packer.add(example);
   });
   return {{Held<std::uint8_t>::of(std::move(packer.records)), Held<std::int32_t>::of(std::move(packer.sizes))},
           fingerprint.text(),
-          mishaps};
+          problems};
 }
 
 /// Streams the records to the file, after space reserved for the header, which is written last.
@@ -54,7 +54,7 @@ inline void encode_to_file(const std::filesystem::path& path, Encode encode) {
 
     ExamplePacker packer;
     Fingerprint fingerprint;
-    const Mishaps mishaps = encode([&](Example&& example) {
+    const CorpusProblems problems = encode([&](Example&& example) {
       fingerprint.add(example);
       packer.add(example);
       bytes += put(packer.records);
@@ -63,9 +63,9 @@ inline void encode_to_file(const std::filesystem::path& path, Encode encode) {
     bytes += put(std::string((8 - bytes % 8) % 8, '\0'));  // pads to a multiple of 8
     const std::uint64_t end = bytes + put(packer.sizes);
     Json tallies;
-    for (const auto& [count, side, line] : mishaps.tallies) tallies.push_back({count, side == TextSide::target, line});
+    for (const auto& [count, side, line] : problems.tallies) tallies.push_back({count, side == TextSide::target, line});
     const std::string json =
-        Json{{metadata_key, {{"fingerprint", fingerprint.text()}, {"mishaps", tallies.dump()}}},
+        Json{{metadata_key, {{"fingerprint", fingerprint.text()}, {"problems", tallies.dump()}}},
              {"records", {{"dtype", "U8"}, {"shape", {bytes}}, {"data_offsets", {0, bytes}}}},
              {"sizes", {{"dtype", "I32"}, {"shape", {packer.sizes.size() / 3, 3}}, {"data_offsets", {bytes, end}}}}}
             .dump();
@@ -82,11 +82,11 @@ class TokenFile : SafetensorsReader {
       const TokenFile file(path);
       EncodedCorpus corpus{{file.numbers<std::uint8_t>("records"), file.numbers<std::int32_t>("sizes")},
                            file.metadata().at("fingerprint")};
-      const Json tallies = Json::parse(file.metadata().at("mishaps"));
-      for (int kind = 0; kind < Mishaps::kinds; ++kind) {
+      const Json tallies = Json::parse(file.metadata().at("problems"));
+      for (int kind = 0; kind < CorpusProblems::kinds; ++kind) {
         const Json& tally = tallies.at(kind);
-        corpus.mishaps.tallies[kind] = {tally.at(0), tally.at(1).get<bool>() ? TextSide::target : TextSide::source,
-                                        tally.at(2)};
+        corpus.problems.tallies[kind] = {tally.at(0), tally.at(1).get<bool>() ? TextSide::target : TextSide::source,
+                                         tally.at(2)};
       }
       return corpus;
     } catch (const std::exception&) {

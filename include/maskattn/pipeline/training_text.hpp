@@ -135,10 +135,10 @@ class TrainingText {
       });
       encoder.finish(sink);
       require(key.text() == key_, names_.name(), ": changed while it was being read");
-      return encoder.mishaps;
+      return encoder.problems;
     };
     EncodedCorpus corpus = cache_.empty() ? encode_in_memory(encode) : through_cache(key_of(words, recipe), encode);
-    corpus.mishaps.report(names_, codec, note_);
+    corpus.problems.report(names_, codec, note_);
     require(corpus.examples.size() > 0 || recipe.objective != Objective::lm, names_.source_name, ": has no text");
     require(corpus.examples.size() > 0, names_.name(), ": none of the ", pairs_, " pairs can be used");
     return corpus;
