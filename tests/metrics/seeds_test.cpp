@@ -32,7 +32,7 @@ SegmentStatistics run_at(double level, double noise = 0, const Rng& rng = Rng(),
 TEST_CASE("Student's margins are those of the tables") {
   for (const auto& [degrees, margin] :
        {std::pair{1, 12.7062}, {2, 4.3027}, {3, 3.1824}, {4, 2.7764}, {9, 2.2622}, {1000, 1.9623}}) {
-    CHECK(detail::student_margin(degrees) == Approx(margin).epsilon(3e-5));
+    CHECK(detail::t_critical(degrees) == Approx(margin).epsilon(3e-5));
   }
 }
 
