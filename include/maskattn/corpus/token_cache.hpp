@@ -7,7 +7,6 @@
 #include <ostream>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "maskattn/corpus/encoder.hpp"
 #include "maskattn/files/safetensors.hpp"
@@ -15,31 +14,31 @@
 
 namespace maskattn::detail {
 
-/// Part of every file's key. It must rise with any change to the file, or to how text becomes examples.
-inline constexpr int token_cache_version = 1;
+/// Part of every cache key. Raise it with any change to the file format, or to how text becomes examples.
+inline constexpr int token_cache_version = 2;
 
 struct EncodedCorpus {
   PackedExamples examples{};
   std::string fingerprint{};
-  Mishaps mishaps{};
+  CorpusProblems problems{};
 };
 
-/// Passes a corpus's examples to its argument, and returns what happened on the way.
-using Encode = FunctionRef<Mishaps(CorpusEncoder::Sink)>;
+/// Passes each example of a corpus to the sink, and returns the counts of the pairs that were cut or left out.
+using Encode = FunctionRef<CorpusProblems(CorpusEncoder::Sink)>;
 
 inline EncodedCorpus encode_in_memory(Encode encode) {
   ExamplePacker packer;
   Fingerprint fingerprint;
-  const Mishaps mishaps = encode([&](Example&& example) {
+  const CorpusProblems problems = encode([&](Example&& example) {
     fingerprint.add(example);
     packer.add(example);
   });
   return {{Held<std::uint8_t>::of(std::move(packer.records)), Held<std::int32_t>::of(std::move(packer.sizes))},
           fingerprint.text(),
-          mishaps};
+          problems};
 }
 
-/// The records go to the file as they come, after room for a header that is written last.
+/// Streams the records to the file, after space reserved for the header, which is written last.
 inline void encode_to_file(const std::filesystem::path& path, Encode encode) {
   create_folder(path.parent_path());
   write_atomically(path, [&](std::ostream& out) {
@@ -55,16 +54,18 @@ inline void encode_to_file(const std::filesystem::path& path, Encode encode) {
 
     ExamplePacker packer;
     Fingerprint fingerprint;
-    const Mishaps mishaps = encode([&](Example&& example) {
+    const CorpusProblems problems = encode([&](Example&& example) {
       fingerprint.add(example);
       packer.add(example);
       bytes += put(packer.records);
       packer.records.clear();
     });
-    bytes += put(std::string(-bytes % 8, '\0'));  // aligns what follows
+    bytes += put(std::string((8 - bytes % 8) % 8, '\0'));  // pads to a multiple of 8
     const std::uint64_t end = bytes + put(packer.sizes);
+    Json tallies;
+    for (const auto& [count, side, line] : problems.tallies) tallies.push_back({count, side == TextSide::target, line});
     const std::string json =
-        Json{{metadata_key, {{"fingerprint", fingerprint.text()}, {"mishaps", Json(mishaps.table).dump()}}},
+        Json{{metadata_key, {{"fingerprint", fingerprint.text()}, {"problems", tallies.dump()}}},
              {"records", {{"dtype", "U8"}, {"shape", {bytes}}, {"data_offsets", {0, bytes}}}},
              {"sizes", {{"dtype", "I32"}, {"shape", {packer.sizes.size() / 3, 3}}, {"data_offsets", {bytes, end}}}}}
             .dump();
@@ -79,9 +80,15 @@ class TokenFile : SafetensorsReader {
   static std::optional<EncodedCorpus> open(const std::filesystem::path& path) {
     try {
       const TokenFile file(path);
-      return EncodedCorpus{{file.numbers<std::uint8_t>("records"), file.numbers<std::int32_t>("sizes")},
-                           file.metadata().at("fingerprint"),
-                           {Json::parse(file.metadata().at("mishaps"))}};
+      EncodedCorpus corpus{{file.numbers<std::uint8_t>("records"), file.numbers<std::int32_t>("sizes")},
+                           file.metadata().at("fingerprint")};
+      const Json tallies = Json::parse(file.metadata().at("problems"));
+      for (int kind = 0; kind < CorpusProblems::kinds; ++kind) {
+        const Json& tally = tallies.at(kind);
+        corpus.problems.tallies[kind] = {tally.at(0), tally.at(1).get<bool>() ? TextSide::target : TextSide::source,
+                                         tally.at(2)};
+      }
+      return corpus;
     } catch (const std::exception&) {
       return std::nullopt;
     }
