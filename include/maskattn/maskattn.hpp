@@ -2,9 +2,10 @@
 #pragma once
 
 #include "maskattn/autodiff/check_gradients.hpp"
-#include "maskattn/backend/build_info.hpp"
-#include "maskattn/backend/cpu/cpu.hpp"
-#include "maskattn/backend/cpu/eigen.hpp"
 #include "maskattn/backend/cpu/reference.hpp"
+#include "maskattn/compiled/models.hpp"
 #include "maskattn/generic.hpp"
+#include "maskattn/layers.hpp"
 #include "maskattn/layers/check_mask.hpp"
+
+MASKATTN_INSTANTIATE(MASKATTN_MODELS, Cpu<float>)

@@ -1,6 +1,7 @@
 // The core, with text, trees, metrics, model folders, training runs and pictures. It needs the target `maskattn::io`.
 #pragma once
 
+#include "maskattn/compiled/pipeline.hpp"
 #include "maskattn/inspect/inspect.hpp"
 #include "maskattn/inspect/json.hpp"
 #include "maskattn/inspect/page.hpp"
@@ -9,6 +10,10 @@
 #include "maskattn/metrics/brackets.hpp"
 #include "maskattn/metrics/chrf.hpp"
 #include "maskattn/metrics/rouge.hpp"
+#include "maskattn/model.hpp"
 #include "maskattn/pipeline/experiment.hpp"
 #include "maskattn/pipeline/run.hpp"
+#include "maskattn/pipeline/training_log.hpp"
 #include "maskattn/pipeline/translator.hpp"
+
+MASKATTN_INSTANTIATE(MASKATTN_PIPELINE, Cpu<float>)

@@ -1,4 +1,5 @@
-// How the calling file is compiled: the library's version, instruction set, threads, compiler and components.
+// How the calling file is compiled: the library's version, instruction set, threads, compiler, optimisation and
+// components.
 #pragma once
 
 #include <ostream>
@@ -17,13 +18,16 @@ struct BuildInfo {
   std::string_view threading;   ///< oneTBB or none.
   std::string_view compiler;    ///< Such as "GCC 12.2.0".
   std::string_view components;  ///< "core", and each CMake component that the file links, separated by spaces.
+  bool optimised = false;       ///< Whether the compiler optimises the file.
 
   /// One fact on each line, and no line end after the last.
   friend std::ostream& operator<<(std::ostream& out, const BuildInfo& info) {
     out << "maskattn " << info.version << "\nsimd: " << info.simd;
     if (info.simd == "baseline") out << " (built without vector flags; -march=native or similar is much faster)";
-    return out << "\nthreading: " << info.threading << "\ncompiler: " << info.compiler
-               << "\ncomponents: " << info.components;
+    out << "\nthreading: " << info.threading << "\ncompiler: " << info.compiler << "\noptimisation: ";
+    out << (info.optimised ? "on"
+                           : "off (kernels compiled here are hundreds of times slower; use -O2 or a Release build)");
+    return out << "\ncomponents: " << info.components;
   }
 };
 
@@ -41,6 +45,9 @@ consteval BuildInfo build_info() {
   BuildInfo info{detail::library_version, MASKATTN_QUOTE(MASKATTN_SIMD), "oneTBB", "unknown", ""};
 #if defined(MASKATTN_NO_TBB)
   info.threading = "none";
+#endif
+#if defined(__OPTIMIZE__)
+  info.optimised = true;
 #endif
 #if defined(__clang__)
   info.compiler = "Clang " MASKATTN_QUOTE(__clang_major__.__clang_minor__.__clang_patchlevel__);
@@ -70,6 +77,9 @@ consteval BuildInfo build_info() {
 #endif
 #if defined(MASKATTN_HAS_NCCL)
       " nccl"
+#endif
+#if defined(MASKATTN_COMPILED)
+      " compiled"
 #endif
       ;
   return info;

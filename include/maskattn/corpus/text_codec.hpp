@@ -11,60 +11,13 @@
 #include <utility>
 #include <vector>
 
+#include "maskattn/corpus/query.hpp"
 #include "maskattn/decode/options.hpp"
 #include "maskattn/decode/tree_grammar.hpp"
-#include "maskattn/layers/config.hpp"
-#include "maskattn/layers/names.hpp"
 #include "maskattn/models/objective.hpp"
 #include "maskattn/tokenizers/vocabulary.hpp"
 
-namespace maskattn {
-
-/// `describe` says what each member means.
-struct TextOptions {
-  Index max_source_length = 0;
-  Index context = 0;
-  bool tags = true;
-  bool tree_neighbours = false;
-  std::string source_prefix{};
-
-  static void describe(auto& self, auto&& visit) {
-    visit(self.max_source_length,
-          Setting{"max_source_length", "longer sources are cut to this many tokens, with a warning; 0 is no limit"});
-    visit(self.context, Setting{"context", "tokens in a block of a language model's text; 0 is 128 or max_positions"});
-    visit(self.tags, Setting{"tags", "a parser learns each word's tag, rather than XX"});
-    visit(self.tree_neighbours,
-          Setting{"tree_neighbours", "tree masks measure from the nearest of a word and its two neighbours"});
-    visit(self.source_prefix, Setting{"source_prefix", "goes before every source, such as T5's \"summarize:\""});
-  }
-
-  void check(const ModelConfig& model) const {
-    detail::check_ranges(*this);
-    detail::require(context <= model.max_positions || model.positions == Positions::none, "setting context is ",
-                    context, ", which is above the model's max_positions, ", model.max_positions);
-  }
-};
-
-/// One sentence to translate, summarise, parse or continue.
-struct Query {
-  std::string text{};
-  std::string prefix{};               ///< The output starts with it.
-  std::vector<std::string> terms{};   ///< The output holds each of them, or is flagged.
-  DependencyTree tree{};              ///< If it has words, they take the place of the text.
-  std::optional<std::uint64_t> id{};  ///< What its samples depend on. By default, its place among the queries.
-};
-
-struct Translation {
-  std::string text{};  ///< A parser's is a tree. A language model's starts with the query's text.
-  Hypothesis hypothesis{};
-  Index dropped_tokens = 0;  ///< Cut from the end of a long source, or from the start of a long prompt.
-  std::vector<std::string> missing_terms{};
-};
-
-namespace detail {
-
-/// `Translator::translate_n_best`, whatever the model.
-using Translate = std::function<std::vector<std::vector<Translation>>(std::span<const Query>)>;
+namespace maskattn::detail {
 
 inline std::vector<Query> queries_of(const ParallelText& text) {
   std::vector<Query> queries(text.sources.size());
@@ -75,8 +28,6 @@ inline std::vector<Query> queries_of(const ParallelText& text) {
 
 /// The distances in a tree take memory for each two of its words.
 inline constexpr std::size_t max_tree_words = 8192;
-
-inline bool needs_trees(const ModelConfig& config) { return mentions(split_names(config.stack), "tree"); }
 
 /// Only a parser's vocabulary has symbols.
 inline bool is_for_trees(const Vocabulary& vocabulary) { return !vocabulary.symbols().empty(); }
@@ -102,12 +53,13 @@ class TextCodec {
     Index dropped = 0;
   };
 
-  TextCodec(const Vocabulary& vocabulary, const TextOptions& options, const ModelConfig& config, Objective objective)
+  TextCodec(const Vocabulary& vocabulary, const TextOptions& options, const ModelConfig& config, Objective objective,
+            bool needs_trees)
       : vocabulary_(vocabulary),
         options_(options),
         objective_(objective),
         max_positions_(config.max_positions),
-        needs_trees_(needs_trees(config)) {
+        needs_trees_(needs_trees) {
     options.check(config);
     std::vector<TreeGrammar::Bracket> brackets;
     Tokens leaves;
@@ -124,6 +76,7 @@ class TextCodec {
   const Vocabulary& vocabulary() const { return vocabulary_; }
   Objective objective() const { return objective_; }
   bool is_spelled(const Tokens& tokens) const { return std::ranges::count(tokens, vocabulary_.unknown()) == 0; }
+  bool needs_trees() const { return needs_trees_; }
   bool parses() const { return grammar_.has_value(); }
   Index max_positions() const { return max_positions_; }
   Index context() const { return options_.context > 0 ? options_.context : std::min<Index>(128, max_positions_); }
@@ -174,8 +127,8 @@ class TextCodec {
     Request made{
         .source = std::move(from.tokens), .prefix = target(query.prefix), .tree = std::move(from.tree), .id = query.id};
     // Of a prefix that fills the output the model reads what fits, and `text` restores the rest.
-    const Index room = max_positions_ - 1 - (continues ? std::ssize(made.source) : 0);
-    made.prefix.resize(std::min(std::ssize(made.prefix), room));
+    const Index available = max_positions_ - 1 - (continues ? std::ssize(made.source) : 0);
+    made.prefix.resize(std::min(std::ssize(made.prefix), available));
     for (const std::string& term : query.terms) {
       if (Tokens tokens = encode_term(term); is_spelled(tokens)) made.terms.push_back(std::move(tokens));
     }
@@ -278,5 +231,4 @@ class TextCodec {
   std::optional<TreeGrammar> grammar_;
 };
 
-}  // namespace detail
-}  // namespace maskattn
+}  // namespace maskattn::detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -53,18 +54,22 @@ class SublayerTable {
  protected:
   /// The known name that a plain one means, and the number that stands for its ":N", if it has one.
   std::pair<std::string, Index> find(const std::string& name) const {
-    if (infos_.contains(name) && !name.ends_with(":n")) return {name, 0};
-    const std::size_t digits = name.rfind(':') + 1;
-    const std::string family = name.substr(0, digits) + 'n';
-    const auto number = detail::whole_number(name.substr(digits));
-    if (digits > 0 && infos_.contains(family) && number) return {family, *number};
-
+    if (const auto found = look_up(name)) return *found;
     detail::Names known;
     for (const auto& entry : infos_) known.push_back(entry.first);
     detail::fail("stack: there is no sublayer '", name, "'; the known ones are ", detail::join_names(known));
   }
 
  private:
+  std::optional<std::pair<std::string, Index>> look_up(const std::string& name) const {
+    if (infos_.contains(name) && !name.ends_with(":n")) return {{name, 0}};
+    const std::size_t digits = name.rfind(':') + 1;
+    const std::string family = name.substr(0, digits) + 'n';
+    const auto number = detail::whole_number(name.substr(digits));
+    if (digits > 0 && infos_.contains(family) && number) return {{family, *number}};
+    return std::nullopt;
+  }
+
   detail::SublayerInfo info_of(const std::string& name) const {
     const auto choice = detail::DepthChoice::parse(name);
     if (!choice) return infos_.at(find(name).first);
@@ -75,12 +80,15 @@ class SublayerTable {
 
   std::string in_decoder(const std::string& name) const {
     if (detail::is_grafted(name)) return '+' + in_decoder(detail::ungrafted(name));
-    const SublayerNeeds wanted = info_of(name).needs;
-    if (!wanted.tree && !wanted.whole_sentence) return name;
-    const auto choice = detail::DepthChoice::parse(name);
-    if (!choice) return std::string(wanted.in_decoder);
-    const detail::DepthChoice causal{in_decoder(choice->lower), choice->count, in_decoder(choice->upper)};
-    return causal.lower == causal.upper ? causal.lower : causal.text();
+    if (const auto choice = detail::DepthChoice::parse(name)) {
+      const detail::DepthChoice causal{in_decoder(choice->lower), choice->count, in_decoder(choice->upper)};
+      const bool changed = causal.lower != choice->lower || causal.upper != choice->upper;
+      return changed && causal.lower == causal.upper ? causal.lower : causal.text();
+    }
+    const auto known = look_up(name);
+    if (!known) return name;  // to be judged by the model, which may know more sublayers
+    const SublayerNeeds& wanted = infos_.at(known->first).needs;
+    return wanted.tree || wanted.whole_sentence ? std::string(wanted.in_decoder) : name;
   }
 
   std::map<std::string, detail::SublayerInfo> infos_;

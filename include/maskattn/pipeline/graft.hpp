@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "maskattn/layers/config.hpp"
-#include "maskattn/layers/names.hpp"
+#include "maskattn/layers/sublayer_table.hpp"
 
 namespace maskattn::detail {
 
@@ -50,10 +50,10 @@ inline std::string with_grafts(const std::string& wanted, const std::string& sav
 }
 
 /// The decoder's list that follows from an encoder's, with the kind of cross-attention that a saved decoder has.
-inline std::string decoder_following(const std::string& stack, const std::string& saved) {
+inline std::string decoder_following(const std::string& stack, const std::string& saved, const SublayerTable& known) {
   const Names old = split_names(saved);
   const auto own = std::ranges::find_if(old, [](const auto& name) { return !is_grafted(name) && has_cross({name}); });
-  return own == old.end() ? "" : replace_cross(decoder_names(stack, ""), *own);
+  return own == old.end() ? "" : replace_cross(known.decoder_names(stack, ""), *own);
 }
 
 /// A decoder's list, with its cross-attention moved forward if only then it holds the saved one. That happens when the

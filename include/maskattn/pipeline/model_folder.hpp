@@ -11,7 +11,6 @@
 #include <utility>
 #include <vector>
 
-#include "maskattn/autodiff/parameter.hpp"
 #include "maskattn/files/folder_writer.hpp"
 #include "maskattn/models/objective.hpp"
 #include "maskattn/pretrained/stored_weights.hpp"
@@ -75,13 +74,12 @@ class ModelFolder {
     return json;
   }
 
-  /// `values` are what to store for each of the parameters. This folder is one that a `FolderWriter` stages.
-  template <Backend B>
-  void write(const Settings& settings, const Vocabulary& words, const Parameters<B>& parameters,
-             std::span<const Tensor<B>> values) const {
+  /// This folder is one that a `FolderWriter` stages.
+  void write(const Settings& settings, const Vocabulary& words,
+             FunctionRef<void(SafetensorsWriter&)> add_weights) const {
     SafetensorsWriter file;
     file.set_metadata(vocabulary_key, words.fingerprint());
-    for (std::size_t i = 0; i < parameters.size(); ++i) add_tensor(file, parameters[i].name(), values[i]);
+    add_weights(file);
     Json json{{"format_version", format_version}, {"kind", kinds.at(static_cast<std::size_t>(settings.kind))}};
     json.update(settings.others);
     if (words.family()) json["subwords"] = setting_to_json(*words.family());

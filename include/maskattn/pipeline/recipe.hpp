@@ -7,9 +7,11 @@
 #include <string_view>
 #include <utility>
 
-#include "maskattn/corpus/text_codec.hpp"
+#include "maskattn/corpus/query.hpp"
 #include "maskattn/decode/options.hpp"
+#include "maskattn/layers/registry.hpp"
 #include "maskattn/models/presets.hpp"
+#include "maskattn/tokenizers/tokenizer.hpp"
 #include "maskattn/train/config.hpp"
 
 namespace maskattn {
@@ -46,9 +48,14 @@ struct Recipe {
   }
 
   /// Puts a sublayer, such as "ccan", in the place of the decoder's cross-attention.
+  template <class B = Cpu<float>>
   void set_cross(const std::string& name) {
+    set_cross(name, detail::standard_table<B>());
+  }
+  /// The same for a stack with sublayers of your own, which `known` has.
+  void set_cross(const std::string& name, const SublayerTable& known) {
     detail::require(objective != Objective::lm, "a language model has no cross-attention");
-    model.decoder_stack = detail::replace_cross(detail::decoder_names(model.stack, model.decoder_stack), name);
+    model.decoder_stack = detail::replace_cross(known.decoder_names(model.stack, model.decoder_stack), name);
   }
 
   /// Takes over what a saved model's weights were trained for, to start from them.

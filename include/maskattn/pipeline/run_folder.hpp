@@ -38,7 +38,7 @@ class RunFolder {
   bool replaces_model() const { return existing_ == Existing::overwrite && has(folder_.weights()); }
 
   /// Throws unless this vocabulary can be saved here.
-  void check_room_for(const Vocabulary& vocabulary) const {
+  void check_can_save(const Vocabulary& vocabulary) const {
     for (const auto& file : vocabulary.files()) require_free(folder_.path() / file.first);
     if (vocabulary.family() && writer_) require_no_other_tokenizer(folder_.path(), vocabulary.files());
   }

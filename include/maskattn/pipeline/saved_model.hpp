@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "maskattn/pipeline/model_folder.hpp"
+#include "maskattn/pipeline/token_model.hpp"
 #include "maskattn/pretrained/hub_cache.hpp"
 #include "maskattn/pretrained/tensor_names.hpp"
 #include "maskattn/pretrained/tokenizer_files.hpp"
@@ -77,11 +78,11 @@ class SavedModel {
   }
 
   /// For a model that has not been used yet. Returns the names that only it or only the files have.
-  template <Backend B>
-  Names read_weights(const Parameters<B>& parameters, const Vocabulary& words, const WeightReading& how = {}) const {
+  Names read_weights(TokenModel& model, const Vocabulary& words, const WeightReading& how = {}) const {
+    const auto parameters = model.parameters();
     const StoredWeights weights = open_weights(words);
     std::set<std::string> wanted;
-    for (const Parameter<B>& parameter : parameters) wanted.insert(how.stored_name(parameter.name()).value_or(""));
+    for (const auto& parameter : parameters) wanted.insert(how.stored_name(parameter.name).value_or(""));
     Names unmatched;
     for (const auto& [name, place] : weights.places()) {
       if (wanted.contains(name)) continue;
@@ -89,15 +90,13 @@ class SavedModel {
               how.mapped ? "config.json describes" : "is to be trained");
       unmatched.push_back(name);
     }
-    for (const Parameter<B>& parameter : parameters) {
-      const std::optional<std::string> name = how.stored_name(parameter.name());
+    for (std::size_t i = 0; i < parameters.size(); ++i) {
+      const std::optional<std::string> name = how.stored_name(parameters[i].name);
       if (!name) continue;
       if (!how.all && !weights.places().contains(*name)) {
-        unmatched.push_back(parameter.name());
-      } else if (how.mapped) {
-        Access::state(parameter)->adopt(weights.tensor<B>(*name, parameter.shape()));
+        unmatched.push_back(parameters[i].name);
       } else {
-        parameter.assign(weights.tensor<B>(*name, parameter.shape()));
+        model.read_weights(i, weights, *name, how.mapped);
       }
     }
     return unmatched;

@@ -7,12 +7,12 @@
 #include <tuple>
 #include <utility>
 
+#include "maskattn/pipeline/any_model.hpp"
 #include "maskattn/pipeline/graft.hpp"
 #include "maskattn/pipeline/recipe.hpp"
-#include "maskattn/pipeline/translator.hpp"
+#include "maskattn/pipeline/saved_model.hpp"
 
-namespace maskattn {
-namespace detail {
+namespace maskattn::detail {
 
 inline Recipe recipe_of(const SavedModel& model) {
   Recipe recipe;
@@ -28,7 +28,7 @@ void for_each_change(const Options& from, const Options& to, const auto& visit) 
   const Json before = settings_to_json(from);
   const Json now = settings_to_json(to);
   for (const auto& item : now.items()) {
-    const Json& old = before.at(item.key());
+    const Json old = before.value(item.key(), item.value());  // a new sublayer's setting is no change
     if (old != item.value())
       visit(item.key(), concat("setting ", item.key(), " changes from ", old, " to ", item.value()));
   }
@@ -55,27 +55,26 @@ inline bool is_sibling(const Recipe& saved, const Recipe& recipe) {
 }
 
 /// A model with its first weights. What it turns out to be goes into the recipe.
-template <class Model>
-Translator<Model> new_translator(Recipe& recipe, Vocabulary vocabulary,
-                                 const SublayerRegistry<typename Model::backend_type>& known) {
+inline AnyModel new_model(Recipe& recipe, Vocabulary vocabulary, const ProgramDevice& device) {
   recipe.model.vocabulary = vocabulary.size();
-  Translator<Model> made{Model(recipe.model, Rng(recipe.training.seed), known), std::move(vocabulary), recipe.search,
-                         recipe.text};
-  recipe.model = made.model.config();
-  return made;
+  const auto model = device.build(recipe.objective, recipe.model, Rng(recipe.training.seed));
+  model->precision = device.precision;
+  recipe.model = model->config();
+  return Access::make<AnyModel>(model, std::move(vocabulary), recipe.search, recipe.text);
 }
 
 /// Makes the recipe's stacks say what is grafted onto a saved model, and takes over that model's kind of vocabulary.
-template <class Model>
-void fit_to_saved(Recipe& recipe, const Recipe& saved, const std::filesystem::path& name) {
+inline void fit_to_saved(Recipe& recipe, const Recipe& saved, const std::filesystem::path& name,
+                         const ProgramDevice& device) {
   require((saved.objective == Objective::lm) == (recipe.objective == Objective::lm), name.string(), ": is ",
           in_words(saved.objective), ", which cannot start ", in_words(recipe.objective));
   require(
       markers_of(recipe.model) == markers_of(saved.model), name.string(),
       ": has other start and end tokens than the recipe. Begin with its settings, by saved_recipe or Recipe::inherit");
   const bool decoder_follows = recipe.model.decoder_stack.empty();
-  if (decoder_follows) recipe.model.decoder_stack = decoder_following(recipe.model.stack, saved.model.decoder_stack);
-  recipe.model = Model::resolved(recipe.model);
+  if (decoder_follows)
+    recipe.model.decoder_stack = decoder_following(recipe.model.stack, saved.model.decoder_stack, device.sublayers);
+  recipe.model = device.resolve(recipe.objective, recipe.model);
   if (decoder_follows) {
     recipe.model.decoder_stack = with_saved_cross(recipe.model.decoder_stack, saved.model.decoder_stack);
   }
@@ -85,15 +84,14 @@ void fit_to_saved(Recipe& recipe, const Recipe& saved, const std::filesystem::pa
 }
 
 /// Gives a model the saved one's weights, and says what it left as it was.
-template <class Model>
-void take_weights(const Translator<Model>& start, const Recipe& recipe, const SavedModel& from,
-                  const std::filesystem::path& name, const Warn& note) {
+inline void take_weights(const AnyModel& start, const Recipe& recipe, const SavedModel& from,
+                         const std::filesystem::path& name, const Warn& note) {
   const Recipe saved = recipe_of(from);
   const auto stored_name = [&](const std::string& own) { return name_before_graft(own, recipe.model, saved.model); };
   const std::string stacks = stacks_in_words(recipe.model);
   Names unmatched;
   try {
-    unmatched = from.read_weights(start.model.parameters(), start.vocabulary,
+    unmatched = from.read_weights(Access::state(start), start.vocabulary,
                                   {.all = !is_sibling(saved, recipe), .mapped = false, .stored_name = stored_name});
   } catch (const Error& error) {
     if (stacks == stacks_in_words(saved.model)) throw;
@@ -110,24 +108,16 @@ void take_weights(const Translator<Model>& start, const Recipe& recipe, const Sa
     note(concat("starting from the tensors shared with ", name.string(), "; ", unmatched.size(), " are not, such as ",
                 unmatched.front()));
   }
-  if (std::ranges::any_of(start.model.parameters(), [&](const auto& p) { return !stored_name(p.name()); })) {
+  if (std::ranges::any_of(Access::state(start).parameters(), [&](const auto& p) { return !stored_name(p.name); })) {
     note(concat("the stacks are now ", stacks, ", where + marks a graft, which starts as the identity"));
   }
 }
 
-template <class Model>
-void freeze_all_but_grafts(const Model& model) {
-  for (const auto& parameter : model.parameters()) {
-    if (!in_grafted_sublayer(parameter.name(), model.config())) parameter.freeze();
-  }
-  require(!not_frozen(model.parameters()).empty(),
+inline void freeze_all_but_grafts(TokenModel& model) {
+  model.freeze_only([&](const std::string& name) { return !in_grafted_sublayer(name, model.config()); });
+  require(!std::ranges::all_of(model.parameters(), &TokenModel::ParameterInfo::frozen),
           "setting freeze leaves nothing to train, as no sublayer is grafted onto ", stacks_in_words(model.config()),
           ". Give a stack with more sublayers than the init has, such as dman,san,ffn");
 }
 
-}  // namespace detail
-
-/// The settings that a saved model was trained with. For a pretrained one, they are settings to fine-tune it with.
-inline Recipe saved_recipe(const std::filesystem::path& model) { return detail::recipe_of(detail::SavedModel(model)); }
-
-}  // namespace maskattn
+}  // namespace maskattn::detail

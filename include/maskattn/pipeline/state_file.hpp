@@ -17,21 +17,8 @@ struct StateBasis {
   std::string selection;  ///< Whatever the choice of kept weights depends on.
 };
 
-/// `training` and `validation` are fingerprints.
-template <class Model>
-StateBasis state_basis(const Trainer<Model>& trainer, const TrainConfig& config, const std::string& training,
-                       const std::string& validation) {
-  std::string selection = "last";
-  if (config.keep == Keep::best) selection = concat("best on ", validation);
-  if (config.keep == Keep::average) {
-    selection = concat("average of ", config.average_last, " every ", trainer.checkpoint_period(), " up to ",
-                       trainer.total_steps());
-  }
-  return {training, selection};
-}
-
-template <class Model, Backend B>
-void save_training_state(const std::filesystem::path& path, const Parameters<B>& parameters, Trainer<Model>& trainer,
+template <Backend B>
+void save_training_state(const std::filesystem::path& path, const Parameters<B>& parameters, TrainerOn<B>& trainer,
                          const StateBasis& basis) {
   auto& state = Access::state(trainer);
   SafetensorsWriter file;
@@ -54,8 +41,8 @@ void save_training_state(const std::filesystem::path& path, const Parameters<B>&
 }
 
 /// Returns false if kept weights were dropped, because they were chosen by other rules.
-template <class Model, Backend B>
-bool load_training_state(const std::filesystem::path& path, const Parameters<B>& parameters, Trainer<Model>& trainer,
+template <Backend B>
+bool load_training_state(const std::filesystem::path& path, const Parameters<B>& parameters, TrainerOn<B>& trainer,
                          const StateBasis& basis) {
   auto& state = Access::state(trainer);
   const TensorFile file(path);

@@ -1,10 +1,8 @@
 // A run's text on its way to a vocabulary and to examples. Files pass in parts, and what they give is cached.
 #pragma once
 
-#include <cstring>
 #include <filesystem>
 #include <functional>
-#include <iomanip>
 #include <optional>
 #include <set>
 #include <string>
@@ -12,50 +10,13 @@
 #include <system_error>
 #include <utility>
 
+#include "maskattn/corpus/cache_key.hpp"
 #include "maskattn/corpus/token_cache.hpp"
 #include "maskattn/distributed/ranks.hpp"
 #include "maskattn/pipeline/recipe.hpp"
 #include "maskattn/text/settings.hpp"
 
 namespace maskattn::detail {
-
-/// Names a cached file after all that it depends on.
-class CacheKey {
- public:
-  template <class... Parts>
-  CacheKey& add(const Parts&... parts) {
-    (fold(parts), ...);
-    return *this;
-  }
-
-  /// What the examples and the warnings depend on, but not the files' names or how they were saved.
-  void add_text(const ParallelText& part) {
-    for (std::size_t i = 0; i < part.sources.size(); ++i) add(part.sources[i], part.source_line(i));
-    for (const std::string& target : part.targets) add(target);
-    for (const DependencyTree& tree : part.source_trees) {
-      for (const DependencyWord& word : tree.words) add(word.form, word.parent);
-    }
-    for (std::size_t i = 0; i < part.target_trees.trees.size(); ++i) {
-      add(concat(part.target_trees.trees[i]), part.target_line(i));
-    }
-  }
-
-  std::string text() const { return concat(std::hex, std::setfill('0'), std::setw(16), hash_.bits()); }
-
- private:
-  /// An experiment stores keys, so they must not depend on the standard library, as `std::hash` does.
-  void fold(std::string_view text) {
-    hash_ = hash_.fold(text.size());
-    for (std::size_t first = 0; first < text.size(); first += sizeof(std::uint64_t)) {
-      std::uint64_t word = 0;
-      std::memcpy(&word, &text[first], std::min(sizeof word, text.size() - first));
-      hash_ = hash_.fold(word);
-    }
-  }
-  void fold(std::int64_t number) { hash_ = hash_.fold(static_cast<std::uint64_t>(number)); }
-
-  Rng hash_;
-};
 
 class TrainingText {
  public:
@@ -122,22 +83,25 @@ class TrainingText {
   }
 
   /// Warns of the pairs that are cut or left out, even if they come from the cache.
-  EncodedCorpus examples(const Vocabulary& words, const Recipe& recipe, ForEach for_each) {
+  EncodedCorpus examples(const TextCodec& codec, const Recipe& recipe, ForEach for_each) {
     survey();
-    const TextCodec codec(words, recipe.text, recipe.model, recipe.objective);
     const auto encode = [&](CorpusEncoder::Sink sink) {
       if (is_large()) note_(concat("tokenising ", pairs_, " lines of ", names_.name()));
       CorpusEncoder encoder(codec, Purpose::training, for_each);
       CacheKey key;
       for_each_part([&](const ParallelText& part) {
         key.add_text(part);
-        recipe.objective == Objective::lm ? encoder.add_text(part, sink) : encoder.add_pairs(part, sink);
+        if (recipe.objective == Objective::lm) {
+          encoder.add_text(part, sink);
+        } else {
+          encoder.add_pairs(part, sink);
+        }
       });
       encoder.finish(sink);
       require(key.text() == key_, names_.name(), ": changed while it was being read");
       return encoder.problems;
     };
-    EncodedCorpus corpus = cache_.empty() ? encode_in_memory(encode) : through_cache(key_of(words, recipe), encode);
+    EncodedCorpus corpus = cache_.empty() ? encode_in_memory(encode) : through_cache(key_of(codec, recipe), encode);
     corpus.problems.report(names_, codec, note_);
     require(corpus.examples.size() > 0 || recipe.objective != Objective::lm, names_.source_name, ": has no text");
     require(corpus.examples.size() > 0, names_.name(), ": none of the ", pairs_, " pairs can be used");
@@ -147,14 +111,20 @@ class TrainingText {
  private:
   bool is_large() const { return bytes_ > VocabularySample::default_budget; }
 
-  void for_each_part(VisitPart visit) { files_ ? files_->for_each_part(visit, note_) : visit(text_); }
+  void for_each_part(VisitPart visit) {
+    if (files_) {
+      files_->for_each_part(visit, note_);
+    } else {
+      visit(text_);
+    }
+  }
 
-  static CacheKey key_of(const Vocabulary& words, const Recipe& recipe) {
+  static CacheKey key_of(const TextCodec& codec, const Recipe& recipe) {
     CacheKey key;
-    for (const auto& file : words.files()) key.add(file.first, file.second);
+    for (const auto& file : codec.vocabulary().files()) key.add(file.first, file.second);
     const TextOptions& text = recipe.text;
     return key.add(text.max_source_length, text.context, text.tags, text.tree_neighbours, text.source_prefix,
-                   recipe.model.max_positions, needs_trees(recipe.model), in_words(recipe.objective));
+                   recipe.model.max_positions, codec.needs_trees(), in_words(recipe.objective));
   }
 
   /// Empty without a cache.

@@ -12,22 +12,12 @@
 #include <utility>
 #include <vector>
 
+#include "maskattn/corpus/cache_key.hpp"
+#include "maskattn/pipeline/model_folder.hpp"
 #include "maskattn/pipeline/run.hpp"
 #include "maskattn/pipeline/training_log.hpp"
 
 namespace maskattn::detail {
-
-/// Whatever its type.
-struct TrainedModel {
-  Index parameters = 0;
-  Translate translate{};
-};
-
-/// A model need last only until the next call of either.
-struct ModelMaker {
-  std::function<TrainedModel(const TrainingRun&)> train;
-  std::function<TrainedModel(const std::filesystem::path&, const SearchOptions&)> load;
-};
 
 /// Changes with any of the weights in a model's folder.
 inline std::string key_of_weights(const std::filesystem::path& folder) {
@@ -92,10 +82,10 @@ class Trial {
   const std::filesystem::path& outputs() const { return outputs_; }
 
   /// Goes on from wherever it is, unless `run` asks it to stop.
-  void finish(const TrainingRun& run, const ModelMaker& maker) const {
-    const TrainedModel model = trained() ? maker.load(folder_, recipe_.search) : train(run, maker);
+  void finish(const TrainingRun& run, const ProgramDevice& device) const {
+    const AnyModel model = trained() ? load(device) : train(run, device);
     if (run.should_stop()) return;
-    const auto translations = model.translate(queries_of(*test_));
+    const auto translations = model.translate_n_best(queries_of(*test_));
     std::vector<std::int64_t> sources_cut;
     std::vector<std::int64_t> outputs_cut;
     write_atomically(outputs_, [&](std::ostream& out) {
@@ -113,7 +103,13 @@ class Trial {
   }
 
  private:
-  TrainedModel train(TrainingRun run, const ModelMaker& maker) const {
+  AnyModel load(const ProgramDevice& device) const {
+    AnyModel model = load_on(device, folder_);
+    model.search = recipe_.search;
+    return model;
+  }
+
+  AnyModel train(TrainingRun run, const ProgramDevice& device) const {
     run.out = folder_;
     run.resume = has(ModelFolder(folder_).training_state());
     run.recipe = recipe_;
@@ -121,14 +117,14 @@ class Trial {
     create_folder(folder_);
     Json record{{"asked", asked_}, {"inputs", inputs_}};
     if (!has_begun()) write_record(record);
-    TrainedModel model = maker.train(run);
+    AnyModel model = train_on(device, run);
     if (run.should_stop()) return model;
 
     double seconds = 0;
     for (const LogEntry& entry : read_training_log(folder_, run.on_note)) {
       if (const double taken = entry.tokens / entry.tokens_per_second; std::isfinite(taken)) seconds += taken;
     }
-    record.update({{"parameters", model.parameters}, {"seconds", seconds}, {"weights", key_of_weights(folder_)}});
+    record.update({{"parameters", model.count_weights()}, {"seconds", seconds}, {"weights", key_of_weights(folder_)}});
     write_record(record);
     return model;
   }
@@ -165,6 +161,10 @@ class Trial {
       const Json was = before.value(item.key(), defaults.value(item.key(), Json()));
       require(was == item.value(), folder_.string(), ": was trained with ", item.key(), '=', shown(was), ", not ",
               shown(item.value()), advice);
+    }
+    for (const auto& item : before.items()) {
+      require(!is_sublayer_setting(item.key()) || asked_.contains(item.key()), folder_.string(), ": was trained with ",
+              item.key(), '=', shown(item.value()), ", which is not given now", advice);
     }
     require(result() || !trained() || record["weights"] == key_of_weights(folder_), folder_.string(),
             ": its weights have been changed or removed since it was trained", advice);

@@ -10,9 +10,9 @@
 #include <utility>
 #include <vector>
 
-#include "maskattn/program/engine.hpp"
-#include "maskattn/program/machine.hpp"
+#include "maskattn/program/device_flags.hpp"
 #include "maskattn/program/numbers.hpp"
+#include "maskattn/program/progress_display.hpp"
 
 namespace maskattn::detail::cli {
 
@@ -23,16 +23,16 @@ struct Demo {
     command.add_option("--steps", steps, "Updates")->check(CLI::Range(1, 1'000'000))->capture_default_str();
   }
 
-  void run(const Machine& machine) const;
+  void run(DeviceFlags& device) const;
 };
 
-inline void Demo::run(const Machine& machine) const {
-  machine.check_trains();
-  const std::shared_ptr<Engine> engine = machine.open();
+inline void Demo::run(DeviceFlags& device) const {
+  device.check_trains();
+  const ProgramDevice opened = device.open();
   constexpr std::size_t held_out = 500;
   std::vector<Query> test;
   std::vector<std::string> answers;
-  TrainingRun job;
+  TrainingRun plan;
   std::set<int> seen;
   const Rng rng(1);
   for (std::uint64_t i = 0; seen.size() < held_out + 20'000; ++i) {
@@ -42,15 +42,15 @@ inline void Demo::run(const Machine& machine) const {
       test.push_back({german(n)});
       answers.push_back(english(n));
     } else {
-      job.training.sources.push_back(german(n));
-      job.training.targets.push_back(english(n));
+      plan.training.sources.push_back(german(n));
+      plan.training.targets.push_back(english(n));
     }
   }
 
-  job.recipe.model = {.layers = 2, .dim = 64, .heads = 4, .ffn_dim = 128, .vocabulary = 150, .dropout = 0};
-  job.recipe.training = {.steps = steps, .warmup = steps / 8, .batch_tokens = 1024, .shard_tokens = 640};
+  plan.recipe.model = {.layers = 2, .dim = 64, .heads = 4, .ffn_dim = 128, .vocabulary = 150, .dropout = 0};
+  plan.recipe.training = {.steps = steps, .warmup = steps / 8, .batch_tokens = 1024, .shard_tokens = 640};
   std::cerr << "Teaching Stack<DMAN, SAN, FFN> to put German numbers into English.\n";
-  const auto results = engine->train(std::move(job)).translate(test);
+  const auto results = train_with_display(opened, std::move(plan)).translate_n_best(test);
 
   std::size_t right = 0;
   for (std::size_t i = 0; i < held_out; ++i) {

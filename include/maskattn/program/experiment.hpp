@@ -12,8 +12,9 @@
 #include "maskattn/metrics/chrf.hpp"
 #include "maskattn/metrics/rouge.hpp"
 #include "maskattn/pipeline/experiment.hpp"
-#include "maskattn/program/engine.hpp"
+#include "maskattn/program/device_flags.hpp"
 #include "maskattn/program/input_flags.hpp"
+#include "maskattn/program/progress_display.hpp"
 #include "maskattn/program/recipe_flags.hpp"
 #include "maskattn/program/stop_signals.hpp"
 
@@ -56,30 +57,22 @@ class RunExperiment {
     recipe_.declare(command);
   }
 
-  void run(const Machine& machine) const {
-    machine.check_trains();
-    Experiment experiment{.variants = variants(machine),
+  void run(DeviceFlags& device) const {
+    device.check_trains();
+    Experiment experiment{.variants = variants(device.chosen()),
                           .out = out_,
                           .init = recipe_.init(),
                           .metric = metric(),
-                          .report_only = report_only_,
-                          .on_note = print_note};
-    add_text(experiment);
+                          .report_only = report_only_};
+    add_text(experiment, device.chosen().sublayers);
     StopSignals signals;
     experiment.should_stop = [&] { return signals.received() != 0; };
 
-    const std::shared_ptr<Engine> engine = machine.open();
-    const auto erased = [](const AnyTranslator& model) {
-      return TrainedModel{model.weights(),
-                          [&model](std::span<const Query> queries) { return model.translate(queries); }};
-    };
-    const auto train = [&](const TrainingRun& run) { return erased(engine->train(run)); };
-    const auto load = [&](const std::filesystem::path& folder, const SearchOptions& search) {
-      AnyTranslator& model = engine->load(folder.string());
-      model.search() = search;
-      return erased(model);
-    };
-    const ExperimentReport report = ExperimentRunner(experiment).run({train, load});
+    const ExperimentReport report = [&] {
+      ProgressDisplay display;
+      display.follow(experiment);
+      return experiment_on(device.open(), experiment);
+    }();
     std::cout << (json_ ? json_text(report) : concat(report)) << std::flush;
     if (report.stopped) {
       print_note("stopped. The same command goes on from here");
@@ -117,7 +110,8 @@ class RunExperiment {
     return changes;
   }
 
-  Variant variant(const Machine& machine, RecipeFlags flags, const std::string& name, const Changes& changes) const {
+  Variant variant(const ProgramDevice& device, RecipeFlags flags, const std::string& name,
+                  const Changes& changes) const {
     Variant made{.name = name, .seeds = seeds_};
     try {
       const auto gives = [&](const char* key) {
@@ -138,31 +132,32 @@ class RunExperiment {
       throw UsageError(concat("variant '", name, "': ", error.what()));
     }
     try {
-      made.recipe = flags.recipe(machine);
+      made.recipe = flags.recipe(device);
     } catch (const UsageError& error) {
       throw UsageError(concat("variant '", name, "': ", error.what()));
     }
     return made;
   }
 
-  std::vector<Variant> variants(const Machine& machine) const {
+  std::vector<Variant> variants(const ProgramDevice& device) const {
     const RecipeFlags flags = recipe_.with_config(input_.options());
     const Json plan = plan_.empty() ? Json::object() : read_json_object(plan_, input_.options(), RepeatedKeys::refuse);
     std::vector<Variant> all;
     for (const auto& item : plan.items()) {
-      all.push_back(variant(machine, flags, item.key(), changes_in(item.key(), item.value())));
+      all.push_back(variant(device, flags, item.key(), changes_in(item.key(), item.value())));
     }
-    for (const std::string& text : variants_) all.push_back(variant(machine, flags, text, changes_in(text)));
+    for (const std::string& text : variants_) all.push_back(variant(device, flags, text, changes_in(text)));
     if (all.empty()) throw UsageError("give the variants to compare, as in: san,ffn dman,san,ffn");
     from_flags([&] { check_variants(all); });
     return all;
   }
 
-  void add_text(Experiment& experiment) const {
+  void add_text(Experiment& experiment, const SublayerTable& known) const {
     if (validation_.empty() && test_.empty())
       throw UsageError("give --valid-src or --test-src, to score the models on");
     const TextFormats expected{
-        std::ranges::any_of(experiment.variants, [](const Variant& each) { return needs_trees(each.recipe.model); }),
+        std::ranges::any_of(experiment.variants,
+                            [&](const Variant& each) { return known.needs(each.recipe.model.stack).tree; }),
         recipe_.trains_parser()};
     experiment.training = input_.corpus(training_, "--", false, expected);
     if (!validation_.empty()) experiment.validation = input_.corpus(validation_, "--valid-", false, expected);

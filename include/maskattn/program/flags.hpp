@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "maskattn/decode/options.hpp"
-#include "maskattn/program/machine.hpp"
+#include "maskattn/program/usage.hpp"
 #include "maskattn/text/settings.hpp"
 
 namespace maskattn::detail::cli {

@@ -9,9 +9,9 @@
 #include <string_view>
 #include <vector>
 
-#include "maskattn/program/engine.hpp"
+#include "maskattn/pipeline/recipe.hpp"
+#include "maskattn/program/device_flags.hpp"
 #include "maskattn/program/flags.hpp"
-#include "maskattn/program/machine.hpp"
 #include "maskattn/program/queries.hpp"
 
 namespace maskattn::detail::cli {
@@ -29,16 +29,16 @@ struct UseOptions {
   }
 };
 
-inline void apply_settings(const SettingFlags& settings, AnyTranslator& translator) {
+inline void apply_settings(const SettingFlags& settings, AnyModel& model) {
   from_flags([&] {
-    UseOptions options{translator.search(), translator.text()};
+    UseOptions options{model.search, model.text};
     settings.apply(options);
     if (!settings.gave("min_length") && options.search.max_length > 1) {
       options.search.min_length = std::min(options.search.min_length, options.search.max_length - 1);
     }
-    settings.check_used(options.search, translator.objective());
-    check_for(options.search, translator.objective());
-    options.text.check(translator.config());
+    settings.check_used(options.search, model.objective());
+    check_for(options.search, model.objective());
+    options.text.check(model.config());
   });
 }
 
@@ -68,27 +68,26 @@ class Generate {
                    list_settings(UseOptions{tiny.search, tiny.text}));
   }
 
-  void run(const Machine& machine) const {
-    const std::shared_ptr<Engine> engine = machine.open();
-    AnyTranslator& translator = engine->load(model_);
+  void run(DeviceFlags& device) const {
+    AnyModel model = device.load(model_);
     Demands demands = demands_;
     from_flags([&] {
-      if (!task_.empty()) translator.use_task(task_);
+      if (!task_.empty()) model.use_task(task_);
     });
-    apply_settings(settings_, translator);
-    if (settings_.gave("sample_seed") && !translator.search().sample) {
+    apply_settings(settings_, model);
+    if (settings_.gave("sample_seed") && !model.search.sample) {
       throw UsageError("a seed has no effect on a beam search; add --sample, or leave it out");
     }
-    if (!prefix_.empty()) from_flags([&] { place_prefix(translator, demands); });
+    if (!prefix_.empty()) from_flags([&] { place_prefix(model, demands); });
     // A beam of 1 has no place for an output that is on its way to a term.
-    if (has_terms() && translator.search().beam == 1 && !settings_.gave("beam")) translator.search().beam = 4;
-    check_demands(translator, demands);
-    QueryReader input(file_, input_, translator.formats(), demands);
+    if (has_terms() && model.search.beam == 1 && !settings_.gave("beam")) model.search.beam = 4;
+    check_demands(model, demands);
+    QueryReader input(file_, input_, model.formats(), demands);
     for (std::vector<Query> batch = input.next_batch(); !batch.empty(); batch = input.next_batch()) {
-      const auto lists = translator.translate(batch);
+      const auto lists = model.translate_n_best(batch);
       for (std::size_t i = 0; i < batch.size(); ++i) {
-        warn(input.place(i), lists[i], translator.objective());
-        print(batch[i], lists[i], translator.search().n_best > 1);
+        warn(input.place(i), lists[i], model.objective());
+        print(batch[i], lists[i], model.search.n_best > 1);
       }
       if (!std::cout.flush()) return;  // the caller reports it
     }
@@ -131,9 +130,9 @@ class Generate {
   }
 
   /// What T5 calls a prefix is the name of its task, before the source.
-  void place_prefix(AnyTranslator& translator, Demands& demands) const {
-    if (translator.vocabulary().family() == Subwords::t5) {
-      std::string& prefix = translator.text().source_prefix;
+  void place_prefix(AnyModel& model, Demands& demands) const {
+    if (model.vocabulary.family() == Subwords::t5) {
+      std::string& prefix = model.text.source_prefix;
       require(prefix.empty(), "--prefix would replace the source prefix \"", prefix,
               "\". Say --source-prefix for that, or --output-prefix");
       prefix = prefix_;
@@ -146,17 +145,16 @@ class Generate {
 
   bool has_terms() const { return !demands_.terms.empty() || !demands_.terms_file.empty(); }
 
-  void check_demands(AnyTranslator& translator, const Demands& demands) const {
+  void check_demands(const AnyModel& model, const Demands& demands) const {
     const bool any = has_terms() || !demands.prefix.empty() || !demands.prefix_file.empty();
     from_flags([&] {
-      require(!any || translator.objective() != Objective::cmlm, "this is ", in_words(Objective::cmlm),
+      require(!any || model.objective() != Objective::cmlm, "this is ", in_words(Objective::cmlm),
               ", but --prefix and --require need an autoregressive one");
-      require(!any || !translator.formats().tree_targets, "this is a parser, so it takes no --prefix or --require");
-      if (translator.formats().tree_targets) check_for_parser(translator.search());
-      const std::string typed =
-          translator.text().source_prefix + ' ' + demands.prefix + ' ' + join_words(demands.terms);
+      require(!any || !model.formats().tree_targets, "this is a parser, so it takes no --prefix or --require");
+      if (model.formats().tree_targets) check_for_parser(model.search);
+      const std::string typed = model.text.source_prefix + ' ' + demands.prefix + ' ' + join_words(demands.terms);
       require(valid_utf8_size(typed) == typed.size(), "--prefix and --require must be UTF-8");
-      require(!has_terms() || !translator.search().sample, "--require needs a beam search, not sampling; add --beam");
+      require(!has_terms() || !model.search.sample, "--require needs a beam search, not sampling; add --beam");
       const std::vector files{file_, demands.prefix_file, demands.terms_file};
       require(std::ranges::count(files, "-") <= 1, "stdin can hold only one of the files");
     });

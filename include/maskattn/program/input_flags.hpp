@@ -11,7 +11,7 @@
 
 #include "maskattn/corpus/corpus_files.hpp"
 #include "maskattn/models/objective.hpp"
-#include "maskattn/program/machine.hpp"
+#include "maskattn/program/usage.hpp"
 #include "maskattn/text/settings.hpp"
 #include "maskattn/tokenizers/tokenizer.hpp"
 

@@ -9,8 +9,10 @@
 #include <system_error>
 #include <vector>
 
+#include "maskattn/inspect/inspect.hpp"
 #include "maskattn/inspect/json.hpp"
 #include "maskattn/inspect/page.hpp"
+#include "maskattn/pretrained/hub_cache.hpp"
 #include "maskattn/program/generate.hpp"
 
 namespace maskattn::detail::cli {
@@ -45,14 +47,13 @@ class Inspect {
     settings_.add(command, "--source-prefix", "Put this before every source")->type_name("TEXT");
   }
 
-  void run(const Machine& machine) const {
+  void run(DeviceFlags& device) const {
     check_files();
-    const std::shared_ptr<Engine> engine = machine.open();
-    AnyTranslator& translator = engine->load(model_);
-    apply_settings(settings_, translator);
+    AnyModel model = device.load(model_);
+    apply_settings(settings_, model);
     InspectOptions options = options_;
     options.measure = wants("localness");
-    Inspection found = translator.inspect(read_text(translator), options);
+    Inspection found = inspect(model, read_text(model), options);
     found.title = model_;
     if (wants("training")) found.training = read_training_log(find_model(model_), print_note);
     if (!wants("maps")) found.sentences.clear();
@@ -93,10 +94,10 @@ class Inspect {
     }
   }
 
-  ParallelText read_text(const AnyTranslator& translator) const {
-    const bool one_text = paths_.target.empty() && (paths_.table.empty() || translator.objective() == Objective::lm);
-    CorpusFiles files = input_.corpus(paths_, "--", one_text, translator.formats());
-    files.formats.tree_targets = !one_text && translator.formats().tree_targets;
+  ParallelText read_text(const AnyModel& model) const {
+    const bool one_text = paths_.target.empty() && (paths_.table.empty() || model.objective() == Objective::lm);
+    CorpusFiles files = input_.corpus(paths_, "--", one_text, model.formats());
+    files.formats.tree_targets = !one_text && model.formats().tree_targets;
     input_.check_used(!files.table.empty());
     return read_corpus(files, print_note);
   }

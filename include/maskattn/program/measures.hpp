@@ -29,17 +29,16 @@ class PairMeasure {
   }
 
  protected:
-  /// Calls `measure(translator, examples)`.
-  void with_examples(const Machine& machine, const auto& measure) const {
-    const std::shared_ptr<Engine> engine = machine.open();
-    AnyTranslator& translator = engine->load(model_);
-    apply_settings(settings_, translator);
-    CorpusFiles files = input_.corpus(paths_, "--", false, translator.formats());
-    files.formats.tree_targets = translator.formats().tree_targets;  // whatever the file's name says
+  /// Calls `measure(model, examples)`.
+  void with_examples(DeviceFlags& device, const auto& measure) const {
+    AnyModel model = device.load(model_);
+    apply_settings(settings_, model);
+    CorpusFiles files = input_.corpus(paths_, "--", false, model.formats());
+    files.formats.tree_targets = model.formats().tree_targets;  // whatever the file's name says
     input_.check_used(!files.table.empty());
     const ParallelText pairs = read_corpus(files, print_note);
     require(!pairs.sources.empty(), pairs.name(), ": there are no pairs to score");
-    measure(translator, translator.examples(pairs));
+    measure(model, model.examples(pairs, print_note));
   }
 
   bool json() const { return json_; }
@@ -53,9 +52,9 @@ class PairMeasure {
 };
 
 struct ScorePairs : PairMeasure {
-  void run(const Machine& machine) const {
-    with_examples(machine, [&](const AnyTranslator& translator, const std::vector<Example>& examples) {
-      for (const PairScore& pair : translator.scores(examples)) {
+  void run(DeviceFlags& device) const {
+    with_examples(device, [&](const AnyModel& model, const std::vector<Example>& examples) {
+      for (const PairScore& pair : model.score_pairs(examples)) {
         const Json all{{"score", pair.score}, {"log_probability", pair.log_probability}, {"tokens", pair.tokens}};
         std::cout << (json() ? all : Json(pair.log_probability)) << '\n';
       }
@@ -64,9 +63,9 @@ struct ScorePairs : PairMeasure {
 };
 
 struct ScoreLocality : PairMeasure {
-  void run(const Machine& machine) const {
-    with_examples(machine, [&](const AnyTranslator& translator, const std::vector<Example>& examples) {
-      const double bits = translator.locality(examples);
+  void run(DeviceFlags& device) const {
+    with_examples(device, [&](const AnyModel& model, const std::vector<Example>& examples) {
+      const double bits = model.locality_entropy(examples);
       std::cout << (json() ? Json{{"locality_entropy", bits}}.dump() : concat("locality entropy = ", bits, " bits"))
                 << '\n';
     });
@@ -85,21 +84,20 @@ class ScorePerplexity {
     command.add_flag("--json", json_, "One JSON object");
   }
 
-  void run(const Machine& machine) const {
-    const std::shared_ptr<Engine> engine = machine.open();
-    AnyTranslator& translator = engine->load(model_);
-    require(translator.objective() == Objective::lm, model_, ": this is ", in_words(translator.objective()),
+  void run(DeviceFlags& device) const {
+    AnyModel model = device.load(model_);
+    require(model.objective() == Objective::lm, model_, ": this is ", in_words(model.objective()),
             ", but perplexity is for a language model");
-    apply_settings(settings_, translator);
+    apply_settings(settings_, model);
     const ParallelText text = read_corpus(input_.corpus({file_, "", ""}, "--", true, {}), print_note);
-    const std::vector<Example> blocks = translator.examples(text);
+    const std::vector<Example> blocks = model.examples(text, print_note);
     double tokens = 0;
     for (const Example& block : blocks) tokens += static_cast<double>(block.target.size());
     double words = 0;  // a line's end counts as one
     for (const std::string& line : text.sources)
       words += is_blank(line) ? 0 : static_cast<double>(split_words(line).size() + 1);
 
-    const double loss = translator.loss(blocks);
+    const double loss = model.evaluate(blocks);
     const double by_word = std::exp(loss * tokens / words);
     if (json_) {
       std::cout << Json{{"perplexity", std::exp(loss)},

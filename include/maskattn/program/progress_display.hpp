@@ -10,7 +10,7 @@
 #include <string>
 
 #include "maskattn/files/os.hpp"
-#include "maskattn/pipeline/progress.hpp"
+#include "maskattn/pipeline/run.hpp"
 
 namespace maskattn::detail::cli {
 
@@ -21,6 +21,15 @@ class ProgressDisplay {
   ProgressDisplay& operator=(const ProgressDisplay&) = delete;
   ~ProgressDisplay() {
     if (terminal_ && drawn_ != Clock::time_point()) std::cerr << erase_line;
+  }
+
+  /// Makes a `TrainingRun` or an `Experiment` report here, as well as to its own `on_step`.
+  void follow(auto& work) {
+    work.on_note = [this](const std::string& note) { say(note); };
+    work.on_step = [this, own = work.on_step](const Progress& progress) {
+      show(progress);
+      own(progress);
+    };
   }
 
   /// A line that stays.
@@ -67,5 +76,12 @@ class ProgressDisplay {
   bool terminal_ = is_terminal(stderr);
   Clock::time_point drawn_;
 };
+
+/// Shows the progress on stderr.
+inline AnyModel train_with_display(const ProgramDevice& device, TrainingRun run) {
+  ProgressDisplay display;
+  display.follow(run);
+  return train_on(device, run);
+}
 
 }  // namespace maskattn::detail::cli

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "maskattn/pipeline/run.hpp"
+#include "maskattn/pipeline/saved_model.hpp"
 #include "maskattn/program/flags.hpp"
 
 namespace maskattn::detail::cli {
@@ -23,6 +24,11 @@ inline constexpr const char* stack_help = R"(A stack is a list such as dman,san,
   +NAME                        a graft, which starts as the identity; --init marks new sublayers so itself
   c1, c2, c3, c4, c5           ffn,san,ffn  san,san,ffn  dman,dman,ffn  san,dman,ffn  dman,san,ffn
 )";
+
+inline void apply_config(Recipe& recipe, const Json& json, const std::filesystem::path& file) {
+  if (json.contains("kind")) recipe.objective = ModelFolder::kind_of(json, file);
+  read_settings(recipe, ModelFolder::without_header(json), file.string());
+}
 
 class RecipeFlags {
  public:
@@ -73,7 +79,7 @@ class RecipeFlags {
   }
 
   /// From the lowest priority to the highest: preset or resumed run, `--init`, `--config`, and the other flags.
-  Recipe recipe(const Machine& machine, const std::string& resumed = {}) const {
+  Recipe recipe(const ProgramDevice& device, const std::string& resumed = {}) const {
     Recipe made;
     const bool resumes_recipe = !resumed.empty() && preset_.empty();
     if (resumes_recipe) {
@@ -110,9 +116,9 @@ class RecipeFlags {
         require(made.objective != Objective::lm || !key.starts_with("decoder_"),
                 "a language model has one stack, so it takes no ", key, "; set stack and layers");
       }
-      if (!cross_.empty()) made.set_cross(cross_ == "ccan" ? "cross:ccan" : "cross");
+      if (!cross_.empty()) made.set_cross(cross_ == "ccan" ? "cross:ccan" : "cross", device.sublayers);
       made.check();
-      machine.check_stacks(made);
+      device.resolve(made.objective, made.model);  // throws if the stacks or their settings are wrong
     });
     return made;
   }

@@ -5,8 +5,9 @@
 #include <string>
 #include <utility>
 
-#include "maskattn/program/engine.hpp"
+#include "maskattn/program/device_flags.hpp"
 #include "maskattn/program/input_flags.hpp"
+#include "maskattn/program/progress_display.hpp"
 #include "maskattn/program/recipe_flags.hpp"
 #include "maskattn/program/stop_signals.hpp"
 
@@ -37,36 +38,38 @@ class Train {
     recipe_.declare(command);
   }
 
-  void run(const Machine& machine) const {
-    machine.check_trains();
+  void run(DeviceFlags& device) const {
+    device.check_trains();
     require(!resume_ || std::filesystem::exists(out_), out_,
             ": no such folder, so there is no checkpoint to resume from");
     const std::string resumed = resume_ ? out_ : "";
-    TrainingRun job{.recipe = recipe_.with_config(input_.options()).recipe(machine, resumed),
-                    .out = out_,
-                    .resume = resume_,
-                    .init = recipe_.init(),
-                    .cache = cache_,
-                    .overwrite = overwrite_};
-    const bool one_text = job.recipe.objective == Objective::lm;
-    const bool conllu = needs_trees(job.recipe.model);
-    job.training_files = input_.corpus(training_, "--", one_text, {conllu, recipe_.trains_parser(resumed)});
-    const bool trees = job.training_files.formats.tree_targets;
+    TrainingRun plan{.recipe = recipe_.with_config(input_.options()).recipe(device.chosen(), resumed),
+                     .out = out_,
+                     .resume = resume_,
+                     .init = recipe_.init(),
+                     .cache = cache_,
+                     .overwrite = overwrite_};
+    const bool one_text = plan.recipe.objective == Objective::lm;
+    const bool conllu = device.chosen().sublayers.needs(plan.recipe.model.stack).tree;
+    plan.training_files = input_.corpus(training_, "--", one_text, {conllu, recipe_.trains_parser(resumed)});
+    const bool trees = plan.training_files.formats.tree_targets;
     if (recipe_.gave("tags") && !trees) throw UsageError("setting tags is for a parser, but the targets are not trees");
-    if (!validation_.empty()) job.validation_files = input_.corpus(validation_, "--valid-", one_text, {conllu, trees});
-    input_.check_used(!job.training_files.table.empty() || !job.validation_files.table.empty());
+    if (!validation_.empty()) plan.validation_files = input_.corpus(validation_, "--valid-", one_text, {conllu, trees});
+    input_.check_used(!plan.training_files.table.empty() || !plan.validation_files.table.empty());
     const auto reads_stdin = [](const CorpusFiles& corpus) {
       return corpus.source == "-" || corpus.target == "-" || corpus.table == "-";
     };
-    if (reads_stdin(job.training_files) && reads_stdin(job.validation_files))
+    if (reads_stdin(plan.training_files) && reads_stdin(plan.validation_files))
       throw UsageError("stdin can hold only one of the files");
 
     StopSignals signals;
     Progress last;
-    job.should_stop = [&] { return signals.received() != 0; };
-    job.on_step = [&](const Progress& progress) { last = progress; };
-    machine.open()->train(std::move(job));
-    if (place_of(machine.ranks).rank > 0) return;
+    plan.should_stop = [&] { return signals.received() != 0; };
+    plan.on_step = [&](const Progress& progress) { last = progress; };
+    const ProgramDevice opened = device.open();
+    plan.ranks = device.ranks();
+    train_with_display(opened, std::move(plan));
+    if (place_of(device.ranks()).rank > 0) return;
     if (last.stopped || (signals.received() != 0 && last.step == 0)) {
       if (last.stopped)
         print_note(concat("stopped after step ", last.step, ", and saved in ", out_, ". Go on with --resume"));

@@ -56,14 +56,49 @@ T setting_from_json(const Json& value, const Setting& setting, std::string_view 
   }
 }
 
+inline Json setting_to_json(const SettingValue& value) {
+  if (value.type == SettingValue::Type::flag) return value.number != 0;
+  if (value.type == SettingValue::Type::name) return value.name;
+  const bool whole = value.number == std::floor(value.number) && std::abs(value.number) < 9e15;
+  return whole ? Json(std::llround(value.number)) : Json(value.number);
+}
+
+/// Only the settings of sublayers have a dot. They are checked once the sublayers are known.
+inline bool is_sublayer_setting(std::string_view key) { return key.find('.') != std::string_view::npos; }
+
+inline void read_sublayer_settings(SublayerSettings& settings, const Json& json, std::string_view where) {
+  for (const auto& item : json.items()) {
+    if (!is_sublayer_setting(item.key())) continue;
+    const Json& value = item.value();
+    if (value.is_boolean()) {
+      settings[item.key()] = value.get<bool>();
+    } else if (value.is_number()) {
+      settings[item.key()] = value.get<double>();
+    } else {
+      settings[item.key()] = setting_from_json<std::string>(value, {item.key(), ""}, where).c_str();
+    }
+  }
+}
+
+/// A line of `list_settings`.
+inline std::string describe_setting(std::string_view name, const Json& value, std::string_view help,
+                                    const std::string& choices) {
+  const std::string pair = concat(name, '=', value.is_string() ? value.get<std::string>() : value.dump());
+  return concat("  ", std::left, std::setw(28), pair, ' ', help, choices.empty() ? "" : " (" + choices + ')', '\n');
+}
+
 }  // namespace detail
 
 /// Every setting by name.
 template <class Options>
 Json settings_to_json(const Options& options) {
   Json json = Json::object();
-  Options::describe(options, [&](const auto& value, const Setting& setting) {
-    json[std::string(setting.name)] = detail::setting_to_json(value);
+  Options::describe(options, [&]<class T>(const T& value, const Setting& setting) {
+    if constexpr (std::same_as<T, SublayerSettings>) {
+      for (const auto& own : value) json[own.first] = detail::setting_to_json(own.second);
+    } else {
+      json[std::string(setting.name)] = detail::setting_to_json(value);
+    }
   });
   return json;
 }
@@ -72,19 +107,22 @@ Json settings_to_json(const Options& options) {
 template <class Options>
 void read_known_settings(Options& options, const Json& json, std::string_view where) {
   Options::describe(options, [&]<class T>(T& member, const Setting& setting) {
-    const auto found = json.find(std::string(setting.name));
-    if (found != json.end()) member = detail::setting_from_json<T>(*found, setting, where);
+    if constexpr (std::same_as<T, SublayerSettings>) {
+      detail::read_sublayer_settings(member, json, where);
+    } else if (const auto found = json.find(std::string(setting.name)); found != json.end()) {
+      member = detail::setting_from_json<T>(*found, setting, where);
+    }
   });
 }
 
 /// The same, but a key that is no setting is an error.
 template <class Options>
 void read_settings(Options& options, const Json& json, std::string_view where) {
+  read_known_settings(options, json, where);
   const Json known = settings_to_json(options);
   for (const auto& item : json.items()) {
     if (!known.contains(item.key())) detail::fail(where, ": there is no setting ", detail::shown(item.key()));
   }
-  read_known_settings(options, json, where);
 }
 
 /// Applies text such as "dim=256" or "norm=post".
@@ -96,7 +134,7 @@ void set_setting(Options& options, std::string_view assignment) {
   std::string text(assignment.substr(equals + 1));
 
   Json value = text;
-  if (!settings_to_json(options).value(key, value).is_string()) {
+  if (!settings_to_json(options).value(key, Json()).is_string()) {
     if (text.starts_with('.')) text.insert(0, 1, '0');
     if (const Json parsed = Json::parse(text, nullptr, false); !parsed.is_discarded()) value = parsed;
   }
@@ -108,12 +146,11 @@ template <class Options>
 std::string list_settings(const Options& options) {
   std::string text;
   Options::describe(options, [&]<class T>(const T& value, const Setting& setting) {
-    const Json json = detail::setting_to_json(value);
-    const std::string pair =
-        detail::concat(setting.name, '=', json.is_string() ? json.get<std::string>() : json.dump());
-    text += detail::concat("  ", std::left, std::setw(28), pair, ' ', setting.help);
-    if constexpr (std::is_enum_v<T>) text += detail::concat(" (", detail::choices<T>(), ')');
-    text += '\n';
+    if constexpr (!std::same_as<T, SublayerSettings>) {
+      std::string choices;
+      if constexpr (std::is_enum_v<T>) choices = detail::choices<T>();
+      text += detail::describe_setting(setting.name, detail::setting_to_json(value), setting.help, choices);
+    }
   });
   return text;
 }

@@ -35,5 +35,5 @@ void parallel_for(Index count, Index cost, const Body& body, Waiting waiting = W
 }  // namespace maskattn::detail
 
 #if MASKATTN_DEFINES
-#include "maskattn/backend/cpu/parallel_impl.hpp"  // NOLINT(misc-header-include-cycle)
+#include "maskattn/backend/cpu/parallel_impl.hpp"
 #endif

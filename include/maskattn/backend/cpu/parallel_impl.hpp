@@ -15,7 +15,7 @@
 
 #include <algorithm>
 
-#include "maskattn/backend/cpu/parallel.hpp"  // NOLINT(misc-header-include-cycle)
+#include "maskattn/backend/cpu/parallel.hpp"
 
 namespace maskattn::detail {
 inline namespace MASKATTN_ISA {

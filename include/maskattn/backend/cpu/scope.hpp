@@ -30,6 +30,8 @@ inline namespace MASKATTN_ISA {
 ///     const CpuScope scope({.precision = Precision::int8});
 class CpuScope {
  public:
+  using Options = CpuOptions;
+
   explicit CpuScope(const CpuOptions& options)
       : outer_(std::exchange(detail::wanted_cpu_precision(), options.precision)) {}
   CpuScope(const CpuScope&) = delete;

@@ -147,6 +147,8 @@ void launch(const char* name, Index blocks, const K& kernel) {
 /// the thread queued before, and later work waits for the stream. The host waits for neither.
 class CudaScope {
  public:
+  using Options = CudaOptions;
+
   explicit CudaScope(const CudaOptions& options) : outer_(detail::gpu::thread_state().options) {
     detail::require(options.precision != Precision::int8,
                     "CudaScope: int8 is for the CPU; a GPU takes fp32, tf32 or bf16");

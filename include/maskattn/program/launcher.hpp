@@ -20,20 +20,13 @@ inline long launched_ranks() {
   return tasks != nullptr && std::getenv("PMIX_RANK") != nullptr ? std::strtol(tasks, nullptr, 10) : 1;
 }
 
-struct Job {
-  std::function<std::unique_ptr<Ranks>(double timeout)> connect;  ///< Empty in a program without MPI.
-  double timeout = 3600;
-  std::unique_ptr<Ranks> ranks{};  ///< Null for a process that works alone.
-
-  void join() {
-    if (launched_ranks() <= 1) return;
-    if (!connect) {
-      throw std::runtime_error(
-          "this program was built without MPI, so it cannot be one of several ranks. Install MPI and build maskattn "
-          "again; in a program of your own, give run_program an mpi");
-    }
-    ranks = connect(timeout);
-  }
-};
+/// Null for a process that works alone. `connect` is empty in a program without MPI.
+inline std::unique_ptr<Ranks> join_ranks(const std::function<std::unique_ptr<Ranks>(double)>& connect, double timeout) {
+  if (launched_ranks() <= 1) return nullptr;
+  if (connect) return connect(timeout);
+  throw std::runtime_error(
+      "this program was built without MPI, so it cannot be one of several ranks. Install MPI and build maskattn "
+      "again; in a program of your own, give run_program an mpi");
+}
 
 }  // namespace maskattn::detail::cli

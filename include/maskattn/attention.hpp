@@ -1,0 +1,15 @@
+// Attention alone, on the CPU: tensors, gradients, masks and the fused call. It needs only Eigen and oneTBB.
+#pragma once
+
+#include "maskattn/attention/mask_tables.hpp"
+#include "maskattn/autodiff/print.hpp"
+#include "maskattn/backend/build_info.hpp"
+#include "maskattn/backend/cpu/eigen.hpp"
+#include "maskattn/compiled/attention.hpp"
+#include "maskattn/compiled/cpu_kernels.hpp"
+#include "maskattn/mask/data.hpp"
+#include "maskattn/mask/soft.hpp"
+#include "maskattn/ops/reductions.hpp"
+
+MASKATTN_INSTANTIATE(MASKATTN_CPU_KERNELS, float)
+MASKATTN_INSTANTIATE(MASKATTN_ATTENTION, Cpu<float>)

@@ -1,0 +1,21 @@
+// Attention around its kernels, and the kernels of the commonest masks.
+#pragma once
+
+#include "maskattn/attention/in_context.hpp"
+#include "maskattn/core/compiled.hpp"
+#include "maskattn/mask/static.hpp"
+
+/// The masks are those that need no tensor.
+#define MASKATTN_ATTENTION(KEYWORD, B)                                      \
+  namespace maskattn::detail {                                              \
+  KEYWORD class ForwardRecord<B>;                                           \
+  KEYWORD MASKATTN_FUNCTION(held_attention<B>);                             \
+  KEYWORD MASKATTN_FUNCTION(held_weights<B>);                               \
+  KEYWORD MASKATTN_FUNCTION(attention_step<B>);                             \
+  KEYWORD MASKATTN_FUNCTION(best_keys<B>);                                  \
+  KEYWORD MASKATTN_FUNCTION(best_keys_step<B>);                             \
+  KEYWORD struct FusedMask<B, FullFormula>;                                 \
+  KEYWORD struct FusedMask<B, std::remove_const_t<decltype(mask::causal)>>; \
+  KEYWORD struct FusedMask<B, decltype(mask::band(0))>;                     \
+  KEYWORD struct FusedMask<B, decltype(mask::sliding_window(1))>;           \
+  }

@@ -1,0 +1,33 @@
+// The operations on variables, with their adjoints.
+#pragma once
+
+#include "maskattn/core/compiled.hpp"
+#include "maskattn/ops/argmax.hpp"
+#include "maskattn/ops/concatenate.hpp"
+#include "maskattn/ops/cross_entropy.hpp"
+#include "maskattn/ops/layer_norm.hpp"
+#include "maskattn/ops/linear.hpp"
+#include "maskattn/ops/pooling.hpp"
+#include "maskattn/ops/reshape.hpp"
+
+/// An operation on a formula is compiled by its caller.
+#define MASKATTN_OPERATIONS(KEYWORD, B)               \
+  namespace maskattn::detail {                        \
+  KEYWORD MASKATTN_FUNCTION(fused_linear<B>);         \
+  KEYWORD MASKATTN_FUNCTION(normalized<B>);           \
+  KEYWORD MASKATTN_FUNCTION(joined<B>);               \
+  KEYWORD MASKATTN_FUNCTION(loss_of_logits<B>);       \
+  KEYWORD MASKATTN_FUNCTION(loss_of_states<B>);       \
+  KEYWORD MASKATTN_FUNCTION(statement<B, Var<B>>);    \
+  KEYWORD MASKATTN_FUNCTION(statement<B, Tensor<B>>); \
+  }                                                   \
+  namespace maskattn {                                \
+  KEYWORD MASKATTN_FUNCTION(matmul<Var<B>, Var<B>>);  \
+  KEYWORD MASKATTN_FUNCTION(embedding<Var<B>>);       \
+  KEYWORD MASKATTN_FUNCTION(dropout<Var<B>>);         \
+  KEYWORD MASKATTN_FUNCTION(reshape<Var<B>>);         \
+  KEYWORD MASKATTN_FUNCTION(argmax<Var<B>>);          \
+  KEYWORD MASKATTN_FUNCTION(sum_pool<Var<B>>);        \
+  KEYWORD MASKATTN_FUNCTION(mean_pool<Var<B>>);       \
+  KEYWORD MASKATTN_FUNCTION(max_pool<Var<B>>);        \
+  }

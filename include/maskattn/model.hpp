@@ -1,0 +1,30 @@
+// `load_model`: any model's folder in one call. It needs the target `maskattn::io`. With `maskattn::compiled` this is a
+// light header, without Eigen or any template on a model.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "maskattn/backend/isa.hpp"
+#include "maskattn/pipeline/any_model.hpp"
+
+namespace maskattn {
+
+struct ModelOptions {
+  std::optional<Precision> precision{};  ///< By default, that of the scope in which the model is called.
+  ProgramDevice device{};                ///< By default the CPU, with the standard sublayers.
+};
+
+inline namespace MASKATTN_ISA {
+
+/// From a folder of ours, from one of T5, BART or Marian, or by the hub name of such a model that is in the Hugging
+/// Face cache. The weights stay mapped, so their file must not be changed in place while the model lives; `save` and
+/// training replace it instead.
+MASKATTN_API AnyModel load_model(const std::filesystem::path& path, const ModelOptions& options = {});
+
+}  // namespace MASKATTN_ISA
+}  // namespace maskattn
+
+#if MASKATTN_DEFINES
+#include "maskattn/model_impl.hpp"
+#endif

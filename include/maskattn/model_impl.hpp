@@ -1,0 +1,23 @@
+// The definition of `load_model`, which chooses the CPU.
+#pragma once
+
+#include <string>
+
+#include "maskattn/maskattn.hpp"
+#include "maskattn/model.hpp"
+#include "maskattn/pipeline/make_device.hpp"
+
+namespace maskattn {
+
+inline namespace MASKATTN_ISA {
+
+MASKATTN_API AnyModel load_model(const std::filesystem::path& path, const ModelOptions& options) {
+  ProgramDevice device = options.device ? options.device : cpu_device(SublayerRegistry<>::standard());
+  device.precision = options.precision;
+  device.open(options.precision.value_or(Precision::fp32), nullptr, [](const std::string& /*note*/) {});
+  return detail::load_on(device, path);
+}
+
+}  // namespace MASKATTN_ISA
+
+}  // namespace maskattn

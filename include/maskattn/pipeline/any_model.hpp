@@ -1,0 +1,85 @@
+// A model of any kind on any device, with its vocabulary: text in, text out, and a folder on disk.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "maskattn/core/access.hpp"
+#include "maskattn/core/compiled.hpp"
+#include "maskattn/corpus/query.hpp"
+#include "maskattn/decode/options.hpp"
+#include "maskattn/pipeline/device.hpp"
+#include "maskattn/tokenizers/vocabulary.hpp"
+
+namespace maskattn {
+
+/// What `load_model` gives. Threads may share one. A copy shares the weights, and has settings of its own.
+class AnyModel {
+ public:
+  Vocabulary vocabulary;
+  SearchOptions search{};
+  TextOptions text{};
+  std::map<std::string, std::string> tasks{};  ///< For `use_task`: a pretrained model's named settings, as JSON.
+  std::vector<std::string> warnings{};         ///< What its folder asks for that is not followed.
+
+  Objective objective() const;
+  const ModelConfig& config() const;
+  Index count_weights() const;
+
+  /// Whether it needs CoNLL-U sources, and whether it writes trees.
+  TextFormats formats() const;
+
+  /// Takes the source prefix and the search that a pretrained model names, such as "translation_en_to_de".
+  void use_task(const std::string& name);
+
+  /// Creates the folder if need be, and replaces a model that is there: whole, or after a failure not at all.
+  void save(const std::filesystem::path& path) const;
+
+  /// What `generate_n_best` gives for each query. Unless they are samples, a query's texts all differ.
+  std::vector<std::vector<Translation>> translate_n_best(std::span<const Query> queries) const;
+
+  /// One translation for each line, in order. A blank line gives an empty one, except from a language model.
+  std::vector<Translation> translate(std::span<const std::string> lines) const;
+
+  std::string operator()(const std::string& line) const { return translate({&line, 1}).front().text; }
+
+  /// For the measures below: an example for each pair, or an Error that names one that cannot be. Sources alone are a
+  /// language model's text, and give its blocks. `warn` hears of cuts and unknown characters.
+  std::vector<Example> examples(
+      const ParallelText& corpus,
+      const std::function<void(const std::string&)>& warn = [](const std::string& /*warning*/) {}) const;
+
+  // As the free functions of these names. Each throws for a kind of model that it has no meaning for.
+  double evaluate(std::span<const Example> examples) const;
+  std::vector<PairScore> score_pairs(std::span<const Example> pairs) const;
+  double locality_entropy(std::span<const Example> examples) const;
+
+ protected:
+  AnyModel(std::shared_ptr<detail::TokenModel> model, Vocabulary words, const SearchOptions& searching,
+           TextOptions reading)
+      : vocabulary(std::move(words)), search(searching), text(std::move(reading)), model_(std::move(model)) {}
+
+  detail::TokenModel& state() const { return *model_; }
+
+ private:
+  friend detail::Access;
+
+  std::shared_ptr<detail::TokenModel> model_;
+};
+
+namespace detail {
+
+MASKATTN_API AnyModel load_on(const ProgramDevice& device, const std::filesystem::path& path);
+
+}  // namespace detail
+}  // namespace maskattn
+
+#if MASKATTN_DEFINES
+#include "maskattn/pipeline/any_model_impl.hpp"
+#endif

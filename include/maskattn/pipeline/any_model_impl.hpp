@@ -1,0 +1,139 @@
+// The definitions of any_model.hpp.
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "maskattn/models/resolve.hpp"
+#include "maskattn/pipeline/any_model.hpp"
+#include "maskattn/pipeline/saved_model.hpp"
+
+namespace maskattn {
+
+MASKATTN_API Objective AnyModel::objective() const { return model_->objective(); }
+MASKATTN_API const ModelConfig& AnyModel::config() const { return model_->config(); }
+
+MASKATTN_API Index AnyModel::count_weights() const {
+  Index count = 0;
+  for (const auto& parameter : model_->parameters()) count += parameter.size;
+  return count;
+}
+
+MASKATTN_API TextFormats AnyModel::formats() const { return {model_->needs_trees(), detail::is_for_trees(vocabulary)}; }
+
+MASKATTN_API void AnyModel::use_task(const std::string& name) {
+  std::string known;
+  for (const auto& task : tasks) known += (known.empty() ? "; it has " : ", ") + task.first;
+  detail::require(tasks.contains(name), "this model has no task '", name, "'", known);
+  const Json settings = detail::parse_json(tasks.at(name), name);
+  read_known_settings(search, settings, name);
+  read_known_settings(text, settings, name);
+}
+
+MASKATTN_API void AnyModel::save(const std::filesystem::path& path) const {
+  if (vocabulary.family()) detail::require_no_other_tokenizer(path, vocabulary.files());
+  Json settings = settings_to_json(config());
+  settings.update(settings_to_json(search));
+  settings.update(settings_to_json(text));
+  detail::FolderWriter(path).replace([&](const std::filesystem::path& staged) {
+    detail::ModelFolder(staged).write({objective(), settings}, vocabulary,
+                                      [&](SafetensorsWriter& file) { model_->add_weights(file); });
+  });
+}
+
+MASKATTN_API std::vector<std::vector<Translation>> AnyModel::translate_n_best(std::span<const Query> queries) const {
+  const detail::TextCodec coder = detail::codec_of(*model_, vocabulary, text);
+  std::vector<Request> requests(queries.size());
+  std::vector<Index> dropped(queries.size());
+  for (std::size_t i = 0; i < queries.size(); ++i) {
+    std::tie(requests[i], dropped[i]) = coder.request(queries[i], search.max_length);
+  }
+  std::vector<std::vector<Translation>> lists(queries.size());
+  for (std::size_t i = 0; auto& hypotheses : model_->search_all(requests, search)) {
+    for (Hypothesis& hypothesis : hypotheses) {
+      if (std::ssize(lists[i]) == search.n_best) break;
+      Translation next = coder.translation(queries[i], requests[i], std::move(hypothesis));
+      next.dropped_tokens = dropped[i];
+      if (search.sample || std::ranges::count(lists[i], next.text, &Translation::text) == 0) {
+        lists[i].push_back(std::move(next));
+      }
+    }
+    ++i;
+  }
+  return lists;
+}
+
+MASKATTN_API std::vector<Translation> AnyModel::translate(std::span<const std::string> lines) const {
+  std::vector<Query> queries(lines.size());
+  for (std::size_t i = 0; i < lines.size(); ++i) queries[i].text = lines[i];
+  std::vector<Translation> best;
+  best.reserve(lines.size());
+  for (auto& list : translate_n_best(queries)) best.push_back(std::move(list.front()));
+  return best;
+}
+
+MASKATTN_API std::vector<Example> AnyModel::examples(const ParallelText& corpus, const detail::Warn& warn) const {
+  return detail::encode_for_scoring(corpus, detail::codec_of(*model_, vocabulary, text), warn);
+}
+
+MASKATTN_API double AnyModel::evaluate(std::span<const Example> examples) const {
+  return model_->evaluate(examples, nullptr);
+}
+
+MASKATTN_API std::vector<PairScore> AnyModel::score_pairs(std::span<const Example> pairs) const {
+  detail::require(objective() != Objective::cmlm, "this is ", detail::in_words(objective()),
+                  ", which gives a target no probability");
+  return model_->score_pairs(pairs, search);
+}
+
+MASKATTN_API double AnyModel::locality_entropy(std::span<const Example> examples) const {
+  detail::require(objective() != Objective::lm, "this is ", detail::in_words(objective()),
+                  ", which has no cross-attention");
+  return model_->locality_entropy(examples);
+}
+
+namespace detail {
+
+/// Without weights. A model whose type has other stacks than the folder's is refused.
+inline std::shared_ptr<TokenModel> build_to_load(const ProgramDevice& device, const SavedModel& saved) {
+  ModelConfig stored;
+  read_known_settings(stored, saved.settings(), saved.where());
+  saved.check_size();
+  try {
+    const ModelConfig own = device.resolve(saved.kind(), stored);
+    ModelConfig named = own;
+    named.stack = join_names(split_stack(stored.stack));
+    if (!own.decoder_stack.empty() && !stored.decoder_stack.empty()) {
+      named.decoder_stack = join_names(with_cross(split_stack(stored.decoder_stack)));
+    }
+    require(own == named, "the stacks are ", stacks_in_words(named), ", but this model type has ",
+            stacks_in_words(own));
+    return device.build(saved.kind(), stored, std::nullopt);
+  } catch (const Error& error) {
+    fail(saved.where(), ": ", error.what());
+  }
+}
+
+MASKATTN_API AnyModel load_on(const ProgramDevice& device, const std::filesystem::path& path) {
+  const SavedModel saved(path);
+  const Objective wanted = device.only.value_or(saved.kind());
+  require(saved.kind() == wanted, saved.where(), ": this is ", in_words(saved.kind()), ", but it is being loaded as ",
+          in_words(wanted));
+  const std::shared_ptr<TokenModel> model = build_to_load(device, saved);
+  model->precision = device.precision;
+  auto loaded = Access::make<AnyModel>(model, saved.vocabulary(), SearchOptions(), TextOptions());
+  read_known_settings(loaded.search, saved.settings(), saved.where());
+  read_known_settings(loaded.text, saved.settings(), saved.where());
+  saved.read_weights(*model, loaded.vocabulary);
+  if (saved.pretrained()) {
+    for (const auto& [name, settings] : saved.pretrained()->tasks) loaded.tasks[name] = settings.dump();
+    loaded.warnings = saved.pretrained()->warnings;
+  }
+  return loaded;
+}
+
+}  // namespace detail
+}  // namespace maskattn

@@ -1,0 +1,252 @@
+// The definitions of run.hpp: from text to examples, a model, steps and checkpoints.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "maskattn/pipeline/progress_log.hpp"
+#include "maskattn/pipeline/run.hpp"
+#include "maskattn/pipeline/run_folder.hpp"
+#include "maskattn/pipeline/starting_point.hpp"
+#include "maskattn/pipeline/training_text.hpp"
+#include "maskattn/tokenizers/subword_dropout.hpp"
+
+namespace maskattn {
+namespace detail {
+
+/// A resumed run may change how it trains, with a note, but not what its weights mean.
+inline void check_changes(const std::filesystem::path& folder, const Recipe& recipe, const Warn& note) {
+  Json of_model = settings_to_json(recipe.model);
+  of_model["objective"] = of_model["tree_neighbours"] = nullptr;
+  for_each_change(saved_recipe(folder), recipe, [&](const std::string& key, const std::string& change) {
+    require(!of_model.contains(key) || key.ends_with("dropout"), folder.string(), ": cannot resume if ", change);
+    note(change);
+  });
+}
+
+/// The run's recipe for a model of this kind. The default objective gives way to the model's.
+inline Recipe recipe_for(Objective objective, Recipe recipe) {
+  require(recipe.objective == objective || recipe.objective == Objective::autoregressive, "the recipe is for ",
+          in_words(recipe.objective), ", but the model type is ", in_words(objective));
+  recipe.set_objective(objective);
+  recipe.check();
+  return recipe;
+}
+
+/// `training` and `validation` are fingerprints.
+inline StateBasis state_basis(const AnyTrainer& trainer, const TrainConfig& config, const std::string& training,
+                              const std::string& validation) {
+  std::string selection = "last";
+  if (config.keep == Keep::best) selection = concat("best on ", validation);
+  if (config.keep == Keep::average) {
+    selection = concat("average of ", config.average_last, " every ", trainer.checkpoint_period(), " up to ",
+                       trainer.total_steps());
+  }
+  return {training, selection};
+}
+
+/// One rank's part in a run. Rank 0 alone reads the text and writes to the folder.
+class Training {
+ public:
+  Training(const TrainingRun& run, const ProgramDevice& device)
+      : run_(run),
+        leads_(place_of(run.ranks).rank == 0),
+        note_(leads_ ? run.on_note : [](const std::string& /*note*/) {}),
+        recipe_(recipe_for(device.only.value_or(run.recipe.objective), run.recipe)),
+        folder_(leads_ ? run.out : std::filesystem::path(), existing()),
+        result_(prepare(device)) {}
+
+  AnyModel train() && {
+    if (run_.ranks != nullptr) require_same_recipe(*run_.ranks);
+    if (recipe_.freeze) freeze_all_but_grafts(model());
+    const std::vector<Example> validation = validation_.examples.unpacked();
+    Augmentation augment;
+    if (recipe_.subword_dropout > 0) augment = subword_dropout();
+    const auto trainer = model().trainer(training_.examples, recipe_.training, validation, run_.ranks, augment);
+    const StateBasis basis = state_basis(*trainer, recipe_.training, training_.fingerprint, validation_.fingerprint);
+    if (run_.resume && !trainer->load_state(ModelFolder(run_.out).training_state(), basis)) {
+      note_("the weights kept so far were chosen under other settings or validation data, so the choice starts again");
+    }
+    take_steps(*trainer, basis);
+    if (trainer->done()) trainer->run();  // which leaves the chosen weights in the model
+    model().freeze_only([](const std::string& /*name*/) { return false; });
+    return std::move(result_);
+  }
+
+ private:
+  TokenModel& model() const { return Access::state(result_); }
+
+  void take_steps(AnyTrainer& trainer, const StateBasis& basis) const {
+    ProgressLog log(folder_.log(), trainer, recipe_.log_every);
+    if (!folder_.replaces_model()) log.open();
+    bool stopped = asked_to_stop();
+    describe(trainer);
+
+    // The weights that made a step fail may be ruined, so a save that is due waits for a step that works.
+    for (bool due = false; !stopped && !trainer.done();) {
+      const StepReport step = trainer.step();
+      if (step.skipped())
+        note_(concat("step ", step.step, ": the loss or its gradient is not finite, so it is skipped"));
+      stopped = !step.skipped() && !trainer.done() && asked_to_stop();
+      due = due || step.checkpoint || stopped;
+      const Progress progress = log.add(step, stopped);
+      if ((!step.skipped() || trainer.done()) && std::exchange(due, false)) {
+        if (!step.validation_loss) try_weights(step.step);
+        save(trainer, basis);
+        log.open();
+      }
+      if (leads_) run_.on_step(progress);
+    }
+  }
+
+  Existing existing() const {
+    require(!run_.resume || !run_.overwrite, "a run cannot both resume and overwrite");
+    if (!leads_ || run_.overwrite) return Existing::overwrite;
+    return run_.resume ? Existing::resume : Existing::refuse;
+  }
+
+  AnyModel prepare(const ProgramDevice& device) {
+    const auto cache = run_.cache.empty() && !run_.out.empty() ? ModelFolder(run_.out).cache() : run_.cache;
+    TrainingText training(run_.training, run_.training_files, cache, note_);
+    TrainingText validation(run_.validation, run_.validation_files, cache, note_);
+    const auto share = [&] {
+      if (run_.ranks == nullptr) return;
+      training.share(*run_.ranks);
+      validation.share(*run_.ranks);
+    };
+    if (!leads_) share();
+    if (leads_) training.drain_pipes();  // first, as one program may fill all the pipes in turn
+    validation.survey();                 // so that its faults do not wait for a large corpus
+
+    AnyModel start = starting_point(training, device);
+    if (is_for_trees(start.vocabulary)) check_for_parser(recipe_.search);
+    const TextCodec codec = codec_of(Access::state(start), start.vocabulary, recipe_.text);
+    const ForEach on_backend = Access::state(start).for_each();
+    training_ = training.examples(codec, recipe_, on_backend);
+    if (validation.given()) validation_ = validation.examples(codec, recipe_, on_backend);
+    if (leads_) share();
+    return start;
+  }
+
+  /// The model and vocabulary that the run begins with. It puts what they turn out to be in the recipe.
+  AnyModel starting_point(TrainingText& text, const ProgramDevice& device) {
+    const std::filesystem::path& name = run_.resume ? run_.out : run_.init;
+    require(!name.empty() || !recipe_.freeze, "setting freeze needs an init, a trained model to graft onto");
+    if (name.empty()) return new_model(recipe_, text.vocabulary(recipe_), device);
+
+    const SavedModel from(name);
+    from.check_size();
+    fit_to_saved(recipe_, recipe_of(from), name, device);
+    AnyModel start = new_model(recipe_, from.vocabulary(), device);
+    if (run_.resume) check_changes(run_.out, recipe_, note_);
+    folder_.check_can_save(start.vocabulary);
+    take_weights(start, recipe_, from, name, note_);
+    return start;
+  }
+
+  /// No side outgrows the model's positions. A language model's source is the one token before its block.
+  SubwordDropout subword_dropout() const {
+    const TextCodec codec = codec_of(model(), result_.vocabulary, recipe_.text);
+    SubwordDropout::Limits limits{codec.longest_source(), codec.max_positions() - 1};
+    if (recipe_.objective == Objective::lm) {
+      limits = {0,
+                recipe_.model.positions == Positions::none ? std::numeric_limits<Index>::max() : codec.max_positions()};
+      if (codec.context() >= limits.target) {
+        note_(concat("setting subword_dropout has no room in blocks of ", codec.context(),
+                     " tokens. Lower context, or raise max_positions"));
+      }
+    }
+    return {result_.vocabulary, recipe_.subword_dropout, limits};
+  }
+
+  /// The trainer compares only its own settings, but those of the model and the text matter as much.
+  void require_same_recipe(Ranks& ranks) const {
+    const Json own = settings_to_json(recipe_);
+    std::string first = own.dump();
+    ranks.broadcast(first);
+    const Json others = Json::parse(first);
+    for (const auto& item : own.items()) {
+      const Json expected = others.value(item.key(), Json());
+      require(item.value() == expected, "rank ", ranks.place().rank, " has ", item.key(), '=', shown(item.value()),
+              ", but rank 0 has ", shown(expected));
+    }
+  }
+
+  void describe(const AnyTrainer& trainer) const {
+    const PackedExamples& examples = training_.examples;
+    Index learned = 0;
+    for (const auto& parameter : model().parameters()) learned += parameter.frozen ? 0 : parameter.size;
+    const int ranks = place_of(run_.ranks).count;
+    note_(concat(examples.size(), recipe_.objective == Objective::lm ? " blocks" : " pairs", ", a vocabulary of ",
+                 recipe_.model.vocabulary, ", ", result_.count_weights(), " parameters, ",
+                 recipe_.freeze ? concat(learned, " of them not frozen, ") : "", trainer.total_steps(), " steps",
+                 ranks > 1 ? concat(" on ", ranks, " ranks") : ""));
+    if (run_.resume) {
+      note_(concat("resuming after step ", trainer.steps_done(), trainer.done() ? ", which leaves nothing to do" : ""));
+    }
+    if (trainer.total_steps() <= recipe_.training.warmup) {
+      note_(concat("the run ends within its warmup of ", recipe_.training.warmup,
+                   " steps, so it will learn little. Shorten that, or train for longer"));
+    }
+    const ModelConfig& config = recipe_.model;
+    if (recipe_.training.consistency > 0 &&
+        std::max({config.dropout, config.attention_dropout, config.inner_dropout}) == 0) {
+      note_("setting consistency doubles the work, but without dropout both passes are the same");
+    }
+    const Index least = recipe_.search.min_length;
+    Index too_short = 0;
+    for (Index i = 0; i < examples.size(); ++i) too_short += examples.target_size(i) < least ? 1 : 0;
+    if (recipe_.objective != Objective::lm && 2 * too_short > examples.size()) {
+      note_(concat("setting min_length is ", least, ", so outputs will be longer than most targets are"));
+    }
+  }
+
+  bool asked_to_stop() const { return summed(run_.ranks, run_.should_stop() ? 1 : 0) > 0; }
+
+  /// The last update may have ruined them, which without validation only the next step would show.
+  void try_weights(Index step) const {
+    std::vector<Example> some(std::min<Index>(8, training_.examples.size()));
+    for (Index i = 0; i < std::ssize(some); ++i) training_.examples.read(i, some[i]);
+    require(std::isfinite(model().evaluate(some, run_.ranks)), "training diverged: the loss is not finite after step ",
+            step, against_divergence);
+  }
+
+  /// No rank goes on, or ends, before the files are safe.
+  void save(AnyTrainer& trainer, const StateBasis& basis) const {
+    if (const FolderWriter* writer = folder_.writer()) {
+      writer->replace([&](const std::filesystem::path& path) {
+        const ModelFolder staged(path);
+        staged.write({recipe_.objective, settings_to_json(recipe_)}, result_.vocabulary,
+                     [&](SafetensorsWriter& file) { trainer.add_chosen_weights(file); });
+        trainer.save_state(staged.training_state(), basis);
+      });
+    }
+    barrier(run_.ranks);
+  }
+
+  const TrainingRun& run_;
+  bool leads_;
+  Warn note_;
+  Recipe recipe_;
+  RunFolder folder_;
+  EncodedCorpus training_;
+  EncodedCorpus validation_;
+  AnyModel result_;
+};
+
+MASKATTN_API AnyModel train_on(const ProgramDevice& device, const TrainingRun& run) {
+  return Training(run, device).train();
+}
+
+}  // namespace detail
+
+MASKATTN_API Recipe saved_recipe(const std::filesystem::path& model) {
+  return detail::recipe_of(detail::SavedModel(model));
+}
+
+}  // namespace maskattn

@@ -1,0 +1,88 @@
+// A model on token ids and its trainer, without their types. All above this is plain code, for any kind and device.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "maskattn/analysis/attention_maps.hpp"
+#include "maskattn/analysis/distance_curves.hpp"
+#include "maskattn/analysis/locality.hpp"
+#include "maskattn/backend/precision.hpp"
+#include "maskattn/corpus/encoder.hpp"
+#include "maskattn/pipeline/state_file.hpp"
+#include "maskattn/pretrained/stored_weights.hpp"
+
+namespace maskattn::detail {
+
+/// A `Trainer`.
+class AnyTrainer {
+ public:
+  virtual ~AnyTrainer() = default;
+
+  virtual Index steps_per_epoch() const = 0;
+  virtual Index total_steps() const = 0;
+  virtual Index checkpoint_period() const = 0;
+  virtual Index steps_done() const = 0;
+  bool done() const { return steps_done() >= total_steps(); }
+
+  virtual StepReport step() = 0;
+  virtual void run() = 0;
+
+  virtual void add_chosen_weights(SafetensorsWriter& file) const = 0;
+  virtual void save_state(const std::filesystem::path& path, const StateBasis& basis) = 0;
+  /// Returns false if kept weights were dropped, because they were chosen by other rules.
+  virtual bool load_state(const std::filesystem::path& path, const StateBasis& basis) = 0;
+};
+
+/// A `Seq2Seq`, a `Cmlm` or a `LanguageModel`. The functions that compute are the library's of the same names.
+class TokenModel {
+ public:
+  struct ParameterInfo {
+    std::string name;
+    Index size;
+    bool frozen;
+  };
+
+  std::optional<Precision> precision;  ///< Without one it computes in that of its caller's scope.
+
+  virtual ~TokenModel() = default;
+
+  virtual Objective objective() const = 0;
+  virtual const ModelConfig& config() const = 0;
+  virtual bool needs_trees() const = 0;
+  virtual ForEach for_each() const = 0;
+
+  virtual std::vector<ParameterInfo> parameters() const = 0;
+  /// Freezes the parameters that `chosen` picks by name, and thaws the others.
+  virtual void freeze_only(FunctionRef<bool(const std::string&)> chosen) = 0;
+  virtual void add_weights(SafetensorsWriter& file) const = 0;
+  /// Gives parameter i the tensor `name`. If `mapped`, it stays in its file, and the model must not have been used yet.
+  virtual void read_weights(std::size_t i, const StoredWeights& weights, const std::string& name, bool mapped) = 0;
+
+  virtual std::vector<std::vector<Hypothesis>> search_all(std::span<const Request> requests,
+                                                          const SearchOptions& options) const = 0;
+  virtual double evaluate(std::span<const Example> examples, Ranks* ranks) const = 0;
+  virtual std::vector<PairScore> score_pairs(std::span<const Example> pairs, const SearchOptions& options) const = 0;
+  virtual double locality_entropy(std::span<const Example> examples) const = 0;
+  virtual std::vector<Localness> localness(std::span<const Example> examples) const = 0;
+  virtual std::vector<DistanceCurve> distance_curves() const = 0;
+  virtual std::vector<AttentionMap> attention_maps(const Example& example, const MapOptions& options,
+                                                   const std::function<std::string(Token)>& spell) const = 0;
+
+  /// The model and the examples must outlive it.
+  virtual std::unique_ptr<AnyTrainer> trainer(ExampleSource training, const TrainConfig& config,
+                                              std::span<const Example> validation, Ranks* ranks,
+                                              Augmentation augment) = 0;
+};
+
+/// The vocabulary must outlive it.
+inline TextCodec codec_of(const TokenModel& model, const Vocabulary& vocabulary, const TextOptions& options) {
+  return {vocabulary, options, model.config(), model.objective(), model.needs_trees()};
+}
+
+}  // namespace maskattn::detail

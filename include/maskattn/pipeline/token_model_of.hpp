@@ -1,0 +1,150 @@
+// Where a typed model becomes a `TokenModel`: the one template between the models and the plain code above them.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "maskattn/decode/generate.hpp"
+#include "maskattn/pipeline/token_model.hpp"
+
+namespace maskattn::detail {
+
+/// A backend's scope for a precision, or nothing if none is given.
+template <Backend B>
+struct OptionalScope {
+  explicit OptionalScope(std::optional<Precision> /*precision*/) {}
+};
+template <Backend B>
+  requires requires { typename B::Scope; }
+struct OptionalScope<B> {
+  std::optional<typename B::Scope> scope;
+
+  explicit OptionalScope(std::optional<Precision> precision) {
+    if (precision) scope.emplace(typename B::Scope::Options{.precision = *precision});
+  }
+};
+
+template <Backend B>
+class TrainerOf final : public AnyTrainer {
+ public:
+  TrainerOf(TrainerOn<B> trainer, Parameters<B> parameters, std::optional<Precision> precision)
+      : trainer_(std::move(trainer)), parameters_(std::move(parameters)), precision_(precision) {}
+
+  Index steps_per_epoch() const override { return trainer_.steps_per_epoch(); }
+  Index total_steps() const override { return trainer_.total_steps(); }
+  Index checkpoint_period() const override { return trainer_.checkpoint_period(); }
+  Index steps_done() const override { return trainer_.steps_done(); }
+
+  StepReport step() override {
+    const OptionalScope<B> scope(precision_);
+    return trainer_.step();
+  }
+  void run() override {
+    const OptionalScope<B> scope(precision_);
+    trainer_.run();
+  }
+
+  void add_chosen_weights(SafetensorsWriter& file) const override {
+    const std::vector<Tensor<B>> chosen = trainer_.chosen_weights();
+    for (std::size_t i = 0; i < chosen.size(); ++i) add_tensor(file, parameters_[i].name(), chosen[i]);
+  }
+  void save_state(const std::filesystem::path& path, const StateBasis& basis) override {
+    save_training_state(path, parameters_, trainer_, basis);
+  }
+  bool load_state(const std::filesystem::path& path, const StateBasis& basis) override {
+    return load_training_state(path, parameters_, trainer_, basis);
+  }
+
+ private:
+  TrainerOn<B> trainer_;
+  Parameters<B> parameters_;
+  std::optional<Precision> precision_;
+};
+
+template <class Model>
+class TokenModelOf final : public TokenModel {
+  using B = typename Model::backend_type;
+
+ public:
+  explicit TokenModelOf(std::shared_ptr<Model> model) : model_(std::move(model)) {}
+
+  Model& model() const { return *model_; }
+
+  Objective objective() const override { return objective_of<Model>; }
+  const ModelConfig& config() const override { return model_->config(); }
+  bool needs_trees() const override { return model_->needs_trees(); }
+  ForEach for_each() const override {
+    return [](Index count, const FunctionRef<void(Index)>& job) { B::for_each(count, job); };
+  }
+
+  std::vector<ParameterInfo> parameters() const override {
+    std::vector<ParameterInfo> all;
+    for (const Parameter<B>& each : model_->parameters())
+      all.push_back({each.name(), each.shape().size(), each.frozen()});
+    return all;
+  }
+  void freeze_only(FunctionRef<bool(const std::string&)> chosen) override {
+    for (const Parameter<B>& each : model_->parameters()) Access::state(each)->frozen = chosen(each.name());
+  }
+  void add_weights(SafetensorsWriter& file) const override {
+    for (const Parameter<B>& each : model_->parameters()) add_tensor(file, each.name(), each.value());
+  }
+  void read_weights(std::size_t i, const StoredWeights& weights, const std::string& name, bool mapped) override {
+    const Parameter<B>& parameter = model_->parameters()[i];
+    const Tensor<B> stored = weights.tensor<B>(name, parameter.shape());
+    if (mapped) {
+      Access::state(parameter)->adopt(stored);
+    } else {
+      parameter.assign(stored);
+    }
+  }
+
+  std::vector<Hypotheses> search_all(std::span<const Request> requests, const SearchOptions& options) const override {
+    const OptionalScope<B> scope(precision);
+    return detail::search_all(*model_, requests, options);
+  }
+  double evaluate(std::span<const Example> examples, Ranks* ranks) const override {
+    const OptionalScope<B> scope(precision);
+    return mean_loss<B>(*model_, examples, ranks);
+  }
+  std::vector<PairScore> score_pairs(std::span<const Example> pairs, const SearchOptions& options) const override {
+    const OptionalScope<B> scope(precision);
+    return pair_scores<B>(*model_, objective(), pairs, options);
+  }
+  double locality_entropy(std::span<const Example> examples) const override {
+    const OptionalScope<B> scope(precision);
+    return measure_entropy<B>(*model_, examples);
+  }
+  std::vector<Localness> localness(std::span<const Example> examples) const override {
+    const OptionalScope<B> scope(precision);
+    return measure_localness<B>(*model_, examples);
+  }
+  std::vector<DistanceCurve> distance_curves() const override { return maskattn::distance_curves(*model_); }
+  std::vector<AttentionMap> attention_maps(const Example& example, const MapOptions& options,
+                                           const std::function<std::string(Token)>& spell) const override {
+    const OptionalScope<B> scope(precision);
+    return maskattn::attention_maps(*model_, example, options, spell);
+  }
+
+  std::unique_ptr<AnyTrainer> trainer(ExampleSource training, const TrainConfig& config,
+                                      std::span<const Example> validation, Ranks* ranks,
+                                      Augmentation augment) override {
+    TrainerOn<B> made(*model_, model_->parameters(), std::move(training), config, validation, ranks);
+    made.set_augmentation(std::move(augment));
+    return std::make_unique<TrainerOf<B>>(std::move(made), model_->parameters(), precision);
+  }
+
+ private:
+  std::shared_ptr<Model> model_;
+};
+
+/// This is what compiles search, training and the measures for a model.
+template <class Model>
+std::shared_ptr<TokenModel> token_model_of(std::shared_ptr<Model> model) {
+  return std::make_shared<TokenModelOf<Model>>(std::move(model));
+}
+
+}  // namespace maskattn::detail

@@ -1,0 +1,76 @@
+// The flags that say where a subcommand computes, and in which precision.
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "maskattn/pipeline/any_model.hpp"
+#include "maskattn/program/usage.hpp"
+
+namespace maskattn::detail::cli {
+
+class DeviceFlags {
+ public:
+  /// `hosts` is null unless a launcher has started several processes. All three must outlive this.
+  DeviceFlags(const ProgramDevice& cpu, const ProgramDevice& cuda, const std::unique_ptr<Ranks>& hosts)
+      : cpu_(cpu), cuda_(cuda), hosts_(hosts) {}
+
+  void declare(CLI::App& command) {
+    static constexpr auto precisions = names(Precision{});
+    command.add_option("--device", name_, "Where to compute")
+        ->check(CLI::IsMember({"cpu", "cuda"}))
+        ->capture_default_str();
+    const auto set_precision = [this](const std::string& word) {
+      precision_ = static_cast<Precision>(std::ranges::find(precisions, word) - precisions.begin());
+    };
+    command
+        .add_option_function<std::string>(
+            "--precision", set_precision,
+            "Of matrix products; tf32 is for a GPU, and int8 for a trained model on the CPU")
+        ->check(CLI::IsMember(std::vector<std::string>(precisions.begin(), precisions.end())))
+        ->default_str("fp32");
+  }
+
+  /// To check settings by. It needs no GPU, so that wrong usage is reported before a missing one.
+  const ProgramDevice& chosen() const { return name_ == "cuda" && cuda_ ? cuda_ : cpu_; }
+
+  void check_trains() const {
+    if (precision_ != Precision::int8) return;
+    throw UsageError("--precision int8 cannot train. Train in fp32 or bf16; the model then generates in any precision");
+  }
+
+  /// The device, ready to compute. Throws if it is absent.
+  ProgramDevice open() {
+    if (name_ == "cuda" && precision_ == Precision::int8) throw UsageError("--precision int8 needs --device cpu");
+    if (name_ == "cpu" && precision_ == Precision::tf32) throw UsageError("--precision tf32 needs --device cuda");
+    require(name_ == "cpu" || static_cast<bool>(cuda_),
+            "this program was built without CUDA. Build maskattn with the preset cuda, or -DMASKATTN_CUDA=ON; "
+            "in a program of your own, give run_program a cuda_device");
+    ProgramDevice device = chosen();
+    device.precision = precision_;
+    gpus_ = device.open(precision_, hosts_.get(), print_note);
+    return device;
+  }
+
+  /// Once the device is open, the ranks that exchange its gradients. Null for a process that works alone.
+  Ranks* ranks() const { return gpus_ ? gpus_.get() : hosts_.get(); }
+
+  AnyModel load(const std::string& folder) {
+    AnyModel model = load_on(open(), folder);
+    for (const std::string& warning : model.warnings) print_note(warning);
+    return model;
+  }
+
+ private:
+  const ProgramDevice& cpu_;
+  const ProgramDevice& cuda_;
+  const std::unique_ptr<Ranks>& hosts_;
+  std::shared_ptr<Ranks> gpus_;
+  std::string name_ = "cpu";
+  Precision precision_ = Precision::fp32;
+};
+
+}  // namespace maskattn::detail::cli
