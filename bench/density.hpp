@@ -14,8 +14,8 @@ namespace bench {
 template <maskattn::MaskExpression M>
 double density(const M& mask, const Size& size) {
   using namespace maskattn::detail;
-  const auto held = hold<maskattn::Cpu<float>>(mask);
-  const auto bound = bind_mask(held);
+  const auto held = hold<maskattn::Cpu<float>>(mask, {});
+  const auto bound = KernelsOf<maskattn::Cpu<float>, M>::bind(held);
   const auto formula = plain(bound);
   using Split = Parts<std::remove_const_t<decltype(formula)>>;
   if (!Split::has_predicate) return 1;

@@ -4,7 +4,8 @@
 #include <chrono>
 #include <iomanip>
 #include <iostream>
-#include <maskattn/maskattn.hpp>
+#include <maskattn/files/npy.hpp>
+#include <maskattn/layers.hpp>
 #include <maskattn/storage.hpp>
 #include <nlohmann/json.hpp>
 #include <span>

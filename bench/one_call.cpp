@@ -1,5 +1,5 @@
 // One attention call under DMAN's mask, forward and backward: the file whose compilation compile_time.py times.
-#include <maskattn/maskattn.hpp>
+#include <maskattn/attention.hpp>
 
 using namespace maskattn;
 

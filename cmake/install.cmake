@@ -3,6 +3,7 @@ include(CMakePackageConfigHelpers)
 set(package_dir "${CMAKE_INSTALL_DATADIR}/cmake/maskattn")
 
 install(DIRECTORY include/maskattn TYPE INCLUDE)
+install(DIRECTORY src/ DESTINATION "${package_dir}/src") # Of maskattn::compiled, which each consumer builds.
 install(FILES LICENSE TYPE DOC)
 
 # One export per target, so that a consumer needs only the dependencies of the components it asks for.
@@ -18,6 +19,7 @@ endforeach()
 configure_file(cmake/maskattn-config.cmake.in package/maskattn-config.cmake @ONLY)
 write_basic_package_version_file(package/maskattn-config-version.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
 install(FILES cmake/FindSentencePiece.cmake cmake/Findutf8proc.cmake cmake/FindNCCL.cmake
+              cmake/compiled.cmake cmake/consumer_flags.cmake
               "${PROJECT_BINARY_DIR}/package/maskattn-config.cmake"
               "${PROJECT_BINARY_DIR}/package/maskattn-config-version.cmake"
         DESTINATION "${package_dir}")

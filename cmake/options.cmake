@@ -31,4 +31,5 @@ cmake_dependent_option(MASKATTN_BUILD_TESTS "Build tests and examples" ${PROJECT
 cmake_dependent_option(MASKATTN_BUILD_BENCH "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL} MASKATTN_BUILD_TESTS OFF)
 cmake_dependent_option(MASKATTN_BUILD_PROGRAM "Build the program" ${PROJECT_IS_TOP_LEVEL}
                        "\"program\" IN_LIST maskattn_components" OFF)
-set(MASKATTN_SKIP_TESTS "" CACHE STRING "Rooms whose tests are not built, and \"examples\"")
+set(MASKATTN_SKIP_TESTS "" CACHE STRING "Folders whose tests are not built, and \"examples\"")
+set(MASKATTN_TEST_DATA "$ENV{MASKATTN_TEST_DATA}" CACHE PATH "The public corpora, without which their tests are skipped")

@@ -1,10 +1,8 @@
 if(MASKATTN_BUILD_PROGRAM)
-  add_library(maskattn_sublayers STATIC cli/cpu_sublayers.cpp)
-  target_link_libraries(maskattn_sublayers PUBLIC maskattn::program)
-
   # All of the program but its GPU.
   add_library(maskattn_commands OBJECT cli/main.cpp)
-  target_link_libraries(maskattn_commands PUBLIC maskattn_sublayers PRIVATE $<TARGET_NAME_IF_EXISTS:maskattn::mpi>)
+  target_link_libraries(maskattn_commands PUBLIC maskattn::program ${maskattn_compiled_once}
+                        PRIVATE $<TARGET_NAME_IF_EXISTS:maskattn::mpi>)
 
   if(MASKATTN_CUDA)
     add_executable(maskattn_program cli/cuda.cu)
@@ -19,7 +17,7 @@ endif()
 # Built on request, since the test package/own_program builds it as its own project. This gives clang-tidy a command.
 if(MASKATTN_BUILD_TESTS AND TARGET maskattn::program)
   add_executable(example_own_program EXCLUDE_FROM_ALL own_program/main.cpp)
-  target_link_libraries(example_own_program PRIVATE maskattn::program)
+  target_link_libraries(example_own_program PRIVATE maskattn::program ${maskattn_compiled_once})
 endif()
 
 # The library that a program needs, by the headers that it includes.
@@ -28,7 +26,7 @@ function(maskattn_library_for source result)
   set(library maskattn)
   if(includes MATCHES "/cuda\\.hpp")
     set(library cuda)
-  elseif(includes MATCHES "/translation\\.hpp")
+  elseif(includes MATCHES "/(translation|model)\\.hpp")
     set(library io)
   elseif(includes MATCHES "/storage\\.hpp")
     set(library storage)
@@ -48,10 +46,7 @@ if(MASKATTN_BUILD_TESTS AND NOT "examples" IN_LIST MASKATTN_SKIP_TESTS)
       continue()
     endif()
     add_executable(example_${name} "${source}")
-    target_link_libraries(example_${name} PRIVATE ${library})
-    if(name MATCHES "^0[12349]_") # These compute little, so they are quicker to run than to optimise.
-      target_compile_options(example_${name} PRIVATE -Og)
-    endif()
+    target_link_libraries(example_${name} PRIVATE ${library} ${maskattn_compiled_once})
     if(source MATCHES "\\.cpp$")
       add_test(NAME examples/${name} COMMAND example_${name} ${arguments_of_${name}})
     endif()
@@ -60,7 +55,7 @@ if(MASKATTN_BUILD_TESTS AND NOT "examples" IN_LIST MASKATTN_SKIP_TESTS)
   # This one reads files. Its test has sentences with two readings, which only the tree tells apart.
   if(TARGET maskattn::text)
     add_executable(example_relations relations.cpp)
-    target_link_libraries(example_relations PRIVATE maskattn::text)
+    target_link_libraries(example_relations PRIVATE maskattn::text ${maskattn_compiled_once})
     set(sentences "${PROJECT_SOURCE_DIR}/tests/examples/two_readings.conllu")
     add_test(NAME examples/relations COMMAND example_relations "${sentences}" "${sentences}")
     set_tests_properties(examples/relations PROPERTIES PASS_REGULAR_EXPRESSION

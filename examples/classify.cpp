@@ -1,6 +1,6 @@
 // One label for each sequence of floats: is a noisy signal a slow, a medium or a fast wave?
 #include <iostream>
-#include <maskattn/maskattn.hpp>
+#include <maskattn/layers.hpp>
 
 using namespace maskattn;
 
@@ -42,7 +42,8 @@ int main() {
     const Signals batch(16, Rng(step));
     Tape tape;
     Gradients gradients;
-    const Var logits = model({&tape, &gradients, Rng(step)}, batch.rows(), batch.lengths);
+    const Context<> training{.tape = &tape, .gradients = &gradients, .dropout = Rng(step)};
+    const Var logits = model(training, batch.rows(), batch.lengths);
     tape.backward(cross_entropy(logits, batch.labels).total / 16);
     adam.step(gradients, 0.002);
   }

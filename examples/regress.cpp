@@ -1,6 +1,6 @@
 // One number for each sequence, trained on every core and saved: how fast does a noisy oscillation die away?
 #include <iostream>
-#include <maskattn/maskattn.hpp>
+#include <maskattn/layers.hpp>
 #include <maskattn/storage.hpp>
 
 using namespace maskattn;

@@ -1,6 +1,6 @@
 // One label for each event of a log, learned offline and then given live: did an alarm ring in the last three events?
 #include <iostream>
-#include <maskattn/maskattn.hpp>
+#include <maskattn/layers.hpp>
 
 using namespace maskattn;
 

@@ -5,12 +5,11 @@ else()
   include("${doctest_DIR}/doctest.cmake")
 endif()
 
-cmake_path(GET PROJECT_SOURCE_DIR PARENT_PATH beside_checkout)
-add_library(maskattn_test_main OBJECT main.cpp)
+add_library(maskattn_test_main OBJECT main.cpp support/paths.cpp)
 target_link_libraries(maskattn_test_main PUBLIC maskattn::maskattn doctest::doctest)
-target_include_directories(maskattn_test_main INTERFACE .)
-target_compile_definitions(maskattn_test_main INTERFACE
-  MASKATTN_SHARED_DATA="${beside_checkout}/shared/data" MASKATTN_TEST_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+target_include_directories(maskattn_test_main PUBLIC .)
+target_compile_definitions(maskattn_test_main PRIVATE
+  MASKATTN_TEST_DATA="${MASKATTN_TEST_DATA}" MASKATTN_TEST_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 
 # Compiles a target's files as one, as they would each instantiate the same templates. Their local names must differ.
 function(maskattn_compile_as_one target)
@@ -22,33 +21,44 @@ function(maskattn_optimise_lightly target)
   target_compile_options(${target} PRIVATE -Og)
 endfunction()
 
-# One program per room, one test per case.
-set(rooms core expr mask backend autodiff layers models decode realtime)
+# Tests that link this use maskattn::compiled, and share the layers and models in double precision as well.
+add_library(maskattn_test_models STATIC support/models.cpp)
+target_link_libraries(maskattn_test_models PUBLIC maskattn::maskattn ${maskattn_compiled_once})
+target_include_directories(maskattn_test_models PRIVATE .)
+maskattn_optimise_lightly(maskattn_test_models)
+
+# One program per folder, one test per case. The first three stay header-only, and so do guest/ and package/.
+set(header_only core backend mask)
+set(folders ${header_only} ops attention layers models decode realtime)
+set(with_text files text tokenizers metrics train pipeline inspect devices cli)
 if(TARGET maskattn::io)
-  list(APPEND rooms text io train inspect devices)
+  list(APPEND folders ${with_text})
 endif()
-if(MASKATTN_BUILD_PROGRAM)
-  list(APPEND rooms cli)
+if(NOT MASKATTN_BUILD_PROGRAM)
+  list(REMOVE_ITEM folders cli)
 endif()
-foreach(room IN LISTS rooms)
-  file(GLOB sources CONFIGURE_DEPENDS ${room}/*.cpp)
-  if(NOT sources OR room IN_LIST MASKATTN_SKIP_TESTS)
+foreach(folder IN LISTS folders)
+  if(folder IN_LIST MASKATTN_SKIP_TESTS)
     continue()
   endif()
-  add_executable(test_${room} ${sources})
-  target_link_libraries(test_${room} PRIVATE maskattn_test_main)
-  if(NOT room STREQUAL "realtime") # It replaces malloc.
-    maskattn_compile_as_one(test_${room})
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(test_${folder} ${sources})
+  target_link_libraries(test_${folder} PRIVATE maskattn_test_main)
+  if(NOT folder IN_LIST header_only)
+    target_link_libraries(test_${folder} PRIVATE maskattn_test_models)
   endif()
-  if(NOT room MATCHES "^(backend|realtime)$")
-    maskattn_optimise_lightly(test_${room})
+  if(folder IN_LIST with_text)
+    target_link_libraries(test_${folder} PRIVATE maskattn::io)
   endif()
-  if(room MATCHES "^(text|io|train|inspect|devices|cli)$")
-    target_link_libraries(test_${room} PRIVATE maskattn::io)
+  if(NOT folder STREQUAL "realtime") # It replaces malloc.
+    maskattn_compile_as_one(test_${folder})
+  endif()
+  if(NOT folder MATCHES "^(backend|realtime)$")
+    maskattn_optimise_lightly(test_${folder})
   endif()
   # A skip outranks the exit status, so it must end in doctest's success line, with no sanitizer report after it.
   # A name that the discovery garbles (with ";" or a lone "[") selects no case, which must not pass for a success.
-  doctest_discover_tests(test_${room} TEST_PREFIX "${room}/" PROPERTIES
+  doctest_discover_tests(test_${folder} TEST_PREFIX "${folder}/" PROPERTIES
     SKIP_REGULAR_EXPRESSION "SKIPPED:.*Status: SUCCESS!.$"
     FAIL_REGULAR_EXPRESSION "test cases: +0")
 endforeach()
@@ -75,6 +85,7 @@ endif()
 add_subdirectory(emulator)
 add_subdirectory(conformance)
 add_subdirectory(guest)
+add_subdirectory(compiled)
 if(TARGET maskattn::io AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=" AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   add_subdirectory(fuzz)
 endif()
@@ -117,8 +128,8 @@ endfunction()
 set(here "${CMAKE_CURRENT_SOURCE_DIR}")
 set(include_dir "${PROJECT_SOURCE_DIR}/include")
 
-maskattn_build_test(rooms/layering "${CMAKE_COMMAND}" "-DINCLUDE_DIR=${include_dir}" -P "${here}/rooms/check.cmake")
-maskattn_build_test(rooms/bad_trees "${CMAKE_COMMAND}" -P "${here}/rooms/bad_trees.cmake")
+maskattn_build_test(folders/layering "${CMAKE_COMMAND}" "-DINCLUDE_DIR=${include_dir}" -P "${here}/folders/check.cmake")
+maskattn_build_test(folders/bad_trees "${CMAKE_COMMAND}" -P "${here}/folders/bad_trees.cmake")
 
 set(includes "-I\"$<JOIN:$<TARGET_PROPERTY:maskattn::program,INTERFACE_INCLUDE_DIRECTORIES>,\" -I\">\"")
 if(TARGET maskattn::mpi)
@@ -129,14 +140,14 @@ file(GENERATE OUTPUT syntax_only.rsp CONTENT "${CMAKE_CXX_FLAGS} -std=c++20 -fsy
 
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE "${include_dir}/maskattn" "${include_dir}/maskattn/*.hpp")
 list(REMOVE_ITEM headers backend/cuda/intrinsics.hpp) # The emulator replaces it, so it is left to nvcc.
-list(REMOVE_ITEM headers program.hpp program/run.hpp program_cuda.hpp) # Slow, and examples/cli includes them first.
 if(NOT TARGET maskattn::mpi)
   list(REMOVE_ITEM headers mpi.hpp distributed/mpi.hpp)
 endif()
+# With MASKATTN_COMPILED no _impl.hpp comes along and hides a missing include. guest/every_header has them header-only.
 foreach(header IN LISTS headers)
-  maskattn_build_test(headers/${header}
-    "${CMAKE_CXX_COMPILER}" "-I${here}/emulator/include" @syntax_only.rsp -Wall -Wextra -Werror
-    -include maskattn/${header} -x c++ /dev/null)
+  file(CONFIGURE OUTPUT headers/${header}.cpp CONTENT "#include <maskattn/${header}>\n")
+  maskattn_build_test(headers/${header} ${CMAKE_CXX_COMPILER_LAUNCHER} "${CMAKE_CXX_COMPILER}"
+    "-I${here}/emulator/include" @syntax_only.rsp -DMASKATTN_COMPILED -Wall -Wextra -Werror -c headers/${header}.cpp)
 endforeach()
 
 add_subdirectory(manual)
@@ -181,6 +192,7 @@ foreach(way find_package add_subdirectory FetchContent eigen_alone)
   maskattn_package_test(package/${way} ${way} "-DEIGEN=$<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUDE_DIRECTORIES>")
   set_tests_properties(package/${way} PROPERTIES FIXTURES_REQUIRED bits)
 endforeach()
+maskattn_package_test(package/flags flags)
 maskattn_package_test(package/own_program own_program)
 set_tests_properties(package/own_program PROPERTIES COST 100) # The longest, so that it starts first.
 maskattn_package_test(package/archive cpack -DGENERATOR=TGZ)

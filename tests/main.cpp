@@ -1,3 +1,3 @@
-// doctest's runner, compiled once and linked into every room's test program.
+// doctest's runner, compiled once and linked into every test program.
 #define DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN
 #include <doctest/doctest.h>

@@ -7,14 +7,12 @@
 
 using namespace maskattn;
 
-// Each is slow to compile, so it has a file to itself that builds beside this one.
-SublayerRegistry<> cpu_sublayers();
-ProgramDevice gpu();
+ProgramDevice gpu();  // From cuda.cu, or from no_cuda.cpp.
 
 int main(int argc, char** argv) {
   ProgramOptions options{.cuda = gpu()};
 #if defined(MASKATTN_HAS_MPI)
   options.mpi = [](double timeout) { return std::make_unique<MpiRanks>(MpiOptions{timeout}); };
 #endif
-  return run_program(argc, argv, cpu_sublayers(), options);
+  return run_program(argc, argv, SublayerRegistry<>::standard(), options);
 }

@@ -1,4 +1,4 @@
 // --device cuda, in a build without it.
-#include <maskattn/program/device.hpp>
+#include <maskattn/pipeline/device.hpp>
 
 maskattn::ProgramDevice gpu() { return {}; }

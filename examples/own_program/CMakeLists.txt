@@ -4,4 +4,4 @@ project(own_program LANGUAGES CXX)
 
 find_package(maskattn 0.1 REQUIRED COMPONENTS program)
 add_executable(own_program main.cpp)
-target_link_libraries(own_program PRIVATE maskattn::program)
+target_link_libraries(own_program PRIVATE maskattn::program maskattn::compiled)

@@ -7,8 +7,18 @@ using namespace maskattn;
 template <Backend B>
 struct Decay {
   static std::string name() { return "decay"; }
+
+  /// `--set decay.start=0.1` changes it, and the model's config.json keeps it.
+  struct Settings {
+    double start = 0.5;
+    static void describe(auto& self, auto&& visit) {
+      visit(self.start, Setting{"start", "each head's first rate", 0, 10});
+    }
+  };
+
   Parameter<B> slope;
-  explicit Decay(MaskSetup<B> setup) : slope(setup.parameter("slope", {setup.heads}, init::constant(0.5))) {}
+  Decay(MaskSetup<B> setup, const Settings& settings)
+      : slope(setup.parameter("slope", {setup.heads}, init::constant(settings.start))) {}
   auto operator()(const MaskInput<B>& in) const { return exp(-per_head(in(slope)) * abs(pos::offset)); }
 };
 

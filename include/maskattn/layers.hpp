@@ -5,12 +5,11 @@
 #include "maskattn/attention.hpp"
 #include "maskattn/autodiff/custom.hpp"
 #include "maskattn/compiled/layers.hpp"
-#include "maskattn/compiled/operations.hpp"
 #include "maskattn/core/reservation.hpp"
 #include "maskattn/layers/windowed.hpp"
 #include "maskattn/ops/losses.hpp"
 #include "maskattn/train/sharded_step.hpp"
 
-MASKATTN_INSTANTIATE(MASKATTN_OPERATIONS, Cpu<float>)
+MASKATTN_INSTANTIATE(MASKATTN_SUBLAYER_PARTS, Cpu<float>)
 MASKATTN_INSTANTIATE(MASKATTN_LAYERS, Cpu<float>)
 MASKATTN_INSTANTIATE(MASKATTN_SUBLAYERS, Cpu<float>)

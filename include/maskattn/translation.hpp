@@ -15,5 +15,6 @@
 #include "maskattn/pipeline/run.hpp"
 #include "maskattn/pipeline/training_log.hpp"
 #include "maskattn/pipeline/translator.hpp"
+#include "maskattn/tokenizers/subword_dropout.hpp"
 
 MASKATTN_INSTANTIATE(MASKATTN_PIPELINE, Cpu<float>)

@@ -99,7 +99,7 @@ TEST_CASE("an experiment's faults are named before it trains") {
   REQUIRE(std::filesystem::create_directory(shell / "x"));
 
   const Result plan =
-      shell.run(experiment + "--report --json --plan '" MASKATTN_TEST_DIR "/../examples/plans/ablations.json'");
+      shell.run(experiment + "--report --json --plan '" + support::test_file("../examples/plans/ablations.json") + "'");
   CHECK(json::parse(plan.out)["variants"].size() == 12);
   CHECK(std::filesystem::is_empty(shell / "x"));
 }

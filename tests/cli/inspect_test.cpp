@@ -104,7 +104,7 @@ TEST_CASE("inspect shows masked models, language models, parsers and pretrained 
   shell.write("one", "Hafen über\n");
   for (const std::string family : {"t5", "bart", "marian"}) {
     const json found =
-        inspected(shell, "'" MASKATTN_TEST_DIR "/pipeline/pretrained/" + family + "' --src one --tgt one");
+        inspected(shell, "'" + support::test_file("pipeline/pretrained/") + family + "' --src one --tgt one");
     check_holds(run_together(found["sentences"][0]["maps"].back()["queries"]), "Hafen▁");
     CHECK(found["training"].empty());
   }

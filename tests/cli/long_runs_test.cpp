@@ -100,7 +100,7 @@ TEST_CASE("each format version has a folder that loads, and a newer one is refus
   const Shell shell;
   for (int version = 1; version <= newest; ++version) {
     const std::string name = "format-" + std::to_string(version);
-    std::filesystem::copy(MASKATTN_TEST_DIR "/cli/" + name, shell / name);
+    std::filesystem::copy(support::test_file("cli/") + name, shell / name);
     CHECK(shell.run("maskattn generate " + name + " en").out == shell.read("de"));
     CHECK(saved_step(shell / name) > 0);
   }

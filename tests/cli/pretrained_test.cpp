@@ -9,8 +9,8 @@ using support::Shell;
 
 namespace {
 
-const std::string tiny_t5 = "'" MASKATTN_TEST_DIR "/pipeline/pretrained/t5' ";
-const std::string tiny_marian = "'" MASKATTN_TEST_DIR "/pipeline/pretrained/marian' ";
+const std::string tiny_t5 = "'" + support::test_file("pipeline/pretrained/t5") + "' ";
+const std::string tiny_marian = "'" + support::test_file("pipeline/pretrained/marian") + "' ";
 
 }  // namespace
 

@@ -126,7 +126,7 @@ TEST_CASE("each kind of stack trains, is saved, and translates") {
 
 TEST_CASE("a folder of format 1 loads, translates and resumes") {
   const Shell shell;
-  std::filesystem::copy(MASKATTN_TEST_DIR "/cli/format-1", shell / "old");
+  std::filesystem::copy(support::test_file("cli/format-1"), shell / "old");
   const json first = json::parse(lines_of(shell.run("maskattn generate old en --json").out).at(0));
   CHECK(first.at("text").get<std::string>() == "eulen jagen mäuse");
   CHECK(first.at("log_probability").get<double>() == doctest::Approx(-0.35884).epsilon(1e-4));

@@ -1,7 +1,7 @@
 # One suite in three programs. The cases and the reference are compiled once, and each program adds its subjects.
 file(GLOB cases CONFIGURE_DEPENDS *.cpp)
 add_library(conformance_cases OBJECT ${cases})
-target_link_libraries(conformance_cases PUBLIC maskattn_test_main)
+target_link_libraries(conformance_cases PUBLIC maskattn_test_main ${maskattn_compiled_once})
 maskattn_compile_as_one(conformance_cases)
 set_source_files_properties(reference.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # The cases see no backend.
 

@@ -1,5 +1,5 @@
 // The scenarios on `Reference`, which every program compares its subjects with.
-#include <maskattn/backend/cpu/reference.hpp>
+#include <maskattn/maskattn.hpp>
 
 #include "conformance/scenarios/parts.hpp"
 

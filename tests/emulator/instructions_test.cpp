@@ -110,9 +110,9 @@ TEST_CASE("bf16 rounds to nearest even, and the quick functions flush denormals"
   CHECK(pack_bf16(1, -2) == 0xC0003F80);
   CHECK(pack_bf16(1 + 0x1p-8F, 1 + 0x3p-8F) == 0x3F823F80);
   CHECK(pack_bf16(std::numeric_limits<float>::max(), std::bit_cast<float>(~0U)) == 0x7FFF7F80);
-  CHECK(quick_exp2(-130) == 0);
-  CHECK(quick_reciprocal(0x1p127F) == 0);
-  CHECK(std::isinf(quick_reciprocal(0x1p-127F)));
+  CHECK(fast_exp2(-130) == 0);
+  CHECK(fast_reciprocal(0x1p127F) == 0);
+  CHECK(std::isinf(fast_reciprocal(0x1p-127F)));
 }
 
 }  // namespace

@@ -179,7 +179,7 @@ TEST_CASE("safetensors refuses a bad header") {
 }
 
 TEST_CASE("safetensors reads files of the official library") {
-  const auto folder = support::shared_data("formats/safetensors");
+  const auto folder = support::corpus_folder("formats/safetensors");
   if (!folder) return;
   const auto file = [&](const std::string& name) { return SafetensorsReader(*folder / (name + ".safetensors")); };
   CHECK(file("i32_zeros").read<int>("test") == std::vector{0, 0, 0, 0});

@@ -1,8 +1,9 @@
-# Checks the includes of every header under INCLUDE_DIR/maskattn against the order of the rooms.
+# Checks the includes of every header under INCLUDE_DIR/maskattn against the order of the folders.
 cmake_minimum_required(VERSION 3.22)
 
-# A room may include itself and the rooms before it. Umbrella headers, which are in no room, may include any.
-set(rooms core expr mask backend autodiff layers models decode text io train inspect program)
+# A folder may include itself and the folders before it. Umbrella headers, which are in no folder, may include any.
+set(folders core expr mask backend autodiff ops attention layers models decode distributed train analysis
+            files text tokenizers metrics corpus pretrained pipeline inspect program compiled)
 
 function(complain)
   string(CONCAT text ${ARGN})
@@ -18,11 +19,11 @@ function(includes_of header result)
   set(${result} ${lines} PARENT_SCOPE)
 endfunction()
 
-# Sets `result` to the place of a header's room in the order: past the end for an umbrella, -1 if unknown.
+# Sets `result` to the place of a header's folder in the order: past the end for an umbrella, -1 if unknown.
 function(rank_of header result)
-  list(LENGTH rooms rank)
+  list(LENGTH folders rank)
   if(header MATCHES "^([^/]+)/")
-    list(FIND rooms "${CMAKE_MATCH_1}" rank)
+    list(FIND folders "${CMAKE_MATCH_1}" rank)
   endif()
   set(${result} ${rank} PARENT_SCOPE)
 endfunction()
@@ -36,7 +37,7 @@ file(GLOB_RECURSE headers RELATIVE "${INCLUDE_DIR}/maskattn" "${INCLUDE_DIR}/mas
 foreach(header IN LISTS headers)
   rank_of(${header} rank)
   if(rank EQUAL -1)
-    complain("${header}: its folder is not a room")
+    complain("${header}: this is not a folder of the library")
   endif()
   includes_of(${header} includes)
   foreach(include IN LISTS includes)
@@ -44,30 +45,32 @@ foreach(header IN LISTS headers)
       set(included ${CMAKE_MATCH_1})
       rank_of(${included} included_rank)
       if(included_rank GREATER rank)
-        complain("${header}: ${include} comes later in the order of rooms")
-      elseif(included MATCHES "^backend/cpu/" AND header MATCHES "/" AND NOT header MATCHES "^backend/")
-        complain("${header}: ${include} is for backend/ and the umbrella headers only")
-      elseif(included MATCHES "^backend/cuda/" AND NOT header MATCHES "^(backend/|(cuda|nccl)\\.hpp$)")
+        complain("${header}: ${include} comes later in the order of folders")
+      elseif(included MATCHES "^backend/cpu/" AND header MATCHES "/" AND NOT header MATCHES "^(backend|compiled)/")
+        complain("${header}: ${include} is for backend/, compiled/ and the umbrella headers only")
+      elseif(included MATCHES "^backend/cuda/" AND NOT header MATCHES "^(backend/|(cuda|distributed/nccl)\\.hpp$)")
         complain("${header}: ${include} is for backend/ and cuda.hpp only")
       endif()
     elseif(include MATCHES "^(\"|<maskattn/)")
-      complain("${header}: ${include} is not of the form \"maskattn/room/file.hpp\"")
+      complain("${header}: ${include} is not of the form \"maskattn/folder/file.hpp\"")
     elseif(include MATCHES "^<tbb/" AND header STREQUAL "program/threads.hpp")
       # Kernels work in their caller's arena, and the program is a caller.
     elseif(include MATCHES "${for_cpu}" AND NOT header MATCHES "^backend/cpu/")
       complain("${header}: ${include} is for backend/cpu/ only")
-    elseif(include MATCHES "${for_cuda}" AND NOT header MATCHES "^backend/cuda/")
+    elseif(include MATCHES "${for_cuda}" AND NOT header MATCHES "^(backend/cuda/|distributed/nccl)")
       complain("${header}: ${include} is for backend/cuda/ only")
-    elseif(include MATCHES "^<(sentencepiece|utf8proc|zlib|iconv)" AND NOT header MATCHES "^text/")
-      complain("${header}: ${include} is for text/ only")
+    elseif(include MATCHES "^<(sentencepiece|utf8proc|zlib|iconv)" AND NOT header MATCHES "^(text|tokenizers|metrics)/")
+      complain("${header}: ${include} is for text/, tokenizers/ and metrics/ only")
     elseif(include MATCHES "^<CLI/" AND NOT header MATCHES "^program/")
       complain("${header}: ${include} is for program/ only")
     endif()
   endforeach()
 endforeach()
 
+# The walk from `umbrella` does not enter the headers that follow `pattern`.
 function(must_not_reach umbrella pattern)
   set(pending ${umbrella})
+  set(seen ${ARGN})
   while(pending)
     list(POP_FRONT pending header)
     includes_of(${header} includes)
@@ -91,7 +94,25 @@ must_not_reach(translation.hpp "^<(CLI/|mpi\\.h)|${for_cuda}")
 must_not_reach(program.hpp "^<mpi\\.h|${for_cuda}")
 must_not_reach(program_cuda.hpp "${for_cpu}")
 
+must_not_reach(attention.hpp "maskattn/(layers|models)/")
+must_not_reach(layers.hpp "maskattn/(decode|files|text)/")
+# With maskattn::compiled, which leaves out the definitions, model.hpp is light.
+must_not_reach(model.hpp "${for_cpu}|nlohmann|maskattn/autodiff/" model_impl.hpp pipeline/any_model_impl.hpp)
+
+# Header-only, X.hpp ends by including X_impl.hpp. If that needed a header which includes X.hpp, the header would not
+# compile when it is included first.
+list(FILTER headers INCLUDE REGEX "_impl\\.hpp$")
+foreach(definitions IN LISTS headers)
+  string(REPLACE "_impl" "" declarations ${definitions})
+  includes_of(${definitions} includes)
+  foreach(include IN LISTS includes)
+    if(include MATCHES "${ours}" AND NOT CMAKE_MATCH_1 STREQUAL declarations)
+      must_not_reach(${CMAKE_MATCH_1} "maskattn/${declarations}")
+    endif()
+  endforeach()
+endforeach()
+
 get_property(failed GLOBAL PROPERTY failed)
 if(failed)
-  message(FATAL_ERROR "The headers break the layering of the rooms")
+  message(FATAL_ERROR "The headers break the layering of the folders")
 endif()

@@ -1,6 +1,6 @@
 # libFuzzer on each parser of ours, for a fixed number of runs from a fixed seed. docs/building.md shows a longer run.
 add_executable(fuzz_parsers parsers.cpp)
-target_link_libraries(fuzz_parsers PRIVATE maskattn::io)
+target_link_libraries(fuzz_parsers PRIVATE maskattn::io ${maskattn_compiled_once})
 target_include_directories(fuzz_parsers PRIVATE ..)
 target_compile_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)
 target_link_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)

@@ -32,7 +32,7 @@ void expect_to_work(const char* property, const auto& check) {
 
 void expect_text(const std::string& text) {
   expect(detail::valid_utf8_size(text) == text.size() && text.find('\0') == std::string::npos, "text is UTF-8");
-  expect(detail::composed(text) == text, "text is composed");
+  expect(detail::to_nfc(text) == text, "text is composed");
 }
 
 void text(const Path& file) {
@@ -72,7 +72,7 @@ void config(const Path& file) {
   const Recipe recipe = detail::recipe_of(model);
   model.check_size();
   recipe.check();
-  (void)detail::decoder_names(recipe.model.stack, recipe.model.decoder_stack);
+  (void)SublayerTable().decoder_names(recipe.model.stack, recipe.model.decoder_stack);
   expect_to_work("settings read back", [&] {
     Recipe copy;
     read_settings(copy, Json::parse(settings_to_json(recipe).dump()), "copy");

@@ -43,7 +43,7 @@ TEST_CASE("in a browser, users' text is text, nothing is clipped, and a cell is 
   const support::TempDir dir;
   support::write_file(dir / "page.html", html_page(awkward()));
   support::write_file(dir / "picture.svg", svg_picture(awkward()));
-  std::filesystem::copy(MASKATTN_TEST_DIR "/inspect/probe.html", dir.path());
+  std::filesystem::copy(support::test_file("inspect/probe.html"), dir.path());
   const std::string command = "cd '" + dir.path().string() +
                               "' && '" MASKATTN_BROWSER
                               "' --headless --no-sandbox --disable-gpu --disable-dev-shm-usage --user-data-dir=profile"

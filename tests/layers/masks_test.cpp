@@ -47,7 +47,7 @@ auto decay(Fault fault) {
 /// An operation of one's own, whose bounds hold only if it never falls.
 struct CarelessAbs {
   static auto value(auto x) { return abs(x); }
-  static detail::Interval bounds(detail::Interval x) { return detail::op::rising<CarelessAbs>(x); }
+  static detail::Interval bounds(detail::Interval x) { return detail::op::monotone_bounds<CarelessAbs>(x); }
 };
 
 /// The sublayer's output for one sentence, from the mask M(head) as a dense matrix.

@@ -22,4 +22,5 @@ endforeach()
 file(CONFIGURE OUTPUT missing.inc CONTENT "@missing@" @ONLY)
 
 maskattn_build_test(manual
-  "${CMAKE_CXX_COMPILER}" @../syntax_only.rsp -I. -DHAS_MPI=$<TARGET_EXISTS:maskattn::mpi> "${CMAKE_CURRENT_SOURCE_DIR}/manual.cpp")
+  ${CMAKE_CXX_COMPILER_LAUNCHER} "${CMAKE_CXX_COMPILER}" @../syntax_only.rsp -DMASKATTN_COMPILED -c -I.
+  -DHAS_MPI=$<TARGET_EXISTS:maskattn::mpi> "${CMAKE_CURRENT_SOURCE_DIR}/manual.cpp")

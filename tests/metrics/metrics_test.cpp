@@ -88,7 +88,7 @@ TEST_CASE("chrF refuses what it cannot score") {
 }
 
 TEST_CASE("chrF equals sacreBLEU on WMT17 systems") {
-  const auto folder = support::shared_data("wmt17");
+  const auto folder = support::corpus_folder("wmt17");
   if (!folder) return;
   const auto reference = read_lines(*folder / "en-de.ref");
   const auto score = [&](const std::string& system, const std::string& prefix = "") {

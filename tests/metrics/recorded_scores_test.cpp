@@ -26,8 +26,8 @@ struct Corpus {
 
 /// Checks `scores_of(corpus)` against the list called `name` in each record.
 void check(const std::string& name, const auto& scores_of) {
-  const auto rows = nlohmann::json::parse(support::read_file(MASKATTN_TEST_DIR "/metrics/scored_text.json"));
-  const auto records = read_lines(MASKATTN_TEST_DIR "/metrics/recorded_scores.jsonl");
+  const auto rows = nlohmann::json::parse(support::read_file(support::test_file("metrics/scored_text.json")));
+  const auto records = read_lines(support::test_file("metrics/recorded_scores.jsonl"));
   REQUIRE(records.size() == 2 * (rows.size() + 1));
   for (const std::string& line : records) {
     const auto record = nlohmann::json::parse(line);

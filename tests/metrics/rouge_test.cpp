@@ -149,7 +149,7 @@ TEST_CASE("the subsequence equals that of the plain table, across bands of 64 ro
 }
 
 TEST_CASE("ROUGE equals rouge-score on CNN/DailyMail summaries") {
-  const auto folder = support::shared_data("cnndm100");
+  const auto folder = support::corpus_folder("cnndm100");
   if (!folder) return;
   const auto system = read_lines(*folder / "pointer-generator");
   const auto reference = read_lines(*folder / "references");
@@ -158,7 +158,7 @@ TEST_CASE("ROUGE equals rouge-score on CNN/DailyMail summaries") {
 }
 
 TEST_CASE("ROUGE equals rouge-score on Reuters headlines") {
-  const auto folder = support::shared_data("reuters-headlines");
+  const auto folder = support::corpus_folder("reuters-headlines");
   if (!folder) return;
   auto leads = read_lines(*folder / "test.src");
   for (std::string& lead : leads) {

@@ -15,7 +15,7 @@ foreach(variable IN LISTS variables)
   unset(ENV{${variable}})
 endforeach()
 set(ENV{GIT_CONFIG_GLOBAL} /dev/null)
-file(COPY "${checkout}/CMakeLists.txt" "${checkout}/LICENSE" "${checkout}/cmake" "${checkout}/include"
+file(COPY "${checkout}/CMakeLists.txt" "${checkout}/LICENSE" "${checkout}/cmake" "${checkout}/include" "${checkout}/src"
      DESTINATION "${work}/origin")
 run("${git}" -C origin init)
 run("${git}" -C origin add .)

@@ -4,6 +4,9 @@ include("${CMAKE_CURRENT_LIST_DIR}/common.cmake")
 build("${here}" -DMETHOD=add_subdirectory "-DEIGEN_INCLUDES=${EIGEN}")
 check_consumer(oneTBB core)
 
+file(GLOB_RECURSE objects "${work}/build/maskattn/*.o")
+expect("${objects}" "^$") # maskattn::compiled is built only if it is linked.
+
 run("${CMAKE_COMMAND}" --install build --config Debug --prefix installed)
 file(GLOB_RECURSE installed RELATIVE "${work}/installed" "${work}/installed/*")
 expect("${installed}" "^bin/consumer$")

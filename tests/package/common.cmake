@@ -8,7 +8,7 @@ file(REMOVE_RECURSE "${work}")
 file(MAKE_DIRECTORY "${work}")
 
 # A consumer uses the same tools and libraries as the build under test.
-set(inherited CMAKE_CXX_COMPILER CMAKE_CXX_FLAGS CMAKE_CUDA_COMPILER CMAKE_CUDA_FLAGS Eigen3_DIR TBB_DIR CLI11_DIR
+set(inherited CMAKE_CXX_COMPILER CMAKE_CXX_COMPILER_LAUNCHER CMAKE_CXX_FLAGS CMAKE_CUDA_COMPILER CMAKE_CUDA_FLAGS Eigen3_DIR TBB_DIR CLI11_DIR
               nlohmann_json_DIR SentencePiece_INCLUDE_DIR SentencePiece_LIBRARY SentencePiece_TRAIN_LIBRARY
               utf8proc_INCLUDE_DIR utf8proc_LIBRARY)
 load_cache("${BUILD_DIR}" READ_WITH_PREFIX outer_
@@ -54,7 +54,7 @@ endfunction()
 # Builds the project in `source` without optimisation, which is the quickest. Its programs go to bin/.
 function(build source)
   run(${configure} -S "${source}" -B build ${ARGN})
-  run("${CMAKE_COMMAND}" --build build --config Debug)
+  run("${CMAKE_COMMAND}" --build build --config Debug --parallel 2)
 endfunction()
 
 # Checks what core.cpp reports. Its numbers must have the bits that they have after a bare compiler command.
@@ -62,6 +62,7 @@ function(check_consumer threading components)
   run("${work}/bin/consumer")
   expect("${output}" "^maskattn ${outer_CMAKE_PROJECT_VERSION} simd: ")
   expect("${output}" " threading: ${threading} compiler: (GCC|Clang) [0-9]+\\.")
+  expect("${output}" " optimisation: off ")
   file(READ "${work}/../bare/bits" bits)
   expect("${output}" " components: ${components} bits: ${bits} $")
 endfunction()

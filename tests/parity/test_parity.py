@@ -123,7 +123,7 @@ class BartLargeCnn(Parity):
     @classmethod
     def setUpClass(cls) -> None:
         if not cls.pairs:
-            raise unittest.SkipTest("SKIPPED: needs cnndm100 under MASKATTN_SHARED_DATA")
+            raise unittest.SkipTest("SKIPPED: needs cnndm100 under MASKATTN_TEST_DATA")
         super().setUpClass()
 
 

@@ -51,5 +51,5 @@ AWKWARD = [
 
 def shared_lines(name: str) -> list[str]:
     """Empty if the public data is absent."""
-    path = Path(os.environ.get("MASKATTN_SHARED_DATA", "")) / name
+    path = Path(os.environ.get("MASKATTN_TEST_DATA", "")) / name
     return path.read_text(encoding="utf-8").removesuffix("\n").split("\n") if path.is_file() else []

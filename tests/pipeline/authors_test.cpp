@@ -97,7 +97,7 @@ void for_each_case(bool spoiled, const auto& check) {
       {"ccan", errors_of<Stack<CCAN>>},
       {"dman,san,ffn", errors_of<Stack<DMAN, SAN, FFN>>},
       {"dman,san,cross,ffn", errors_of<Stack<DMAN, SAN, Cross, FFN>>}};
-  const SafetensorsReader file(MASKATTN_TEST_DIR "/pipeline/authors.safetensors");
+  const SafetensorsReader file(support::test_file("pipeline/authors.safetensors"));
   const auto cases = nlohmann::json::parse(file.metadata().at("cases"));
   REQUIRE(cases.size() == 10);
   for (const auto& entry : cases.items()) {

@@ -1,4 +1,6 @@
 // Corpora that come as files, and the cache of their tokens.
+#include <maskattn/files/folder_writer.hpp>
+#include <maskattn/pipeline/training_text.hpp>
 #include <maskattn/translation.hpp>
 
 #include "support/files.hpp"
@@ -26,12 +28,13 @@ struct LargeText : support::TempDir {
     support::write_file(files.target, de);
   }
 
-  detail::EncodedCorpus encode(bool from_files, detail::ForEach for_each = detail::in_turn) {
+  detail::EncodedCorpus encode(bool from_files, detail::ForEach for_each = detail::run_serially) {
     const ParallelText text = from_files ? ParallelText() : read_corpus(files);
     notes.clear();
     detail::TrainingText source(text, from_files ? files : CorpusFiles(), *this / "cache",
                                 [&](const std::string& note) { notes += note; });
-    return source.examples(source.vocabulary(recipe), recipe, for_each);
+    const Vocabulary words = source.vocabulary(recipe);
+    return source.examples({words, recipe.text, recipe.model, recipe.objective, false}, recipe, for_each);
   }
 };
 

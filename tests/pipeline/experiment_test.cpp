@@ -1,4 +1,5 @@
 // Experiments from C++.
+#include <maskattn/files/folder_writer.hpp>
 #include <maskattn/translation.hpp>
 
 #include "support/files.hpp"

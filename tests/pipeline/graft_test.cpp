@@ -1,10 +1,11 @@
 // Fine-tuning of pretrained models, and sublayers grafted onto them.
+#include <maskattn/pipeline/graft.hpp>
+
 #include "support/pretrained.hpp"
 
 using namespace maskattn;
 using support::all_weights;
 using support::distance;
-using support::load_model;
 using support::logits_of;
 using support::tiny_model;
 
@@ -20,7 +21,7 @@ TrainingRun tuning_of(const std::filesystem::path& init, const std::string& stac
   return run;
 }
 
-Translator<> tune(const TrainingRun& run) { return train_translator(run, support::few_sublayers()); }
+Translator<> tune(const TrainingRun& run) { return train_translator(run); }
 
 double loss_of(const Translator<>& it) { return evaluate(it.model, it.examples(support::known_pair())); }
 
@@ -29,7 +30,7 @@ double loss_of(const Translator<>& it) { return evaluate(it.model, it.examples(s
 TEST_CASE("each family can be fine-tuned") {
   for (const std::string family : support::families) {
     CAPTURE(family);
-    CHECK(loss_of(tune(tuning_of(tiny_model(family)))) < loss_of(load_model(tiny_model(family))) - 0.1);
+    CHECK(loss_of(tune(tuning_of(tiny_model(family)))) < loss_of(Translator<>::load(tiny_model(family))) - 0.1);
   }
 }
 
@@ -41,7 +42,7 @@ TEST_CASE("a graft starts as the identity wherever it goes, with the norm before
       run.recipe.training.rate = 0;
       const Translator<> grafted = tune(run);
       CHECK(grafted.model.config().stack.find('+') != std::string::npos);
-      CHECK(distance(logits_of(grafted), logits_of(load_model(tiny_model(family)))) == 0);
+      CHECK(distance(logits_of(grafted), logits_of(Translator<>::load(tiny_model(family)))) == 0);
     }
   }
 }
@@ -49,7 +50,7 @@ TEST_CASE("a graft starts as the identity wherever it goes, with the norm before
 TEST_CASE("with freeze only the grafts learn, and the run resumes to the same bits") {
   for (const std::string family : {"t5", "bart"}) {
     CAPTURE(family);
-    const Translator<> before = load_model(tiny_model(family));
+    const Translator<> before = Translator<>::load(tiny_model(family));
     TrainingRun run = tuning_of(tiny_model(family), "dman,san,ffn");
     run.recipe.freeze = true;
     const Translator<> after = tune(run);
@@ -69,7 +70,7 @@ TEST_CASE("with freeze only the grafts learn, and the run resumes to the same bi
     CHECK_ERROR(tune(run), "power cut");
     run.resume = true;
     CHECK(distance(all_weights(tune(run).model), all_weights(after.model)) == 0);
-    CHECK(distance(logits_of(load_model(dir.path())), logits_of(after)) == 0);
+    CHECK(distance(logits_of(Translator<>::load(dir.path())), logits_of(after)) == 0);
 
     TrainingRun again = tuning_of(dir.path(), "dman,san,dman,ffn");
     again.recipe.training.rate = 0;
@@ -90,7 +91,7 @@ TEST_CASE("a start that cannot work is refused") {
   TrainingRun beside = tuning_of(tiny_model("bart"));
   beside.out = dir.path();
   CHECK_ERROR(tune(beside), "added_tokens.json: belongs to another tokenizer");
-  CHECK_ERROR(load_model(tiny_model("bart")).save(dir.path()), "belongs to another tokenizer");
+  CHECK_ERROR(Translator<>::load(tiny_model("bart")).save(dir.path()), "belongs to another tokenizer");
   run.recipe = {};
   CHECK_ERROR(tune(run), "has other start and end tokens than the recipe");
 }

@@ -6,7 +6,6 @@
 
 using namespace maskattn;
 using support::distance;
-using support::load_model;
 using support::logits_of;
 using support::read_json;
 using support::tiny_model;
@@ -36,7 +35,7 @@ struct Copy : support::TempDir {
     out.save(*this / "model.safetensors");
   }
 
-  Translator<> load() const { return load_model(path()); }
+  Translator<> load() const { return Translator<>::load(path()); }
 };
 
 /// Our text is one line. Whether theirs has spaces at its ends depends on which of their tokenizers wrote it.
@@ -60,7 +59,8 @@ void check_tokenizer(const Vocabulary& vocabulary, const std::string& family) {
 }  // namespace
 
 TEST_CASE("each family's tokenizer gives the ids and the text of transformers") {
-  for (const std::string family : support::families) check_tokenizer(load_model(tiny_model(family)).vocabulary, family);
+  for (const std::string family : support::families)
+    check_tokenizer(Translator<>::load(tiny_model(family)).vocabulary, family);
 }
 
 TEST_CASE("a tokenizer's files may have any line ends, or come as tokenizer.json") {
@@ -88,12 +88,12 @@ TEST_CASE("each family gives the logits of transformers, and keeps them in a fol
   for (const std::string family : support::families) {
     CAPTURE(family);
     const auto expected = SafetensorsReader(tiny_model(family) / "expected.safetensors").read<float>("logits");
-    const Translator<> model = load_model(tiny_model(family));
+    const Translator<> model = Translator<>::load(tiny_model(family));
     CHECK(distance(logits_of(model), expected) < 1e-4);
 
     const support::TempDir dir;
     model.save(dir.path());
-    const Translator<> again = load_model(dir.path());
+    const Translator<> again = Translator<>::load(dir.path());
     CHECK(distance(logits_of(again), logits_of(model)) == 0);
     CHECK(settings_to_json(again.search).dump() == settings_to_json(model.search).dump());
     check_tokenizer(again.vocabulary, family);
@@ -119,7 +119,7 @@ TEST_CASE("each generation_config.json gives the outputs and scores of transform
 }
 
 TEST_CASE("the score of a pair leaves out a first token that the search forces") {
-  const Translator<> bart = load_model(tiny_model("bart"));
+  const Translator<> bart = Translator<>::load(tiny_model("bart"));
   const auto pairs = bart.examples(support::known_pair());
   const PairScore plain = score_pairs(bart.model, pairs).front();
   const PairScore forced = score_pairs(bart.model, pairs, {.first_token = pairs[0].target.front()}).front();
@@ -139,7 +139,7 @@ TEST_CASE("a named task brings its prefix and search, and a setting that we lack
   copy.set("repetition_penalty", 1.2, "generation_config.json");
   Translator<> model = copy.load();
   support::check_holds(model.warnings.at(0), "asks for repetition_penalty, which is not supported");
-  CHECK(load_model(tiny_model("marian")).warnings.empty());
+  CHECK(Translator<>::load(tiny_model("marian")).warnings.empty());
 
   model.use_task("short");
   CHECK(model.search.beam == 2);
@@ -168,10 +168,11 @@ TEST_CASE("a hub name is looked up in the Hugging Face cache") {
     std::filesystem::create_symlink(file, entry / "snapshots/c0ffee" / file.path().filename());
   }
   setenv("HF_HUB_CACHE", cache.path().c_str(), 1);
-  CHECK(distance(logits_of(load_model("someone/tiny")), logits_of(load_model(tiny_model("flan")))) == 0);
-  CHECK_NOTHROW(load_model("someone/tiny@c0ffee"));
-  CHECK_ERROR(load_model("someone/tiny@v2"), "hf download someone/tiny --revision v2");
-  CHECK_ERROR(load_model("someone/else"), "fetch it with: hf download someone/else");
+  CHECK(distance(logits_of(Translator<>::load("someone/tiny")), logits_of(Translator<>::load(tiny_model("flan")))) ==
+        0);
+  CHECK_NOTHROW(Translator<>::load("someone/tiny@c0ffee"));
+  CHECK_ERROR(Translator<>::load("someone/tiny@v2"), "hf download someone/tiny --revision v2");
+  CHECK_ERROR(Translator<>::load("someone/else"), "fetch it with: hf download someone/else");
   unsetenv("HF_HUB_CACHE");
 }
 
@@ -221,7 +222,7 @@ TEST_CASE("a Hugging Face folder that cannot be used says why") {
 TEST_CASE("subword dropout keeps the text of every pretrained vocabulary, and its special tokens") {
   for (const std::string family : support::families) {
     CAPTURE(family);
-    const Vocabulary words = load_model(tiny_model(family)).vocabulary;
+    const Vocabulary words = Translator<>::load(tiny_model(family)).vocabulary;
     const SubwordDropout dropout(words, 0.7, {100, 100});
     int changed = 0;
     for (Token id = 0; id < words.size(); ++id) {

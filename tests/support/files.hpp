@@ -53,13 +53,9 @@ inline std::string read_file(const std::filesystem::path& path) {
 
 /// A file or folder of the public data. If it is absent, the test should return: the line printed here makes CTest
 /// report it as skipped.
-inline std::optional<std::filesystem::path> shared_data(const std::filesystem::path& relative) {
-#ifdef MASKATTN_SHARED_DATA
-  const std::filesystem::path folder = MASKATTN_SHARED_DATA;
-  if (!folder.empty() && std::filesystem::exists(folder / relative)) return folder / relative;
-#endif
-  std::cout << "SKIPPED: needs " << relative.string() << " under MASKATTN_SHARED_DATA\n";
-  return std::nullopt;
-}
+std::optional<std::filesystem::path> corpus_folder(const std::filesystem::path& relative);
+
+/// The path of a file or folder under tests/.
+std::string test_file(const std::string& relative);
 
 }  // namespace support

@@ -4,3 +4,8 @@
 #include <maskattn/maskattn.hpp>
 
 #include "support/small_model.hpp"
+
+// From models.cpp.
+MASKATTN_INSTANTIATE(MASKATTN_LAYERS, Cpu<double>)
+MASKATTN_INSTANTIATE(MASKATTN_SUBLAYERS, Cpu<double>)
+MASKATTN_INSTANTIATE(MASKATTN_MODELS, Cpu<double>)

@@ -14,19 +14,10 @@ namespace support {
 inline constexpr std::array families{"t5", "flan", "bart", "marian"};
 
 inline std::filesystem::path tiny_model(const std::string& family) {
-  return MASKATTN_TEST_DIR "/pipeline/pretrained/" + family;
+  return support::test_file("pipeline/pretrained/") + family;
 }
 
 inline Json read_json(const std::filesystem::path& file) { return Json::parse(read_file(file)); }
-
-/// Fewer than the standard ones, which take long to compile.
-inline SublayerRegistry<> few_sublayers() {
-  SublayerRegistry<> known;
-  known.add<SAN, T5Bias, DMAN, Cross, FFN>();
-  return known;
-}
-
-inline Translator<> load_model(const std::filesystem::path& name) { return Translator<>::load(name, few_sublayers()); }
 
 /// The pair on which transformers gave the logits in expected.safetensors.
 inline ParallelText known_pair() {

@@ -160,7 +160,7 @@ TEST_CASE("a bad sentence is never ready, and its error waits for next") {
 }
 
 TEST_CASE("every valid case of the UD validator is read") {
-  const auto folder = support::shared_data("formats/conllu-valid");
+  const auto folder = support::corpus_folder("formats/conllu-valid");
   if (!folder) return;
   for (const std::filesystem::path& path : std::filesystem::directory_iterator(*folder)) {
     CAPTURE(path);
@@ -170,7 +170,7 @@ TEST_CASE("every valid case of the UD validator is read") {
 }
 
 TEST_CASE("the English Web Treebank is read whole") {
-  const auto folder = support::shared_data("ud");
+  const auto folder = support::corpus_folder("ud");
   if (!folder) return;
   const auto sentences_and_words = [&](const char* name) {
     std::array<std::size_t, 2> counts{};

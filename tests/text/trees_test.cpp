@@ -156,7 +156,7 @@ TEST_CASE("any tree reads back over as many words, from text and from symbols") 
 }
 
 TEST_CASE("the GUM trees survive both round trips and hold their sentences' words") {
-  const auto folder = support::shared_data("gum-trees");
+  const auto folder = support::corpus_folder("gum-trees");
   if (!folder) return;
   for (const std::string part : {"train", "dev", "test"}) {
     const Treebank bank = read_trees(*folder / (part + ".trees"));

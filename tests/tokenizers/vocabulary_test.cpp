@@ -138,7 +138,7 @@ TEST_CASE("a foreign or damaged vocabulary is checked") {
 }
 
 TEST_CASE("a Multi30k vocabulary gives the test set back") {
-  const auto folder = support::shared_data("multi30k/tok");
+  const auto folder = support::corpus_folder("multi30k/tok");
   if (!folder) return;
   const Vocabulary vocabulary = Vocabulary::train(read_parallel_text(*folder / "train.en", *folder / "train.de"));
   CHECK(vocabulary.size() == 8000);

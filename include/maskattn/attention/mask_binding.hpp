@@ -75,9 +75,7 @@ struct FusedMask {
   static void weights(const HeldMask<B>& mask, const AttentionArguments<S>& call);
   static void step(const HeldMask<B>& mask, const StepArguments<S>& call);
 
- private:
-  static const Bound& formula(const HeldMask<B>& mask) { return *reinterpret_cast<const Bound*>(mask.formula.data()); }
-
+  /// Valid while `mask` is.
   static Bound bind(const HeldMask<B>& mask) {
     Bound bound = formula(mask);
     auto tensor = mask.tensors.begin();
@@ -88,6 +86,9 @@ struct FusedMask {
     });
     return bound;
   }
+
+ private:
+  static const Bound& formula(const HeldMask<B>& mask) { return *reinterpret_cast<const Bound*>(mask.formula.data()); }
 };
 
 template <Backend B, class Bound, class S>

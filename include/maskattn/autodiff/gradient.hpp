@@ -1,4 +1,4 @@
-// The place where the gradients of one value add up.
+// The place where the gradients of one value add up, and the entry of a tape that adds to it.
 #pragma once
 
 #include <memory>
@@ -8,7 +8,16 @@
 
 namespace maskattn::detail {
 
-struct TapeEntry;
+struct TapeEntry {
+  const char* name = nullptr;  ///< Null for an entry that is no operation.
+  Shape shape{};               ///< Of the result.
+
+  virtual ~TapeEntry() = default;
+  virtual void backward() = 0;
+
+  static void* operator new(std::size_t bytes) { return Pool::allocate(bytes); }
+  static void operator delete(void* entry) noexcept { Pool::deallocate(entry); }
+};
 
 /// Starts empty rather than zero, so that the first contribution is written, or moved in, instead of added.
 template <Backend B>
@@ -68,7 +77,7 @@ class Gradient {
   void keep_in(const Tensor<B>& memory) { sum_ = memory.reshape(shape_); }
 
   /// The next use of the parameter puts this on the tape, ahead of all that uses it. So it runs after their adjoints.
-  std::shared_ptr<TapeEntry> when_complete;
+  std::unique_ptr<TapeEntry> when_complete;
 
  private:
   void check_open() const {

@@ -102,6 +102,17 @@ Output<typename B::Scalar> output_for(const Var<B>& x) {
   return x.tracked() ? gradient_of(x)->output() : Output<typename B::Scalar>{};
 }
 
+template <Backend B>
+struct OperationEntry : TapeEntry {
+  std::shared_ptr<Gradient<B>> gradient;  ///< Of the result.
+
+  virtual void run(const Tensor<B>& dy) = 0;
+
+  void backward() final {
+    if (const Tensor<B> dy = gradient->close(); dy.defined()) run(dy);
+  }
+};
+
 /// The tape that the inputs of an operation are on, if any.
 class Recorder {
  public:
@@ -113,12 +124,7 @@ class Recorder {
   template <class E>
   void watch(const E& e) {
     for_each_leaf(e, [&](const auto& leaf) {
-      if constexpr (requires { leaf.tracked(); }) {
-        if (!leaf.tracked()) return;
-        require(history_ == nullptr || history_ == Access::state(leaf).history,
-                "an operation mixes variables of two tapes");
-        history_ = Access::state(leaf).history;
-      }
+      if constexpr (requires { leaf.tracked(); }) watch_variable(leaf);
     });
   }
 
@@ -126,24 +132,34 @@ class Recorder {
 
   /// The operation's result. `adjoint(dy)` will add to the inputs' gradients; dy is contiguous, and its own to reuse.
   template <Backend B, class Adjoint>
-  Var<B> result(const char* name, Tensor<B> value, Adjoint adjoint) const {
-    if (!recording()) return value;
-    struct Entry final : TapeEntry {
-      std::shared_ptr<Gradient<B>> gradient;
-      Adjoint run;
-      Entry(std::shared_ptr<Gradient<B>> g, Adjoint f) : gradient(std::move(g)), run(std::move(f)) {}
-      void backward() override {
-        if (Tensor<B> dy = gradient->close(); dy.defined()) run(dy);
-      }
+  Var<B> result(const char* name, const Tensor<B>& value, Adjoint adjoint) const {
+    struct Entry final : OperationEntry<B> {
+      Adjoint own;
+      explicit Entry(Adjoint&& f) : own(std::move(f)) {}
+      void run(const Tensor<B>& dy) override { own(dy); }
     };
-    auto gradient = make_pooled<Gradient<B>>(value.shape());
-    history_->entries.push_back(make_pooled<Entry>(gradient, std::move(adjoint)));
-    history_->entries.back()->name = name;
-    history_->entries.back()->shape = value.shape();
-    return Access::make<Var<B>>(VarState<B>{std::move(value), history_, std::move(gradient)});
+    if (!recording()) return value;
+    return record<B>(name, value, std::unique_ptr<OperationEntry<B>>(new Entry(std::move(adjoint))));
   }
 
  private:
+  template <Backend B>
+  void watch_variable(const Var<B>& x) {
+    if (!x.tracked()) return;
+    require(history_ == nullptr || history_ == Access::state(x).history, "an operation mixes variables of two tapes");
+    history_ = Access::state(x).history;
+  }
+
+  template <Backend B>
+  Var<B> record(const char* name, const Tensor<B>& value, std::unique_ptr<OperationEntry<B>> entry) const {
+    auto gradient = make_pooled<Gradient<B>>(value.shape());
+    entry->name = name;
+    entry->shape = value.shape();
+    entry->gradient = gradient;
+    history_->entries.push_back(std::move(entry));
+    return Access::make<Var<B>>(VarState<B>{value, history_, std::move(gradient)});
+  }
+
   std::shared_ptr<History> history_;
 };
 
@@ -163,16 +179,17 @@ void attach_gradients([[maybe_unused]] Bound& bound, [[maybe_unused]] const E& e
 /// Evaluates `e`, whose shape is `shape`, and sums it into the shape `result`, if that is smaller.
 template <Backend B, class E>
 Var<B> statement(const E& e, const Shape& shape, const Shape& result) {
-  Gradient<B> sum(result);
-  B::template evaluate<Reduce::sum>(sum.output_from(shape), shape, bind<B>(e));
+  const bool sums = shape.padded() != result.padded();
+  Tensor<B> y = sums ? Tensor<B>::zeros(result) : Tensor<B>::empty(result);
+  B::template evaluate<Reduce::sum>({y.mutable_view(), sums ? Write::add : Write::assign}, shape, bind<B>(e));
   if constexpr (E::kind.differentiable) {
-    return Recorder(e).result(shape == result ? "formula" : "sum", sum.value(), [e, shape](const Tensor<B>& dy) {
+    return Recorder(e).result(shape == result ? "formula" : "sum", y, [e, shape](const Tensor<B>& dy) {
       auto bound = bind<B>(e);
       attach_gradients(bound, e, shape);
       B::differentiate(dy.view(), shape, bound);
     });
   } else {
-    return sum.value();
+    return y;
   }
 }
 

@@ -7,16 +7,8 @@
 
 namespace maskattn::detail {
 
-struct TapeEntry {
-  const char* name = nullptr;  ///< Null for an entry that is no operation.
-  Shape shape{};               ///< Of the result.
-
-  virtual ~TapeEntry() = default;
-  virtual void backward() = 0;
-};
-
 struct History {
-  PoolVector<std::shared_ptr<TapeEntry>> entries;
+  PoolVector<std::unique_ptr<TapeEntry>> entries;
   bool open = true;  ///< Until its `Tape` is destroyed.
 };
 

@@ -1,16 +1,24 @@
 // The layers, the sublayers of a Mask Attention Network, the encoder and the optimisers.
 #pragma once
 
+#include "maskattn/compiled/operations.hpp"
 #include "maskattn/core/compiled.hpp"
 #include "maskattn/models/encoder.hpp"
 #include "maskattn/train/adamw.hpp"
 #include "maskattn/train/sgd.hpp"
 #include "maskattn/train/shards.hpp"
 
+/// All of a sublayer but its mask. It is what `check_mask` needs too.
+#define MASKATTN_SUBLAYER_PARTS(KEYWORD, B)   \
+  MASKATTN_OPERATIONS(KEYWORD, B)             \
+  namespace maskattn {                        \
+  KEYWORD class Setup<B>;                     \
+  KEYWORD class detail::AttentionSublayer<B>; \
+  }
+
 /// What an `Encoder<Stack<DMAN, SAN, FFN>>` needs, to be trained by hand.
 #define MASKATTN_LAYERS(KEYWORD, B)                    \
   namespace maskattn::detail {                         \
-  KEYWORD class AttentionSublayer<B>;                  \
   KEYWORD class Tower<B>;                              \
   KEYWORD class EncoderOn<B>;                          \
   KEYWORD class ShardedGradients<B>;                   \
@@ -20,7 +28,6 @@
   KEYWORD MASKATTN_FUNCTION(build_sublayer<Cross, B>); \
   }                                                    \
   namespace maskattn {                                 \
-  KEYWORD class Setup<B>;                              \
   KEYWORD class AdamW<B>;                              \
   KEYWORD class SGD<B>;                                \
   }

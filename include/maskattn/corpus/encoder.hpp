@@ -84,7 +84,7 @@ enum class Purpose { training, scoring };
 /// Calls `job(i)` for each i below a count, as a backend's `for_each` does.
 using ForEach = void (*)(Index count, const FunctionRef<void(Index)>& job);
 
-inline void in_turn(Index count, const FunctionRef<void(Index)>& job) {
+inline void run_serially(Index count, const FunctionRef<void(Index)>& job) {
   for (Index i = 0; i < count; ++i) job(i);
 }
 
@@ -93,7 +93,7 @@ class CorpusEncoder {
  public:
   using Sink = FunctionRef<void(Example&&)>;
 
-  CorpusEncoder(const TextCodec& codec, Purpose purpose, ForEach for_each = in_turn)
+  CorpusEncoder(const TextCodec& codec, Purpose purpose, ForEach for_each = run_serially)
       : codec_(codec), purpose_(purpose), for_each_(for_each) {}
 
   void add_pairs(const ParallelText& text, Sink sink) {

@@ -80,7 +80,7 @@ class GradientExchange {
   /// Runs `pass`, the last one that adds to this set. Sets may do so at the same time.
   void last_pass(Index set, FunctionRef<void()> pass) {
     for (Bucket& bucket : buckets_) {
-      for (Gradient<B>* slot : bucket.slots[set]) slot->when_complete = bucket.notice;
+      for (Gradient<B>* slot : bucket.slots[set]) slot->when_complete = std::make_unique<Notice>(this, &bucket);
     }
     pass();
     for (Bucket& bucket : buckets_) {
@@ -114,8 +114,7 @@ class GradientExchange {
     Index first = 0;  ///< Of its parameters.
     Tensor<B> numbers;
     std::vector<std::vector<Gradient<B>*>> slots;  ///< By set and parameter.
-    std::shared_ptr<TapeEntry> notice;
-    std::atomic<Index> open = 0;  ///< Slots that may still change.
+    std::atomic<Index> open = 0;                   ///< Slots that may still change.
     bool ready = false;
   };
 
@@ -133,7 +132,6 @@ class GradientExchange {
     Index size = 0;
     for (bucket.first = end; bucket.first > 0 && size < bucket_size;) size += padded_size(learned_[--bucket.first]);
     bucket.numbers = Tensor<B>::zeros({size});
-    bucket.notice = std::make_shared<Notice>(this, &bucket);
     bucket.slots.resize(sets.size());
     for (Index i = bucket.first, offset = 0; i < end; offset += padded_size(learned_[i++])) {
       for (std::size_t set = 0; set < sets.size(); ++set) {

@@ -42,13 +42,26 @@ using AnySublayer = std::function<Var<B>(const Context<B>&, const Var<B>&, const
 
 namespace detail {
 
+/// One type for all layers, so that `AnySublayer` is instantiated once, and a layer need not be copyable.
+template <Backend B>
+struct ErasedSublayer {
+  std::shared_ptr<const void> layer;
+  Var<B> (*call)(const void*, const Context<B>&, const Var<B>&, const Flow<B>&);
+
+  Var<B> operator()(const Context<B>& context, const Var<B>& x, const Flow<B>& flow) const {
+    return call(layer.get(), context, x, flow);
+  }
+};
+
 /// This is what compiles a sublayer, with its mask's kernels.
 template <class S, Backend B>
 AnySublayer<B> build_sublayer(const MaskSetup<B>& setup) {
   using Layer = typename S::template Layer<B>;
-  const std::shared_ptr<const Layer> layer(new Layer(construct<Layer>(setup, S::template name<B>())));
-  return
-      [layer](const Context<B>& context, const Var<B>& x, const Flow<B>& flow) { return (*layer)(context, x, flow); };
+  const std::shared_ptr<const void> layer(new Layer(construct<Layer>(setup, S::template name<B>())));
+  const auto call = [](const void* own, const Context<B>& context, const Var<B>& x, const Flow<B>& flow) -> Var<B> {
+    return (*static_cast<const Layer*>(own))(context, x, flow);
+  };
+  return ErasedSublayer<B>{layer, call};
 }
 
 template <Backend B>

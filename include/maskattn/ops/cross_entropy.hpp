@@ -164,10 +164,11 @@ Loss<B> loss_of_states(const Var<B>& x, const Var<B>& weight, const Var<B>& bias
     }
   }
 
-  const auto adjoint = [x, weight, bias, dx, dw, db](const Tensor<B>& dy) {
+  const auto adjoint = [x, weight, bias, dx, d_weight = weight.tracked() ? dw.value() : Tensor<B>(),
+                        d_bias = bias.tracked() ? db.value() : Tensor<B>()](const Tensor<B>& dy) {
     if (x.tracked()) gradient_of(x)->add(dx * dy);
-    if (weight.tracked()) gradient_of(weight)->add(dw.value() * dy);
-    if (bias.tracked()) gradient_of(bias)->add(db.value() * dy);
+    if (weight.tracked()) gradient_of(weight)->add(d_weight * dy);
+    if (bias.tracked()) gradient_of(bias)->add(d_bias * dy);
   };
   return {recorder.result("linear_cross_entropy", sum(rows.losses).value(), adjoint), rows.surprisals};
 }

@@ -51,7 +51,7 @@ namespace detail {
 /// Safe on any file system, also one that ignores case.
 inline std::string folder_name(const std::string& variant, Index seed) {
   std::string name;
-  for (const char c : lower_case(mended_utf8(variant))) {
+  for (const char c : lower_case(replace_invalid_utf8(variant))) {
     const bool kept = !is_ascii(c) || std::isalnum(c) != 0 || c == '_' || c == '+' || (c == '.' && !name.empty());
     if (kept || (!name.empty() && name.back() != '-')) name += kept ? c : '-';
   }

@@ -8,6 +8,7 @@
 
 #include "maskattn/pipeline/experiment.hpp"
 #include "maskattn/pipeline/trial.hpp"
+#include "maskattn/pretrained/hub_cache.hpp"
 
 namespace maskattn::detail {
 

@@ -74,7 +74,7 @@ class Training {
     }
     take_steps(*trainer, basis);
     if (trainer->done()) trainer->run();  // which leaves the chosen weights in the model
-    model().freeze_only([](const std::string& /*name*/) { return false; });
+    for (std::size_t i = 0, count = model().parameters().size(); i < count; ++i) model().set_frozen(i, false);
     return std::move(result_);
   }
 

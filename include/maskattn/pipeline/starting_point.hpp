@@ -114,7 +114,10 @@ inline void take_weights(const AnyModel& start, const Recipe& recipe, const Save
 }
 
 inline void freeze_all_but_grafts(TokenModel& model) {
-  model.freeze_only([&](const std::string& name) { return !in_grafted_sublayer(name, model.config()); });
+  const auto parameters = model.parameters();
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    if (!in_grafted_sublayer(parameters[i].name, model.config())) model.set_frozen(i, true);
+  }
   require(!std::ranges::all_of(model.parameters(), &TokenModel::ParameterInfo::frozen),
           "setting freeze leaves nothing to train, as no sublayer is grafted onto ", stacks_in_words(model.config()),
           ". Give a stack with more sublayers than the init has, such as dman,san,ffn");

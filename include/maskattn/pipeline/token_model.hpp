@@ -58,8 +58,7 @@ class TokenModel {
   virtual ForEach for_each() const = 0;
 
   virtual std::vector<ParameterInfo> parameters() const = 0;
-  /// Freezes the parameters that `chosen` picks by name, and thaws the others.
-  virtual void freeze_only(FunctionRef<bool(const std::string&)> chosen) = 0;
+  virtual void set_frozen(std::size_t i, bool frozen) = 0;
   virtual void add_weights(SafetensorsWriter& file) const = 0;
   /// Gives parameter i the tensor `name`. If `mapped`, it stays in its file, and the model must not have been used yet.
   virtual void read_weights(std::size_t i, const StoredWeights& weights, const std::string& name, bool mapped) = 0;

@@ -86,9 +86,7 @@ class TokenModelOf final : public TokenModel {
       all.push_back({each.name(), each.shape().size(), each.frozen()});
     return all;
   }
-  void freeze_only(FunctionRef<bool(const std::string&)> chosen) override {
-    for (const Parameter<B>& each : model_->parameters()) Access::state(each)->frozen = chosen(each.name());
-  }
+  void set_frozen(std::size_t i, bool frozen) override { Access::state(model_->parameters()[i])->frozen = frozen; }
   void add_weights(SafetensorsWriter& file) const override {
     for (const Parameter<B>& each : model_->parameters()) add_tensor(file, each.name(), each.value());
   }

@@ -251,7 +251,7 @@ class TokenizerReader {
       use(SortedJson::parse(bytes, shallow));
     } catch (const SortedJson::exception& error) {
       const std::string_view cause = error.what();
-      fail((folder_ / name).string(), ": is damaged: ", mended_utf8(cause.substr(cause.find(' ') + 1, 200)));
+      fail((folder_ / name).string(), ": is damaged: ", replace_invalid_utf8(cause.substr(cause.find(' ') + 1, 200)));
     } catch (const Error& error) {
       fail((folder_ / name).string(), ": ", error.what());
     }

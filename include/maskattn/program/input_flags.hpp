@@ -99,14 +99,14 @@ class InputFlags {
   /// `expected` is what the model needs.
   TextFormats formats(const std::filesystem::path& source, const std::filesystem::path& target,
                       const TextFormats& expected) const {
-    const std::string ending = ending_of(target);
+    const std::string ending = extension_of(target);
     const bool trees = expected.tree_targets || ending == ".trees" || ending == ".mrg" || ending == ".ptb";
     if (expected.conllu_sources && (source_format_ == "text" || source.empty())) {
       throw UsageError("a stack with a tree mask needs sources, and they must be CoNLL-U");
     }
-    return {
-        source_format_.empty() ? expected.conllu_sources || ending_of(source) == ".conllu" : source_format_ == "conllu",
-        target_format_.empty() ? trees : target_format_ == "trees", encoding_};
+    return {source_format_.empty() ? expected.conllu_sources || extension_of(source) == ".conllu"
+                                   : source_format_ == "conllu",
+            target_format_.empty() ? trees : target_format_ == "trees", encoding_};
   }
 
   /// A file of one side is a table only if its column is given.

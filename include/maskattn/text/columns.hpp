@@ -104,7 +104,8 @@ class ColumnChoice {
 
   /// Its name in quotes, or else its number.
   std::string label(std::size_t place) const {
-    return names_[place].empty() ? concat(place + 1) : concat('"', mended_utf8(names_[place].substr(0, 40)), '"');
+    return names_[place].empty() ? concat(place + 1)
+                                 : concat('"', replace_invalid_utf8(names_[place].substr(0, 40)), '"');
   }
 
  private:
@@ -124,7 +125,7 @@ class ColumnChoice {
   /// By number, or by name in any case. The last part of a name such as "translation.en" will do.
   std::size_t find(const std::string& column) const {
     if (const auto number = whole_number(column); number >= 1 && number <= std::ssize(names_)) return *number - 1;
-    const std::string wanted = lower_case(composed(mended_utf8(column)));
+    const std::string wanted = lower_case(to_nfc(replace_invalid_utf8(column)));
     auto found = others({}, [&](const std::string& name) { return name == wanted; });
     if (found.empty()) found = others({}, [&](const std::string& name) { return name.ends_with('.' + wanted); });
     require(found.size() == 1, where_, found.empty() ? ": has no column " : ": has more than one column ", '"', column,

@@ -118,7 +118,7 @@ class Decoder {
 };
 
 /// Valid UTF-8 in Unicode's form NFC, where a letter and its accent are one character if there is such a one.
-inline std::string composed(std::string_view text) {
+inline std::string to_nfc(std::string_view text) {
   constexpr int most_marks = 1000;  // on one letter. Ordering them takes quadratic time, and no language has 30
   bool plain = true;
   int marks = 0;

@@ -29,7 +29,7 @@ inline InputFile open_input(const std::filesystem::path& path) {
 inline std::string input_name(const std::filesystem::path& path) { return path == "-" ? "stdin" : path.string(); }
 
 /// Such as ".tsv" for "Train.TSV.gz".
-inline std::string ending_of(const std::filesystem::path& file) {
+inline std::string extension_of(const std::filesystem::path& file) {
   const std::string ending = lower_case(file.extension().string());
   return ending == ".gz" ? lower_case(file.stem().extension().string()) : ending;
 }

@@ -49,7 +49,7 @@ inline Json parse_json(std::string_view text, std::string_view where, std::strin
     return Json::parse(text, limit, true, true);
   } catch (const Json::exception& error) {
     const std::string_view cause = error.what();  // "[json.exception.id] parse error at line 3, column 1: ..."
-    fail(where, ": not valid JSON: ", mended_utf8(cause.substr(cause.find(' ') + 1, 200)), advice);
+    fail(where, ": not valid JSON: ", replace_invalid_utf8(cause.substr(cause.find(' ') + 1, 200)), advice);
   }
 }
 

@@ -39,7 +39,7 @@ class LineReader {
     while (line.ends_with('\r')) line.remove_suffix(1);
     begin_ = end_ = std::min(end_ + 1, text_.size());
     ++line_number_;
-    return detail::composed(line);
+    return detail::to_nfc(line);
   }
 
   /// Whether `next` would give a line without waiting; false at the end. Filling a batch while this holds takes

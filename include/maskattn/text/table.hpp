@@ -36,7 +36,7 @@ namespace detail {
 inline Cells columns_in(const TableOptions& table) { return table.columns.empty() ? Cells(2) : table.columns; }
 
 inline std::optional<TableFormat> table_format_of(const std::filesystem::path& file) {
-  const std::string ending = ending_of(file);
+  const std::string ending = extension_of(file);
   if (ending == ".tsv" || ending == ".tab") return TableFormat::tsv;
   if (ending == ".jsonl" || ending == ".ndjson" || ending == ".json") return TableFormat::jsonl;
   return ending == ".csv" ? std::optional(TableFormat::csv) : std::nullopt;
@@ -143,8 +143,8 @@ class TableReader {
         if (value.is_object()) add_members(value, key, row);
         continue;
       }
-      if (prefix) row.keys.push_back(detail::composed(*prefix + item.key()));
-      row.cells.push_back(value.is_string() ? detail::composed(value.get<std::string>())
+      if (prefix) row.keys.push_back(detail::to_nfc(*prefix + item.key()));
+      row.cells.push_back(value.is_string() ? detail::to_nfc(value.get<std::string>())
                           : value.is_null() ? ""
                                             : value.dump());
       detail::require(row.cells.back().find('\0') == std::string::npos, name(), ':', line_number_, ": holds a NUL");

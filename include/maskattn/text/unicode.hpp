@@ -112,7 +112,7 @@ inline std::vector<std::string_view> tab_separated(std::string_view line, std::s
 }
 
 /// Replaces each truncated character, and each other byte that is not UTF-8, by U+FFFD.
-inline std::string mended_utf8(std::string_view bytes) {
+inline std::string replace_invalid_utf8(std::string_view bytes) {
   std::string text;
   for (std::size_t position = 0; position < bytes.size();) {
     const auto lead = static_cast<unsigned char>(bytes[position]);

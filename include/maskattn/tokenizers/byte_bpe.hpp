@@ -72,7 +72,7 @@ class ByteBpe final : public Segmenter {
       const auto found = bytes_.find(next_character(pieces, at));
       text += found != bytes_.end() ? found->second : '\xFF';
     }
-    return mended_utf8(text);
+    return replace_invalid_utf8(text);
   }
 
   std::string piece_of(std::string_view word) const override {

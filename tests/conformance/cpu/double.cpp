@@ -1,5 +1,5 @@
 // The scenarios on `Cpu<double>`.
-#include <maskattn/backend/cpu/cpu.hpp>
+#include <maskattn/maskattn.hpp>
 
 #include "conformance/scenarios/parts.hpp"
 

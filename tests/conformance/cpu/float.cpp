@@ -1,5 +1,5 @@
 // The scenarios on `Cpu<float>`.
-#include <maskattn/backend/cpu/cpu.hpp>
+#include <maskattn/maskattn.hpp>
 
 #include "conformance/scenarios/parts.hpp"
 

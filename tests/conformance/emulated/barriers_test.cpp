@@ -7,6 +7,7 @@
 
 #include "conformance/attention_problems.hpp"
 #include "conformance/cuda/precisions.hpp"
+#include "support/files.hpp"
 
 using namespace conformance;
 
@@ -44,7 +45,7 @@ std::string place(const std::filesystem::path& file, int line) {
 
 std::set<std::string> barriers_in_source() {
   std::set<std::string> places;
-  for (const auto& file : std::filesystem::directory_iterator(MASKATTN_TEST_DIR "/../include/maskattn/backend/cuda")) {
+  for (const auto& file : std::filesystem::directory_iterator(support::test_file("../include/maskattn/backend/cuda"))) {
     std::ifstream in(file.path());
     std::string text;
     for (int line = 1; std::getline(in, text); ++line) {

@@ -88,14 +88,14 @@ struct BackwardPass {
     }
   }
 
-  void expect_queries(const Region& region, Lookahead<S>& ahead) const {
+  void expect_queries(const Region& region, Prefetcher<S>& ahead) const {
     if (d.q.data) ahead.add(d.q.of_queries(region));
     ahead.add(call.y.of_queries(region));
     ahead.add(d.y.of_queries(region));
     ahead.add(call.q.of_queries(region));
   }
 
-  void expect_keys(const Region& tile, Lookahead<S>& ahead) const {
+  void expect_keys(const Region& tile, Prefetcher<S>& ahead) const {
     if (d.k.data) ahead.add(d.k.of_keys(tile));
     if (d.v.data) ahead.add(d.v.of_keys(tile));
     ahead.add(call.v.of_keys(tile));

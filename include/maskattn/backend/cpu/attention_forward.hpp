@@ -43,7 +43,7 @@ struct ForwardPass {
       work.score(scores, tile, call.k.of_keys(tile), queries.from(0, place));
       softmax(scores, state, tile);
       for (Index i = place; i < place + tile.queries; ++i) {
-        if (state.shrink[i] != 1) scale_row(sums.row(i), sums.row(i), state.shrink[i], sums.cols);
+        if (state.rescale[i] != 1) scale_row(sums.row(i), sums.row(i), state.rescale[i], sums.cols);
       }
       work.weighted_sum(sums.block(place, 0, tile.queries, sums.cols), std::exchange(write, Write::add), tile,
                         {scores, tile.queries, tile.keys, 1, tile_stride},

@@ -40,7 +40,7 @@ Write begin_sum(MatrixView<S> sum, bool reaches_all) {
 template <class S, class Buffer>
 class Workspace {
  public:
-  Lookahead<S> ahead;
+  Prefetcher<S> ahead;
 
   explicit Workspace(const AttentionInputs<S>& call)
       : size_(tile_stride * round_up(std::max({call.k.width, call.v.width, tile_size}), Lanes<S>::width)),

@@ -102,9 +102,9 @@ void attend_lone_query(const StepArguments<S>& call, const M& bound, const Regio
     }
 
     if (mass != 0) {
-      const S shrink = std::exp(old_peak - peak);
-      mass *= shrink;
-      scale_row(y, y, shrink, dv);
+      const S rescale = std::exp(old_peak - peak);
+      mass *= rescale;
+      scale_row(y, y, rescale, dv);
     }
     mass += added.sum();
     const Rows<S> values{v, call.v.row_stride};

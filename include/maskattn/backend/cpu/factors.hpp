@@ -17,15 +17,15 @@ constexpr Index cells_for(Index depth) {
 
 /// A row stride of an odd number of cache lines, which avoids cache-set conflicts when a column is read.
 template <class S>
-constexpr Index spread_stride(Index cols) {
-  return (ceil_div(cols, Lookahead<S>::line) | 1) * Lookahead<S>::line;
+constexpr Index padded_stride(Index cols) {
+  return (ceil_div(cols, Prefetcher<S>::line) | 1) * Prefetcher<S>::line;
 }
 
 /// Packs each row of `m`, along the inner dimension, into rows that are `stride` apart.
 template <class F, class S>
 void encode_rows(S* to, Index stride, MatrixView<const S> m, Side side) {
   constexpr Index band = 16;
-  const Index spread = spread_stride<S>(m.cols);
+  const Index spread = padded_stride<S>(m.cols);
   const Scratch<S> adjacent = m.col_stride == 1 ? Scratch<S>() : Scratch<S>(band * spread);
   for (Index row = 0; row < m.rows; ++row) {
     if (m.col_stride != 1 && row % band == 0) {
@@ -51,9 +51,9 @@ void encode_columns(S* to, Index stride, MatrixView<const S> m, Side side) {
       if (m.col_stride == 1) return;
     }
     const Index cells = cells_for<F>(m.rows);
-    const Scratch<S> rows(m.cols * spread_stride<S>(cells));
-    encode_rows<F>(rows.get(), spread_stride<S>(cells), m.transposed(), side);
-    copy_rows<S>(to, stride, {rows.get(), cells, m.cols, 1, spread_stride<S>(cells)});
+    const Scratch<S> rows(m.cols * padded_stride<S>(cells));
+    encode_rows<F>(rows.get(), padded_stride<S>(cells), m.transposed(), side);
+    copy_rows<S>(to, stride, {rows.get(), cells, m.cols, 1, padded_stride<S>(cells)});
   }
 }
 
@@ -67,7 +67,7 @@ void encode_groups(S* to, Index stride, Index width, MatrixView<const S> m, Side
     const Index col = task % groups * width;
     const Index cols = std::min(width, m.cols - col);
     for (Index later = row + 2 * band; later < std::min(row + 3 * band, m.rows); ++later) {
-      for (Index n = 0; n < cols; n += Lookahead<S>::line) __builtin_prefetch(&m(later, col + n), 0, 2);
+      for (Index n = 0; n < cols; n += Prefetcher<S>::line) __builtin_prefetch(&m(later, col + n), 0, 2);
     }
     encode_columns<F>(to + (task % groups * cells_for<F>(m.rows) + cells_for<F>(row)) * stride, stride,
                       m.block(row, col, std::min(band, m.rows - row), cols), side);
@@ -78,12 +78,12 @@ void encode_groups(S* to, Index stride, Index width, MatrixView<const S> m, Side
 template <class F, class S>
 void encode_and_transpose(S* to, Index stride, MatrixView<const S> m) {
   constexpr Index band = Lanes<S>::width * F::cell_numbers;
-  const Index spread = spread_stride<S>(m.rows);
+  const Index spread = padded_stride<S>(m.rows);
   const Scratch<S> columns(Lanes<S>::width * spread);
   for (Index k = 0; k < m.cols; k += band) {
     const MatrixView<const S> part = m.block(0, k, m.rows, std::min(band, m.cols - k));
     for (Index later = k + band; later < std::min(k + 2 * band, m.cols); ++later) {
-      for (Index n = 0; n < m.rows; n += Lookahead<S>::line) __builtin_prefetch(&m(n, later), 0, 2);
+      for (Index n = 0; n < m.rows; n += Prefetcher<S>::line) __builtin_prefetch(&m(n, later), 0, 2);
     }
     encode_columns<F>(columns.get(), spread, part.transposed(), Side::left);
     copy_rows<S>(to + cells_for<F>(k), stride, {columns.get(), m.rows, cells_for<F>(part.cols), 1, spread});
@@ -106,7 +106,7 @@ class Blocks {
     if (F::cell_numbers == 1 && !cache_conflicts) return;
 
     const Index cells = cells_for<F>(a.cols);
-    const Index stride = spread_stride<S>(transposed ? height_ : cells);
+    const Index stride = padded_stride<S>(transposed ? height_ : cells);
     block_stride_ = stride * (transposed ? cells : height_);
     storage_ = Scratch<S>(count() * block_stride_);
     first_ = {storage_.get(), height_, cells, transposed ? 1 : stride, transposed ? stride : 1};

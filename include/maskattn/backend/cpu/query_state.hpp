@@ -61,9 +61,9 @@ struct ForwardState : QueryState<S> {
   /// Lazy rescaling: `peak` is raised only when a score exceeds it by this much, so earlier sums are seldom rescaled.
   static constexpr S headroom = 8;
 
-  PerQueryOf<S> peak;    ///< The running maximum, to within the headroom.
-  PerQueryOf<S> mass;    ///< The running sum of the weights, relative to `peak`.
-  PerQueryOf<S> shrink;  ///< The factor by which the last tile rescaled earlier sums.
+  PerQueryOf<S> peak;     ///< The running maximum, to within the headroom.
+  PerQueryOf<S> mass;     ///< The running sum of the weights, relative to `peak`.
+  PerQueryOf<S> rescale;  ///< The factor by which the last tile rescaled earlier sums.
 
   ForwardState(const AttentionArguments<S>& call, const Region& region) : QueryState<S>(call, region) {
     for (Index i = 0; i < region.queries; i += L::width) {

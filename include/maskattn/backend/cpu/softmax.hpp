@@ -38,8 +38,8 @@ void softmax_forward(S* scores, ForwardState<S>& state, const M& bound, const Re
 
     const L peak = select(old_peak + L(state.headroom) < highest, highest, old_peak);
     const L shift = finite_shift(peak);
-    const L shrink = select(old_peak == L(-L::infinity), L(1), exp(old_peak - shift));
-    L mass = L::load(&state.mass[n]) * shrink;
+    const L rescale = select(old_peak == L(-L::infinity), L(1), exp(old_peak - shift));
+    L mass = L::load(&state.mass[n]) * rescale;
     for (Index j = 0; j < keys; ++j) {
       S* cell = scores + j * tile_stride + i;
       const InTile<S> at{i, j};
@@ -50,7 +50,7 @@ void softmax_forward(S* scores, ForwardState<S>& state, const M& bound, const Re
     }
     peak.store(&state.peak[n]);
     mass.store(&state.mass[n]);
-    shrink.store(&state.shrink[n]);
+    rescale.store(&state.rescale[n]);
   }
 }
 

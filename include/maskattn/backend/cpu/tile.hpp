@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "maskattn/backend/cpu/lanes.hpp"
-#include "maskattn/backend/cpu/lookahead.hpp"
+#include "maskattn/backend/cpu/prefetcher.hpp"
 #include "maskattn/backend/precision.hpp"
 
 namespace maskattn::detail {
@@ -108,14 +108,14 @@ MASKATTN_INLINE void register_tile(MatrixView<S> c, MatrixView<const S> a, Rows<
 /// to fetch `ahead`, each tile asks for its own part of c.
 template <class F, int Height, int Packets, class S = typename F::Scalar>
 void register_tiles(const MatrixView<S>& out, const MatrixView<const S>& left, Rows<S> b, Index panel_stride,
-                    Rows<S> start, Lookahead<S>* ahead) {
+                    Rows<S> start, Prefetcher<S>* ahead) {
   constexpr Index width = Lanes<S>::width;
   const MatrixView<S> c = out;
   const MatrixView<const S> a = left;
   const Index last = (c.cols - 1) % width + 1;
   for (Index row = 0; row < c.rows; row += Height) {
     for (Index col = 0; col < c.cols; col += Packets * width) {
-      MASKATTN_UNROLL for (Index n = 0; n < Packets * width; n += Lookahead<S>::line) {
+      MASKATTN_UNROLL for (Index n = 0; n < Packets * width; n += Prefetcher<S>::line) {
         if (ahead != nullptr) {
           ahead->fetch_some();
         } else {
@@ -131,7 +131,7 @@ void register_tiles(const MatrixView<S>& out, const MatrixView<const S>& left, R
 /// c = start + a b. Every sum runs in the order of k, so a row's result does not depend on the rows beside it.
 /// c has adjacent columns, and b's rows can be read up to a whole packet. Its panels lie `panel_stride` apart.
 template <class S, class F = Plain<S>>
-void tile_product(MatrixView<S> c, MatrixView<const S> a, Rows<S> b, Rows<S> start = {}, Lookahead<S>* ahead = nullptr,
+void tile_product(MatrixView<S> c, MatrixView<const S> a, Rows<S> b, Rows<S> start = {}, Prefetcher<S>* ahead = nullptr,
                   Index panel_stride = panel_width<S>) {
   constexpr int tile_rows = F::tile_rows;
   static constexpr auto tiles = []<int... N>(std::integer_sequence<int, N...>) {

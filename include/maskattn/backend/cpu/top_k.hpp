@@ -85,7 +85,7 @@ void find_likeliest(std::span<Candidate> out, Index cols, Index k, Token also, I
 
   const Index blocks = ceil_div(rows, height);
   parallel_for(stretches * blocks, std::min(stretch, cols) * (cost + 4 * element_cost * height), [&](Index task) {
-    const Scratch<S> spare(height * spread_stride<S>(at_once));
+    const Scratch<S> spare(height * padded_stride<S>(at_once));
     const Index first_row = task % blocks * height;
     const Index end = std::min(cols, (task / blocks + 1) * stretch);
     for (Index col = task / blocks * stretch; col < end; col += at_once) {
@@ -121,7 +121,7 @@ void likeliest_tokens(std::span<Candidate> out, MatrixView<const S> states, cons
     const Blocks<F> blocks(states);
     const Panels<S>& panels = weights.template panels<F>();
     const auto project = [&](Index i, Index col, Index count, S* spare) -> MatrixView<const S> {
-      const MatrixView<S> z{spare, blocks.rows(i), count, spread_stride<S>(count)};
+      const MatrixView<S> z{spare, blocks.rows(i), count, padded_stride<S>(count)};
       multiply_block(z, blocks, i, panels, col, Rows<S>{bias, 0}.from(0, col));
       return z;
     };

@@ -25,6 +25,7 @@ struct Cuda {
 
   using Scalar = S;
   using PackedMatrix = detail::gpu::GemmOperand<S>;
+  using Scope = CudaScope;
   using In = MatrixView<const S>;
   using Out = MatrixView<S>;
 

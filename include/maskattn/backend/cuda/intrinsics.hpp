@@ -96,11 +96,11 @@ MASKATTN_DEVICE float rounded_quotient(float a, float b) { return __fdiv_rn(a, b
 
 // One instruction each, right to about two units in the last place. They flush denormals.
 
-MASKATTN_DEVICE float quick_exp2(float x) {
+MASKATTN_DEVICE float fast_exp2(float x) {
   asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
 }
-MASKATTN_DEVICE float quick_reciprocal(float x) {
+MASKATTN_DEVICE float fast_reciprocal(float x) {
   asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;
 }

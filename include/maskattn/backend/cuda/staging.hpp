@@ -12,8 +12,8 @@ namespace maskattn::detail::gpu {
 /// Approximate exp and reciprocal. The exp's error grows with |x|, to 1e-6 at 16, where a weight is negligible.
 /// Division stays exact even under --use_fast_math, since a predicate may test whether a quotient is an integer.
 struct FastMath {
-  static MASKATTN_DEVICE float exp(float x) { return quick_exp2(x * std::numbers::log2e_v<float>); }
-  static MASKATTN_DEVICE float reciprocal(float x) { return quick_reciprocal(x); }
+  static MASKATTN_DEVICE float exp(float x) { return fast_exp2(x * std::numbers::log2e_v<float>); }
+  static MASKATTN_DEVICE float reciprocal(float x) { return fast_reciprocal(x); }
   static MASKATTN_DEVICE float quotient(float a, float b) { return rounded_quotient(a, b); }
 };
 using FastLane = ScalarLane<float, FastMath>;

@@ -123,8 +123,8 @@ inline float rounded_product(float a, float b) {
 }
 inline float rounded_quotient(float a, float b) { return a / b; }
 
-inline float quick_exp2(float x) { return emulator::detail::flush_denormal(std::exp2(x)); }
-inline float quick_reciprocal(float x) {
+inline float fast_exp2(float x) { return emulator::detail::flush_denormal(std::exp2(x)); }
+inline float fast_reciprocal(float x) {
   return emulator::detail::flush_denormal(1 / emulator::detail::flush_denormal(x));
 }
 

@@ -12,7 +12,7 @@ inline namespace MASKATTN_ISA {
 /// The hardware prefetcher detects a stream too late for blocks of a few kilobytes, and prefetching a whole block at
 /// once stalls as long as reading it does. This is only a hint: what does not fit, or is not reached, is dropped.
 template <class S>
-class Lookahead {
+class Prefetcher {
  public:
   /// Numbers in a cache line.
   static constexpr Index line = 64 / sizeof(S);

@@ -1,0 +1,2 @@
+// A part of maskattn::compiled: the subcommands.
+#include "maskattn/program/entry_impl.hpp"

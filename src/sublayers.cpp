@@ -1,0 +1,4 @@
+// A part of maskattn::compiled: the other standard sublayers.
+#include "maskattn/layers.hpp"
+
+MASKATTN_SUBLAYERS(template, Cpu<float>)
