@@ -32,4 +32,4 @@ cmake_dependent_option(MASKATTN_BUILD_BENCH "Build the benchmarks" ${PROJECT_IS_
 cmake_dependent_option(MASKATTN_BUILD_PROGRAM "Build the program" ${PROJECT_IS_TOP_LEVEL}
                        "\"program\" IN_LIST maskattn_components" OFF)
 set(MASKATTN_SKIP_TESTS "" CACHE STRING "Folders whose tests are not built, and \"examples\"")
-set(MASKATTN_TEST_DATA "$ENV{MASKATTN_TEST_DATA}" CACHE PATH "The public corpora, without which their tests are skipped")
+set(MASKATTN_TEST_DATA "${PROJECT_SOURCE_DIR}/../shared/data" CACHE PATH "The public corpora, without which their tests are skipped")

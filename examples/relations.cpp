@@ -126,7 +126,8 @@ double model_accuracy(Sentences train, const Sentences& test, const Lexicon& lex
     const Batch batch({&train[step % batches * batch_size], batch_size}, lexicon);
     Tape tape;
     Gradients gradients;
-    const Var logits = model({&tape, &gradients, rng.fold("dropout").fold(step)}, batch);
+    const Context<> training{.tape = &tape, .gradients = &gradients, .dropout = rng.fold("dropout").fold(step)};
+    const Var logits = model(training, batch);
     tape.backward(cross_entropy(logits, batch.relations, {.smoothing = 0.1}).total / logits.rows());
     adam.step(gradients, 0.01 * std::min((step + 1) / 100., 1 - 1. * step / steps));
   }

@@ -38,7 +38,8 @@ int main() {
     const Logs batch(8, 32, Rng(step));
     Tape tape;
     Gradients gradients;
-    const Var logits = model({&tape, &gradients, Rng(step)}, batch.events, batch.sequences);
+    const Context<> training{.tape = &tape, .gradients = &gradients, .dropout = Rng(step)};
+    const Var logits = model(training, batch.events, batch.sequences);
     tape.backward(cross_entropy(logits, batch.labels, {.class_weights = {1, 1.5}}).total / logits.rows());
     adam.step(gradients, 0.01);
   }

@@ -147,7 +147,8 @@ endif()
 foreach(header IN LISTS headers)
   file(CONFIGURE OUTPUT headers/${header}.cpp CONTENT "#include <maskattn/${header}>\n")
   maskattn_build_test(headers/${header} ${CMAKE_CXX_COMPILER_LAUNCHER} "${CMAKE_CXX_COMPILER}"
-    "-I${here}/emulator/include" @syntax_only.rsp -DMASKATTN_COMPILED -Wall -Wextra -Werror -c headers/${header}.cpp)
+    "-I${here}/emulator/include" @syntax_only.rsp -DMASKATTN_COMPILED -Wall -Wextra -Werror
+    -MD -MF headers/${header}.d -c headers/${header}.cpp)
 endforeach()
 
 add_subdirectory(manual)

@@ -23,7 +23,7 @@ double learned_lag(Index delay) {
     const auto noise = Tensor<Cpu<double>>::normal({delay + length, config.dim}, Rng(step));
     Tape tape;
     Gradients<Cpu<double>> gradients;
-    const Var y = model({&tape, &gradients}, noise.slice(0, delay, length));
+    const Var y = model({.tape = &tape, .gradients = &gradients}, noise.slice(0, delay, length));
     tape.backward(mean(square(y - noise.slice(0, 0, length))));
     adam.step(gradients, 0.03);
   }

@@ -40,7 +40,7 @@ double try_out() {
   for (int step = 0; step < steps; ++step) {
     Tape tape;
     Gradients gradients;
-    tape.backward(sum(model.errors({&tape, &gradients}, Task(Rng(step)))));
+    tape.backward(sum(model.errors({.tape = &tape, .gradients = &gradients}, Task(Rng(step)))));
     adam.step(gradients, 0.005 * (steps - step) / steps);
   }
   const Var errors = model.errors({}, Task(Rng(1).fold("test")));

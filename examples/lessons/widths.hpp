@@ -47,7 +47,7 @@ double learn(const Task<B>& test, int steps) {
     const Task<B> task(64, Rng(step));
     Tape tape;
     Gradients<B> gradients;
-    tape.backward(task.error_of(mask({&tape, &gradients}, task.flags)));
+    tape.backward(task.error_of(mask({.tape = &tape, .gradients = &gradients}, task.flags)));
     adam.step(gradients, 0.3);
   }
 

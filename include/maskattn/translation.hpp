@@ -11,10 +11,8 @@
 #include "maskattn/metrics/chrf.hpp"
 #include "maskattn/metrics/rouge.hpp"
 #include "maskattn/model.hpp"
-#include "maskattn/pipeline/experiment.hpp"
-#include "maskattn/pipeline/run.hpp"
 #include "maskattn/pipeline/training_log.hpp"
-#include "maskattn/pipeline/translator.hpp"
+#include "maskattn/pipeline/typed_runs.hpp"
 #include "maskattn/tokenizers/subword_dropout.hpp"
 
 MASKATTN_INSTANTIATE(MASKATTN_PIPELINE, Cpu<float>)

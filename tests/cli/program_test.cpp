@@ -140,7 +140,7 @@ TEST_CASE("--version says how the program was built") {
   const Result result = Shell().run("maskattn --version");
   REQUIRE(result.status == 0);
   const auto lines = lines_of(result.out);
-  REQUIRE(lines.size() == 5);
+  REQUIRE(lines.size() == 6);
   CHECK(lines[0] == "maskattn " + std::string(own.version));
   CHECK(lines[1].starts_with("simd: " + std::string(own.simd)));
   CHECK((lines[1].find("without vector flags") != std::string::npos) == (own.simd == "baseline"));
@@ -148,6 +148,7 @@ TEST_CASE("--version says how the program was built") {
   CHECK(lines[3] == "compiler: " + std::string(own.compiler));
   CHECK(lines[4] == std::string("components: core storage text io program") +
                         (MASKATTN_PROGRAM_HAS_CUDA ? " cuda" : "") + (MASKATTN_PROGRAM_HAS_MPI ? " mpi" : ""));
+  CHECK(lines[5].starts_with(own.optimised ? "optimisation: on" : "optimisation: off"));
 }
 
 TEST_CASE("wrong usage ends with status 2") {

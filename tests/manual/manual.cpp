@@ -39,6 +39,7 @@ void fragments() {
   #include "library_3.inc"
   #include "library_5.inc"
   #include "library_6.inc"
+  #include "library_7.inc"
 }
 }
 
@@ -51,11 +52,12 @@ void without_a_tape(float* q, float* k, float* v, float* y, float* dq, float* dk
 
 namespace masks_page {
 #include "masks_5.inc"
+#include "masks_6.inc"
 void fragments(Tensor<> q, Tensor<> k, Tensor<> v, Var<> gate) {
   #include "masks_1.inc"
   #include "masks_2.inc"
   #include "masks_3.inc"
-  #include "masks_6.inc"
+  #include "masks_7.inc"
 }
 void trees(const ModelConfig& config, Tensor<> x) {
   #include "masks_4.inc"

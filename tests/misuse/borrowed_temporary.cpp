@@ -1,5 +1,5 @@
 // error: a temporary matrix cannot be borrowed
-#include <maskattn/maskattn.hpp>
+#include <maskattn/layers.hpp>
 using namespace maskattn;
 
 Tensor<> dangling() { return Tensor<>::borrow(Eigen::MatrixXf(2, 2)); }

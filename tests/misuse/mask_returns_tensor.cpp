@@ -1,5 +1,5 @@
 // only error: a mask must return a formula of pos:: and per_ leaves
-#include <maskattn/maskattn.hpp>
+#include <maskattn/layers.hpp>
 using namespace maskattn;
 
 template <Backend B>

@@ -1,5 +1,5 @@
 // only error: a mask needs `auto operator()(const MaskInput<B>& in) const`
-#include <maskattn/maskattn.hpp>
+#include <maskattn/layers.hpp>
 using namespace maskattn;
 
 template <Backend B>

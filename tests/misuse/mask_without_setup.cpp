@@ -1,5 +1,5 @@
 // only error: a mask with members needs a MaskSetup<B> constructor
-#include <maskattn/maskattn.hpp>
+#include <maskattn/layers.hpp>
 using namespace maskattn;
 
 template <Backend B>

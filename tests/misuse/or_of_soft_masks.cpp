@@ -1,5 +1,5 @@
 // only error: The union of soft masks is maximum(a, b)
-#include <maskattn/maskattn.hpp>
+#include <maskattn/layers.hpp>
 using namespace maskattn;
 
 auto decay(const Tensor<>& slopes) { return mask::alibi(slopes) || mask::band(2); }

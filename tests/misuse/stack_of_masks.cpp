@@ -1,5 +1,5 @@
 // only error: Stack takes sublayers such as SAN or FFN
-#include <maskattn/maskattn.hpp>
+#include <maskattn/layers.hpp>
 using namespace maskattn;
 
 Stack<DynamicMask<Cpu<float>>, FFN> block;

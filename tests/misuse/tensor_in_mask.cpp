@@ -1,5 +1,5 @@
 // only error: a tensor enters a mask through per_query
-#include <maskattn/maskattn.hpp>
+#include <maskattn/layers.hpp>
 using namespace maskattn;
 
 auto decay(const Tensor<>& slope) { return exp(slope * pos::offset); }

@@ -93,7 +93,7 @@ TEST_CASE("a text's blocks predict each token once, from the tokens before it al
   const Tensor<D> whole = model.loss({}, TextBatch(text_blocks(text, 7))).surprisals;
   CHECK(distance(model.loss({}, blocks).surprisals.slice(0, 0, 3), whole.slice(0, 0, 3)) < 1e-12);
   CHECK(perplexity(model, text_blocks(text, 7)) == doctest::Approx(std::exp(mean(whole).item())));
-  CHECK_ERROR(AnyLanguageModel<D>(with_stacks("san,cross,ffn"), Rng(1)), "has cross, but a language model");
+  CHECK_ERROR(AnyLanguageModel<D>(with_stacks("san,cross,ffn"), Rng(1)), "has cross-attention, but a language model");
 }
 
 TEST_CASE("subwords take their word's distances, and markers are next to all") {

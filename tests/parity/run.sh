@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# Runs the parity tests whose names match a pattern, or all. It installs PyTorch and transformers in build/parity/.
+# Runs the parity tests whose names match a pattern, or all. It installs PyTorch and transformers in build/parity/,
+# or in MASKATTN_CACHE if that is set.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-prefix=$PWD/build/parity
+prefix=${MASKATTN_CACHE:-$PWD/build}/parity
 if [[ ! -x $prefix/bin/python ]]; then
   if conda=$(command -v micromamba || command -v mamba || command -v conda); then # whose PyTorch comes without CUDA
     "$conda" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \

@@ -10,40 +10,13 @@
 #include <utility>
 #include <vector>
 
+#include "maskattn/analysis/results.hpp"
 #include "maskattn/autodiff/context.hpp"
 #include "maskattn/layers/config.hpp"
 #include "maskattn/models/batch.hpp"
 
 namespace maskattn {
-
-/// Of one sublayer.
-struct AttentionMap {
-  /// By head, query and key.
-  using Numbers = std::vector<std::vector<std::vector<double>>>;
-
-  std::string sublayer{};
-  std::string kind{};
-  bool cross = false;
-  bool cut = false;                    ///< The sequence goes on past the queries or the keys that are here.
-  std::vector<std::string> queries{};  ///< The labels of the rows.
-  std::vector<std::string> keys{};     ///< And of the columns.
-  Numbers mask{};                      ///< M over its row's largest value. Such a factor cancels in the attention.
-  Numbers attention{};
-};
-
-struct MapOptions {
-  /// Each is a kind, such as "dman", or a name or its start, such as "encoder.layers.0". None stands for all.
-  std::vector<std::string> sublayers{};
-  Index max_tokens = 64;  ///< Later queries and keys are left out, as a map grows with the square.
-};
-
 namespace detail {
-
-inline bool is_chosen(const std::vector<std::string>& choices, const std::string& sublayer, const std::string& kind) {
-  return choices.empty() || std::ranges::any_of(choices, [&](const std::string& choice) {
-           return mentions(kind, in_full(choice)) || (sublayer + '.').starts_with(choice + '.');
-         });
-}
 
 inline std::vector<std::string> positions_up_to(Index count) {
   std::vector<std::string> labels(count);

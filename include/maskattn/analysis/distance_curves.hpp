@@ -1,30 +1,13 @@
 // What DMAN has learned about distance, read from a model's parameters.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
 #include <string>
 #include <vector>
 
-#include "maskattn/core/shape.hpp"
+#include "maskattn/analysis/results.hpp"
 #include "maskattn/models/objective.hpp"
 
 namespace maskattn {
-
-/// Two of the three terms of M[t, s] = sigmoid(x_t . w + P[t - s] + U[h]).
-struct DistanceCurve {
-  std::string sublayer{};
-  bool causal = false;              ///< Then negative offsets are never used, and so have not been learned.
-  std::vector<double> by_offset{};  ///< P, from -reach to reach.
-  std::vector<double> by_head{};    ///< U.
-
-  Index reach() const { return std::ssize(by_offset) / 2; }
-
-  /// For a query whose own term is 0. The offset is t - s.
-  double mask(Index head, Index offset) const {
-    return 1 / (1 + std::exp(-by_offset.at(reach() + std::clamp(offset, -reach(), reach())) - by_head.at(head)));
-  }
-};
 
 /// One for each DMAN sublayer of any `Module`.
 template <class Model>

@@ -8,19 +8,10 @@
 #include <string>
 #include <vector>
 
+#include "maskattn/analysis/results.hpp"
 #include "maskattn/train/evaluation.hpp"
 
 namespace maskattn {
-
-/// The share of a sublayer's attention that falls near its query.
-struct Localness {
-  static constexpr std::array<Index, 3> radii{1, 2, 4};
-
-  std::string sublayer{};
-  std::string kind{};
-  std::array<double, radii.size()> within{};  ///< From 0 to 1, for each radius.
-};
-
 namespace detail {
 
 /// The sum over the sequences of their own means. `weights` are [rows, keys of the longest sequence].

@@ -24,10 +24,9 @@ struct BuildInfo {
   friend std::ostream& operator<<(std::ostream& out, const BuildInfo& info) {
     out << "maskattn " << info.version << "\nsimd: " << info.simd;
     if (info.simd == "baseline") out << " (built without vector flags; -march=native or similar is much faster)";
-    out << "\nthreading: " << info.threading << "\ncompiler: " << info.compiler << "\noptimisation: ";
-    out << (info.optimised ? "on"
-                           : "off (kernels compiled here are hundreds of times slower; use -O2 or a Release build)");
-    return out << "\ncomponents: " << info.components;
+    out << "\nthreading: " << info.threading << "\ncompiler: " << info.compiler << "\ncomponents: " << info.components;
+    if (info.optimised) return out << "\noptimisation: on";
+    return out << "\noptimisation: off (kernels compiled here are up to 300 times slower; use -O2 or a Release build)";
   }
 };
 

@@ -8,9 +8,10 @@
 #include <utility>
 #include <vector>
 
+#include "maskattn/core/function_ref.hpp"
 #include "maskattn/corpus/corpus_files.hpp"
 #include "maskattn/corpus/text_codec.hpp"
-#include "maskattn/models/language_model.hpp"
+#include "maskattn/models/text_blocks.hpp"
 
 namespace maskattn::detail {
 

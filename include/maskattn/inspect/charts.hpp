@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "maskattn/analysis/distance_curves.hpp"
+#include "maskattn/analysis/results.hpp"
 #include "maskattn/inspect/figure.hpp"
 #include "maskattn/pipeline/training_log.hpp"
 

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "maskattn/analysis/attention_maps.hpp"
+#include "maskattn/analysis/results.hpp"
 #include "maskattn/inspect/figure.hpp"
 
 namespace maskattn::detail {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "maskattn/inspect/inspect.hpp"
+#include "maskattn/models/resolve.hpp"
 #include "maskattn/pipeline/token_model.hpp"
 
 namespace maskattn {

@@ -6,9 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "maskattn/analysis/attention_maps.hpp"
-#include "maskattn/analysis/distance_curves.hpp"
-#include "maskattn/analysis/locality.hpp"
+#include "maskattn/analysis/results.hpp"
 #include "maskattn/pipeline/training_log.hpp"
 #include "maskattn/text/result_table.hpp"
 

@@ -80,15 +80,6 @@ inline void check_variants(const std::vector<Variant>& variants) {
 MASKATTN_API ExperimentReport experiment_on(const ProgramDevice& device, const Experiment& experiment);
 
 }  // namespace detail
-
-/// Call it again, after a stop or a crash or with more variants and seeds, and it does only what is left.
-template <class Model = AnySeq2Seq<>>
-ExperimentReport run_experiment(
-    const Experiment& experiment,
-    const SublayerRegistry<typename Model::backend_type>& known = Model::default_sublayers()) {
-  return detail::experiment_on(detail::device_for<Model>(known), experiment);
-}
-
 }  // namespace maskattn
 
 #if MASKATTN_DEFINES

@@ -7,14 +7,19 @@
 #include <string_view>
 #include <utility>
 
+#include "maskattn/backend/concept.hpp"
 #include "maskattn/corpus/query.hpp"
 #include "maskattn/decode/options.hpp"
-#include "maskattn/layers/registry.hpp"
+#include "maskattn/layers/sublayer_table.hpp"
 #include "maskattn/models/presets.hpp"
 #include "maskattn/tokenizers/tokenizer.hpp"
 #include "maskattn/train/config.hpp"
 
 namespace maskattn {
+namespace detail {
+template <Backend B>
+SublayerTable standard_table();  // From layers/registry.hpp, which comes with any model.
+}  // namespace detail
 
 /// The default is the `tiny` preset.
 struct Recipe {

@@ -6,9 +6,9 @@
 #include <string>
 
 #include "maskattn/corpus/corpus_files.hpp"
+#include "maskattn/pipeline/any_model.hpp"
 #include "maskattn/pipeline/progress.hpp"
 #include "maskattn/pipeline/recipe.hpp"
-#include "maskattn/pipeline/translator.hpp"
 
 namespace maskattn {
 
@@ -42,15 +42,6 @@ namespace detail {
 MASKATTN_API AnyModel train_on(const ProgramDevice& device, const TrainingRun& run);
 
 }  // namespace detail
-
-/// Trains a `Seq2Seq`, a `Cmlm` or a `LanguageModel` on raw text. At each checkpoint `out` gets the weights that `keep`
-/// would choose, and the state to resume from.
-template <class Model = AnySeq2Seq<>>
-Translator<Model> train_translator(
-    const TrainingRun& run, const SublayerRegistry<typename Model::backend_type>& known = Model::default_sublayers()) {
-  return detail::Access::make<Translator<Model>>(detail::train_on(detail::device_for<Model>(known), run));
-}
-
 }  // namespace maskattn
 
 #if MASKATTN_DEFINES

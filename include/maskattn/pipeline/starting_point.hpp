@@ -7,6 +7,7 @@
 #include <tuple>
 #include <utility>
 
+#include "maskattn/models/resolve.hpp"
 #include "maskattn/pipeline/any_model.hpp"
 #include "maskattn/pipeline/graft.hpp"
 #include "maskattn/pipeline/recipe.hpp"

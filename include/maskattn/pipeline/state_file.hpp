@@ -7,15 +7,10 @@
 #include <vector>
 
 #include "maskattn/files/tensors.hpp"
+#include "maskattn/pipeline/token_model.hpp"
 #include "maskattn/train/trainer.hpp"
 
 namespace maskattn::detail {
-
-/// What a training state is valid for.
-struct StateBasis {
-  std::string data;       ///< The fingerprint of the training examples.
-  std::string selection;  ///< Whatever the choice of kept weights depends on.
-};
 
 template <Backend B>
 void save_training_state(const std::filesystem::path& path, const Parameters<B>& parameters, TrainerOn<B>& trainer,

@@ -9,15 +9,27 @@
 #include <string>
 #include <vector>
 
-#include "maskattn/analysis/attention_maps.hpp"
-#include "maskattn/analysis/distance_curves.hpp"
-#include "maskattn/analysis/locality.hpp"
+#include "maskattn/analysis/results.hpp"
 #include "maskattn/backend/precision.hpp"
 #include "maskattn/corpus/encoder.hpp"
-#include "maskattn/pipeline/state_file.hpp"
-#include "maskattn/pretrained/stored_weights.hpp"
+#include "maskattn/distributed/ranks.hpp"
+#include "maskattn/train/config.hpp"
+#include "maskattn/train/example_source.hpp"
+#include "maskattn/train/step_report.hpp"
 
-namespace maskattn::detail {
+namespace maskattn {
+
+class SafetensorsWriter;
+
+namespace detail {
+
+class StoredWeights;
+
+/// What a training state is valid for.
+struct StateBasis {
+  std::string data;       ///< The fingerprint of the training examples.
+  std::string selection;  ///< Whatever the choice of kept weights depends on.
+};
 
 /// A `Trainer`.
 class AnyTrainer {
@@ -84,4 +96,5 @@ inline TextCodec codec_of(const TokenModel& model, const Vocabulary& vocabulary,
   return {vocabulary, options, model.config(), model.objective(), model.needs_trees()};
 }
 
-}  // namespace maskattn::detail
+}  // namespace detail
+}  // namespace maskattn

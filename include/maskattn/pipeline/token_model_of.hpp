@@ -7,8 +7,13 @@
 #include <utility>
 #include <vector>
 
+#include "maskattn/analysis/attention_maps.hpp"
+#include "maskattn/analysis/distance_curves.hpp"
+#include "maskattn/analysis/locality.hpp"
 #include "maskattn/decode/generate.hpp"
+#include "maskattn/pipeline/state_file.hpp"
 #include "maskattn/pipeline/token_model.hpp"
+#include "maskattn/pretrained/stored_weights.hpp"
 
 namespace maskattn::detail {
 

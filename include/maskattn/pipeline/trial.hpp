@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "maskattn/corpus/cache_key.hpp"
+#include "maskattn/corpus/text_codec.hpp"
 #include "maskattn/pipeline/model_folder.hpp"
 #include "maskattn/pipeline/run.hpp"
 #include "maskattn/pipeline/training_log.hpp"

@@ -1,13 +1,12 @@
-// The whole program as one call, with sublayers of the caller's choice.
+// The way into the program, with the devices that it may use.
 #pragma once
 
-#include <concepts>
 #include <functional>
 #include <memory>
 
 #include "maskattn/backend/build_info.hpp"
 #include "maskattn/core/compiled.hpp"
-#include "maskattn/pipeline/make_device.hpp"
+#include "maskattn/pipeline/device.hpp"
 
 namespace maskattn {
 
@@ -24,20 +23,6 @@ MASKATTN_API int run_command_line(int argc, const char* const* argv, BuildInfo b
                                   const ProgramOptions& options);
 
 }  // namespace detail::cli
-
-/// Runs the `maskattn` program on the arguments of `main`. `--stack` and saved models may name any of `sublayers`.
-/// Errors go to stderr, and the result is the exit status: 0 done, 1 failed, 2 wrong usage, and 128 plus its
-/// number if a signal stopped a run.
-///
-///     auto sublayers = SublayerRegistry<>::standard();
-///     sublayers.add<MaskAttention<Decay>>();
-///     return run_program(argc, argv, sublayers);
-template <std::same_as<float> S>
-int run_program(int argc, const char* const* argv, const SublayerRegistry<Cpu<S>>& sublayers,
-                const ProgramOptions& options = {}) {
-  return detail::cli::run_command_line(argc, argv, build_info(), cpu_device(sublayers), options);
-}
-
 }  // namespace maskattn
 
 #if MASKATTN_DEFINES
