@@ -31,6 +31,7 @@ maskattn_optimise_lightly(maskattn_test_models)
 set(header_only core backend mask)
 set(folders ${header_only} ops attention layers models decode realtime)
 set(with_text files text tokenizers metrics train pipeline inspect devices cli)
+set(computes_little core ops attention decode files text metrics inspect devices) # Quicker to run than to optimise.
 if(TARGET maskattn::io)
   list(APPEND folders ${with_text})
 endif()
@@ -53,7 +54,9 @@ foreach(folder IN LISTS folders)
   if(NOT folder STREQUAL "realtime") # It replaces malloc.
     maskattn_compile_as_one(test_${folder})
   endif()
-  if(NOT folder MATCHES "^(backend|realtime)$")
+  if(folder IN_LIST computes_little)
+    target_compile_options(test_${folder} PRIVATE -O0)
+  elseif(NOT folder MATCHES "^(backend|realtime)$")
     maskattn_optimise_lightly(test_${folder})
   endif()
   # A skip outranks the exit status, so it must end in doctest's success line, with no sanitizer report after it.

@@ -7,6 +7,7 @@
 #include "maskattn/model.hpp"
 #include "maskattn/pipeline/make_device.hpp"
 
+// NOLINTBEGIN(misc-definitions-in-headers): inline, or else in one file only
 namespace maskattn {
 
 inline namespace MASKATTN_ISA {
@@ -21,3 +22,4 @@ MASKATTN_API AnyModel load_model(const std::filesystem::path& path, const ModelO
 }  // namespace MASKATTN_ISA
 
 }  // namespace maskattn
+// NOLINTEND(misc-definitions-in-headers)

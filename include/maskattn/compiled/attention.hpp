@@ -5,6 +5,7 @@
 #include "maskattn/core/compiled.hpp"
 #include "maskattn/mask/static.hpp"
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are keywords and types
 /// The masks are those that need no tensor.
 #define MASKATTN_ATTENTION(KEYWORD, B)                                      \
   namespace maskattn::detail {                                              \
@@ -19,3 +20,4 @@
   KEYWORD struct FusedMask<B, decltype(mask::band(0))>;                     \
   KEYWORD struct FusedMask<B, decltype(mask::sliding_window(1))>;           \
   }
+// NOLINTEND(bugprone-macro-parentheses)

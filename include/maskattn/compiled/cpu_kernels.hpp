@@ -4,6 +4,7 @@
 #include "maskattn/backend/cpu/cpu.hpp"
 #include "maskattn/core/compiled.hpp"
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are keywords and types
 /// KEYWORD is `template` or `extern template`, here and in the other lists.
 #define MASKATTN_CPU_KERNELS(KEYWORD, S)                                                                            \
   namespace maskattn::detail {                                                                                      \
@@ -29,3 +30,4 @@
   KEYWORD MASKATTN_FUNCTION(evaluate_statement<Reduce::sum, S, Constant>);                                          \
   KEYWORD MASKATTN_FUNCTION(evaluate_statement<Reduce::sum, S, BoundTensor<S, Kind{Domain::tensor}>>);              \
   }
+// NOLINTEND(bugprone-macro-parentheses)

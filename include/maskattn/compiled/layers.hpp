@@ -8,6 +8,7 @@
 #include "maskattn/train/sgd.hpp"
 #include "maskattn/train/shards.hpp"
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are keywords and types
 /// All of a sublayer but its mask. It is what `check_mask` needs too.
 #define MASKATTN_SUBLAYER_PARTS(KEYWORD, B)   \
   MASKATTN_OPERATIONS(KEYWORD, B)             \
@@ -51,3 +52,4 @@
   namespace maskattn {                                                              \
   KEYWORD SublayerRegistry<B> SublayerRegistry<B>::standard();                      \
   }
+// NOLINTEND(bugprone-macro-parentheses)

@@ -8,6 +8,7 @@
 #include "maskattn/models/seq2seq.hpp"
 #include "maskattn/train/trainer.hpp"
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are keywords and types
 /// One copy serves all stacks.
 #define MASKATTN_MODELS(KEYWORD, B)                               \
   namespace maskattn::detail {                                    \
@@ -26,3 +27,4 @@
   KEYWORD MASKATTN_FUNCTION(measure_localness<B>);                \
   KEYWORD MASKATTN_FUNCTION(measure_entropy<B>);                  \
   }
+// NOLINTEND(bugprone-macro-parentheses)

@@ -10,6 +10,7 @@
 #include "maskattn/ops/pooling.hpp"
 #include "maskattn/ops/reshape.hpp"
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are keywords and types
 /// An operation on a formula is compiled by its caller.
 #define MASKATTN_OPERATIONS(KEYWORD, B)               \
   namespace maskattn::detail {                        \
@@ -31,3 +32,4 @@
   KEYWORD MASKATTN_FUNCTION(mean_pool<Var<B>>);       \
   KEYWORD MASKATTN_FUNCTION(max_pool<Var<B>>);        \
   }
+// NOLINTEND(bugprone-macro-parentheses)

@@ -4,6 +4,7 @@
 #include "maskattn/core/compiled.hpp"
 #include "maskattn/pipeline/make_device.hpp"
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are keywords and types
 /// One copy serves all stacks.
 #define MASKATTN_PIPELINE(KEYWORD, B)                            \
   namespace maskattn::detail {                                   \
@@ -12,3 +13,4 @@
   KEYWORD MASKATTN_FUNCTION(token_model_of<LanguageModelOn<B>>); \
   KEYWORD MASKATTN_FUNCTION(device_with<B>);                     \
   }
+// NOLINTEND(bugprone-macro-parentheses)

@@ -10,6 +10,7 @@
 #include "maskattn/models/resolve.hpp"
 #include "maskattn/pipeline/token_model.hpp"
 
+// NOLINTBEGIN(misc-definitions-in-headers): inline, or else in one file only
 namespace maskattn {
 namespace detail {
 
@@ -140,3 +141,4 @@ MASKATTN_API Inspection inspect(const AnyModel& model, const ParallelText& text,
 }
 
 }  // namespace maskattn
+// NOLINTEND(misc-definitions-in-headers)

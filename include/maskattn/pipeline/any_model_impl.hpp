@@ -11,6 +11,7 @@
 #include "maskattn/pipeline/any_model.hpp"
 #include "maskattn/pipeline/saved_model.hpp"
 
+// NOLINTBEGIN(misc-definitions-in-headers): inline, or else in one file only
 namespace maskattn {
 
 MASKATTN_API Objective AnyModel::objective() const { return model_->objective(); }
@@ -137,3 +138,4 @@ MASKATTN_API AnyModel load_on(const ProgramDevice& device, const std::filesystem
 
 }  // namespace detail
 }  // namespace maskattn
+// NOLINTEND(misc-definitions-in-headers)

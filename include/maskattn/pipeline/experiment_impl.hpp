@@ -10,6 +10,7 @@
 #include "maskattn/pipeline/trial.hpp"
 #include "maskattn/pretrained/hub_cache.hpp"
 
+// NOLINTBEGIN(misc-definitions-in-headers): inline, or else in one file only
 namespace maskattn::detail {
 
 /// Reads the text and checks every run's folder first, so that no fault waits for hours of training.
@@ -139,3 +140,4 @@ MASKATTN_API ExperimentReport experiment_on(const ProgramDevice& device, const E
 }
 
 }  // namespace maskattn::detail
+// NOLINTEND(misc-definitions-in-headers)

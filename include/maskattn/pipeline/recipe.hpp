@@ -18,7 +18,7 @@
 namespace maskattn {
 namespace detail {
 template <Backend B>
-SublayerTable standard_table();  // From layers/registry.hpp, which comes with any model.
+SublayerTable standard_table();  // NOLINT(readability-redundant-declaration): layers/registry.hpp comes with any model
 }  // namespace detail
 
 /// The default is the `tiny` preset.

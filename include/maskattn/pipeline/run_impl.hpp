@@ -16,6 +16,7 @@
 #include "maskattn/pipeline/training_text.hpp"
 #include "maskattn/tokenizers/subword_dropout.hpp"
 
+// NOLINTBEGIN(misc-definitions-in-headers): inline, or else in one file only
 namespace maskattn {
 namespace detail {
 
@@ -250,3 +251,4 @@ MASKATTN_API Recipe saved_recipe(const std::filesystem::path& model) {
 }
 
 }  // namespace maskattn
+// NOLINTEND(misc-definitions-in-headers)

@@ -22,6 +22,7 @@
 #include "maskattn/program/threads.hpp"
 #include "maskattn/program/train.hpp"
 
+// NOLINTBEGIN(misc-definitions-in-headers): inline, or else in one file only
 namespace maskattn::detail::cli {
 
 /// The command line, from which `run` gets the chosen subcommand.
@@ -133,3 +134,4 @@ MASKATTN_API int run_command_line(int argc, const char* const* argv, BuildInfo b
 }
 
 }  // namespace maskattn::detail::cli
+// NOLINTEND(misc-definitions-in-headers)

@@ -13,10 +13,9 @@
 #include <tbb/task_group.h>
 #endif
 
-#include <algorithm>
-
 #include "maskattn/backend/cpu/parallel.hpp"
 
+// NOLINTBEGIN(misc-definitions-in-headers): inline, or else in one file only
 namespace maskattn::detail {
 inline namespace MASKATTN_ISA {
 
@@ -50,3 +49,4 @@ MASKATTN_API void parallel_ranges(Index count, [[maybe_unused]] Index cost, Func
 
 }  // namespace MASKATTN_ISA
 }  // namespace maskattn::detail
+// NOLINTEND(misc-definitions-in-headers)
