@@ -6,10 +6,13 @@ set(MASKATTN_COMPILED_FLAGS -O2 CACHE STRING "Optimises maskattn::compiled in a 
 function(maskattn_add_compiled folder)
   if(NOT TARGET maskattn_compiled)
     add_library(maskattn_compiled STATIC EXCLUDE_FROM_ALL)
-    add_library(maskattn::compiled ALIAS maskattn_compiled)
+    # Imported rather than an alias, so that a library which links it can be exported.
+    add_library(maskattn::compiled INTERFACE IMPORTED GLOBAL)
+    target_link_libraries(maskattn::compiled INTERFACE maskattn_compiled)
+    separate_arguments(flags NATIVE_COMMAND "${MASKATTN_COMPILED_FLAGS}")
     target_compile_definitions(maskattn_compiled PUBLIC MASKATTN_COMPILED)
     target_compile_options(maskattn_compiled PRIVATE
-      "$<$<NOT:$<CONFIG:Release,RelWithDebInfo,MinSizeRel>>:${MASKATTN_COMPILED_FLAGS}>")
+      "$<$<NOT:$<CONFIG:Release,RelWithDebInfo,MinSizeRel>>:${flags}>")
     # As one file, the parts would see each other's templates only after their use.
     set_target_properties(maskattn_compiled PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF)
   endif()

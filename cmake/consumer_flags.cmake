@@ -1,5 +1,5 @@
 # Looks at the flags of the targets that link maskattn, once the whole project has been read. It warns of slow ones, and
-# gives maskattn::compiled their instruction set.
+# gives maskattn::compiled those that it must share with them.
 option(MASKATTN_CHECK_FLAGS "Warn if a target links maskattn without optimisation or without an instruction set" ON)
 
 function(maskattn_check_consumers_later)
@@ -10,17 +10,20 @@ function(maskattn_check_consumers_later)
   endif()
 endfunction()
 
-# Sets `result` to the targets in `folder` and below that compile something.
+# Sets `result` to the targets in `folder` and below that compile C++, without our own.
 function(maskattn_targets_in folder result)
   set(found "")
   get_directory_property(targets DIRECTORY "${folder}" BUILDSYSTEM_TARGETS)
   foreach(target IN LISTS targets)
     get_target_property(type ${target} TYPE)
-    if(NOT type MATCHES "^(INTERFACE_LIBRARY|UTILITY)$" AND NOT target MATCHES "^maskattn_")
+    get_property(sources TARGET ${target} PROPERTY SOURCES)
+    list(FILTER sources EXCLUDE REGEX "\\.(cu|cuh|c|h|hpp)$")
+    if(sources AND NOT type MATCHES "^(INTERFACE_LIBRARY|UTILITY)$" AND NOT target STREQUAL "maskattn_compiled")
       list(APPEND found ${target})
     endif()
   endforeach()
   get_directory_property(below DIRECTORY "${folder}" SUBDIRECTORIES)
+  list(REMOVE_ITEM below "${maskattn_SOURCE_DIR}")
   foreach(next IN LISTS below)
     maskattn_targets_in("${next}" more)
     list(APPEND found ${more})
@@ -29,7 +32,7 @@ function(maskattn_targets_in folder result)
 endfunction()
 
 # Sets `libraries` to all whose usage requirements reach `target`, `plain_flags` to the flags that it has as text,
-# and `options` to those that it has as a list.
+# and `options` to those that it has as a list. `hidden` says whether an imported library could not be looked into.
 function(maskattn_read_target target)
   get_target_property(folder ${target} SOURCE_DIR)
   string(TOUPPER "CMAKE_CXX_FLAGS_${CMAKE_BUILD_TYPE}" of_build_type)
@@ -40,10 +43,11 @@ function(maskattn_read_target target)
   get_property(options TARGET ${target} PROPERTY COMPILE_OPTIONS)
 
   set(seen "")
+  set(hidden FALSE PARENT_SCOPE)
   get_property(pending TARGET ${target} PROPERTY LINK_LIBRARIES)
   while(pending)
     list(POP_FRONT pending library)
-    string(REGEX REPLACE "^\\$<BUILD_INTERFACE:(.+)>$" "\\1" library "${library}")
+    string(REGEX REPLACE "^\\$<(BUILD_INTERFACE|\\$<.*>):([^$]+)>$" "\\2" library "${library}")
     if(NOT library IN_LIST seen)
       list(APPEND seen "${library}")
       if(TARGET "${library}")
@@ -51,6 +55,8 @@ function(maskattn_read_target target)
         get_property(imposed TARGET ${library} PROPERTY INTERFACE_COMPILE_OPTIONS)
         list(APPEND pending ${more})
         list(APPEND options ${imposed})
+      elseif(library MATCHES "^[^$]+::[^@]" AND NOT library MATCHES "^(maskattn|Eigen3|TBB)::")
+        set(hidden TRUE PARENT_SCOPE)
       endif()
     endif()
   endwhile()
@@ -61,6 +67,9 @@ endfunction()
 
 function(maskattn_check_consumers)
   set(isa_flag "-m(arch=|cpu=|(no-)?(avx|sse|fma|amx))")
+  # These change the layout of types, the names of symbols or the bits of results.
+  set(shared_macro "(_GLIBCXX_|_LIBCPP_|EIGEN_)")
+  set(shared_flag "(-m[a-z]|-f(no-)?sanitize|-ffp-contract|-stdlib=|-D${shared_macro})")
   maskattn_targets_in("${CMAKE_SOURCE_DIR}" targets)
   foreach(list unoptimised unvectorised first)
     set(${list} "")
@@ -71,27 +80,31 @@ function(maskattn_check_consumers)
       continue()
     endif()
     set(flags " ${plain_flags} ${options}")
-    if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND NOT flags MATCHES "[ ;:]-O")
+    if(NOT hidden AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND NOT flags MATCHES "[ ;:]-O")
       list(APPEND unoptimised ${target})
     endif()
-    if(NOT flags MATCHES "${isa_flag}" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    if(NOT hidden AND NOT flags MATCHES "${isa_flag}" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
       list(APPEND unvectorised ${target})
     endif()
 
     if(NOT libraries MATCHES "maskattn(::|_)compiled")
       continue()
     endif()
-    string(REGEX MATCHALL "${isa_flag}[^ ;>]*" isa "${flags}")
+    get_property(macros TARGET ${target} PROPERTY COMPILE_DEFINITIONS)
+    string(REGEX MATCHALL "(${isa_flag}|_GLIBCXX_DEBUG)[^ ;>]*" isa "${flags} ${macros}")
     list(REMOVE_DUPLICATES isa)
     if(NOT first)
       set(first ${target})
       set(first_isa "${isa}")
-      string(REGEX MATCHALL "${isa_flag}[^ ]*" plain_isa "${plain_flags}")
-      target_compile_options(maskattn_compiled PRIVATE ${plain_isa}
-        "$<FILTER:$<TARGET_PROPERTY:${target},COMPILE_OPTIONS>,INCLUDE,^${isa_flag}>")
+      separate_arguments(plain NATIVE_COMMAND "${plain_flags}")
+      list(FILTER plain INCLUDE REGEX "^${shared_flag}")
+      target_compile_options(maskattn_compiled PRIVATE ${plain}
+        "$<FILTER:$<TARGET_PROPERTY:${target},COMPILE_OPTIONS>,INCLUDE,(^|SHELL:| )${shared_flag}>")
+      target_compile_definitions(maskattn_compiled PRIVATE
+        "$<FILTER:$<TARGET_PROPERTY:${target},COMPILE_DEFINITIONS>,INCLUDE,^${shared_macro}>")
     elseif(NOT isa STREQUAL first_isa)
-      message(WARNING "maskattn::compiled is built for the instruction set of ${first} (${first_isa}), but ${target} "
-                      "has (${isa}), so it may not link. Give both the same -march, or link one to maskattn::maskattn.")
+      message(WARNING "maskattn::compiled is built with the flags of ${first} (${first_isa}), but ${target} has "
+                      "(${isa}), so it may not work. Give both the same, or link one to maskattn::maskattn.")
     endif()
   endforeach()
 

@@ -15,8 +15,10 @@ inline namespace MASKATTN_ISA {
 MASKATTN_API AnyModel load_model(const std::filesystem::path& path, const ModelOptions& options) {
   ProgramDevice device = options.device ? options.device : cpu_device(SublayerRegistry<>::standard());
   device.precision = options.precision;
-  device.open(options.precision.value_or(Precision::fp32), nullptr, [](const std::string& /*note*/) {});
-  return detail::load_on(device, path);
+  const ProgramDevice::Opened opened = device.open(options.precision.value_or(Precision::fp32), nullptr);
+  AnyModel model = detail::load_on(device, path);
+  if (!opened.warning.empty()) model.warnings.push_back(opened.warning);
+  return model;
 }
 
 }  // namespace MASKATTN_ISA

@@ -16,20 +16,19 @@ namespace maskattn {
 template <class S>
 ProgramDevice cuda_device(const SublayerRegistry<Cuda<S>>& sublayers) {
   ProgramDevice device = detail::device_with(sublayers);
-  device.open = [](Precision precision, Ranks* hosts, const auto& note) {
-    std::shared_ptr<Ranks> gpus;
+  device.open = [](Precision precision, Ranks* hosts) {
+    ProgramDevice::Opened opened;
     if (hosts != nullptr) {
 #if defined(MASKATTN_HAS_NCCL)
       choose_gpu(hosts->place());  // before the GPU's first use
-      gpus = std::make_shared<NcclRanks>(*hosts);
+      opened.ranks = std::make_shared<NcclRanks>(*hosts);
 #else
       detail::fail(
           "this program was built without NCCL, so it trains on one GPU. Install NCCL, and link maskattn::nccl");
 #endif
     }
-    const CudaScope refuses_what_it_cannot_do({.precision = precision});
-    note(detail::concat("computing on ", Cuda<S>::device(), " in ", detail::name_of(precision)));
-    return gpus;
+    opened.hardware = detail::concat("computing on ", Cuda<S>::device(), " in ", detail::name_of(precision));
+    return opened;
   };
   return device;
 }

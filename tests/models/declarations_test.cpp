@@ -79,6 +79,12 @@ TEST_CASE("a model refuses a sublayer whose needs it cannot meet") {
   CHECK_ERROR(LanguageModel<Stack<Gain>>(config, Rng(1)), "a sublayer that reads the whole sentence");
 }
 
+TEST_CASE("check_mask skips the causal checks of a sublayer that needs the whole sentence") {
+  const MaskReport report = check_mask<Gain>({.length = 16});
+  CHECK((report.gradients.passed() && report.leakage.outcome == MaskReport::Outcome::skipped));
+  support::check_holds(report.decoding.note, "needs the whole sentence");
+}
+
 TEST_CASE("a sublayer gets its own settings, and the model's config spells them out") {
   const auto known = with_own();
   const auto slope = [](const auto& model) { return model.parameters("encoder.layers.0.0.mask.slope")[0].value(); };

@@ -23,14 +23,14 @@ foreach(method find_package add_subdirectory)
   configure_with(-DMASKATTN_CHECK_FLAGS=OFF)
   expect("${errors}" "^$")
 
-  configure_with(-DCMAKE_BUILD_TYPE=Debug -DAPP_FLAGS=-march=x86-64-v3)
+  configure_with(-DCMAKE_BUILD_TYPE=Debug -DAPP_FLAGS=SHELL:-march=x86-64-v3)
   expect("${errors}" "^$")
-  expect("${kernels}" " -O2 .*-march=x86-64-v3 ")
+  expect("${kernels}" "-D_GLIBCXX_DEBUG .* -O2 .*-march=x86-64-v3 ")
 
   configure_with(-DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_FLAGS=-march=x86-64-v2)
   expect("${errors}" "^$")
   expect("${kernels}" "-march=x86-64-v2 .*-O3 ")
 
   configure_with(-DCMAKE_BUILD_TYPE=Release -DAPP_FLAGS=-march=x86-64-v3 -DSECOND_FLAGS=-march=x86-64)
-  expect("${errors}" "instruction set of app .-march=x86-64-v3., but second has .-march=x86-64.")
+  expect("${errors}" "flags of app .-march=x86-64-v3.*, but second has .-march=x86-64.")
 endforeach()

@@ -75,14 +75,28 @@ TEST_CASE("a model keeps the precision that it was loaded with, and otherwise fo
   CHECK(load_model(dir.path(), {.precision = Precision::fp32}).evaluate(examples) == exact);
 }
 
-TEST_CASE("a translator can be assigned, and a copy of it as an AnyModel outlives it") {
+TEST_CASE("a translator can be assigned, and its model can be taken out of a temporary") {
   auto translator = Translator<>::load(support::tiny_model("t5"));
-  const AnyModel kept = translator;
-  const std::string before = translator("The ferry leaves.");
   translator = Translator<>::load(support::tiny_model("bart"));
-  CHECK(translator.model.config().stack == "san,ffn");
+  CHECK(translator("The ferry leaves.") == load_model(support::tiny_model("bart"))("The ferry leaves."));
+  const auto& kept = Translator<>::load(support::tiny_model("t5")).model;
   CHECK(kept.config().stack == "t5,ffn");
-  CHECK(kept("The ferry leaves.") == before);
+}
+
+TEST_CASE("set_cross waits for the sublayers to be known") {
+  auto known = SublayerRegistry<>::standard();
+  known.add<MaskAttention<support::Kin>>();
+  Recipe recipe;
+  recipe.model.stack = "kin,gaussian,ffn";
+  recipe.set_cross("cross");
+  recipe.set_cross("ccan");
+  CHECK(AnyCmlm<>::resolved(recipe.model, known).decoder_stack == "alibi,san,cross:ccan,ffn");
+}
+
+TEST_CASE("a precision that the build lacks is named among the model's warnings") {
+  const AnyModel model = load_model(support::tiny_model("t5"), {.precision = Precision::tf32});
+  REQUIRE(!model.warnings.empty());
+  support::check_holds(model.warnings.back(), "computing in fp32");
 }
 
 TEST_CASE("a user's mask gets its trees from the text, and its settings through config.json") {
@@ -111,5 +125,5 @@ TEST_CASE("a user's mask gets its trees from the text, and its settings through 
   const AnyModel loaded = load_model(dir.path(), {.device = cpu_device(known)});
   CHECK(loaded.formats().conllu_sources);
   const std::vector<Example> examples = loaded.examples(run.training);
-  CHECK(loaded.evaluate(examples) == trained.evaluate(examples));
+  CHECK(loaded.evaluate(examples) == evaluate(trained.model, examples));
 }

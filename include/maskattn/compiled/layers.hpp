@@ -47,9 +47,6 @@
   KEYWORD MASKATTN_FUNCTION(build_sublayer<T5Bias, B>);                             \
   KEYWORD MASKATTN_FUNCTION(build_sublayer<MaskAttention<AnyTreeBand>, B>);         \
   KEYWORD MASKATTN_FUNCTION(build_sublayer<TreeDMAN, B>);                           \
-  KEYWORD MASKATTN_FUNCTION(standard_table<B>);                                     \
-  }                                                                                 \
-  namespace maskattn {                                                              \
-  KEYWORD SublayerRegistry<B> SublayerRegistry<B>::standard();                      \
+  KEYWORD MASKATTN_FUNCTION(standard_registry<B>);                                  \
   }
 // NOLINTEND(bugprone-macro-parentheses)

@@ -21,6 +21,14 @@ struct InspectOptions {
 /// output. Blank sentences are passed over. It leaves the title to the caller, and `training` to `read_training_log`.
 MASKATTN_API Inspection inspect(const AnyModel& model, const ParallelText& text, const InspectOptions& options = {});
 
+template <class Model>
+struct Translator;
+
+template <class Model>
+Inspection inspect(const Translator<Model>& translator, const ParallelText& text, const InspectOptions& options = {}) {
+  return inspect(detail::Access::state(translator), text, options);
+}
+
 }  // namespace maskattn
 
 #if MASKATTN_DEFINES

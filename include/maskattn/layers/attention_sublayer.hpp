@@ -52,6 +52,8 @@ struct SublayerForm {
 template <Backend B>
 class AttentionSublayer {
  public:
+  virtual ~AttentionSublayer() = default;
+
   Var<B> operator()(const Context<B>& context, const Var<B>& x, const Flow<B>& flow) const;
 
  protected:
@@ -60,7 +62,7 @@ class AttentionSublayer {
 
   AttentionSublayer(const MaskSetup<B>& setup, SublayerForm form);
   AttentionSublayer(const AttentionSublayer&) = default;
-  ~AttentionSublayer() = default;
+  AttentionSublayer& operator=(const AttentionSublayer&) = default;
 
   MaskSetup<B> with_own_heads(MaskSetup<B> setup) const {
     setup.heads = heads_;

@@ -143,8 +143,8 @@ class MaskTrial {
 template <Backend Fused, Backend Dense>
 class MaskChecks {
  public:
-  MaskChecks(const auto& build, const MaskCheckOptions& options)
-      : options_(checked(options)), fused_(build, options), dense_(build, options) {}
+  MaskChecks(const auto& build, const MaskCheckOptions& options, const SublayerNeeds& needs = {})
+      : options_(checked(options)), needs_(needs), fused_(build, options), dense_(build, options) {}
 
   MaskReport run() const {
     const std::optional<std::string> refusal = causal_refusal();
@@ -167,6 +167,7 @@ class MaskChecks {
   std::optional<std::string> causal_refusal() const {
     try {
       fused_.outputs(options_.length, true);
+      if (needs_.whole_sentence) return "it declares that it needs the whole sentence";
       return std::nullopt;
     } catch (const Error& error) {
       return error.what();
@@ -219,6 +220,7 @@ class MaskChecks {
   }
 
   MaskCheckOptions options_;
+  SublayerNeeds needs_;
   MaskTrial<Fused> fused_;
   MaskTrial<Dense> dense_;
 };
@@ -226,12 +228,12 @@ class MaskChecks {
 }  // namespace detail
 
 /// Checks a self-attention sublayer such as `DMAN`, in double precision, with and without a causal flow. If the mask
-/// throws an `Error` when it is causal, the checks that need that are skipped, with the error as their note.
+/// needs the whole sentence, or throws an `Error` when it is causal, the checks that need that flow are skipped.
 template <class S, Backend Fused = Cpu<double>, class Dense = Reference>
   requires requires { S::template name<Fused>(); }
 MaskReport check_mask(const MaskCheckOptions& options = {}) {
   const auto build = []<class B>(const MaskSetup<B>& setup) { return detail::build_sublayer<S, B>(setup); };
-  return detail::MaskChecks<Fused, Dense>(build, options).run();
+  return detail::MaskChecks<Fused, Dense>(build, options, detail::info_of<S, Fused>().needs).run();
 }
 
 /// The same for a mask with parameters, as in `check_mask<Decay>()`.

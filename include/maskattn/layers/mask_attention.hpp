@@ -84,7 +84,7 @@ template <class Mask, Role R, class B>
 concept StreamsAcross = R == Role::cross && (IgnoresQueryPosition<Mask> || GivesFormula<Mask, B, mask::full>);
 
 template <class Mask, Role R, Backend B, Index Window = 0>
-class MaskAttentionLayer final : public AttentionSublayer<B> {
+class MaskAttentionLayer : public AttentionSublayer<B> {
  public:
   explicit MaskAttentionLayer(const MaskSetup<B>& setup) : MaskAttentionLayer(setup, &make_mask<Mask, B>) {}
 

@@ -111,6 +111,12 @@ inline Names with_cross(Names names) {
   return names;
 }
 
+/// The decoder's stack "=ccan" follows the encoder's, as an empty one does, but with that cross-attention. It is
+/// spelled out once the sublayers are known.
+inline std::optional<std::string> pending_cross(const std::string& decoder_stack) {
+  return decoder_stack.starts_with('=') ? std::optional(decoder_stack.substr(1)) : std::nullopt;
+}
+
 /// The list as text, with `cross` wherever it has cross-attention of any kind.
 inline std::string replace_cross(Names names, const std::string& cross) {
   std::ranges::replace_if(

@@ -13,12 +13,28 @@
 
 namespace maskattn {
 
-/// The sublayers that an `AnyStack` can name. `add` is what compiles one, so a program can spread them over its files.
 template <Backend B = Cpu<float>>
+class SublayerRegistry;
+
+namespace detail {
+
+template <Backend B>
+SublayerRegistry<B> standard_registry() {
+  SublayerRegistry<B> registry;
+  registry.template add<SAN, FFN, DMAN, Cross, MaskAttention<AnyBand>, HalfSMAN, RootSMAN>();
+  registry.template add<GaussianSAN<>, GaussianSAN<GaussianWindow::layer>, GaussianSAN<GaussianWindow::fixed>>();
+  registry.template add<CCAN, ALiBi, T5Bias, MaskAttention<AnyTreeBand>, TreeDMAN>();
+  return registry;
+}
+
+}  // namespace detail
+
+/// The sublayers that an `AnyStack` can name. `add` is what compiles one, so a program can spread them over its files.
+template <Backend B>
 class SublayerRegistry : public SublayerTable {
  public:
   /// What the program can name: san, ffn, dman, alibi, t5, cross, ccan, and every kind of sman, gaussian and tree.
-  static SublayerRegistry standard();
+  static SublayerRegistry standard() { return detail::standard_registry<B>(); }
 
   /// A name that ends in ":N" stands for any whole number there, which its mask finds in `MaskSetup::number`.
   template <Sublayer<B>... S>
@@ -48,31 +64,5 @@ class SublayerRegistry : public SublayerTable {
 
   std::map<std::string, detail::SublayerBuilder<B>> builders_;
 };
-
-namespace detail {
-
-/// Calls `visit.operator()<S...>()` with the standard sublayers.
-void with_standard_sublayers(const auto& visit) {
-  visit.template operator()<SAN, FFN, DMAN, Cross, MaskAttention<AnyBand>, HalfSMAN, RootSMAN, GaussianSAN<>,
-                            GaussianSAN<GaussianWindow::layer>, GaussianSAN<GaussianWindow::fixed>, CCAN, ALiBi, T5Bias,
-                            MaskAttention<AnyTreeBand>, TreeDMAN>();
-}
-
-/// What the standard sublayers declare. It compiles none of them.
-template <Backend B>
-SublayerTable standard_table() {
-  SublayerTable table;
-  with_standard_sublayers([&]<class... S> { (table.insert(info_of<S, B>()), ...); });
-  return table;
-}
-
-}  // namespace detail
-
-template <Backend B>
-SublayerRegistry<B> SublayerRegistry<B>::standard() {
-  SublayerRegistry registry;
-  detail::with_standard_sublayers([&]<class... S> { registry.template add<S...>(); });
-  return registry;
-}
 
 }  // namespace maskattn

@@ -29,6 +29,9 @@ class SublayerTable {
 
   /// A decoder's list: its own, or if that is empty, the encoder's with each sublayer in its form for a decoder.
   std::vector<std::string> decoder_names(const std::string& stack, const std::string& decoder_stack) const {
+    if (const auto cross = detail::pending_cross(decoder_stack)) {
+      return detail::split_stack(detail::replace_cross(decoder_names(stack, ""), *cross));
+    }
     if (!decoder_stack.empty()) return detail::with_cross(detail::split_stack(decoder_stack));
     detail::Names names = detail::split_stack(stack);
     for (std::string& name : names) name = in_decoder(name);
@@ -42,7 +45,8 @@ class SublayerTable {
     return all.settings;
   }
 
-  /// For the library. Returns the name as lists have it.
+ protected:
+  /// Returns the name as lists have it.
   std::string insert(const detail::SublayerInfo& info) {
     const std::string name = detail::split_names(info.name).front();
     detail::require(detail::split_stack(info.name) == detail::Names{name} && name.find('@') == std::string::npos,
@@ -51,7 +55,6 @@ class SublayerTable {
     return infos_.emplace(name, info).first->first;
   }
 
- protected:
   /// The known name that a plain one means, and the number that stands for its ":N", if it has one.
   std::pair<std::string, Index> find(const std::string& name) const {
     if (const auto found = look_up(name)) return *found;

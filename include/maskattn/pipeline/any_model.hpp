@@ -26,7 +26,7 @@ class AnyModel {
   SearchOptions search{};
   TextOptions text{};
   std::map<std::string, std::string> tasks{};  ///< For `use_task`: a pretrained model's named settings, as JSON.
-  std::vector<std::string> warnings{};         ///< What its folder asks for that is not followed.
+  std::vector<std::string> warnings{};  ///< What it was asked for, by its folder or at loading, that is not followed.
 
   Objective objective() const;
   const ModelConfig& config() const;
@@ -60,21 +60,22 @@ class AnyModel {
   std::vector<PairScore> score_pairs(std::span<const Example> pairs) const;
   double locality_entropy(std::span<const Example> examples) const;
 
- protected:
+ private:
+  friend detail::Access;
+
   AnyModel(std::shared_ptr<detail::TokenModel> model, Vocabulary words, const SearchOptions& searching,
            TextOptions reading)
       : vocabulary(std::move(words)), search(searching), text(std::move(reading)), model_(std::move(model)) {}
 
   detail::TokenModel& state() const { return *model_; }
 
- private:
-  friend detail::Access;
-
   std::shared_ptr<detail::TokenModel> model_;
 };
 
 namespace detail {
 
+MASKATTN_API void apply_task(const std::map<std::string, std::string>& tasks, const std::string& name,
+                             SearchOptions& search, TextOptions& text);
 MASKATTN_API AnyModel load_on(const ProgramDevice& device, const std::filesystem::path& path);
 
 }  // namespace detail

@@ -25,14 +25,7 @@ MASKATTN_API Index AnyModel::count_weights() const {
 
 MASKATTN_API TextFormats AnyModel::formats() const { return {model_->needs_trees(), detail::is_for_trees(vocabulary)}; }
 
-MASKATTN_API void AnyModel::use_task(const std::string& name) {
-  std::string known;
-  for (const auto& task : tasks) known += (known.empty() ? "; it has " : ", ") + task.first;
-  detail::require(tasks.contains(name), "this model has no task '", name, "'", known);
-  const Json settings = detail::parse_json(tasks.at(name), name);
-  read_known_settings(search, settings, name);
-  read_known_settings(text, settings, name);
-}
+MASKATTN_API void AnyModel::use_task(const std::string& name) { detail::apply_task(tasks, name, search, text); }
 
 MASKATTN_API void AnyModel::save(const std::filesystem::path& path) const {
   if (vocabulary.family()) detail::require_no_other_tokenizer(path, vocabulary.files());
@@ -97,6 +90,16 @@ MASKATTN_API double AnyModel::locality_entropy(std::span<const Example> examples
 }
 
 namespace detail {
+
+MASKATTN_API void apply_task(const std::map<std::string, std::string>& tasks, const std::string& name,
+                             SearchOptions& search, TextOptions& text) {
+  std::string known;
+  for (const auto& task : tasks) known += (known.empty() ? "; it has " : ", ") + task.first;
+  require(tasks.contains(name), "this model has no task '", name, "'", known);
+  const Json settings = parse_json(tasks.at(name), name);
+  read_known_settings(search, settings, name);
+  read_known_settings(text, settings, name);
+}
 
 /// Without weights. A model whose type has other stacks than the folder's is refused.
 inline std::shared_ptr<TokenModel> build_to_load(const ProgramDevice& device, const SavedModel& saved) {

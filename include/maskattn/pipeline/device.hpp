@@ -30,10 +30,14 @@ struct ProgramDevice {
   /// Without an `Rng` the weights are left for a loader to fill.
   std::function<std::shared_ptr<detail::TokenModel>(Objective, const ModelConfig&, std::optional<Rng>)> build{};
 
-  /// Throws if the hardware is absent, and tells `note` what it found. If `hosts` is not null and gradients must travel
-  /// another way, it returns the ranks for that.
-  std::function<std::shared_ptr<Ranks>(Precision, Ranks* hosts, const std::function<void(const std::string&)>& note)>
-      open{};
+  struct Opened {
+    std::string hardware{};          ///< Worth telling the user, or empty.
+    std::string warning{};           ///< If the precision cannot be had.
+    std::shared_ptr<Ranks> ranks{};  ///< If gradients travel another way than through `hosts`.
+  };
+
+  /// Throws if the hardware is absent. `hosts` is null for a process that works alone.
+  std::function<Opened(Precision, Ranks* hosts)> open{};
 
   explicit operator bool() const { return build != nullptr; }
 };

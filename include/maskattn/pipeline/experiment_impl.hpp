@@ -136,7 +136,9 @@ class ExperimentRunner {
 };
 
 MASKATTN_API ExperimentReport experiment_on(const ProgramDevice& device, const Experiment& experiment) {
-  return ExperimentRunner(experiment).run(device);
+  Experiment plan = experiment;
+  for (Variant& variant : plan.variants) variant.recipe.spell_out_cross(device.sublayers);
+  return ExperimentRunner(plan).run(device);
 }
 
 }  // namespace maskattn::detail

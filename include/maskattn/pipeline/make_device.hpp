@@ -51,13 +51,12 @@ ProgramDevice device_with(const SublayerRegistry<B>& known) {
 template <class S>
 ProgramDevice cpu_device(const SublayerRegistry<Cpu<S>>& sublayers) {
   ProgramDevice device = detail::device_with(sublayers);
-  device.open = [](Precision precision, Ranks* hosts, const auto& note) {
-    if (!Cpu<S>::Scope::supports(precision) && detail::place_of(hosts).rank == 0) {
-      note(detail::concat("computing in fp32, as this program is built without instructions for ",
-                          detail::name_of(precision),
-                          precision == Precision::bf16 ? " (AVX-512 BF16)" : " (AVX2, or Arm's dot product)"));
-    }
-    return std::shared_ptr<Ranks>();
+  device.open = [](Precision precision, Ranks* /*hosts*/) -> ProgramDevice::Opened {
+    if (Cpu<S>::Scope::supports(precision)) return {};
+    const char* needs = precision == Precision::int8 ? "AVX2, or Arm's dot product" : "AVX-512 BF16";
+    return {.warning =
+                detail::concat("computing in fp32, as this program is built without instructions for ",
+                               detail::name_of(precision), " (", precision == Precision::tf32 ? "a GPU" : needs, ')')};
   };
   return device;
 }

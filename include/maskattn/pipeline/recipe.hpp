@@ -7,7 +7,6 @@
 #include <string_view>
 #include <utility>
 
-#include "maskattn/backend/concept.hpp"
 #include "maskattn/corpus/query.hpp"
 #include "maskattn/decode/options.hpp"
 #include "maskattn/layers/sublayer_table.hpp"
@@ -16,10 +15,6 @@
 #include "maskattn/train/config.hpp"
 
 namespace maskattn {
-namespace detail {
-template <Backend B>
-SublayerTable standard_table();  // NOLINT(readability-redundant-declaration): layers/registry.hpp comes with any model
-}  // namespace detail
 
 /// The default is the `tiny` preset.
 struct Recipe {
@@ -53,14 +48,17 @@ struct Recipe {
   }
 
   /// Puts a sublayer, such as "ccan", in the place of the decoder's cross-attention.
-  template <class B = Cpu<float>>
   void set_cross(const std::string& name) {
-    set_cross(name, detail::standard_table<B>());
-  }
-  /// The same for a stack with sublayers of your own, which `known` has.
-  void set_cross(const std::string& name, const SublayerTable& known) {
     detail::require(objective != Objective::lm, "a language model has no cross-attention");
-    model.decoder_stack = detail::replace_cross(known.decoder_names(model.stack, model.decoder_stack), name);
+    std::string& decoder = model.decoder_stack;
+    const bool follows = decoder.empty() || detail::pending_cross(decoder);
+    decoder = follows ? '=' + name : detail::replace_cross(detail::with_cross(detail::split_stack(decoder)), name);
+  }
+
+  /// For the library: completes `set_cross`, so that the stack reads as a saved model has it.
+  void spell_out_cross(const SublayerTable& known) {
+    if (!detail::pending_cross(model.decoder_stack)) return;
+    model.decoder_stack = detail::join_names(known.decoder_names(model.stack, model.decoder_stack));
   }
 
   /// Takes over what a saved model's weights were trained for, to start from them.

@@ -28,7 +28,10 @@ struct OptionalScope<B> {
   std::optional<typename B::Scope> scope;
 
   explicit OptionalScope(std::optional<Precision> precision) {
-    if (precision) scope.emplace(typename B::Scope::Options{.precision = *precision});
+    if (!precision) return;
+    auto options = B::Scope::current();  // so that a GPU keeps the caller's stream
+    options.precision = *precision;
+    scope.emplace(options);
   }
 };
 

@@ -12,7 +12,7 @@ namespace maskattn {
 template <class Model = AnySeq2Seq<>>
 Translator<Model> train_translator(
     const TrainingRun& run, const SublayerRegistry<typename Model::backend_type>& known = Model::default_sublayers()) {
-  return detail::Access::make<Translator<Model>>(detail::train_on(detail::device_for<Model>(known), run));
+  return Translator<Model>::of(detail::train_on(detail::device_for<Model>(known), run));
 }
 
 /// Call it again, after a stop or a crash or with more variants and seeds, and it does only what is left.

@@ -51,7 +51,10 @@ class DeviceFlags {
             "in a program of your own, give run_program a cuda_device");
     ProgramDevice device = chosen();
     device.precision = precision_;
-    gpus_ = device.open(precision_, hosts_.get(), print_note);
+    const ProgramDevice::Opened opened = device.open(precision_, hosts_.get());
+    if (!opened.hardware.empty()) print_note(opened.hardware);
+    if (!opened.warning.empty() && place_of(hosts_.get()).rank == 0) print_note(opened.warning);
+    gpus_ = opened.ranks;
     return device;
   }
 

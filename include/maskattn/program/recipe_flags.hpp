@@ -116,7 +116,8 @@ class RecipeFlags {
         require(made.objective != Objective::lm || !key.starts_with("decoder_"),
                 "a language model has one stack, so it takes no ", key, "; set stack and layers");
       }
-      if (!cross_.empty()) made.set_cross(cross_ == "ccan" ? "cross:ccan" : "cross", device.sublayers);
+      if (!cross_.empty()) made.set_cross(cross_ == "ccan" ? "cross:ccan" : "cross");
+      made.spell_out_cross(device.sublayers);
       made.check();
       device.resolve(made.objective, made.model);  // throws if the stacks or their settings are wrong
     });

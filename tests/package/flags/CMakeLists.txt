@@ -12,6 +12,13 @@ add_library(own_flags INTERFACE)
 target_compile_options(own_flags INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${APP_FLAGS}>")
 add_executable(app ../core.cpp)
 target_link_libraries(app PRIVATE maskattn::${LIBRARY} own_flags)
+target_compile_definitions(app PRIVATE $<$<CONFIG:Debug>:_GLIBCXX_DEBUG>)
+
+# A library that links it can be exported.
+add_library(exported INTERFACE)
+target_link_libraries(exported INTERFACE maskattn::compiled)
+install(TARGETS exported EXPORT all)
+install(EXPORT all DESTINATION cmake)
 
 add_executable(second ../core.cpp)
 if(SECOND_FLAGS)

@@ -30,7 +30,8 @@ inline namespace MASKATTN_ISA {
 ///     const CpuScope scope({.precision = Precision::int8});
 class CpuScope {
  public:
-  using Options = CpuOptions;
+  /// What holds on this thread.
+  static CpuOptions current() { return {detail::wanted_cpu_precision()}; }
 
   explicit CpuScope(const CpuOptions& options)
       : outer_(std::exchange(detail::wanted_cpu_precision(), options.precision)) {}

@@ -147,7 +147,8 @@ void launch(const char* name, Index blocks, const K& kernel) {
 /// the thread queued before, and later work waits for the stream. The host waits for neither.
 class CudaScope {
  public:
-  using Options = CudaOptions;
+  /// What holds on this thread.
+  static CudaOptions current() { return detail::gpu::thread_state().options; }
 
   explicit CudaScope(const CudaOptions& options) : outer_(detail::gpu::thread_state().options) {
     detail::require(options.precision != Precision::int8,
