@@ -1,6 +1,7 @@
 // Whole training steps of a preset on the GPU: the batch going in, both passes, AdamW, and the loss coming out.
 #include <algorithm>
 #include <array>
+#include <concepts>
 #include <map>
 #include <maskattn/pipeline/recipe.hpp>
 #include <span>
@@ -60,7 +61,10 @@ class Training {
   /// What a peer needs to build the same model, and the loss by which it can tell that it has.
   void describe(JsonObject& result) const {
     JsonObject settings;
-    const auto add = [&](const auto& value, const Setting& setting) { settings.add(setting.name, value); };
+    const auto add = [&]<class T>(const T& value, const Setting& setting) {
+      // The sublayers that the peers implement have no settings of their own.
+      if constexpr (!std::same_as<T, SublayerSettings>) settings.add(setting.name, value);
+    };
     ModelConfig::describe(model_.config(), add);
     TrainConfig::describe(config_, add);
     const CudaScope exact({.precision = Precision::fp32});
