@@ -5,11 +5,9 @@
 
 using namespace maskattn;
 
-SublayerRegistry<> cpu_sublayers();
-
 int main(int argc, char** argv) try {
   detail::require(argc == 4, "usage: maskattn_probe MODEL REQUEST.json OUT.safetensors");
-  auto translator = Translator<>::load(argv[1], cpu_sublayers());
+  auto translator = Translator<>::load(argv[1]);
   translator.text.max_source_length = translator.model.config().max_positions - 1;
   const Json request = detail::read_json_object(argv[2]);
   SafetensorsWriter out;
