@@ -8,6 +8,7 @@
 
 #include "maskattn/text/lines.hpp"
 #include "support/files.hpp"
+#include "support/metrics.hpp"
 
 using namespace maskattn;
 using doctest::Contains;
@@ -79,9 +80,7 @@ TEST_CASE("BLEU equals sacreBLEU on WMT17 systems") {
   if (!folder) return;
   const auto reference = read_lines(*folder / "en-de.ref");
   const auto score = [&](const std::string& system, const std::string& prefix = "") {
-    auto lines = read_lines(*folder / ("en-de.hyp." + system));
-    lines.front().insert(0, prefix);
-    return corpus_bleu(lines, {reference}).score;
+    return corpus_bleu(support::wmt17_output(*folder, system, prefix), {reference}).score;
   };
   CHECK(std::abs(score("LIUM-NMT.4900") - 26.5958) < 5e-5);
   CHECK(std::abs(score("online-F.0") - 15.4517) < 5e-5);

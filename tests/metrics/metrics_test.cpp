@@ -13,6 +13,7 @@
 #include "maskattn/metrics/rouge.hpp"
 #include "maskattn/text/lines.hpp"
 #include "support/files.hpp"
+#include "support/metrics.hpp"
 
 using namespace maskattn;
 using doctest::Approx;
@@ -32,23 +33,10 @@ BracketMeasure brackets(const std::string& parse, const std::string& gold) {
   return corpus_brackets(bank({parse}), bank({gold})).all;
 }
 
-/// A metric of the caller's own: the percentage of segments that are right.
-struct Accuracy {
-  int right = 0;
-  int total = 0;
-
-  Accuracy& operator+=(const Accuracy& other) {
-    right += other.right;
-    total += other.total;
-    return *this;
-  }
-  double score() const { return 100.0 * right / total; }
-};
-
-/// 400 segments, of which those from `first` up to `last` are right.
+/// 400 segments, of which those from `first` up to `last` are right. The score is their percentage.
 SegmentStatistics right_between(int first, int last) {
-  std::vector<Accuracy> segments(400);
-  for (int i = 0; i < 400; ++i) segments[i] = {i >= first && i < last ? 1 : 0, 1};
+  std::vector<support::MeanOfLines> segments(400);
+  for (int i = 0; i < 400; ++i) segments[i] = {i >= first && i < last ? 100.0 : 0.0, 1};
   return SegmentStatistics(segments);
 }
 
@@ -92,9 +80,7 @@ TEST_CASE("chrF equals sacreBLEU on WMT17 systems") {
   if (!folder) return;
   const auto reference = read_lines(*folder / "en-de.ref");
   const auto score = [&](const std::string& system, const std::string& prefix = "") {
-    auto lines = read_lines(*folder / ("en-de.hyp." + system));
-    lines.front().insert(0, prefix);
-    return corpus_chrf(lines, {reference}).score;
+    return corpus_chrf(support::wmt17_output(*folder, system, prefix), {reference}).score;
   };
   CHECK(std::abs(score("LIUM-NMT.4900") - 55.9284) < 5e-5);
   CHECK(std::abs(score("online-F.0") - 49.2588) < 5e-5);

@@ -1,24 +1,14 @@
 // Comparisons over seeds and sentences.
 #include <maskattn/metrics/seeds.hpp>
 
+#include "support/metrics.hpp"
 #include "support/numbers.hpp"
 
 using namespace maskattn;
 using doctest::Approx;
+using support::MeanOfLines;
 
 namespace {
-
-struct MeanOfLines {
-  double total = 0;
-  double lines = 0;
-
-  MeanOfLines& operator+=(const MeanOfLines& other) {
-    total += other.total;
-    lines += other.lines;
-    return *this;
-  }
-  double score() const { return total / lines; }
-};
 
 /// Its lines score `level`, plus noise of this deviation.
 SegmentStatistics run_at(double level, double noise = 0, const Rng& rng = Rng(), int lines = 50) {
