@@ -29,9 +29,9 @@ maskattn_optimise_lightly(maskattn_test_models)
 
 # One program per folder, one test per case. The first three stay header-only, and so do guest/ and package/.
 set(header_only core backend mask)
-set(folders ${header_only} ops attention layers models decode realtime)
+set(folders ${header_only} formulas ops attention layers models decode realtime)
 set(with_text files text tokenizers metrics train pipeline inspect devices cli)
-set(computes_little core ops attention decode files text metrics inspect devices) # Quicker to run than to optimise.
+set(computes_little core formulas ops attention decode files text metrics inspect devices) # Quicker to run than to optimise.
 if(TARGET maskattn::io)
   list(APPEND folders ${with_text})
 endif()

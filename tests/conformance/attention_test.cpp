@@ -8,7 +8,8 @@ using namespace conformance;
 
 namespace {
 
-void compare(const AttentionProblem& p) {
+/// `rounding` is any error that the problem's own numbers bring, relative to the usual one.
+void compare(const AttentionProblem& p, double rounding = 1) {
   INFO("mask ", static_cast<int>(p.mask), ", q ", detail::concat(p.q_shape(), ", k ", p.k_shape(), ", v ", p.v_shape()),
        ", heads ", p.options.heads, ", causal ", p.options.causal, ", dropout ", p.options.dropout.rate, ", storage ",
        static_cast<int>(p.storage));
@@ -19,7 +20,7 @@ void compare(const AttentionProblem& p) {
       const std::string& name = result.first;
       CAPTURE(name);
       // The gradient of k is q times a difference that, in a sharp softmax, is zero but for rounding.
-      CHECK(error(found.at(name), result.second) < tolerance * (name == "dk" ? p.score_size : 1));
+      CHECK(error(found.at(name), result.second) < rounding * tolerance * (name == "dk" ? p.score_size : 1));
     }
   });
 }
@@ -57,6 +58,24 @@ TEST_CASE("attention under a predicate, a bias and a factor") { compare_on_drawn
 TEST_CASE("attention under lookups, blocks and sequences' values") { compare_on_drawn_problems(Mask::tabled, 300); }
 
 TEST_CASE("attention under narrow bands") { compare_on_drawn_problems(Mask::narrow, 400); }
+
+TEST_CASE("attention under a choice among exponentials, also where all of them underflow") {
+  for (int trial = 500; trial < 512; ++trial) {
+    CAPTURE(trial);
+    AttentionProblem p = draw_attention(Mask::log_form, trial);
+    p.logit_shift = trial % 2 == 0 ? 0 : -110;
+    compare(p, 1 - p.logit_shift / 10);  // an exponent's last digit is worth more the larger it is
+  }
+}
+
+TEST_CASE("attention on one long sequence among many short ones") {
+  std::vector<Index> lengths(40, 3);
+  lengths[7] = 600;
+  lengths[30] = 100;
+  AttentionProblem p = self_attention(Mask::mixed, lengths, 1);
+  p.wanted.weights = false;
+  compare(p);
+}
 
 TEST_CASE("attention on long sequences, whose backward pass is split") {
   AttentionProblem p = self_attention(Mask::dman, {330, 5, 140}, 4);

@@ -24,7 +24,7 @@ inline double drawn(const Rng& rng, Index i) { return std::round(64 * rng.normal
 enum class Storage { by_rows, by_columns, spaced, reversed };
 
 /// The formulas of scenarios/masks.hpp.
-enum class Mask { full, dman, mixed, tabled, narrow, dense_bias };
+enum class Mask { full, dman, mixed, tabled, narrow, dense_bias, log_form };
 
 /// Which of attention's results to compute, besides the output and the mask's gradients.
 struct Wanted {
@@ -43,7 +43,7 @@ struct AttentionProblem {
   Storage storage = Storage::by_rows;
   int rank = 2;  ///< More than 2 needs sequences of one length.
   double score_size = 1;
-  double logit_shift = 0;  ///< Added inside the sigmoid of `Mask::dman`.
+  double logit_shift = 0;  ///< Added inside the sigmoid of `Mask::dman`, and to each bias of `Mask::log_form`.
   int shared_axes = 0;     ///< A bit for each axis along which `Mask::dense_bias` broadcasts.
   Wanted wanted{};
 
@@ -75,6 +75,7 @@ struct WorkedProblem {
   Given given = Given::nothing;
   Numbers mask{};  ///< [queries, 3]
   AttentionOptions options{};
+  bool padded = false;  ///< The last query is NaN instead, and is left out of the loss.
 };
 
 /// An element-wise formula of two drawn variables, which broadcast against each other.

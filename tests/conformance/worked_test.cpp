@@ -57,6 +57,25 @@ TEST_CASE("what a mask hides does not leak, forward or backward") {
   }
 }
 
+TEST_CASE("a query that the loss leaves out has no part in any gradient, even if it is NaN") {
+  const Numbers dk{-0.25, 0.25, 0};
+  const Results expected{{"dq", {0, 0}}, {"dk", dk}, {"dv", {0.5, 0.5, 0}}};
+  check({.queries = 2, .given = Given::keep, .mask = {1, 1, 0, 1, 1, 0}, .padded = true}, expected);
+  const double hidden = -support::infinity;
+  check({.queries = 2, .given = Given::bias, .mask = {0, 0, hidden, not_a_number, 0, 0}, .padded = true},
+        {{"dk", dk}, {"dmask", {-0.25, 0.25, 0, 0, 0, 0}}});
+  check({.queries = 2, .padded = true}, {{"dv", Numbers(3, 1.0 / 3)}});
+}
+
+TEST_CASE("an additive mask is refused in place of one that keeps keys") {
+  on_each_subject(tolerances, [&](const Scenarios& run, double /*tolerance*/) {
+    for (const double hidden : {-support::infinity, -1e9, -1e4}) {
+      const WorkedProblem p{.queries = 2, .given = Given::keep, .mask = {0, 0, 0, 0, hidden, 0}};
+      CHECK_ERROR(run.work_out.at(p.given)(p), "use mask::bias");
+    }
+  });
+}
+
 TEST_CASE("a NaN that is visible stays visible") {
   check_not_a_number({.scores = {0, not_a_number, 0}, .given = Given::keep, .mask = {1, 1, 0}});
   check_not_a_number({.values = {1, not_a_number, 6}, .given = Given::keep, .mask = {1, 1, 0}});

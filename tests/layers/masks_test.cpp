@@ -15,10 +15,10 @@ using V = Var<D>;
 
 namespace {
 
-/// Which of gradients, skipping, leakage and decoding passed (+), failed (-) or were skipped (.).
+/// Which of gradients, skipping, leakage, decoding and precision passed (+), failed (-) or were skipped (.).
 std::string outcomes(const MaskReport& report) {
   std::string signs;
-  for (const auto& check : {report.gradients, report.skipping, report.leakage, report.decoding}) {
+  for (const auto& check : {report.gradients, report.skipping, report.leakage, report.decoding, report.precision}) {
     signs += check.failed() ? '-' : "+."[check.passed() ? 0 : 1];
   }
   CHECK(static_cast<bool>(report) == (signs.find('-') == std::string::npos));
@@ -100,21 +100,21 @@ DistanceMatrix owl_tree() { return tree_distances(std::vector<Index>{2, 2, 3, -1
 TEST_CASE_TEMPLATE("check_mask passes a sublayer", S, DMAN, SMAN<4>, HalfSMAN, RootSMAN, ALiBi, AdaptiveSpan, T5Bias,
                    TreeSMAN<3>, TreeDMAN) {
   const MaskReport report = check_mask<S>();
-  CHECK_MESSAGE(outcomes(report) == "++++", report);
+  CHECK_MESSAGE(outcomes(report) == "+++++", report);
 }
 
 TEST_CASE_TEMPLATE("check_mask skips what a Gaussian mask refuses", S, GaussianSAN<>,
                    GaussianSAN<GaussianWindow::layer>, GaussianSAN<GaussianWindow::fixed>) {
   const MaskReport report = check_mask<S>();
-  CHECK_MESSAGE(outcomes(report) == "++..", report);
+  CHECK_MESSAGE(outcomes(report) == "++..+", report);
   check_holds(detail::concat(report), "leakage    skipped  gaussian");
   check_holds(report.decoding.note, "would reveal the future");
 }
 
 TEST_CASE("check_mask finds a lost gradient") {
-  CHECK(outcomes(check_mask(decay(Fault::none))) == "++++");
+  CHECK(outcomes(check_mask(decay(Fault::none))) == "+++++");
   const MaskReport report = check_mask(decay(Fault::detached));
-  CHECK(outcomes(report) == "-+++");
+  CHECK(outcomes(report) == "-++++");
   check_holds(detail::concat(report), "gradients  FAILED");
 }
 
@@ -123,15 +123,32 @@ TEST_CASE("check_mask finds tiles that are wrongly skipped") {
   CHECK(check_mask(band).skipping.failed());
 }
 
+TEST_CASE("check_mask finds what only single precision breaks") {
+  const auto stamps = [](double first) {
+    return [first]<class B>(const MaskInput<B>& in) {
+      const Var<B> times = mean(in.x, 1) + first;
+      return exp(-square(per_query(times) - per_key(times)));
+    };
+  };
+  CHECK(check_mask(stamps(0), {.length = 80}).precision.passed());
+  const MaskReport rounded = check_mask(stamps(1e6), {.length = 80});
+  CHECK(rounded.skipping.passed());
+  check_holds(detail::concat(rounded), "precision  FAILED");
+
+  const MaskReport refused = check_mask((pos::query * 1'000'000 + pos::key) % 7 == 0, {.length = 80});
+  CHECK(outcomes(refused) == "++++-");
+  check_holds(refused.precision.note, "cannot tell whole numbers apart");
+}
+
 TEST_CASE("check_mask finds a leak of later rows, or of their number") {
-  CHECK(outcomes(check_mask(decay(Fault::reads_ahead))) == "++--");
-  CHECK(outcomes(check_mask(decay(Fault::reads_length))) == "++--");
+  CHECK(outcomes(check_mask(decay(Fault::reads_ahead))) == "++--+");
+  CHECK(outcomes(check_mask(decay(Fault::reads_length))) == "++--+");
 }
 
 TEST_CASE("check_mask finds a mask that goes wrong only in a cache") {
-  CHECK(outcomes(check_mask(decay(Fault::forgets_cache))) == "+++-");
+  CHECK(outcomes(check_mask(decay(Fault::forgets_cache))) == "+++-+");
   const MaskReport report = check_mask(decay(Fault::throws_in_cache));
-  CHECK(outcomes(report) == "+++-");
+  CHECK(outcomes(report) == "+++-+");
   CHECK(report.decoding.note == "no cache, please");
 }
 
@@ -139,7 +156,7 @@ TEST_CASE("check_mask fails a mask that is not a number, and refuses a length th
   const auto not_a_number = [](const auto& in) {
     return exp(-per_query(Var(log(-square(mean(in.x, 1))))) * abs(pos::offset));
   };
-  CHECK(outcomes(check_mask(not_a_number)) == "----");
+  CHECK(outcomes(check_mask(not_a_number)) == "-----");
   CHECK_ERROR(check_mask<DynamicMask>({.length = 3}), "check_mask: length is 3");
 }
 

@@ -96,7 +96,7 @@ Tensor<B> by_position(const MaskInput<B>& in, const std::function<double(Index)>
   for (Index i = 0; i < in.sequences.count(); ++i) {
     for (Index t = 0; t < in.sequences.length(i); ++t) values.push_back(f(t));
   }
-  return {{in.x.rows()}, values};
+  return Tensor<B>::generate({in.x.rows()}, [&](Index row) { return values[row]; });
 }
 
 void check_passes(const MaskReport& report) {
@@ -131,6 +131,9 @@ TEST_CASE("hard masks follow their tensors") {
     const auto lengths = batch.table({2}, [](Index i) { return i == 0 ? 70 : 3; });
     batch.check("prefixes", mask::prefix_lm(lengths.tensor),
                 [&](const At& at) { return at.s <= at.t || at.s < lengths(at.sequence); });
+
+    batch.check("padding", mask::padding(lengths.tensor),
+                [&](const At& at) { return std::max(at.t, at.s) < lengths(at.sequence); });
 
     const auto of_queries = batch.table({batch.queries.rows()}, [](Index i) { return i / 31; });
     const auto of_keys = batch.table({batch.keys.rows()}, [](Index i) { return i / 70; });

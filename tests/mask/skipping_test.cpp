@@ -1,4 +1,5 @@
 // Interval rules and tile skipping, against the plain value at every site.
+#include <maskattn/backend/cpu/range_tree.hpp>
 #include <maskattn/core/random.hpp>
 #include <maskattn/mask/lookup.hpp>
 #include <maskattn/mask/tiles.hpp>
@@ -139,6 +140,11 @@ TEST_CASE("every operation's bounds hold its values") {
   CHECK(escapes(exp(x * 10)) == 0);
   CHECK(escapes(log(x)) == 0);
   CHECK(escapes(pow(x, y)) == 0);
+  CHECK(escapes(pow(x, 2) + pow(y, 3)) == 0);
+  CHECK(escapes(floor_divide(pos::offset, 3)) == 0);
+  CHECK(escapes(floor_divide(x, y)) == 0);
+  CHECK(escapes(pos::offset % 16) == 0);
+  CHECK(escapes(x % y) == 0);
   CHECK(escapes(tanh(x)) == 0);
   CHECK(escapes(sigmoid(x * 10)) == 0);
   CHECK(escapes(relu(x)) == 0);
@@ -161,6 +167,10 @@ TEST_CASE("empty tiles are skipped, and no others") {
   CHECK(visited_tiles(mask::band(4)) == 3 * n - 2);
   CHECK(visited_tiles(mask::band(4) * sigmoid(pos::offset / 9) * mask::causal) == 2 * n - 1);
   CHECK(visited_tiles(mask::diagonal || pos::key < 3) == 2 * n - 1);
+  CHECK(visited_tiles(floor_divide(pos::query, 16) == floor_divide(pos::key, 16)) == n);
+  CHECK(visited_tiles(pow(pos::offset, 2) <= 25) == 3 * n - 2);
+  CHECK(visited_tiles(where(mask::band(4), exp(pos::offset), 0)) == 3 * n - 2);
+  CHECK(visited_tiles(maximum(mask::band(4) * sigmoid(pos::offset), mask::diagonal) / pos::length) == 3 * n - 2);
 }
 
 TEST_CASE("tiles are skipped by data too") {
@@ -192,6 +202,43 @@ TEST_CASE("partial tiles shrink to strips that lose nothing") {
     const auto at = static_cast<Index>(Rng(trial).bits() % length);
     CHECK(computed_share(abs(pos::offset - at) <= trial || pos::key == at) < 0.6);
   }
+}
+
+TEST_CASE("a document's tiles are found without reading the other ids") {
+  constexpr Index rows = 1 << 20;
+  std::vector<float> ids(rows);
+  for (Index t = 0; t < rows; ++t) ids[t] = static_cast<float>(t >> 7);
+  const auto same = detail::with_range_trees(operand<detail::PerQuery>(ids) == operand<detail::PerKey>(ids), rows);
+  const Region row = Region{{}, rows, rows}.part(rows / 2, 0, 64, rows);
+  CHECK(detail::bounds(same, row.part(0, 0, 64, rows / 2)).never());
+  CHECK(detail::bounds(same, row.part(0, rows / 2 + 128, 64, rows / 2 - 128)).never());
+  std::vector<Index> found;
+  detail::for_each_visible_tile(same, row, 64, [&](const Region& tile) { found.push_back(tile.first.key); });
+  CHECK(found == std::vector{rows / 2, rows / 2 + 64});
+}
+
+TEST_CASE("the bounds of long ranges hold their values, in each head") {
+  constexpr Index rows = 9001;
+  std::vector<float> values = noise(2 * rows);
+  values[2 * 8000 + 1] = std::nanf("");
+  const auto check = [&](const auto& leaf) {
+    const auto with_tree = detail::with_range_trees(leaf, rows);
+    int known = 0;
+    for (int trial = 0; trial < 200; ++trial) {
+      const auto draw = [&](int i, Index n) { return static_cast<Index>(Rng(trial).bits(i) % n); };
+      const Index first = draw(0, rows);
+      Region region =
+          Region{{.head = trial % 2}, rows, rows}.part(draw(1, rows - 9), first, 9, 1 + draw(2, rows - first));
+      const detail::Interval found = with_tree.bounds(region);
+      region.most_read = 2 * rows;
+      const detail::Interval exact = leaf.bounds(region);
+      CHECK((found.low <= exact.low && exact.high <= found.high));
+      known += found.known() ? 1 : 0;
+    }
+    CHECK(known >= 100);
+  };
+  check(operand<detail::PerKey>(values, {rows, 2}));
+  check(operand<detail::PerOffset>(values, {rows, 2}));
 }
 
 TEST_CASE("a band's tiles are found without looking at the rest") {

@@ -8,6 +8,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "maskattn/attention/mask_values.hpp"
 #include "maskattn/autodiff/var.hpp"
 #include "maskattn/mask/lookup.hpp"
 
@@ -99,7 +100,7 @@ void FusedMask<B, Bound, S>::check(const HeldMask<B>& mask, const MaskExtent& ex
 
 template <Backend B, class Bound, class S>
 void FusedMask<B, Bound, S>::forward(const HeldMask<B>& mask, const AttentionArguments<S>& call) {
-  B::attention(call, bind(mask));
+  B::attention(call, with_values_checked<B>(bind(mask), call));
 }
 
 template <Backend B, class Bound, class S>
@@ -110,20 +111,20 @@ void FusedMask<B, Bound, S>::backward(const HeldMask<B>& mask, const AttentionAr
 
 template <Backend B, class Bound, class S>
 void FusedMask<B, Bound, S>::weights(const HeldMask<B>& mask, const AttentionArguments<S>& call) {
-  B::attention_weights(call, bind(mask));
+  B::attention_weights(call, with_values_checked<B>(bind(mask), call));
 }
 
 template <Backend B, class Bound, class S>
 void FusedMask<B, Bound, S>::step(const HeldMask<B>& mask, const StepArguments<S>& call) {
-  B::attention_step(call, bind(mask));
+  B::attention_step(call, with_values_checked<B>(bind(mask), call));
 }
 
 template <Backend B, class M>
 auto with_empty_views(const M& mask) {
-  return map_operands(mask, []<class Rule, class Source>(const MaskOperand<Rule, Source>& leaf) {
+  return lowered(map_operands(mask, []<class Rule, class Source>(const MaskOperand<Rule, Source>& leaf) {
     static_assert(std::same_as<BackendOf<Source>, B>, "a mask's tensors must be on the backend of q");
     return BoundOperand<Rule, typename B::Scalar, MaskOperand<Rule, Source>::kind>{.rule = leaf.rule};
-  });
+  }));
 }
 
 template <Backend B, class M>

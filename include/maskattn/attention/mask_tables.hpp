@@ -1,6 +1,10 @@
-// The constant tensors that `mask::alibi` and `mask::relative_bias` are usually given.
+// The constant tensors that `mask::alibi`, `mask::relative_bias` and `mask::documents` are usually given.
 #pragma once
 
+#include <concepts>
+#include <vector>
+#include <unordered_map>
+#include <ranges>
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -20,6 +24,19 @@ Tensor<B> alibi_slopes(Index heads) {
     const double place = h < series ? static_cast<double>(h + 1) : static_cast<double>(h - series) + 0.5;
     return std::exp2(-8 * place / static_cast<double>(series));
   });
+}
+
+/// Integer ids of any size, numbered 0, 1, 2, ... in the order in which they first appear. A tensor holds those
+/// exactly, and because they rise, `mask::documents` skips the most tiles with them.
+template <Backend B = Cpu<float>, std::ranges::input_range Ids>
+  requires std::integral<std::ranges::range_value_t<Ids>>
+Tensor<B> document_ids(const Ids& ids) {
+  std::unordered_map<std::ranges::range_value_t<Ids>, Index> numbers;
+  std::vector<typename B::Scalar> values;
+  for (const auto id : ids) {
+    values.push_back(static_cast<typename B::Scalar>(numbers.try_emplace(id, std::ssize(numbers)).first->second));
+  }
+  return {{std::ssize(values)}, values};
 }
 
 /// The defaults are those of T5's encoder.

@@ -16,8 +16,8 @@
   KEYWORD MASKATTN_FUNCTION(best_keys<B>);                                  \
   KEYWORD MASKATTN_FUNCTION(best_keys_step<B>);                             \
   KEYWORD struct FusedMask<B, FullFormula>;                                 \
-  KEYWORD struct FusedMask<B, std::remove_const_t<decltype(mask::causal)>>; \
-  KEYWORD struct FusedMask<B, decltype(mask::band(0))>;                     \
-  KEYWORD struct FusedMask<B, decltype(mask::sliding_window(1))>;           \
+  KEYWORD struct FusedMask<B, BoundMask<B, decltype(mask::causal)>>; \
+  KEYWORD struct FusedMask<B, BoundMask<B, decltype(mask::band(0))>>;                     \
+  KEYWORD struct FusedMask<B, BoundMask<B, decltype(mask::sliding_window(1))>>;           \
   }
 // NOLINTEND(bugprone-macro-parentheses)

@@ -10,6 +10,7 @@ namespace detail::op {
 
 struct Negate {
   static constexpr const char* name = "-";
+  static constexpr bool keeps_whole = true;
   static MASKATTN_INLINE auto value(auto x) { return -x; }
   static MASKATTN_INLINE auto adjoint(auto g, auto /*x*/, auto /*y*/) { return -g; }
   static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return {-x.high, -x.low}; }
@@ -17,6 +18,7 @@ struct Negate {
 
 struct Add {
   static constexpr const char* name = "+";
+  static constexpr bool keeps_whole = true;
   static MASKATTN_INLINE auto value(auto a, auto b) { return a + b; }
   static MASKATTN_INLINE auto left(auto g, auto... /*a, b, y*/) { return g; }
   static MASKATTN_INLINE auto right(auto g, auto... /*a, b, y*/) { return g; }
@@ -27,6 +29,7 @@ struct Add {
 
 struct Subtract {
   static constexpr const char* name = "-";
+  static constexpr bool keeps_whole = true;
   static MASKATTN_INLINE auto value(auto a, auto b) { return a - b; }
   static MASKATTN_INLINE auto left(auto g, auto... /*a, b, y*/) { return g; }
   static MASKATTN_INLINE auto right(auto g, auto... /*a, b, y*/) { return -g; }
@@ -35,6 +38,7 @@ struct Subtract {
 
 struct Multiply {
   static constexpr const char* name = "*";
+  static constexpr bool keeps_whole = true;
   static constexpr bool keeps_truth = true;
   static MASKATTN_INLINE auto value(auto a, auto b) { return a * b; }
   static MASKATTN_INLINE auto left(auto g, auto /*a*/, auto b, auto /*y*/) { return g * b; }
@@ -58,9 +62,16 @@ struct Divide {
   }
 };
 
+/// The same, where the operands look as if they might be meant for whole division.
+struct DivideByInteger : Divide {
+  static constexpr bool by_integer = true;
+};
+
 /// A tie sends the gradient to the left operand. NaN propagates: both comparisons fail, and a + b is returned.
 struct Maximum {
   static constexpr const char* name = "maximum";
+  static constexpr bool chooses = true;
+  static constexpr bool keeps_whole = true;
   static constexpr bool keeps_truth = true;
   static MASKATTN_INLINE auto value(auto a, auto b) { return select(a < b, b, select(b <= a, a, a + b)); }
   static MASKATTN_INLINE auto left(auto g, auto a, auto b, auto /*y*/) { return select(a < b, {0}, g); }
@@ -72,8 +83,10 @@ struct Maximum {
 
 struct Minimum {
   static constexpr const char* name = "minimum";
+  static constexpr bool chooses = true;
+  static constexpr bool keeps_whole = true;
   static constexpr bool keeps_truth = true;
-  static MASKATTN_INLINE auto value(auto a, auto b) { return select(b < a, b, select(a <= b, a, a + b)); }
+  static MASKATTN_INLINE auto value(auto a, auto b) { return select(b < a, b, select(a <= b, a, b + a)); }
   static MASKATTN_INLINE auto left(auto g, auto a, auto b, auto /*y*/) { return select(b < a, {0}, g); }
   static MASKATTN_INLINE auto right(auto g, auto a, auto b, auto /*y*/) { return select(b < a, g, {0}); }
   static MASKATTN_HOST_DEVICE Interval bounds(Interval a, Interval b) {
@@ -107,10 +120,13 @@ constexpr auto operator*(A a, B b) {
   return detail::node<detail::op::Multiply>(std::move(a), std::move(b));
 }
 
+/// It keeps the fraction, even of two positions. `floor_divide` rounds down.
 template <class A, class B>
   requires detail::Operands<A, B>
 constexpr auto operator/(A a, B b) {
-  return detail::node<detail::op::Divide>(std::move(a), std::move(b));
+  constexpr bool of_integers = std::integral<B> && requires { requires A::kind.whole && !A::kind.differentiable; };
+  using Op = std::conditional_t<of_integers, detail::op::DivideByInteger, detail::op::Divide>;
+  return detail::node<Op>(std::move(a), std::move(b));
 }
 
 /// Named as in NumPy, so that it cannot clash with `std::max`.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <limits>
 #include <numbers>
 
 #include "maskattn/expr/arithmetic.hpp"
@@ -18,10 +19,20 @@ MASKATTN_HOST_DEVICE Interval monotone_bounds(Interval x, double error = 0) {
   return Interval::rounded(Op::value(L(x.low)).number - error, Op::value(L(x.high)).number + error);
 }
 
+/// The same for one that is positive, also where double precision would round it to zero.
+template <class Op>
+MASKATTN_HOST_DEVICE Interval positive_bounds(Interval x, double error = 0) {
+  const Interval y = monotone_bounds<Op>(x, error);
+  return {y.low, std::max(y.high, 1e-37)};
+}
+
 struct Abs {
   static constexpr const char* name = "abs";
+  static constexpr bool keeps_whole = true;
   static MASKATTN_INLINE auto value(auto x) { return abs(x); }
-  static MASKATTN_INLINE auto adjoint(auto g, auto x, auto y) { return select(x < y, -g, select(-x < y, g, {0})); }
+  static MASKATTN_INLINE auto adjoint(auto g, auto x, auto /*y*/) {
+    return select(sign_of(x) < 0, -g, select(0 < sign_of(x), g, {0}));
+  }
   static MASKATTN_HOST_DEVICE Interval bounds(Interval x) {
     return {std::max(std::max(x.low, -x.high), 0.0), std::max(-x.low, x.high)};
   }
@@ -36,6 +47,7 @@ struct Floor {
 
 struct Square {
   static constexpr const char* name = "square";
+  static constexpr bool keeps_whole = true;
   static MASKATTN_INLINE auto value(auto x) { return x * x; }
   static MASKATTN_INLINE auto adjoint(auto g, auto x, auto /*y*/) { return g * (x + x); }
   static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return monotone_bounds<Square>(Abs::bounds(x)); }
@@ -50,9 +62,10 @@ struct Sqrt {
 
 struct Exp {
   static constexpr const char* name = "exp";
+  static constexpr bool exponential = true;
   static MASKATTN_INLINE auto value(auto x) { return exp(x); }
   static MASKATTN_INLINE auto adjoint(auto g, auto /*x*/, auto y) { return g * y; }
-  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return monotone_bounds<Exp>(x); }
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return positive_bounds<Exp>(x); }
 };
 
 struct Log {
@@ -62,49 +75,99 @@ struct Log {
   static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return monotone_bounds<Log>(x, 1e-6); }
 };
 
-/// a to the power b. If a is negative, b must be an integer.
+/// a to the power b. If a is negative, b must be an integer. Whole powers are products, and so are exact.
 struct Power {
   static constexpr const char* name = "pow";
+  static constexpr bool exponential = true;
+  static constexpr bool keeps_whole = true;
   template <class L>
   static MASKATTN_INLINE L value(L a, L b) {
-    const L half = b * L{0.5};
-    const L sign = select(floor(half) == half, {1}, select(floor(b) == b, {-1}, sqrt(a)));
-    return select(b == L{0}, {1}, exp(b * log(abs(a))) * select(a < L{0}, sign, {1}));
+    if constexpr (requires { L::template power<Power>(a, b); }) {
+      return L::template power<Power>(a, b);
+    } else {
+      if (all_lanes(is_small_integer(b))) return by_squaring(a, b);
+      const L other = select(b == L{0.5}, sqrt(a), sign(a, b) * select(abs(a) == L{1}, {1}, exp(b * log(abs(a)))));
+      return select(is_small_integer(b), by_squaring(a, b), other);
+    }
   }
   static MASKATTN_INLINE auto left(auto g, auto a, auto b, auto /*y*/) {
-    return select(b == decltype(b){0}, {0}, g * b * value(a, b - decltype(b){1}));
+    return select(sign_of(b) == 0, {0}, g * b * value(a, b - decltype(b){1}));
   }
   static MASKATTN_INLINE auto right(auto g, auto a, auto /*b*/, auto y) {
-    return select(y == decltype(y){0}, {0}, g * y * log(a));
+    return select(sign_of(y) == 0, {0}, g * y * log(a));
   }
   static MASKATTN_HOST_DEVICE Interval bounds(Interval a, Interval b) {
-    return a.low > 0 ? Exp::bounds(Multiply::bounds(b, Log::bounds(a))) : Interval{};
+    if (a.low > 0) return Exp::bounds(Multiply::bounds(b, Log::bounds(a)));
+    if (b.low != b.high || b.low < 1 || b.low > 16 || b.low != std::floor(b.low)) return {};
+    const Interval base = std::floor(b.low / 2) * 2 == b.low ? Abs::bounds(a) : a;
+    const auto raised = [&](double x) { return by_squaring<ScalarLane<double>>(x, b.low).number; };
+    const Interval power = Interval::rounded(raised(base.low), raised(base.high));
+    return {power.low, power.high == 0 && base.high > 0 ? 1e-37 : power.high};
+  }
+
+  static constexpr int bits = 6;  ///< No higher power of a whole number is exact, even in double precision.
+
+  template <class L>
+  static MASKATTN_INLINE auto is_small_integer(L b) {
+    return select(abs(b) < L{1 << bits}, floor(b), {0}) == b;
+  }
+
+  template <class L>
+  static MASKATTN_INLINE L by_squaring(L a, L b) {
+    L product{1};
+    L rest = abs(b);
+    for (int bit = 0; bit < bits; ++bit) {
+      const L half = floor(rest * L{0.5});
+      product = select(half + half == rest, product, product * a);
+      a = a * a;
+      rest = half;
+    }
+    return select(b < L{0}, L{1} / product, product);
+  }
+
+  /// Of the result: 1, -1 or NaN.
+  template <class L>
+  static MASKATTN_INLINE L sign(L a, L b) {
+    const L half = b * L{0.5};
+    const L not_a_number = splat<L>(std::numeric_limits<double>::quiet_NaN());
+    return select(a < L{0}, select(floor(half) == half, {1}, select(floor(b) == b, {-1}, not_a_number)), {1});
   }
 };
 
 struct Tanh {
   static constexpr const char* name = "tanh";
   static MASKATTN_INLINE auto value(auto x) { return tanh(x); }
-  static MASKATTN_INLINE auto adjoint(auto g, auto /*x*/, auto y) { return g - g * y * y; }
+  /// 1 - y^2, without the difference, which would be all rounding where y is near 1 or -1.
+  static MASKATTN_INLINE auto adjoint(auto g, auto x, auto y) {
+    const auto sum = decltype(x){1} + abs(y);
+    return g * exp(-abs(x + x)) * (sum * sum);
+  }
   static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return monotone_bounds<Tanh>(x); }
 };
 
 /// Written with exp(-|x|), which cannot overflow.
 struct Sigmoid {
   static constexpr const char* name = "sigmoid";
+  static constexpr bool exponential = true;
   static MASKATTN_INLINE auto value(auto x) {
     using L = decltype(x);
     const L small = exp(-abs(x));
-    return select(x < L{0}, small, {1}) / (L{1} + small);
+    return select(sign_of(x) < 0, small, {1}) / (L{1} + small);
   }
-  static MASKATTN_INLINE auto adjoint(auto g, auto /*x*/, auto y) { return g * (y - y * y); }
-  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return monotone_bounds<Sigmoid>(x); }
+  /// y (1 - y), without the difference where y is near 1.
+  static MASKATTN_INLINE auto adjoint(auto g, auto x, auto y) {
+    using L = decltype(x);
+    return g * y * select(sign_of(x) < 0, L{1} - y, exp(-abs(x)) * y);
+  }
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return positive_bounds<Sigmoid>(x); }
 };
 
 struct Relu {
   static constexpr const char* name = "relu";
-  static MASKATTN_INLINE auto value(auto x) { return select(x < decltype(x){0}, {0}, x); }
-  static MASKATTN_INLINE auto adjoint(auto g, auto x, auto /*y*/) { return select(decltype(x){0} < x, g, {0}); }
+  static constexpr bool chooses = true;
+  static constexpr bool keeps_whole = true;
+  static MASKATTN_INLINE auto value(auto x) { return select(sign_of(x) < 0, {0}, x); }
+  static MASKATTN_INLINE auto adjoint(auto g, auto x, auto /*y*/) { return select(0 < sign_of(x), g, {0}); }
   static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return Maximum::bounds(x, {0, 0}); }
 };
 
@@ -126,6 +189,7 @@ struct Gelu {
 
 struct Silu {
   static constexpr const char* name = "silu";
+  static constexpr bool exponential = true;
   static MASKATTN_INLINE auto value(auto x) { return x * Sigmoid::value(x); }
   static MASKATTN_INLINE auto adjoint(auto g, auto x, auto y) {
     const auto gate = Sigmoid::value(x);
@@ -137,6 +201,7 @@ struct Silu {
 /// log(1 + exp(x)), with the log1p correction log(1 + s) s / ((1 + s) - 1), which keeps small results accurate.
 struct Softplus {
   static constexpr const char* name = "softplus";
+  static constexpr bool exponential = true;
   template <class L>
   static MASKATTN_INLINE L value(L x) {
     const L small = exp(-abs(x));

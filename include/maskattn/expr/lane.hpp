@@ -8,12 +8,17 @@
 
 namespace maskattn::detail {
 
+/// Whether a comparison holds in every lane. A scalar is one lane.
+MASKATTN_INLINE bool all_lanes(bool condition) { return condition; }
+
 /// Numbers that are processed together: a SIMD packet on a CPU, or one thread's scalar on a GPU.
 template <class L>
 concept LaneType = requires(L x, typename L::Scalar number) {
   L(number);
   { -x + x - x* x / x } -> std::same_as<L>;
   { select(x < x, x, x) + select(x <= x, x, x) + select(x == x, x, x) } -> std::same_as<L>;
+  { exp2(x) + log2(x) + take_exponent(x) } -> std::same_as<L>;
+  { all_lanes(x < x) } -> std::same_as<bool>;
   { abs(x) + floor(x) + sqrt(x) + reciprocal(x) + exp(x) + log(x) + tanh(x) + erf(x) } -> std::same_as<L>;
 };
 
@@ -49,9 +54,23 @@ struct ScalarLane {
   friend MASKATTN_INLINE L exp(L a) { return Math::exp(a.number); }
   friend MASKATTN_INLINE L reciprocal(L a) { return Math::reciprocal(a.number); }
   friend MASKATTN_INLINE L log(L a) { return std::log(a.number); }
+  friend MASKATTN_INLINE L exp2(L a) { return std::exp2(a.number); }
+  friend MASKATTN_INLINE L log2(L a) { return std::log2(a.number); }
+  /// Divides by the power of two that brings a number near 1, and returns its exponent. Zero, infinity and NaN stay.
+  friend MASKATTN_INLINE L take_exponent(L& a) {
+    int exponent = 0;
+    if (std::isfinite(a.number)) a.number = 2 * std::frexp(a.number, &exponent);
+    return static_cast<S>(exponent - 1);
+  }
   friend MASKATTN_INLINE L tanh(L a) { return std::tanh(a.number); }
   friend MASKATTN_INLINE L erf(L a) { return std::erf(a.number); }
 };
+
+/// Anything with the sign of x, to compare with zero. A number in log form has a cheaper one than itself.
+template <class L>
+MASKATTN_INLINE L sign_of(L x) {
+  return x;
+}
 
 /// A constant in every lane, rounded to the lanes' precision.
 template <class L>

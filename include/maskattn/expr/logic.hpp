@@ -13,6 +13,7 @@ struct Test {
 
 struct Less : Test {
   static constexpr const char* name = "<";
+  static constexpr int most_quotients = 1;
   static MASKATTN_INLINE auto value(auto a, auto b) { return select(a < b, decltype(a){1}, {0}); }
   static MASKATTN_HOST_DEVICE Interval bounds(Interval a, Interval b) {
     return Interval::truth(a.high < b.low, a.low >= b.high);
@@ -21,6 +22,7 @@ struct Less : Test {
 
 struct LessEqual : Test {
   static constexpr const char* name = "<=";
+  static constexpr int most_quotients = 1;
   static MASKATTN_INLINE auto value(auto a, auto b) { return select(a <= b, decltype(a){1}, {0}); }
   static MASKATTN_HOST_DEVICE Interval bounds(Interval a, Interval b) {
     return Interval::truth(a.high <= b.low, a.low > b.high);
@@ -29,6 +31,7 @@ struct LessEqual : Test {
 
 struct Equal : Test {
   static constexpr const char* name = "==";
+  static constexpr int most_quotients = 0;
   static MASKATTN_INLINE auto value(auto a, auto b) { return select(a == b, decltype(a){1}, {0}); }
   static MASKATTN_HOST_DEVICE Interval bounds(Interval a, Interval b) {
     return Interval::truth(a.high <= b.low && b.high <= a.low, a.high < b.low || b.high < a.low);
@@ -44,14 +47,21 @@ struct Not : Test {
 /// b where the predicate a holds and 0 elsewhere, even where b is not finite.
 struct Keep {
   static constexpr const char* name = "only_if";
+  static constexpr bool chooses = true;
+  static constexpr bool keeps_whole = true;
   static constexpr bool keeps_truth = true;
-  static MASKATTN_INLINE auto value(auto a, auto b) { return select(a == decltype(a){0}, {0}, b); }
+  static MASKATTN_INLINE auto value(auto a, auto b) { return select(sign_of(a) == 0, {0}, b); }
   static MASKATTN_INLINE auto left(auto g, auto... /*a, b, y*/) { return decltype(g){0}; }
   static MASKATTN_INLINE auto right(auto g, auto a, auto /*b*/, auto /*y*/) { return value(a, g); }
   static MASKATTN_HOST_DEVICE Interval bounds(Interval a, Interval b) {
     if (a.never()) return {0, 0};
     return a.always() ? b : hull(b, {0, 0});
   }
+};
+
+/// The sum of two numbers of which one is zero, and so a choice of the other.
+struct Either : Add {
+  static MASKATTN_INLINE auto value(auto a, auto b) { return select(sign_of(a) == 0, b, a); }
 };
 
 }  // namespace detail::op
@@ -110,12 +120,13 @@ constexpr auto operator!=(A a, B b) {
   return !detail::node<detail::op::Equal>(std::move(a), std::move(b));
 }
 
-/// `a` where the condition holds, and `b` elsewhere. The side not taken gets a gradient of zero, which an infinite
-/// derivative there turns into NaN: write `sqrt(maximum(x, tiny))`, not `where(x > 0, sqrt(x), 0)`.
+/// `a` where the condition holds, and `b` elsewhere. The side not taken has no part in the value or in any gradient,
+/// even if it is infinite or NaN.
 template <Predicate C, detail::Operand A, detail::Operand B>
 constexpr auto where(const C& condition, A a, B b) {
   using detail::op::Keep;
-  return detail::node<Keep>(condition, std::move(a)) + detail::node<Keep>(!condition, std::move(b));
+  return detail::node<detail::op::Either>(detail::node<Keep>(condition, std::move(a)),
+                                          detail::node<Keep>(!condition, std::move(b)));
 }
 
 }  // namespace maskattn

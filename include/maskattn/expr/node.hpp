@@ -20,6 +20,8 @@ struct Kind {
   Domain domain = Domain::constant;
   bool predicate = false;       ///< Its values are 0 and 1.
   bool differentiable = false;  ///< A gradient can reach one of its leaves.
+  bool whole = false;           ///< A part of a mask that is a whole number if its constants and tensors are.
+  int quotients = 0;            ///< How many of its terms divide such a number by an integer, as `pos::key / 2` does.
 };
 
 }  // namespace detail
@@ -31,7 +33,7 @@ concept Expression = std::same_as<decltype(E::kind), const detail::Kind>;
 namespace detail {
 
 struct Constant {
-  static constexpr Kind kind{};
+  static constexpr Kind kind{.whole = true};
   double number;
 
   template <class At>
@@ -54,12 +56,43 @@ template <class Op>
 concept Logical = requires { Op::logical; };
 template <class Op>
 concept KeepsTruth = requires { Op::keeps_truth; };
+/// Its adjoint passes the gradient on, or else gives exactly zero.
+template <class Op>
+concept Chooses = requires { Op::chooses; };
+/// Whole operands give a whole result.
+template <class Op>
+concept KeepsWhole = requires { Op::keeps_whole; };
+
+/// The kind of an operation's result. An operation of one operand has it as both.
+template <class Op>
+constexpr Kind kind_of(Kind a, Kind b, int quotients) {
+  const Domain domain = a.domain == Domain::constant ? b.domain : a.domain;
+  const bool whole = !Smooth<Op> || (KeepsWhole<Op> && a.whole && b.whole);
+  return {.domain = domain,
+          .predicate = Logical<Op> || (KeepsTruth<Op> && a.predicate && b.predicate),
+          .differentiable = Smooth<Op> && (a.differentiable || b.differentiable),
+          .whole = domain == Domain::mask && whole,
+          .quotients = requires {Op::by_integer;
+}
+? 1 : KeepsWhole<Op> ? quotients : 0
+};  // namespace detail
+}  // namespace maskattn
+
+/// Whether an operation suggests that its operands' quotients were meant to round down, as C++'s integers do.
+template <class Op>
+constexpr bool expects_whole_division([[maybe_unused]] int quotients) {
+  if constexpr (requires { Op::most_quotients; }) {
+    return quotients > Op::most_quotients;
+  } else {
+    return false;
+  }
+}
 
 template <class Op, class A>
 struct Unary {
   using Operation = Op;
   static constexpr int arity = 1;
-  static constexpr Kind kind{A::kind.domain, Logical<Op>, Smooth<Op>&& A::kind.differentiable};
+  static constexpr Kind kind = kind_of<Op>(A::kind, A::kind, A::kind.quotients);
   A a;
 };
 
@@ -68,12 +101,13 @@ struct Binary {
   static_assert(A::kind.domain == B::kind.domain || A::kind.domain == Domain::constant ||
                     B::kind.domain == Domain::constant,
                 "a tensor enters a mask through per_query, per_key, per_offset, per_head or per_pair");
+  static_assert(
+      !expects_whole_division<Op>(A::kind.quotients + B::kind.quotients),
+      "/ keeps the fraction. For blocks write floor_divide(pos::key, 2), and for the fraction pos::key / 2.0");
 
   using Operation = Op;
   static constexpr int arity = 2;
-  static constexpr Kind kind{A::kind.domain == Domain::constant ? B::kind.domain : A::kind.domain,
-                             Logical<Op> || (KeepsTruth<Op> && A::kind.predicate && B::kind.predicate),
-                             Smooth<Op> && (A::kind.differentiable || B::kind.differentiable)};
+  static constexpr Kind kind = kind_of<Op>(A::kind, B::kind, A::kind.quotients + B::kind.quotients);
   A a;
   B b;
 };
@@ -82,6 +116,9 @@ template <class E>
 concept UnaryNode = std::remove_const_t<E>::arity == 1;
 template <class E>
 concept BinaryNode = std::remove_const_t<E>::arity == 2;
+/// A node whose operation is one of these.
+template <class E, class... Ops>
+concept Applies = (std::derived_from<typename std::remove_const_t<E>::Operation, Ops> || ...);
 
 /// The forward values of a node and its subtree, kept for the backward pass. Each arity has its own specialisation,
 /// because nvcc 13.0 runs out of memory on empty members that are `[[no_unique_address]]`.
@@ -121,20 +158,66 @@ MASKATTN_INLINE auto trace(const E& e, const At& at) {
   }
 }
 
+/// Lets a gradient through where `open` is not zero. Below a branch that was not taken, a derivative may be infinite or
+/// NaN, and so would its product with the branch's gradient of zero be.
+template <class L>
+struct Gate {
+  L open;
+  MASKATTN_INLINE L operator()(L g) const { return select(sign_of(open) == 0, L(0), g); }
+};
+
+struct NoGate {
+  MASKATTN_INLINE auto operator()(auto g) const { return g; }
+};
+
+/// Whether a node may leave an operand out of its result, as `where`, `maximum` and a factor of 0 or 1 do.
+template <class E>
+constexpr bool may_drop_operand() {
+  if constexpr (BinaryNode<E>) {
+    return Chooses<typename E::Operation> ||
+           (KeepsTruth<typename E::Operation> && (decltype(E::a)::kind.predicate || decltype(E::b)::kind.predicate));
+  } else {
+    return Chooses<typename E::Operation>;
+  }
+}
+
+/// The gate for an operand of the node `E`, whose gradient is `g`.
+template <class E, class Outer, class L>
+MASKATTN_INLINE auto gate_below(Outer outer, [[maybe_unused]] L g) {
+  if constexpr (may_drop_operand<E>()) {
+    return Gate<L>{outer(g)};
+  } else {
+    return outer;
+  }
+}
+
 /// Reverse-mode differentiation, unrolled by the compiler: hands each leaf its share of `g` through `accumulate`.
-template <class E, class At, class T>
+template <class E, class At, class T, class Outer = NoGate>
 MASKATTN_INLINE void sweep([[maybe_unused]] E& e, [[maybe_unused]] const At& at, [[maybe_unused]] const T& values,
-                           [[maybe_unused]] typename At::Lane g) {
+                           [[maybe_unused]] typename At::Lane g, [[maybe_unused]] Outer gate = {}) {
   if constexpr (!E::kind.differentiable) {
     return;
   } else if constexpr (BinaryNode<E>) {
-    sweep(e.a, at, values.a, E::Operation::left(g, values.a.value, values.b.value, values.value));
-    sweep(e.b, at, values.b, E::Operation::right(g, values.a.value, values.b.value, values.value));
+    if constexpr (decltype(E::a)::kind.differentiable) {
+      auto left = E::Operation::left(g, values.a.value, values.b.value, values.value);
+      sweep(e.a, at, values.a, left, gate_below<E>(gate, left));
+    }
+    if constexpr (decltype(E::b)::kind.differentiable) {
+      auto right = E::Operation::right(g, values.a.value, values.b.value, values.value);
+      sweep(e.b, at, values.b, right, gate_below<E>(gate, right));
+    }
   } else if constexpr (UnaryNode<E>) {
-    sweep(e.a, at, values.a, E::Operation::adjoint(g, values.a.value, values.value));
+    auto only = E::Operation::adjoint(g, values.a.value, values.value);
+    sweep(e.a, at, values.a, only, gate_below<E>(gate, only));
   } else {
-    e.accumulate(at, g);
+    e.accumulate(at, gate(g));
   }
+}
+
+/// Both passes, for a result that a later step may have left out: where `g` is zero, so is every leaf's share.
+template <class E, class At>
+MASKATTN_INLINE void backpropagate(E& e, const At& at, typename At::Lane g) {
+  sweep(e, at, trace(e, at), g, Gate<typename At::Lane>{g});
 }
 
 /// Bounds `e` over a region. An unbounded operand may be NaN, so its parent is unbounded too, or [0, 1] if a predicate.

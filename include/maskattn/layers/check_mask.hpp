@@ -1,9 +1,11 @@
-// Tests any mask inside a real sublayer: its gradients, tile skipping, leakage from the future, and cached decoding.
+// Tests any mask inside a real sublayer: its gradients, tile skipping, single precision, leakage from the future, and
+// cached decoding.
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <iterator>
 #include <optional>
 #include <string>
 #include <type_traits>
@@ -27,9 +29,11 @@ namespace detail {
 /// The worst of many comparisons. Any number that is not finite is the worst possible.
 class WorstDifference {
  public:
-  void compare(const std::vector<double>& found, const std::vector<double>& expected, const std::string& what) {
+  /// Each difference is relative to `least_size` plus the expected number's magnitude.
+  void compare(const std::vector<double>& found, const std::vector<double>& expected, const std::string& what,
+               double least_size = 1) {
     for (std::size_t i = 0; i < found.size(); ++i) {
-      const double error = std::abs(found[i] - expected[i]) / (1 + std::abs(expected[i]));
+      const double error = std::abs(found[i] - expected[i]) / (least_size + std::abs(expected[i]));
       if (error <= error_ || !std::isfinite(error_)) continue;
       error_ = error;
       place_ = concat(what, ", element ", i, ": found ", found[i], ", expected ", expected[i]);
@@ -45,6 +49,9 @@ class WorstDifference {
   double error_ = 0;
   std::string place_;
 };
+
+/// A sublayer's output and every gradient, by name.
+using NamedResults = std::vector<std::pair<std::string, std::vector<double>>>;
 
 /// A sublayer with made-up weights, rows and trees, which are the same on every backend and at every length.
 template <Backend B>
@@ -67,8 +74,7 @@ class MaskTrial {
                            {.rng = rng_});
   }
 
-  /// The output and every gradient, by name.
-  std::vector<std::pair<std::string, std::vector<double>>> results(Index length, bool causal) const {
+  NamedResults results(Index length, bool causal) const {
     const Flow<B> both = flow({length / 4, length}, causal);
     const Parameters<B> all = with_input(both);
     Tape tape;
@@ -76,8 +82,13 @@ class MaskTrial {
     const Context<B> context{&tape, &found};
     const Var<B> y = layer_(context, context(all.back()), both);
     tape.backward(sum(y * Tensor<B>::normal(y.shape(), rng_.fold("output"))));
-    std::vector named{std::pair{std::string("output"), y.value().to_vector()}};
-    for (const Parameter<B>& p : all) named.emplace_back("gradient of " + p.name(), found[p].to_vector());
+    NamedResults named;
+    const auto add = [&](const std::string& name, const Tensor<B>& x) {
+      const auto values = x.to_vector();
+      named.emplace_back((causal ? "causal " : "") + name, std::vector<double>(values.begin(), values.end()));
+    };
+    add("output", y.value());
+    for (const Parameter<B>& p : all) add("gradient of " + p.name(), found[p]);
     return named;
   }
 
@@ -139,19 +150,27 @@ class MaskTrial {
   AnySublayer<B> layer_;
 };
 
-/// The four checks. They see the sublayer through `AnySublayer`, so they are compiled once for any number of masks.
-template <Backend Fused, Backend Dense>
+/// The five checks. They see the sublayer through `AnySublayer`, so they are compiled once for any number of masks.
+template <Backend Fused, Backend Dense, Backend Single>
 class MaskChecks {
  public:
   MaskChecks(const auto& build, const MaskCheckOptions& options, const SublayerNeeds& needs = {})
-      : options_(checked(options)), needs_(needs), fused_(build, options), dense_(build, options) {}
+      : options_(checked(options)),
+        needs_(needs),
+        fused_(build, options),
+        dense_(build, options),
+        single_(build, options) {}
 
   MaskReport run() const {
     const std::optional<std::string> refusal = causal_refusal();
     const std::vector<bool> flows = refusal ? std::vector{false} : std::vector{false, true};
     const MaskReport::Check skipped{MaskReport::Outcome::skipped, refusal.value_or("")};
-    return {gradients(flows), skipping(flows), refusal && !options_.hides_future ? skipped : leakage(),
-            refusal ? skipped : decoding()};
+    const NamedResults expected = results(dense_, flows);
+    return {.gradients = gradients(flows),
+            .skipping = skipping(flows, expected),
+            .leakage = refusal && !options_.hides_future ? skipped : leakage(),
+            .decoding = refusal ? skipped : decoding(),
+            .precision = precision(flows, expected)};
   }
 
  private:
@@ -184,16 +203,34 @@ class MaskChecks {
     return {MaskReport::Outcome::passed, concat("the worst difference is ", worst)};
   }
 
-  MaskReport::Check skipping(const std::vector<bool>& flows) const {
+  template <Backend B>
+  NamedResults results(const MaskTrial<B>& trial, const std::vector<bool>& flows) const {
+    NamedResults all;
+    for (const bool causal : flows) std::ranges::move(trial.results(options_.length, causal), std::back_inserter(all));
+    return all;
+  }
+
+  MaskReport::Check skipping(const std::vector<bool>& flows, const NamedResults& expected) const {
+    const NamedResults found = results(fused_, flows);
     WorstDifference worst;
-    for (const bool causal : flows) {
-      const auto found = fused_.results(options_.length, causal);
-      const auto expected = dense_.results(options_.length, causal);
-      for (std::size_t i = 0; i < found.size(); ++i) {
-        worst.compare(found[i].second, expected[i].second, label(causal) + found[i].first);
-      }
-    }
+    for (std::size_t i = 0; i < found.size(); ++i) worst.compare(found[i].second, expected[i].second, found[i].first);
     return worst.within(options_.tolerance);
+  }
+
+  /// A gradient is a long sum of terms of either sign, so its rounding is relative to the largest of its tensor.
+  MaskReport::Check precision(const std::vector<bool>& flows, const NamedResults& expected) const {
+    WorstDifference worst;
+    try {
+      const NamedResults found = results(single_, flows);
+      for (std::size_t i = 0; i < found.size(); ++i) {
+        double size = 1;
+        for (const double x : expected[i].second) size = std::max(size, std::abs(x));
+        worst.compare(found[i].second, expected[i].second, found[i].first, size);
+      }
+    } catch (const Error& error) {
+      return {MaskReport::Outcome::failed, error.what()};
+    }
+    return worst.within(options_.single_tolerance);
   }
 
   /// Cutting the future off reveals a mask that reads its length, as well as one that reads its rows.
@@ -223,38 +260,40 @@ class MaskChecks {
   SublayerNeeds needs_;
   MaskTrial<Fused> fused_;
   MaskTrial<Dense> dense_;
+  MaskTrial<Single> single_;
 };
 
 }  // namespace detail
 
-/// Checks a self-attention sublayer such as `DMAN`, in double precision, with and without a causal flow. If the mask
-/// needs the whole sentence, or throws an `Error` when it is causal, the checks that need that flow are skipped.
-template <class S, Backend Fused = Cpu<double>, class Dense = Reference>
+/// Checks a self-attention sublayer such as `DMAN`, in double and single precision, with and without a causal flow. If
+/// the mask needs the whole sentence, or throws an `Error` when it is causal, the checks that need that flow are
+/// skipped.
+template <class S, Backend Fused = Cpu<double>, class Dense = Reference, class Single = Cpu<float>>
   requires requires { S::template name<Fused>(); }
 MaskReport check_mask(const MaskCheckOptions& options = {}) {
   const auto build = []<class B>(const MaskSetup<B>& setup) { return detail::build_sublayer<S, B>(setup); };
-  return detail::MaskChecks<Fused, Dense>(build, options, detail::info_of<S, Fused>().needs).run();
+  return detail::MaskChecks<Fused, Dense, Single>(build, options, detail::info_of<S, Fused>().needs).run();
 }
 
 /// The same for a mask with parameters, as in `check_mask<Decay>()`.
-template <template <class> class Mask, Backend Fused = Cpu<double>, class Dense = Reference>
+template <template <class> class Mask, Backend Fused = Cpu<double>, class Dense = Reference, class Single = Cpu<float>>
 MaskReport check_mask(const MaskCheckOptions& options = {}) {
-  return check_mask<MaskAttention<Mask>, Fused, Dense>(options);
+  return check_mask<MaskAttention<Mask>, Fused, Dense, Single>(options);
 }
 
 /// The same for a formula of positions, as in `check_mask(mask::band(4))`. A formula with tensors depends on the
 /// backend and the lengths, so pass a function that makes it: `[]<class B>(const MaskInput<B>& in) { return ...; }`.
-template <class M, Backend Fused = Cpu<double>, class Dense = Reference>
+template <class M, Backend Fused = Cpu<double>, class Dense = Reference, class Single = Cpu<float>>
   requires(!std::same_as<M, MaskCheckOptions>)
 MaskReport check_mask(const M& mask, const MaskCheckOptions& options = {}) {
   if constexpr (!Expression<M>) {
     const auto build = [&]<class B>(const MaskSetup<B>& setup) {
       return detail::MaskAttentionLayer<M, Role::self, B>(setup, [&](const MaskSetup<B>& /*unused*/) { return mask; });
     };
-    return detail::MaskChecks<Fused, Dense>(build, options).run();
+    return detail::MaskChecks<Fused, Dense, Single>(build, options).run();
   } else if constexpr (std::is_trivially_copyable_v<M>) {
     const auto make = [mask](const auto& /*in*/) { return mask; };
-    return check_mask<std::remove_const_t<decltype(make)>, Fused, Dense>(make, options);
+    return check_mask<std::remove_const_t<decltype(make)>, Fused, Dense, Single>(make, options);
   } else {
     static_assert(std::is_trivially_copyable_v<M>,
                   "check_mask makes its own tensors: pass []<class B>(const MaskInput<B>& in) { return formula; }");

@@ -15,6 +15,7 @@ struct MaskCheckOptions {
   bool hides_future = false;  ///< The mask must be causal by itself, without the help of a causal flow.
   double tolerance = 1e-9;    ///< On |found - expected| / (1 + |expected|), where two computations are compared.
   Rng rng = Rng();
+  double single_tolerance = 1e-3;  ///< In single precision, relative to the largest expected number of each tensor.
 };
 
 /// True if no check failed. Prints a line for each.
@@ -38,14 +39,15 @@ struct MaskReport {
   Check skipping{};   ///< The fused kernels, which skip tiles, against a dense loop: outputs and all gradients.
   Check leakage{};    ///< Causal outputs against those of the same sequences cut short.
   Check decoding{};   ///< Steps through a cache against one causal pass.
+  Check precision{};  ///< Single precision against the dense loop in double: outputs and all gradients.
 
   explicit operator bool() const {
-    return !gradients.failed() && !skipping.failed() && !leakage.failed() && !decoding.failed();
+    return !gradients.failed() && !skipping.failed() && !leakage.failed() && !decoding.failed() && !precision.failed();
   }
 
   friend std::ostream& operator<<(std::ostream& out, const MaskReport& report) {
     return out << "gradients  " << report.gradients << "\nskipping   " << report.skipping << "\nleakage    "
-               << report.leakage << "\ndecoding   " << report.decoding;
+               << report.leakage << "\ndecoding   " << report.decoding << "\nprecision  " << report.precision;
   }
 };
 

@@ -6,16 +6,29 @@
 #include "maskattn/mask/operands.hpp"
 #include "maskattn/mask/static.hpp"
 
-namespace maskattn::mask {
+namespace maskattn {
+namespace detail::op {
+
+/// x != 0, for a tensor that says which keys to keep. It is an operation of its own so that a call can check the tensor.
+struct IsKept : Test {
+  static constexpr const char* name = "!= 0";
+  static MASKATTN_INLINE auto value(auto x) { return select(x == decltype(x){0}, {0}, decltype(x){1}); }
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return Interval::truth(x.always(), x.never()); }
+};
+
+}  // namespace detail::op
+
+namespace mask {
 
 /// The keys at which `keep` is not zero. It is [sequences, heads, queries, keys], or broadcasts to that.
+/// A tensor of 0 and minus infinity is refused: that is for `bias`.
 ///
 ///     1 0 1     # . #
 ///     0 0 0     . . .
 ///     0 7 0     . # .
 template <Expression A>
 auto dense(A keep) {
-  return per_pair(std::move(keep)) != 0;
+  return detail::node<detail::op::IsKept>(per_pair(std::move(keep)));
 }
 
 /// The same for square blocks: `layout` has one entry for each `block_size` queries and keys.
@@ -27,10 +40,11 @@ auto dense(A keep) {
 template <Expression A>
 auto block_sparse(A layout, Index block_size) {
   detail::require_at_least(1, block_size, "mask::block_sparse: the block size");
-  return per_block(std::move(layout), block_size) != 0;
+  return detail::node<detail::op::IsKept>(per_block(std::move(layout), block_size));
 }
 
-/// The keys that have the query's id, with one id for each packed row. Single precision tells ids apart up to 2^24.
+/// The keys that have the query's id, with one id for each packed row. An id that the scalar may have rounded is
+/// refused. `document_ids` takes ids of any size.
 ///
 ///     7     # # . .
 ///     7     # # . .
@@ -44,6 +58,21 @@ auto documents(A query_ids, B key_ids) {
 template <Expression A>
 auto documents(const A& ids) {
   return documents(ids, ids);
+}
+
+/// The rows of a rectangular batch that are not padding, with a length for each sequence. Padded queries give zeros.
+///
+///     # # .
+///     # # .     length 2
+///     . . .
+template <Expression A, Expression B>
+auto padding(A query_lengths, B key_lengths) {
+  return pos::query < per_sequence(std::move(query_lengths)) && pos::key < per_sequence(std::move(key_lengths));
+}
+
+template <Expression A>
+auto padding(const A& lengths) {
+  return padding(lengths, lengths);
 }
 
 /// `prefix_lm` with a length for each sequence.
@@ -76,4 +105,5 @@ auto tree(A distances, Index radius) {
   return per_pair(std::move(distances)) <= radius;
 }
 
-}  // namespace maskattn::mask
+}  // namespace mask
+}  // namespace maskattn

@@ -5,32 +5,17 @@
 #include <limits>
 #include <utility>
 
+#include "maskattn/mask/positions.hpp"
 #include "maskattn/mask/operands.hpp"
 #include "maskattn/mask/plain.hpp"
 
 namespace maskattn {
 namespace detail {
 
-/// Which of the query, the key and their offset a formula depends on.
-template <class E>
-constexpr Varies varies_of() {
-  if constexpr (BinaryNode<E>) {
-    constexpr Varies a = varies_of<decltype(E::a)>();
-    constexpr Varies b = varies_of<decltype(E::b)>();
-    return a == Varies::never || a == b ? b : b == Varies::never ? a : Varies::by_pair;
-  } else if constexpr (UnaryNode<E>) {
-    return varies_of<decltype(E::a)>();
-  } else if constexpr (std::same_as<E, Constant>) {
-    return Varies::never;
-  } else {
-    return E::varies;
-  }
-}
-
 /// To a kernel this is one leaf, so an index that depends only on the offset is computed once for each diagonal.
 template <class Table, class Row>
 struct Lookup {
-  static constexpr Kind kind{.domain = Domain::mask, .differentiable = Table::kind.differentiable};
+  static constexpr Kind kind{.domain = Domain::mask, .differentiable = Table::kind.differentiable, .whole = true};
   static constexpr Varies varies = varies_of<Row>();
 
   Table table;

@@ -16,7 +16,7 @@ struct MaskOperand {
   static_assert(Source::kind.domain == detail::Domain::tensor,
                 "the per_ leaves and the table of a lookup take a Tensor, a Var or a formula of them");
 
-  static constexpr detail::Kind kind{detail::Domain::mask, Source::kind.predicate, Source::kind.differentiable};
+  static constexpr detail::Kind kind{detail::Domain::mask, Source::kind.predicate, Source::kind.differentiable, true};
   static constexpr detail::Varies varies = Rule::varies;
 
   Source source;

@@ -10,7 +10,7 @@ namespace maskattn {
 /// Use `auto` for it: it is outside `detail` only so that argument-dependent lookup finds the operators.
 template <class Rule>
 struct Position {
-  static constexpr detail::Kind kind{.domain = detail::Domain::mask, .predicate = Rule::predicate};
+  static constexpr detail::Kind kind{.domain = detail::Domain::mask, .predicate = Rule::predicate, .whole = true};
   static constexpr detail::Varies varies = Rule::varies;
 
   MASKATTN_INLINE Index value(const detail::Site& site) const { return Rule::value(site); }
@@ -23,6 +23,22 @@ struct Position {
 };
 
 namespace detail {
+
+/// Which of the query, the key and their offset a formula depends on.
+template <class E>
+constexpr Varies varies_of() {
+  if constexpr (BinaryNode<E>) {
+    constexpr Varies a = varies_of<decltype(E::a)>();
+    constexpr Varies b = varies_of<decltype(E::b)>();
+    return a == Varies::never || a == b ? b : b == Varies::never ? a : Varies::by_pair;
+  } else if constexpr (UnaryNode<E>) {
+    return varies_of<decltype(E::a)>();
+  } else if constexpr (std::same_as<E, Constant>) {
+    return Varies::never;
+  } else {
+    return E::varies;
+  }
+}
 
 template <Varies V, bool IsPredicate = false>
 struct PositionRule {

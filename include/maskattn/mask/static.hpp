@@ -1,6 +1,7 @@
 // The masks that follow from positions alone. In the pictures, each row is a query and # marks a key that it sees.
 #pragma once
 
+#include "maskattn/mask/division.hpp"
 #include "maskattn/core/error.hpp"
 #include "maskattn/expr/functions.hpp"
 #include "maskattn/expr/logic.hpp"
@@ -90,7 +91,7 @@ constexpr auto dilated(Index radius, Index step) {
   detail::require_at_least(0, radius, "mask::dilated: the radius");
   detail::require_at_least(1, step, "mask::dilated: the step");
   const double reach = static_cast<double>(radius) * static_cast<double>(step);
-  return abs(pos::offset) <= reach && floor(pos::offset / step) * step == pos::offset;
+  return abs(pos::offset) <= reach && pos::offset % step == 0;
 }
 
 /// Causal, but every query sees the first `length` keys. `AttentionOptions::causal` would hide them again.

@@ -24,14 +24,13 @@ MASKATTN_INLINE L finite_shift(L peak) {
 template <class M, class At, class L>
 MASKATTN_INLINE L masked_score(const M& mask, const At& at, L score) {
   const L hidden = hidden_score<L>();
-  const L bias = Parts<M>::bias(mask, at);
-  score = score + bias;
-  if constexpr (Parts<M>::factor_may_be_zero) {
-    const L factor = Parts<M>::factor(mask, at);
-    score = select(factor == L(0), hidden,
-                   select(factor < L(0), splat<L>(std::numeric_limits<double>::quiet_NaN()), score));
+  auto scale = Parts<M>::scale(mask, at);
+  score = score + scale.bias;
+  if constexpr (Parts<M>::has_sign) {
+    const L not_a_number = splat<L>(std::numeric_limits<double>::quiet_NaN());
+    score = select(scale.sign == L(0), hidden, select(scale.sign == L(1), score, not_a_number));
   }
-  if constexpr (Parts<M>::bias_may_be_infinite) score = select(bias == hidden, hidden, score);
+  if constexpr (Parts<M>::bias_may_be_infinite) score = select(scale.bias == hidden, hidden, score);
   if constexpr (Parts<M>::has_predicate) score = select(Parts<M>::keep(mask, at) == L(0), hidden, score);
   return score;
 }
@@ -54,25 +53,20 @@ template <bool Guarded, class M, class At, class L>
 MASKATTN_INLINE WeightAndGradient<L> masked_softmax_backward(M& mask, At at, L score, L shift, L inverse_mass,
                                                              L centred_d_weight) {
   using Mask = Parts<M>;
+  auto scale = Mask::scale(mask, at);
   const L factor = Mask::factor(mask, at);
-  const L bias = Mask::bias(mask, at);
-  L shifted = score + bias - shift;
-  if constexpr (Guarded && Mask::factor_may_be_zero) {
-    // A key with factor 0 stayed out of the maximum, and so may lie far above it. Its gradient must not overflow.
-    const L ceiling(sizeof(typename L::Scalar) == sizeof(float) ? 60 : 600);
-    shifted = select(factor == L(0), select(ceiling < shifted, ceiling, shifted), shifted);
-  }
-  const L unmasked_weight = exp(shifted) * inverse_mass;
-  L weight = unmasked_weight * factor;
+  const L log_weight = score + scale.bias - shift;
+  L weight = exp(log_weight) * inverse_mass * factor;
   L d_score = weight * centred_d_weight;
   if constexpr (Guarded) {
-    if (Mask::has_predicate) at = at.hiding(Mask::keep(mask, at) == L(0));
-    if (Mask::bias_may_be_infinite) at = at.hiding(bias == hidden_score<L>());
-    const auto weighted = Mask::factor_may_be_zero ? at.hiding(factor == L(0)).visible : at.visible;
+    if constexpr (Mask::has_predicate) at = at.hiding(Mask::keep(mask, at) == L(0));
+    if constexpr (Mask::bias_may_be_infinite) at = at.hiding(scale.bias == hidden_score<L>());
+    // A zero that is learned has no weight, but it does have a gradient.
+    const auto weighted = Mask::has_sign ? at.hiding(scale.sign == L(0)).visible : at.visible;
     weight = select(weighted, weight, L(0));
     d_score = select(weighted, d_score, L(0));
   }
-  Mask::backward(mask, at, d_score, unmasked_weight * centred_d_weight);
+  Mask::backward(mask, at, FactorGradient<L>{d_score, inverse_mass * factor * centred_d_weight, log_weight});
   return {weight, d_score};
 }
 

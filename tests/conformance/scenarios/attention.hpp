@@ -36,14 +36,16 @@ auto given_mask([[maybe_unused]] const Var<B>& entries) {
 
 template <Backend B, Given G>
 Results work_out(const WorkedProblem& p) {
+  const Index real = p.queries - (p.padded ? 1 : 0);
   Tape tape;
-  const Var<B> q = tape.variable(Tensor<B>::full({p.queries, 1}, 1));
+  const Var<B> q =
+      tape.variable(Tensor<B>::generate({p.queries, 1}, [&](Index i) { return i < real ? 1 : std::nan(""); }));
   const Var<B> k = tape.variable(tensor<B>({3, 1}, p.scores));
   const Var<B> v = tape.variable(tensor<B>({3, 1}, p.values));
   const Var<B> entries = tape.variable(tensor<B>({std::ssize(p.mask) / 3, 3}, p.mask));
   const auto mask = given_mask<G>(entries);
   const Var<B> y = attention(q, k, v, mask, p.options);
-  tape.backward(sum(y));
+  tape.backward(sum(y.slice(0, 0, real)));
   return {{"y", numbers(y.value())},          {"dq", numbers(q.grad())},
           {"dk", numbers(k.grad())},          {"dv", numbers(v.grad())},
           {"dmask", numbers(entries.grad())}, {"weights", numbers(attention_weights(q, k, mask, p.options))}};

@@ -78,6 +78,18 @@ struct Recipe<Mask::narrow> {
   }
 };
 
+/// Exponentials below other operations, which only the log form keeps in range, and whole division.
+template <>
+struct Recipe<Mask::log_form> {
+  template <class Fresh>
+  static auto make(Fresh& fresh, const AttentionProblem& p) {
+    const auto a = exp(per_key(fresh.of_keys("_a", {p.keys()})) + p.logit_shift);
+    const auto b = sigmoid(per_offset(fresh("_b", {7})) + p.logit_shift);
+    const auto c = exp(per_query(fresh.of_queries("_c", {p.queries()})) + p.logit_shift);
+    return where(floor_divide(pos::key, 3) % 4 != 0, a + b, c);
+  }
+};
+
 template <>
 struct Recipe<Mask::dense_bias> {
   template <class Fresh>

@@ -45,6 +45,7 @@ Scenarios::StatementTable formulas() {
       {"saturation", scenario_of<B>([](V a, V b) { return sigmoid(a + 200 * floor(a)) + tanh(b + 200 * floor(b)); })},
       {"extremes", scenario_of<B>([](V a, V b) { return maximum(a, b) + 2 * minimum(a, b) + clip(a, -1, 0.5); })},
       {"comparisons", scenario_of<B>([](V a, V b) { return (a < b) + 2 * (a <= b) + 4 * (a == b) + 8 * (a != 0); })},
+      {"choice", scenario_of<B>([](V a, V b) { return where(a > 0, sqrt(a), b) + minimum(exp(b + 1000), a); })},
       {"logic", scenario_of<B>([](V a, V b) { return where((a > 0 && b >= 0) || !(a > -1), a * b, b); })},
   };
 }

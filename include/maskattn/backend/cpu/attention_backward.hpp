@@ -69,8 +69,9 @@ struct BackwardPass {
     work.ahead.clear();
     if (!next.tiles.empty()) expect_queries(next.region, work.ahead);
 
-    for (const Tile& tile : now.tiles) {
-      if (const Tile* later = now.after(tile, next)) expect_keys(*later, work.ahead);
+    for (const Tile& found : now.tiles) {
+      if (const Tile* later = now.after(found, next)) expect_keys(*later, work.ahead);
+      const Tile tile{found, found.partial || state.hides_queries};
       const Index place = state.place(tile);
       const MatrixView<const S> k = call.k.of_keys(tile);
       work.score(weights, tile, k, q_transposed.from(0, place));
@@ -109,10 +110,9 @@ using WithSoftmax = FunctionRef<void(std::span<S* const> gradients, FunctionRef<
 
 /// `shared` describes each of the mask's `gradients`.
 template <class S>
-void differentiate_tiles(const AttentionArguments<S>& call, const AttentionGradients<S>& d, FindTiles find_tiles,
+void run_plan(const BackwardPlan& plan, const AttentionArguments<S>& call, const AttentionGradients<S>& d, FindTiles find_tiles,
                          std::span<S* const> gradients, std::span<const SharedGradient> shared,
                          WithSoftmax<S> with_softmax) {
-  const BackwardPlan plan(call, shared);
 
   // Copy 0 is the gradient itself. The others are a whole number of cache lines apart.
   const auto spacing = [](const SharedGradient& each) { return round_up(each.size, 16); };
@@ -136,6 +136,15 @@ void differentiate_tiles(const AttentionArguments<S>& call, const AttentionGradi
     for (Index at = 0; at < std::ssize(copies[i]); at += spacing(shared[i])) {
       add_row<S>(gradients[i], &copies[i][at], 1, shared[i].size);
     }
+  }
+}
+
+template <class S>
+void differentiate_tiles(const AttentionArguments<S>& call, const AttentionGradients<S>& d, FindTiles find_tiles,
+                         std::span<S* const> gradients, std::span<const SharedGradient> shared,
+                         WithSoftmax<S> with_softmax) {
+  for (const PoolVector<Index>& sequences : of_similar_length(call)) {
+    run_plan<S>(BackwardPlan(call, sequences, shared), call, d, find_tiles, gradients, shared, with_softmax);
   }
 }
 
@@ -171,7 +180,7 @@ void attend_backward(const AttentionArguments<S>& call, const M& mask, const Att
       }
     });
   };
-  differentiate_tiles<S>(call, d, tile_finder(mask), gradients, shared, with_softmax);
+  differentiate_tiles<S>(call, d, tile_finder(call, mask), gradients, shared, with_softmax);
 }
 
 }  // namespace MASKATTN_ISA

@@ -121,12 +121,12 @@ auto forward_softmax(const M& mask) {
 
 template <class S, class M>
 void attend(const AttentionArguments<S>& call, const M& mask) {
-  attend_tiles<S>(call, tile_finder(mask), forward_softmax<S>(mask));
+  attend_tiles<S>(call, tile_finder(call, mask), forward_softmax<S>(mask));
 }
 
 template <class S, class M>
 void weigh(const AttentionArguments<S>& call, const M& mask) {
-  weigh_tiles<S>(call, tile_finder(mask), forward_softmax<S>(mask));
+  weigh_tiles<S>(call, tile_finder(call, mask), forward_softmax<S>(mask));
 }
 
 }  // namespace MASKATTN_ISA

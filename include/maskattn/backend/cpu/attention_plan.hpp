@@ -16,6 +16,28 @@ struct SharedGradient {
   bool per_pair;  ///< Its size is quadratic in the length, so the number of copies is limited.
 };
 
+template <class S>
+Index longer_side(const AttentionArguments<S>& call, Index sequence) {
+  return std::max(call.queries.length(sequence), call.keys.length(sequence));
+}
+
+/// The sequences in groups that each get a plan. A plan has as many rounds as its longest sequence needs, and visits
+/// every sequence in each, so one long sequence must not share it with many short ones.
+template <class S>
+PoolVector<PoolVector<Index>> of_similar_length(const AttentionArguments<S>& call) {
+  constexpr Index ratio = 8;
+  const Index longest = std::max(call.queries.longest(), call.keys.longest());
+  PoolVector<PoolVector<Index>> groups;
+  for (Index i = 0; i < call.queries.count(); ++i) {
+    std::size_t group = 0;
+    for (Index most = longest; most > ratio * tile_size && longer_side(call, i) <= most / ratio; most /= ratio) ++group;
+    if (group >= groups.size()) groups.resize(group + 1);
+    groups[group].push_back(i);
+  }
+  std::erase_if(groups, [](const PoolVector<Index>& group) { return group.empty(); });
+  return groups;
+}
+
 /// Tasks form a grid of sequence ranges, key-head ranges and n position ranges. In round r, task i of the last axis
 /// takes query range i and key range (i + r) mod n. So within a round no two tasks share a row of q, k or v.
 ///
@@ -30,16 +52,17 @@ class BackwardPlan {
   };
 
   template <class S>
-  BackwardPlan(const AttentionArguments<S>& call, std::span<const SharedGradient> gradients)
-      : most_copied_pairs_(std::max(Index{1} << 16, call.q.rows * call.heads * call.q.width)) {
+  BackwardPlan(const AttentionArguments<S>& call, std::span<const Index> sequences, std::span<const SharedGradient> gradients)
+      : sequences_(sequences), most_copied_pairs_(std::max(Index{1} << 16, call.q.rows * call.heads * call.q.width)) {
     PoolVector<Index> cost_before{0};
     Index highest_cost = 1;
-    for (Index i = 0; i < call.queries.count(); ++i) {
+    Index longest = 1;
+    for (const Index i : sequences) {
+      longest = std::max(longest, longer_side(call, i));
       cost_before.push_back(cost_before.back() + sequence_cost(call, i));
       highest_cost = std::max(highest_cost, sequence_cost(call, i));
     }
     const Index cost = cost_before.back();
-    const Index longest = std::max({call.queries.longest(), call.keys.longest(), Index{1}});
 
     const Index wanted = std::clamp<Index>(cost / task_cost, 1, most_tasks);
     grid_.sequences = parts(&Sharing::sequences, cost / highest_cost, wanted, gradients);
@@ -78,9 +101,9 @@ class BackwardPlan {
   void for_each_region(const AttentionArguments<S>& call, const Task& task, Index round, const Visit& visit) const {
     const Index key_heads = call.heads / call.k.group;
     const auto first_head = [&](Index run) { return run * key_heads / grid_.heads * call.k.group; };
-    for (Index i = first_sequence_[task.sequences]; i < first_sequence_[task.sequences + 1]; ++i) {
+    for (Index n = first_sequence_[task.sequences]; n < first_sequence_[task.sequences + 1]; ++n) {
       for (Index head = first_head(task.heads); head < first_head(task.heads + 1); ++head) {
-        const Region whole = whole_region(call, i, head);
+        const Region whole = whole_region(call, sequences_[n], head);
         const Index query = std::min(task.positions * run_, whole.queries);
         const Index key = std::min((task.positions + round) % rounds() * run_, whole.keys);
         visit(whole.part(query, key, std::min(run_, whole.queries - query), std::min(run_, whole.keys - key)));
@@ -102,6 +125,7 @@ class BackwardPlan {
     return std::max<Index>(limit, 1);
   }
 
+  std::span<const Index> sequences_;
   Index most_copied_pairs_;  ///< As large as q, so that memory stays linear in the length.
   Task grid_{1, 1, 1};
   Index run_ = 0;

@@ -5,6 +5,7 @@
 #include <span>
 #include <utility>
 
+#include "maskattn/backend/cpu/range_tree.hpp"
 #include "maskattn/backend/cpu/parallel.hpp"
 #include "maskattn/backend/cpu/staging.hpp"
 #include "maskattn/backend/regions.hpp"
@@ -43,9 +44,9 @@ struct QueryTile {
 /// The kernels see a mask only as this and as a softmax, so their loops and products are compiled once for all masks.
 using FindTiles = FunctionRef<void(const Region& queries, Tiles& found)>;
 
-template <class M>
-auto tile_finder(const M& mask) {
-  return [&mask](const Region& queries, Tiles& found) {
+template <class S, class M>
+auto tile_finder(const AttentionArguments<S>& call, const M& bound) {
+  return [mask = with_range_trees(bound, call.keys.longest())](const Region& queries, Tiles& found) {
     constexpr Index strip_height = 16;  // whole packets, on every instruction set
     found.clear();
     for_each_visible_tile(mask, queries, tile_size, [&](const Tile& tile) {

@@ -47,10 +47,16 @@ struct Lanes {
   static constexpr bool single = std::same_as<S, float>;
   static constexpr S infinity = std::numeric_limits<S>::infinity();
 
+  /// Comparisons and `select` use the compiler's vectors, not Eigen's packets, so that AVX-512 keeps flags in its mask
+  /// registers and a comparison of constants folds.
+  using Vector = typename VectorOf<S, width>::Type;
+
   struct Flags {
-    Packet bits;
-    friend MASKATTN_INLINE Flags operator&(Flags a, Flags b) { return {packets::pand(a.bits, b.bits)}; }
-    friend MASKATTN_INLINE Flags unless(Flags a, Flags b) { return {packets::pandnot(a.bits, b.bits)}; }
+    decltype(Vector{} < Vector{}) bits;
+
+    friend MASKATTN_INLINE Flags operator&(Flags a, Flags b) { return {a.bits & b.bits}; }
+    friend MASKATTN_INLINE Flags unless(Flags a, Flags b) { return {a.bits & ~b.bits}; }
+    friend MASKATTN_INLINE bool all_lanes(Flags a) { return !packets::predux_any(std::bit_cast<Packet>(~a.bits)); }
   };
 
   Packet packet;
@@ -90,7 +96,7 @@ struct Lanes {
 #if defined(EIGEN_VECTORIZE_AVX512)
     if constexpr (single) return of(_mm512_maskz_loadu_ps(static_cast<__mmask16>((1U << count) - 1), from));
 #elif defined(EIGEN_VECTORIZE_AVX)
-    if constexpr (single) return of(_mm256_maskload_ps(from, _mm256_castps_si256(first(count).bits)));
+    if constexpr (single) return of(_mm256_maskload_ps(from, std::bit_cast<__m256i>(first(count))));
 #endif
     return gather(from, 1, count);
   }
@@ -102,7 +108,7 @@ struct Lanes {
 #if defined(EIGEN_VECTORIZE_AVX512)
     if constexpr (single) return _mm512_mask_storeu_ps(to, static_cast<__mmask16>((1U << count) - 1), packet);
 #elif defined(EIGEN_VECTORIZE_AVX)
-    if constexpr (single) return _mm256_maskstore_ps(to, _mm256_castps_si256(first(count).bits), packet);
+    if constexpr (single) return _mm256_maskstore_ps(to, std::bit_cast<__m256i>(first(count)), packet);
 #endif
     scatter(*this, to, 1, count);
   }
@@ -133,7 +139,6 @@ struct Lanes {
   /// Recursive transpose: swaps the off-diagonal blocks of this size, then those of each smaller size.
   template <int Size, int... I>
   static MASKATTN_INLINE void swap_blocks(std::array<L, width>& square, std::integer_sequence<int, I...> lanes) {
-    using Vector = typename VectorOf<S, width>::Type;
     MASKATTN_UNROLL for (Index pair = 0; pair < width / 2; ++pair) {
       const Index row = pair / Size * 2 * Size + pair % Size;
       const auto x = std::bit_cast<Vector>(square[row]);
@@ -157,7 +162,6 @@ struct Lanes {
   /// a[0] + a[1], a[2] + a[3], ..., b[0] + b[1], ...
   template <int... I>
   static MASKATTN_INLINE L add_neighbours(L a, L b, std::integer_sequence<int, I...> /*lanes*/) {
-    using Vector = typename VectorOf<S, width>::Type;
     const auto x = std::bit_cast<Vector>(a);
     const auto y = std::bit_cast<Vector>(b);
     return std::bit_cast<L>(__builtin_shufflevector(x, y, (2 * I)...) + __builtin_shufflevector(x, y, (2 * I + 1)...));
@@ -171,10 +175,12 @@ struct Lanes {
   friend MASKATTN_INLINE L operator-(L a, L b) { return of(packets::psub(a.packet, b.packet)); }
   friend MASKATTN_INLINE L operator*(L a, L b) { return of(packets::pmul(a.packet, b.packet)); }
   friend MASKATTN_INLINE L operator/(L a, L b) { return of(packets::pdiv(a.packet, b.packet)); }
-  friend MASKATTN_INLINE Flags operator<(L a, L b) { return {packets::pcmp_lt(a.packet, b.packet)}; }
-  friend MASKATTN_INLINE Flags operator<=(L a, L b) { return {packets::pcmp_le(a.packet, b.packet)}; }
-  friend MASKATTN_INLINE Flags operator==(L a, L b) { return {packets::pcmp_eq(a.packet, b.packet)}; }
-  friend MASKATTN_INLINE L select(Flags c, L a, L b) { return of(packets::pselect(c.bits, a.packet, b.packet)); }
+  friend MASKATTN_INLINE Flags operator<(L a, L b) { return {a.vector() < b.vector()}; }
+  friend MASKATTN_INLINE Flags operator<=(L a, L b) { return {a.vector() <= b.vector()}; }
+  friend MASKATTN_INLINE Flags operator==(L a, L b) { return {a.vector() == b.vector()}; }
+  friend MASKATTN_INLINE L select(Flags c, L a, L b) {
+    return of(__builtin_bit_cast(Packet, c.bits ? a.vector() : b.vector()));
+  }
   friend MASKATTN_INLINE L mul_add(L a, L b, L c) { return of(packets::pmadd(a.packet, b.packet, c.packet)); }
   friend MASKATTN_INLINE L reciprocal(L a) { return L(1) / a; }
   friend MASKATTN_INLINE L abs(L a) { return of(packets::pabs(a.packet)); }
@@ -206,22 +212,59 @@ struct Lanes {
       // Range reduction: exp(a) = 2^n exp(r), with an integer n and |r| <= ln(2) / 2. Adding `magic` rounds to n and
       // leaves n + 127 in the low bits. At the two limits that is the exponent of zero or of infinity.
       const L x = of(packets::pmin(packets::pmax(a.packet, L(-88).packet), L(89).packet));  // keeps a NaN
-      const L magic(0x1.8p23F + 127);
-      const L rounded = mul_add(x, L(std::numbers::log2e_v<S>), magic);
-      const L n = rounded - magic;
+      const L rounded = mul_add(x, L(std::numbers::log2e_v<S>), L(magic));
+      const L n = rounded - L(magic);
 #if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
       const L r = mul_add(n, L(-std::numbers::ln2_v<S>), x);
 #else
       const L r = mul_add(n, L(2.12194440e-4F), mul_add(n, L(-0.693359375F), x));  // the first product is exact
 #endif
-      L series(0.00829027214F);  // the minimax polynomial with exp(0) = 1; relative error 1e-7
-      MASKATTN_UNROLL for (const S c : {0.0418981598F, 0.166676381F, 0.499991478F, 0.999999706F, 1.0F}) {
-        series = mul_add(series, r, L(c));
-      }
-      using Bits = typename VectorOf<std::uint32_t, width>::Type;
-      return series * std::bit_cast<L>(std::bit_cast<Bits>(rounded) << 23);
+      return reduced_exp(r, rounded);
     } else {
       return each(a, [](S x) { return std::exp(x); });
+    }
+  }
+
+  /// Exact for an integer.
+  friend MASKATTN_INLINE L exp2(L a) {
+    if constexpr (single) {
+      const L x = of(packets::pmin(packets::pmax(a.packet, L(-127).packet), L(128).packet));
+      const L rounded = x + L(magic);
+      return reduced_exp((x - (rounded - L(magic))) * L(std::numbers::ln2_v<S>), rounded);
+    } else {
+      return each(a, [](S x) { return std::exp2(x); });
+    }
+  }
+
+  /// Of a normal number above zero. It is exact for a power of two.
+  friend MASKATTN_INLINE L log2(L a) {
+    if constexpr (single) {
+      // a = 2^n (1 + t), where 1 + t lies between sqrt(1/2) and sqrt(2).
+      const auto n = (a.bits() - std::bit_cast<std::int32_t>(std::numbers::sqrt2_v<S> / 2)) >> 23;
+      const L t = from_bits(a.bits() - (n << 23)) - L(1);
+      L series(-0.145744504F);  // the minimax polynomial of log2(1 + t) / t; absolute error 5e-8
+      MASKATTN_UNROLL for (const S c : {0.236890464F, -0.250069066F, 0.286707445F, -0.360087213F, 0.480939445F,
+                                        -0.721357149F, 1.44269477F}) {
+        series = mul_add(series, t, L(c));
+      }
+      return mul_add(series, t, from_integers(n));
+    } else {
+      return each(a, [](S x) { return std::log2(x); });
+    }
+  }
+
+  /// Divides by the power of two that brings a number near 1, and returns its exponent. Zero, infinity and NaN stay.
+  friend MASKATTN_INLINE L take_exponent(L& a) {
+    if constexpr (single) {
+      auto biased = (a.bits() >> 23) & 255;
+      biased = biased < 253 ? biased : 253;
+      a = a * from_bits((254 - biased) << 23);
+      return from_integers(biased - 127);
+    } else {
+      const L exponent = each(a, [](S x) { return std::isfinite(x) && x != 0 ? std::logb(x) : 0; });
+      const L half = floor(exponent * L(0.5));  // 2^-exponent may be out of range
+      a = a * exp2(-half) * exp2(half - exponent);
+      return exponent;
     }
   }
 
@@ -250,6 +293,27 @@ struct Lanes {
   }
 
  private:
+  using Integers = decltype(Flags::bits);
+
+  static constexpr float magic = 0x1.8p23F + 127;
+
+  MASKATTN_INLINE Vector vector() const { return __builtin_bit_cast(Vector, packet); }
+  MASKATTN_INLINE Integers bits() const { return __builtin_bit_cast(Integers, packet); }
+  static MASKATTN_INLINE L from_bits(Integers x) { return of(__builtin_bit_cast(Packet, x)); }
+  static MASKATTN_INLINE L from_integers(Integers n) {
+    return of(__builtin_bit_cast(Packet, __builtin_convertvector(n, Vector)));
+  }
+
+  /// 2^n exp(r), for |r| <= ln(2) / 2 and `rounded` = n + `magic`.
+  static MASKATTN_INLINE L reduced_exp(L r, L rounded) {
+    L series(0.00829027214F);  // the minimax polynomial with exp(0) = 1; relative error 1e-7
+    MASKATTN_UNROLL for (const S c : {0.0418981598F, 0.166676381F, 0.499991478F, 0.999999706F, 1.0F}) {
+      series = mul_add(series, r, L(c));
+    }
+    using Bits = typename VectorOf<std::uint32_t, width>::Type;
+    return series * std::bit_cast<L>(std::bit_cast<Bits>(rounded) << 23);
+  }
+
   template <class F>
   static L each(L a, F f) {
     std::array<S, width> numbers;

@@ -29,15 +29,16 @@ template <class S>
 struct QueryState {
   using L = Lanes<S>;
 
-  PerQueryOf<S> last_key;  ///< The last position that a query may see. Lanes without a query see none.
+  PerQueryOf<S> last_key;  ///< The last key that a query may see, as `relative` counts. Lanes without a query see none.
   PerQueryOf<std::uint32_t> seeds;
   Dropout dropout;
   Index first_row;
+  Index first_query;
 
   QueryState(const AttentionArguments<S>& call, const Region& region)
-      : dropout(call.dropout), first_row(region.first.query_row) {
+      : dropout(call.dropout), first_row(region.first.query_row), first_query(region.first.query) {
     for (Index i = 0; i < region.queries; i += L::width) {
-      const L last = region.causal ? L::ramp(region.first.query + i) : L(L::infinity);
+      const L last = region.causal ? L::ramp(i) : L(L::infinity);
       select(L::first(region.queries - i), last, L(-L::infinity)).store(&last_key[i]);
     }
     if (!dropout.active()) return;
@@ -46,6 +47,9 @@ struct QueryState {
       seeds[i] = dropout.row_seed(call.queries.row_id(first_row + i), region.first.head);
     }
   }
+
+  /// A key's position counted from the first query's, which is exact near these queries however long the sequence is.
+  S relative(Index key) const { return static_cast<S>(key - first_query); }
 
   /// Where a tile, or a strip of one, begins among these queries.
   Index place(const Region& tile) const { return tile.first.query_row - first_row; }
@@ -91,6 +95,8 @@ struct BackwardState : QueryState<S> {
   PerQueryOf<S> inverse_mass;
   PerQueryOf<S> baseline;  ///< dy . y, FlashAttention's D: subtracted from each weight's gradient.
 
+  bool hides_queries = false;
+
   /// dy and y are transposed. Their product is summed in the order of dy . v, so that the two round alike and their
   /// difference is exactly zero for a query that attends to one key.
   BackwardState(const AttentionArguments<S>& call, const Region& region, Rows<S> dy, Rows<S> y)
@@ -104,7 +110,19 @@ struct BackwardState : QueryState<S> {
       for (Index c = 0; c < width; ++c)
         total = mul_add(L::load(y.data + c * y.stride + i), L::load(dy.data + c * dy.stride + i), total);
       total.store(&baseline[i]);
+      // Only a query whose output is not finite, or that saw no key, can hold a NaN or an infinity.
+      const L sound = select(L::load(&inverse_mass[i]) == L(0), L(1), total * L(0));
+      if (!all_lanes(select(L::first(region.queries - i), sound, L(0)) == L(0))) hide_unused(i, dy, width);
     }
+  }
+
+ private:
+  /// A query whose dy is zero, such as padding, has no part in any gradient, whatever it holds.
+  void hide_unused(Index first, Rows<S> dy, Index width) {
+    L size(0);
+    for (Index c = 0; c < width; ++c) size = size + abs(L::load(dy.data + c * dy.stride + first));
+    select(size == L(0), L(-L::infinity), L::load(&this->last_key[first])).store(&this->last_key[first]);
+    hides_queries = hides_queries || !all_lanes(L(0) < size);
   }
 };
 

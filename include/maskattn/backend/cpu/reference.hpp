@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <vector>
 
 #include "maskattn/backend/cpu/cpu.hpp"
@@ -20,6 +21,13 @@ T& of_query(const Heads<T>& m, const Site& at, Index col) {
 template <class T>
 T& of_key(const Heads<T>& m, const Site& at, Index col) {
   return m.row(at, at.key_row)[col * m.col_stride];
+}
+
+inline bool is_zero(const Heads<const double>& m, const Site& query) {
+  for (Index c = 0; c < m.width; ++c) {
+    if (of_query(m, query, c) != 0) return false;
+  }
+  return true;
 }
 
 inline double plain_score(const AttentionInputs<double>& call, const Site& at) {
@@ -44,11 +52,14 @@ inline void write_best_key(const AttentionInputs<double>& call, const Heads<doub
 struct DenseRow {
   struct Key {
     Site site;
-    double mask;   ///< M, but for the exponent that went into the score.
-    double share;  ///< S / mask
-    double kept;   ///< By dropout.
+    double sign;       ///< Of M. A negative mask has no meaning, and counts as NaN.
+    double log_share;  ///< Of S, or where M is zero, of what S would be for M = 1.
+    double log_mask;   ///< 0 where M is zero.
+    double kept;       ///< By dropout.
 
-    double weight() const { return mask != 0 ? mask * share * kept : 0; }
+    bool visible() const { return sign != 0; }
+    double share() const { return visible() ? sign * std::exp(log_share) : 0; }
+    double weight() const { return share() * kept; }
   };
   std::vector<Key> keys;
 
@@ -59,20 +70,22 @@ struct DenseRow {
     for (Index j = 0; j < row.keys; ++j) {
       const Site at = row.at(0, j);
       if (call.causal && at.key > at.query) break;
-      const auto [exponent, rest] = in_log_space(mask, at);
-      if (exponent == -Interval::infinity) continue;
-      keys.push_back({at, rest, plain_score(call, at) + exponent, dropout.factor(seed, j)});
-      if (keys.back().mask != 0) peak = std::max(peak, keys.back().share);
+      const auto weight = weight_of(plain(mask), AtSite{at});
+      const double sign = weight.sign.number < 0 ? std::numeric_limits<double>::quiet_NaN() : weight.sign.number;
+      keys.push_back(
+          {at, sign, plain_score(call, at) + weight.bias.number, weight.bias.number, dropout.factor(seed, j)});
+      if (sign != 0) peak = std::max(peak, keys.back().log_share);
     }
     double total = 0;
-    for (const Key& key : keys) total += key.mask != 0 ? key.mask * std::exp(key.share - peak) : 0;
-    for (Key& key : keys) key.share = total != 0 ? std::exp(key.share - peak) / total : 0;
+    for (const Key& key : keys) total += key.visible() ? key.sign * std::exp(key.log_share - peak) : 0;
+    if (total == 0) keys.clear();
+    for (Key& key : keys) key.log_share = (key.log_share - peak) - std::log(total);
   }
 
   void write(const Heads<double>& y, const Heads<const double>& v, const Site& query) const {
     for (Index c = 0; c < v.width; ++c) {
       double& total = of_query(y, query, c) = 0;
-      for (const Key& key : keys) total += key.mask != 0 ? key.weight() * of_key(v, key.site, c) : 0;
+      for (const Key& key : keys) total += key.visible() ? key.weight() * of_key(v, key.site, c) : 0;
     }
   }
 };
@@ -95,22 +108,22 @@ void for_each_dense_row(const AttentionArguments<double>& call, const M& mask, c
   });
 }
 
-/// Adds what one pair contributes to the gradients of q, k and v, and returns that of `key.mask`.
+/// Adds what one pair contributes to the gradients of q, k and v, and returns that of S.
 inline double differentiate_pair(const AttentionArguments<double>& call, const AttentionGradients<double>& d,
                                  const DenseRow::Key& key) {
   const Site& at = key.site;
-  const bool visible = key.mask != 0;
+  const bool visible = key.visible();
   double surplus = 0;  // dy . (v - y)
   for (Index c = 0; c < call.v.width; ++c) {
     surplus += of_query(d.y, at, c) * (key.kept * of_key(call.v, at, c) - of_query(call.y, at, c));
     if (d.v.data != nullptr && visible) of_key(d.v, at, c) += key.weight() * of_query(d.y, at, c);
   }
-  const double d_product = key.mask * key.share * surplus * call.scale;
+  const double d_product = key.share() * surplus * call.scale;
   for (Index c = 0; visible && c < call.k.width; ++c) {
     if (d.q.data != nullptr) of_query(d.q, at, c) += d_product * of_key(call.k, at, c);
     if (d.k.data != nullptr) of_key(d.k, at, c) += d_product * of_query(call.q, at, c);
   }
-  return key.share * surplus;
+  return surplus;
 }
 
 }  // namespace MASKATTN_ISA
@@ -141,8 +154,14 @@ struct Reference : Cpu<double> {
       if (d.k.data != nullptr) detail::set_zero(d.k.of_keys(whole));
       if (d.v.data != nullptr) detail::set_zero(d.v.of_keys(whole));
     });
-    detail::for_each_dense_row(call, mask, [&](const detail::DenseRow& row, const detail::Site& /*query*/) {
-      for (const auto& key : row.keys) detail::sweep_in_log_space(mask, key.site, differentiate_pair(call, d, key));
+    detail::for_each_dense_row(call, mask, [&](const detail::DenseRow& row, const detail::Site& query) {
+      if (detail::is_zero(d.y, query)) return;  // it has no part in any gradient, even if it holds NaN
+      auto formula = detail::plain(mask);
+      for (const auto& key : row.keys) {
+        using Lane = detail::AtSite::Lane;
+        const Lane surplus = differentiate_pair(call, d, key);
+        detail::differentiate_weight(formula, detail::AtSite{key.site}, surplus, Lane(key.log_share - key.log_mask));
+      }
     });
   }
 

@@ -9,8 +9,6 @@
 namespace maskattn::detail {
 inline namespace MASKATTN_ISA {
 
-// A tile of scores is stored key by key, with the queries adjacent. Without `Guarded` the mask hides nothing in it.
-
 /// Replaces scores by unnormalised weights, and updates each query's running maximum and sum.
 template <bool Guarded, class S, class M>
 void softmax_forward(S* scores, ForwardState<S>& state, const M& bound, const Region& tile) {
@@ -24,13 +22,13 @@ void softmax_forward(S* scores, ForwardState<S>& state, const M& bound, const Re
   const Index first_key = tile.first.key;
 
   for (Index i = 0, n = state.place(tile); i < tile.queries; i += L::width, n += L::width) {
-    const L last_key = L::load(&state.last_key[n]) - L(static_cast<S>(first_key));
+    const L last_key = L::load(&state.last_key[n]) - L(state.relative(first_key));
     const L old_peak = L::load(&state.peak[n]);
     L highest = old_peak;
     for (Index j = 0; j < keys; ++j) {
       S* cell = scores + j * tile_stride + i;
       const InTile<S> at{i, j};
-      L score = Guarded ? masked_score(mask, at, L::load(cell)) : L::load(cell) + Mask::bias(mask, at);
+      L score = Guarded ? masked_score(mask, at, L::load(cell)) : L::load(cell) + Mask::scale(mask, at).bias;
       if (causal) score = select(L(static_cast<S>(j)) <= last_key, score, L(-L::infinity));
       score.store(cell);
       highest = larger(highest, score);
@@ -68,7 +66,7 @@ void softmax_backward(S* weights, S* d_scores, S scale, const BackwardState<S>& 
   const Index place = state.place(tile);
 
   for (Index j = 0; j < region.keys; ++j) {
-    const L key(static_cast<S>(region.first.key + j));
+    const L key(state.relative(region.first.key + j));
     for (Index i = 0, n = place; i < region.queries; i += L::width, n += L::width) {
       const InTile<S> at{i, j, key <= L::load(&state.last_key[n])};
       const Index cell = j * tile_stride + i;

@@ -179,7 +179,7 @@ void differentiate_statement(const View<const S>& gradient, const Shape& shape, 
     auto strip = at_strip(tree, first);
     const StripReader<S> seed(gradient, first);
     for (InStrip<S> at{0, length}; at.left > 0; at.col += Lanes<S>::width, at.left -= Lanes<S>::width) {
-      sweep(strip, at, trace(strip, at), seed.load(at));
+      backpropagate(strip, at, seed.load(at));
     }
     for_each_leaf(strip, [](const auto& leaf) { leaf.close(); });
   });

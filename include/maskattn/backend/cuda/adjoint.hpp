@@ -15,7 +15,7 @@ struct AdjointKernel : KernelByThread {
     if (item() >= shape.size()) return;
     const AtElement at{unravel(item(), shape.padded())};
     auto leaves = by_element(tree);
-    sweep(leaves, at, trace(leaves, at), gradient[at.index]);
+    backpropagate(leaves, at, gradient[at.index]);
   }
 };
 

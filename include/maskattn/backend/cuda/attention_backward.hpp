@@ -185,8 +185,9 @@ struct BackwardKernel {
       return call.dropout.drops(statistics[at.query].seed, tile.first.key + at.key);
     });
     MASKATTN_UNROLL for (int cell = 0; cell < Cells::count; ++cell) {
-      const InTile at = InTile::of<Own>(cell).hiding((outside >> cell & 1) != 0);
-      const QueryStatistics query = statistics[at.query];
+      const InTile place = InTile::of<Own>(cell);
+      const QueryStatistics query = statistics[place.query];
+      const InTile at = place.hiding((outside >> cell & 1) != 0 || query.baseline == unused);
       const float factor = (dropped >> cell & 1) != 0 ? 0 : call.dropout.scale;
       const float score = rounded_product(weights[cell], call.scale);  // as it was when the shift was found
       const auto pair = masked_softmax_backward<true, Mask, InTile, FastLane>(

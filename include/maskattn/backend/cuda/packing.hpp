@@ -8,12 +8,15 @@
 
 namespace maskattn::detail::gpu {
 
+/// The note of a query whose dy is zero, such as padding. It has no part in any gradient, whatever it holds.
+inline constexpr float unused = -infinity;
+
 /// [head, row, chunk, 64]. In a product 0 x NaN is NaN, so a masked row must not contain one. Numbers that are not
 /// finite are packed as zero, and their row's `note` becomes NaN, which the kernels add where the row is visible.
 template <class T>
 struct PackedHeads {
   T* data = nullptr;
-  float* notes = nullptr;  ///< [head, row]: NaN as above; otherwise 0, or for dy the row's dy . y.
+  float* notes = nullptr;  ///< [head, row]: NaN as above; otherwise 0, or for dy the row's dy . y, or `unused`.
   Index rows = 0;
   int chunks = 0;
   int group = 1;
@@ -60,15 +63,18 @@ struct PackKernel : Kernel {
     const Index place = job.to.place(site.head, row);
     auto* to = reinterpret_cast<Pair<T>*>(job.to.data + place * job.to.chunks * tile_size);
     float note = 0;
+    bool nonzero = false;
     for (int col = 2 * lane_index(); col < job.to.chunks * tile_size; col += tile_size) {
       const auto read = [&](const float* x, Index stride, int c) {
         return x != nullptr && c < job.from.width ? x[c * stride] : 0;
       };
       const auto pair = Pair<T>::of(read(from, job.from.col_stride, col), read(from, job.from.col_stride, col + 1));
       note += pair.first() * read(y, 1, col) + pair.second() * read(y, 1, col + 1);  // without y, 0 or NaN
+      nonzero = nonzero || pair.first() != 0 || pair.second() != 0;
       to[col / 2] = std::isfinite(pair.first()) && std::isfinite(pair.second()) ? pair : Pair<T>::of(0, 0);
     }
     note = warp_reduce(note, Sum{});
+    if (y != nullptr) note = ballot(nonzero) == 0 ? unused : note + 0 * note;  // an overflow becomes NaN
     if (lane_index() == 0) job.to.notes[place] = note;
   }
 };
