@@ -81,6 +81,18 @@ TEST_CASE("nor has that of a tensor, in one statement or in several") {
   CHECK(distance(gradient([](const Var<>& x) { return (x > 0) * sqrt(abs(x)); }), {0, 0, 0.25}) == 0);
 }
 
+TEST_CASE("derivatives keep their digits where an activation saturates") {
+  const auto slope = [](float at, const auto& f) {
+    Tape tape;
+    const Var<> x = tape.variable(Tensor<>({1}, {at}));
+    tape.backward(f(x));
+    return x.grad().item();
+  };
+  CHECK(slope(1e9F, [](const Var<>& x) { return silu(x); }) == 1);
+  CHECK(std::abs(slope(30, [](const Var<>& x) { return sigmoid(x); }) / std::exp(-30) - 1) < 1e-5);
+  CHECK(std::abs(slope(-15, [](const Var<>& x) { return tanh(x); }) / (4 * std::exp(-30)) - 1) < 1e-5);
+}
+
 TEST_CASE("a learned zero has its true gradient, however high its score") {
   Tape tape;
   const Var<> m = tape.variable(Tensor<>({2}, {1, 0}));

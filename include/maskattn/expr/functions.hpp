@@ -193,7 +193,7 @@ struct Silu {
   static MASKATTN_INLINE auto value(auto x) { return x * Sigmoid::value(x); }
   static MASKATTN_INLINE auto adjoint(auto g, auto x, auto y) {
     const auto gate = Sigmoid::value(x);
-    return g * (gate + y - y * gate);
+    return g * (gate + y * (decltype(x){1} - gate));  // in this order, a large y cannot swallow the gate
   }
   static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return Multiply::bounds(x, {0, 1}); }
 };
