@@ -1,5 +1,7 @@
 // After a reservation, inference neither allocates nor locks.
+#include <memory>
 #include <mutex>
+#include <thread>
 
 #include "realtime/counters.hpp"
 #include "support/models.hpp"
@@ -105,6 +107,26 @@ TEST_CASE("work beyond a reservation allocates, and is counted") {
   const Reservation reserved([&] { model({}, x.slice(0, 0, 10)); });
   CHECK(model({}, x).rows() == 3000);
   CHECK(reserved.overruns() > 0);
+}
+
+TEST_CASE("another thread may read and destroy a reservation, even after its own has ended") {
+  const auto reserve = [] { return std::make_unique<Reservation>([] { Tensor<>::zeros({10}); }); };
+  std::unique_ptr<Reservation> theirs;
+  std::thread([&] {
+    theirs = reserve();
+    Tensor<>::zeros({100'000});
+  }).join();
+  std::thread([&] {  // which may get the memory of the one before
+    const std::unique_ptr<Reservation> own = reserve();
+    CHECK(theirs->overruns() > 0);
+    theirs.reset();
+    CHECK(detail::Pool::reserved());
+  })
+      .join();
+
+  std::unique_ptr<Reservation> ours = reserve();
+  std::thread([&] { ours.reset(); }).join();
+  CHECK_FALSE(detail::Pool::reserved());
 }
 
 TEST_CASE("a million frames take no memory, and the last still equal the offline output") {

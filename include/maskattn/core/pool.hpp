@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <cstddef>
 #include <memory>
@@ -34,6 +35,12 @@ class Pool {
     }
   };
 
+  /// What a pool shares with its reservations, which other threads may read or destroy, even after this one has ended.
+  struct Tally {
+    std::atomic<int> reservations = 0;
+    std::atomic<std::size_t> created = 0;  ///< Blocks, from the system.
+  };
+
   static void* allocate(std::size_t bytes) {
     Pool& pool = local();
     const int wanted = size_class(bytes);
@@ -52,7 +59,7 @@ class Pool {
     Pool& pool = local();
     Header* block = static_cast<Header*>(data) - 1;
     if (pool.census_ != nullptr) pool.census_->count(block->counted_as, -1);
-    const bool may_keep = pool.reservations_ > 0 || pool.kept_ + capacity(block->size_class) <= most_kept;
+    const bool may_keep = pool.kept_ + capacity(block->size_class) <= most_kept || pool.has_reservation();
     if (enabled && block->owner == &pool && !pool.closed_ && may_keep) {
       pool.keep(block);
     } else {
@@ -71,7 +78,7 @@ class Pool {
   static std::size_t kept_bytes() { return local().kept_; }
 
   /// Whether a `Reservation` lives on this thread.
-  static bool reserved() { return local().reservations_ > 0; }
+  static bool reserved() { return local().has_reservation(); }
 
   // Reuse and rounding up would hide overruns and stale pointers from AddressSanitizer.
 #if defined(MASKATTN_ADDRESS_SANITIZER)
@@ -101,8 +108,21 @@ class Pool {
     return 4 * (shift - 4) + static_cast<int>((bytes - 1) >> shift) - 3;
   }
 
+  bool has_reservation() const { return tally_ != nullptr && tally_->reservations > 0; }
+
+  static std::shared_ptr<Tally> shared_tally() {
+    struct Owner {
+      std::shared_ptr<Tally> tally = std::make_shared<Tally>();
+      ~Owner() { local().tally_ = nullptr; }
+    };
+    Pool& pool = local();
+    thread_local const Owner owner;
+    pool.tally_ = owner.tally.get();
+    return owner.tally;
+  }
+
   Header* create(int c, std::size_t bytes) {
-    ++created_;
+    if (tally_ != nullptr) ++tally_->created;
     return new (::operator new(sizeof(Header) + bytes, std::align_val_t{alignment})) Header{this, nullptr, c, -1};
   }
 
@@ -124,7 +144,7 @@ class Pool {
   /// A new large block takes the place of an idle one that is a little smaller. Otherwise each batch that is the
   /// largest so far would leave a whole set behind.
   void drop_outgrown(int wanted) {
-    if (capacity(wanted) < large || reservations_ > 0) return;
+    if (capacity(wanted) < large || has_reservation()) return;
     if (Header* block = take(wanted - 4)) ::operator delete(block, std::align_val_t{alignment});
   }
 
@@ -146,9 +166,8 @@ class Pool {
   std::array<Header*, size_classes> free_{};
   std::array<int, size_classes> promised_{};  ///< The most blocks that a living reservation has counted.
   std::size_t kept_ = 0;
-  std::size_t created_ = 0;
   Census* census_ = nullptr;
-  int reservations_ = 0;
+  Tally* tally_ = nullptr;  ///< From the first reservation on.
   bool opened_ = false;
   bool closed_ = false;
 };
