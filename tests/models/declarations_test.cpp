@@ -76,7 +76,7 @@ TEST_CASE("a model refuses a sublayer whose needs it cannot meet") {
   CHECK_ERROR(AnySeq2Seq<>(config, Rng(1), known), "reads the whole sentence");
   CHECK(AnyCmlm<>(config, Rng(1), known).config().decoder_stack == "gain,cross,ffn");
   CHECK_ERROR(AnyLanguageModel<>(stacked("kin,ffn"), Rng(1), known), "a sublayer that reads a tree");
-  CHECK_ERROR(LanguageModel<Stack<Gain>>(config, Rng(1)), "a sublayer that reads the whole sentence");
+  CHECK_ERROR(LanguageModel<Stack<Gain>>(stacked("gain"), Rng(1)), "a sublayer that reads the whole sentence");
 }
 
 TEST_CASE("check_mask skips the causal checks of a sublayer that needs the whole sentence") {
@@ -94,7 +94,7 @@ TEST_CASE("a sublayer gets its own settings, and the model's config spells them 
   CHECK(support::distance(slope(usual), {0.5, 0.5}) == 0);
 
   const SublayerSettings given{{"kin.start", 2}, {"kin.radius", 3}, {"kin.frozen", true}, {"kin.fade", "square"}};
-  const Encoder<Stack<MaskAttention<Kin>>> typed(stacked("san", given), Rng(1));
+  const Encoder<Stack<MaskAttention<Kin>>> typed(stacked("kin", given), Rng(1));
   CHECK((typed.config().sublayer_settings == given));
   CHECK(support::distance(slope(typed), {4, 4}) == 0);
   CHECK(typed.parameters("encoder.layers.0.0.mask.slope")[0].frozen());

@@ -69,6 +69,20 @@ TEST_CASE("AnyStack has the names and the bits of the matching Stack") {
   CHECK(run(typed).contains("decoder.layers.1.0.mask.offset"));
 }
 
+TEST_CASE("a Stack refuses a setting that names other sublayers") {
+  using Plain = Seq2Seq<Stack<SAN, FFN>, Stack<SAN, Cross, FFN>, D>;
+  CHECK_ERROR((Encoder<Stack<SAN, FFN>, D>({.stack = "alibi,ffn"}, uninitialized)),
+              "the stacks are alibi,ffn, but this model type has san,ffn");
+  CHECK_ERROR((LanguageModel<Stack<SAN, FFN>, D>::resolved({.stack = "ffn,san"})), "the stacks are ffn,san, but");
+  CHECK_ERROR(Plain::resolved({.stack = "dman,san,ffn"}), "the stacks are dman,san,ffn and san,cross,ffn, but");
+  CHECK_ERROR(Plain::resolved({.decoder_stack = "dman,ffn"}), "the stacks are san,ffn and dman,cross,ffn, but");
+  for (const ModelConfig& agrees : {ModelConfig{}, {.stack = ""}, {.stack = "SAN, ffn", .decoder_stack = "san,ffn"}}) {
+    CHECK(detail::stacks_in_words(Plain::resolved(agrees)) == "san,ffn and san,cross,ffn");
+  }
+  CHECK(Man<D>::resolved({.stack = "c5"}).stack == "dman,san,ffn");
+  CHECK(Seq2Seq<Stack<SAN, FFN>, AnyStack, D>::resolved({}).decoder_stack == "san,cross,ffn");
+}
+
 TEST_CASE("a stack's text chooses by depth as FirstLayers does") {
   using Lowest = FirstLayers<1, GaussianSAN<GaussianWindow::layer>, FirstLayers<2, RootSMAN, SMAN<1>>>;
   ModelConfig config = small_config();

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "maskattn/core/settings.hpp"
 #include "maskattn/core/tokens.hpp"
@@ -31,6 +32,27 @@ constexpr auto names(Activation /*tag*/) {
   return std::to_array<std::string_view>({"none", "relu", "gelu", "silu", "gelu_tanh"});
 }
 
+namespace detail {
+
+/// The text of `ModelConfig::stack`. It remembers being set, since a `Stack` overrules only the default.
+class StackText : public std::string {
+ public:
+  StackText() : std::string(by_default), set_(false) {}
+  StackText(std::string names) : std::string(std::move(names)) {}
+  StackText(const char* names) : std::string(names) {}
+
+  std::string& text() { return *this; }
+  const std::string& text() const { return *this; }
+  bool given() const { return !empty() && (set_ || text() != by_default); }
+
+ private:
+  static constexpr const char* by_default = "dman,san,ffn";
+
+  bool set_ = true;
+};
+
+}  // namespace detail
+
 /// `describe` says what each member means.
 struct ModelConfig {
   Index layers = 6;
@@ -49,7 +71,9 @@ struct ModelConfig {
   double dropout = 0.1;
   double attention_dropout = 0;
   double inner_dropout = 0;
-  std::string stack = "dman,san,ffn";  ///< Read by `AnyStack`. A `Stack` writes its own names here.
+  /// A string, "dman,san,ffn" by default, which `AnyStack` reads. A `Stack` writes its own names here, and refuses
+  /// others.
+  detail::StackText stack{};
   std::string decoder_stack{};
   bool input_norm = false;
   Index ccan_window = 9;
@@ -75,7 +99,7 @@ struct ModelConfig {
 
   static void describe(auto& self, auto&& visit) {
     using detail::below_one;
-    visit(self.stack, Setting{"stack", "the sublayers of a block"});
+    visit(self.stack.text(), Setting{"stack", "the sublayers of a block"});
     visit(self.decoder_stack,
           Setting{"decoder_stack", "the same for the decoder; empty follows stack, as far as a decoder can"});
     visit(self.layers, Setting{"layers", "blocks in the encoder", 1, 1024});

@@ -33,6 +33,28 @@ inline SublayerInfo info_of_stack(StackInfo type, const std::string& wanted, con
   return all;
 }
 
+inline std::string stacks_in_words(const std::string& first, const std::string& second) {
+  return first + (second.empty() ? "" : " and ") + second;
+}
+
+inline std::string stacks_in_words(const ModelConfig& config) {
+  return stacks_in_words(config.stack, config.decoder_stack);
+}
+
+/// Throws if the config names other stacks than the model has, as it can where a `Stack` has the say. A model with one
+/// stack has an empty `decoder`.
+inline void require_stacks(const ModelConfig& config, const std::string& stack, const std::string& decoder,
+                           const SublayerTable& known) {
+  const auto spelled = [](const std::string& list) { return join_names(split_stack(list)); };
+  const std::string named = config.stack.given() ? config.stack.text() : stack;
+  const bool names_decoder = !decoder.empty() && !config.decoder_stack.empty() && config.decoder_stack != decoder;
+  const std::string named_decoder =
+      names_decoder ? join_names(known.decoder_names(stack, config.decoder_stack)) : decoder;
+  require((named == stack || spelled(named) == spelled(stack)) && named_decoder == decoder, "the stacks are ",
+          stacks_in_words(named, named_decoder), ", but this model type has ", stacks_in_words(stack, decoder),
+          ". Clear the settings stack and decoder_stack, or build the model of AnyStack");
+}
+
 /// Gives every setting of the sublayers in use a value. Those of other known sublayers are dropped.
 inline ResolvedConfig with_own_settings(ModelConfig config, const SublayerInfo& used, const SublayerTable& known) {
   SublayerSettings values;
@@ -48,6 +70,7 @@ inline ResolvedConfig with_own_settings(ModelConfig config, const SublayerInfo& 
 
 inline ResolvedConfig resolve_encoder(ModelConfig config, StackInfo stack, const SublayerTable& known) {
   const SublayerInfo used = info_of_stack(stack, config.stack, known);
+  require_stacks(config, used.name, "", known);
   config.stack = used.name;
   return with_own_settings(std::move(config), used, known);
 }
@@ -61,6 +84,7 @@ inline void require_own_markers(const ModelConfig& config, Objective objective) 
 
 inline ResolvedConfig resolve_language_model(ModelConfig config, StackInfo stack, const SublayerTable& known) {
   const SublayerInfo used = info_of_stack(stack, config.stack, known);
+  require_stacks(config, used.name, "", known);
   config.stack = used.name;
   config.decoder_stack.clear();
   config.decoder_layers = 0;
@@ -81,8 +105,9 @@ inline ResolvedConfig resolve_model(Objective objective, ModelConfig config, Sta
   if (objective == Objective::lm) return resolve_language_model(std::move(config), first, known);
 
   SublayerInfo encoder = info_of_stack(first, config.stack, known);
-  const std::string wanted = second.empty() ? join_names(known.decoder_names(config.stack, config.decoder_stack)) : "";
+  const std::string wanted = second.empty() ? join_names(known.decoder_names(encoder.name, config.decoder_stack)) : "";
   const SublayerInfo decoder = info_of_stack(second, wanted, known);
+  require_stacks(config, encoder.name, decoder.name, known);
   config.stack = encoder.name;
   config.decoder_stack = decoder.name;
   if (config.decoder_layers == 0) config.decoder_layers = config.layers;
@@ -98,10 +123,6 @@ inline ResolvedConfig resolve_model(Objective objective, ModelConfig config, Sta
          "a sublayer that reads the whole sentence, which would reveal the future; it belongs in the encoder");
   encoder.include(decoder);
   return with_own_settings(std::move(config), encoder, known);
-}
-
-inline std::string stacks_in_words(const ModelConfig& config) {
-  return config.stack + (config.decoder_stack.empty() ? "" : " and ") + config.decoder_stack;
 }
 
 }  // namespace maskattn::detail

@@ -18,6 +18,8 @@ class WithStacks : public Core {
   using B = typename Core::backend_type;
 
  public:
+  static constexpr bool fixed_decoder = !std::is_same_v<Second, AnyStack>;
+
   WithStacks(const ModelConfig& config, InitialWeights weights, const SublayerRegistry<B>& known = default_sublayers())
       : Core(config, weights, {First::template type<B>(), Second::template type<B>()}, known) {}
 
@@ -30,6 +32,10 @@ class WithStacks : public Core {
         .config;
   }
 };
+
+/// A model whose decoder is a `Stack`.
+template <class Model>
+concept HasFixedDecoder = Model::fixed_decoder;
 
 /// The library's own models specialise this with their `Core`, so that what is compiled for one serves every stack. A
 /// class that derives from one may replace its functions, and so stands for itself.

@@ -23,6 +23,7 @@ struct ProgramDevice {
   SublayerTable sublayers{};
   std::optional<Objective> only{};       ///< Set if it builds one type of model.
   std::optional<Precision> precision{};  ///< Of the models that it builds.
+  bool fixed_decoder = false;            ///< The model's type settles the decoder's stack.
 
   /// The config that `build` would end up with. It needs no hardware.
   std::function<ModelConfig(Objective, const ModelConfig&)> resolve{};

@@ -26,6 +26,7 @@ template <class Model>
 ProgramDevice device_for(const SublayerRegistry<typename Model::backend_type>& known) {
   return {.sublayers = known,
           .only = objective_of<Model>,
+          .fixed_decoder = HasFixedDecoder<Model>,
           .resolve = [known](Objective, const ModelConfig& config) { return Model::resolved(config, known); },
           .build = [known](Objective, const ModelConfig& config,
                            std::optional<Rng> rng) { return build_typed<Model>(config, rng, known); }};

@@ -72,7 +72,7 @@ inline void fit_to_saved(Recipe& recipe, const Recipe& saved, const std::filesys
   require(
       markers_of(recipe.model) == markers_of(saved.model), name.string(),
       ": has other start and end tokens than the recipe. Begin with its settings, by saved_recipe or Recipe::inherit");
-  const bool decoder_follows = recipe.model.decoder_stack.empty();
+  const bool decoder_follows = recipe.model.decoder_stack.empty() && !device.fixed_decoder;
   if (decoder_follows)
     recipe.model.decoder_stack = decoder_following(recipe.model.stack, saved.model.decoder_stack, device.sublayers);
   recipe.model = device.resolve(recipe.objective, recipe.model);
