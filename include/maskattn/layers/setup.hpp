@@ -37,7 +37,7 @@ inline Initializer xavier(double gain = 1) {
 
 }  // namespace init
 
-/// In place of an `Rng`: leaves the weights unset, for a loader to fill.
+/// In place of an `Rng`: leaves the weights unset, for a loader to fill. Using one before then is an error.
 inline constexpr struct Uninitialized {
   explicit Uninitialized() = default;
 } uninitialized;
@@ -107,7 +107,7 @@ Parameter<B> Setup<B>::parameter(const std::string& name, const Shape& shape, co
   return made;
 }
 
-/// What a sublayer and its mask are built from. It is valid only during their construction.
+/// What a sublayer and its mask are built from. What it refers to lives as long as their model.
 template <Backend B = Cpu<float>>
 struct MaskSetup : Setup<B> {
   const ModelConfig& config;

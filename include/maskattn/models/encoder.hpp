@@ -1,6 +1,7 @@
 // Blocks on top of each other: an encoder, or with a causal flow and a memory, a decoder.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -25,7 +26,9 @@ class Tower {
   Var<B> operator()(const Context<B>& context, Var<B> x, Flow<B> flow) const;
 
  private:
-  Index dim_;
+  // A sublayer may keep its `MaskSetup`, which refers to these two.
+  std::shared_ptr<const ModelConfig> config_;
+  std::shared_ptr<const Setup<B>> setup_;
   PositionEncoding<B> positions_;
   std::optional<ModelNorm<B>> input_norm_;
   Dropout dropout_;
@@ -36,11 +39,14 @@ class Tower {
 template <Backend B>
 Tower<B>::Tower(const Setup<B>& setup, const ModelConfig& config, Index depth, const StackType<B>& type,
                 const std::string& stack, const SublayerRegistry<B>& known)
-    : dim_(config.dim), positions_(setup / "positions", config), dropout_(setup.dropout("input", config.dropout)) {
+    : config_(std::make_shared<ModelConfig>(config)),
+      setup_(std::make_shared<Setup<B>>(setup)),
+      positions_(setup / "positions", config),
+      dropout_(setup.dropout("input", config.dropout)) {
   if (config.input_norm) input_norm_.emplace(setup / "input_norm", config);
   for (Index i = 0; i < depth; ++i) {
-    MaskSetup<B> block{setup / "layers" / std::to_string(i), config, i};
-    block.side = &setup;
+    MaskSetup<B> block{setup / "layers" / std::to_string(i), *config_, i};
+    block.side = setup_.get();
     blocks_.emplace_back(block, type, stack, known);
   }
   if (config.norm == Norm::pre) norm_.emplace(setup / "norm", config);
@@ -48,8 +54,8 @@ Tower<B>::Tower(const Setup<B>& setup, const ModelConfig& config, Index depth, c
 
 template <Backend B>
 Var<B> Tower<B>::operator()(const Context<B>& context, Var<B> x, Flow<B> flow) const {
-  require(x.shape().rank() == 2 && x.cols() == dim_, "Encoder: the input has shape ", x.shape(), ", not [rows, ", dim_,
-          "]");
+  require(x.shape().rank() == 2 && x.cols() == config_->dim, "Encoder: the input has shape ", x.shape(),
+          ", not [rows, ", config_->dim, "]");
   if (context.stepping() && !flow.sequences.specified()) flow.sequences = Sequences::uniform(x.rows(), 1);
   require(context.stream == nullptr || flow.sequences.longest() <= 1,
           "Encoder: in a stream each row is a channel of its own, but a sequence has ", flow.sequences.longest());
