@@ -128,15 +128,101 @@ TEST_CASE("tensors that do not fit are errors that name them") {
   CHECK_ERROR(attention_into(x, x, x, x), "y needs memory of its own");
   CHECK_ERROR(attention_into(y.read_only(), x, x, x), "read-only");
   float one = 0;
-  CHECK_ERROR(attention_into(View(&one, x.shape(), {0, 0, 0, 0}), x, x, x), "y has a stride of 0");
+  CHECK_ERROR(attention_into(View(&one, x.shape(), {0, 0, 0, 0}), x, x, x), "y has strides that give several elements");
   const auto pass = attention_into(y, x, x, x);
   const Tensor<> d = Tensor<>::zeros(x.shape());
   CHECK_ERROR(pass.backward(rows, d, nullptr, nullptr), "dy has shape [5, 8]");
-  CHECK_ERROR(pass.backward(x, d, d, nullptr), "dq needs memory of its own");
+  CHECK_ERROR(pass.backward(x, d, d, nullptr), "dk needs memory of its own, but overlaps dq");
   CHECK_ERROR(with_gradient(x, rows), "but the gradient [5, 8]");
   CHECK_ERROR(with_gradient(x, x), "shares it with the values");
 
   Tape tape;
   CHECK_ERROR(attention_into(y, tape.variable(x), x, x), "would get no gradient");
   CHECK_ERROR(attention_into(y, x, x, x, per_head(tape.variable(Tensor<>::zeros({4})))), "use with_gradient");
+}
+
+TEST_CASE("an output that overlaps anything is an error") {
+  const Tensor<> buffer = float_noise({30, 4}, 1);
+  const auto rows = [&](Index first) { return buffer.slice(0, first, 5); };
+  const auto column = [&](Index first) { return rows(first).slice(1, 2, 1); };
+  const Tensor<> x = float_noise({5, 4}, 2);
+  const Tensor<> p = float_noise({5, 1}, 3);
+  CHECK_ERROR(attention_into(rows(4), x, x, rows(0)), "y needs memory of its own, but overlaps v");
+  CHECK_ERROR(attention_into(rows(4), x, x, x, per_key(column(8))), "overlaps a tensor of the mask");
+  std::vector<float> raw(8);
+  CHECK_ERROR(attention_into(View(raw.data(), {5, 4}, {1, 1}), x, x, x), "y has strides that give several elements");
+  CHECK_ERROR(with_gradient(column(0), column(4)), "shares it with the values");
+
+  const auto pass = attention_into(rows(5), rows(0), x, x, exp(per_key(with_gradient(p, column(25)))));
+  CHECK_ERROR(pass.backward(x, rows(1), nullptr, nullptr), "dq needs memory of its own, but overlaps q");
+  CHECK_ERROR(pass.backward(x, nullptr, rows(9), nullptr), "dk needs memory of its own, but overlaps y");
+  CHECK_ERROR(pass.backward(rows(10), nullptr, nullptr, rows(14)), "dv needs memory of its own, but overlaps dy");
+  CHECK_ERROR(pass.backward(x, rows(10), nullptr, rows(14)), "dv needs memory of its own, but overlaps dq");
+  CHECK_ERROR(pass.backward(x, rows(21), nullptr, nullptr), "with_gradient needs memory of its own, but overlaps dq");
+  pass.backward(x, rows(10), rows(15), rows(20));
+
+  const auto shared = exp(per_key(with_gradient(p, column(25))) + per_query(with_gradient(p.clone(), column(25))));
+  CHECK_ERROR(attention_into(rows(5), x, x, x, shared).backward(x, nullptr, nullptr, nullptr),
+              "but overlaps the gradient of a with_gradient");
+}
+
+TEST_CASE("all eight tensors of a pass may be interleaved in one buffer") {
+  const Tensor<> buffer = float_noise({20, 8 * 3}, 1);
+  const auto part = [&](Index i) { return buffer.slice(1, 3 * i, 3); };
+  Tape tape;
+  const std::array x{tape.variable(part(1)), tape.variable(part(2)), tape.variable(part(3))};
+  const Var<> loss = sum(attention(x[0], x[1], x[2]) * part(4));
+  attention_into(part(0), part(1), part(2), part(3)).backward(part(4), part(5), part(6), part(7));
+  tape.backward(loss);
+  for (Index i = 0; i < 3; ++i) CHECK(distance(part(5 + i), x[i].grad()) == 0);
+}
+
+TEST_CASE("a pass refuses to go backward after a write to what it reads") {
+  const std::array<const char*, 5> names{"y", "q", "k", "v", "a tensor of the mask"};
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    for (const bool through_pointer : {false, true}) {
+      std::array x{unwritten({5, 1}), float_noise({5, 1}, 1), float_noise({5, 1}, 2), float_noise({5, 1}, 3),
+                   float_noise({5, 1}, 4)};
+      float* early = through_pointer ? x[i].mutable_view().data() : nullptr;
+      const auto pass = attention_into(x[0], x[1], x[2], x[3], exp(per_key(x[4])));
+      const auto backward = [&] { pass.backward(float_noise({5, 1}, 5), unwritten({5, 1}), nullptr, nullptr); };
+      backward();
+      if (through_pointer) {
+        early[4] += 1;
+      } else {
+        x[i] += 1;
+      }
+      CHECK_ERROR(backward(), detail::concat("attention needs ", names[i], " as it was in the forward pass"));
+    }
+  }
+
+  const Tensor<> x = float_noise({5, 4}, 1);
+  const Tensor<> y = Tensor<>::empty(x.shape());
+  const auto first = attention_into(y, x, x, x);
+  attention_into(y, x, x, x, mask::causal);
+  CHECK_ERROR(first.backward(x, nullptr, nullptr, unwritten(x.shape())), "another attention pass has changed it");
+}
+
+TEST_CASE("a backward pass does not read blocks and views of temporaries that are gone") {
+  using Rows = Eigen::Matrix<float, -1, -1, Eigen::RowMajor>;
+  const Tensor<> x = float_noise({6, 6}, 1);
+  const Tensor<> expected = unwritten(x.shape());
+  attention_into(unwritten(x.shape()), x, x, x).backward(x, expected, nullptr, nullptr);
+
+  // To the library, these unnamed blocks look the same as those of a temporary.
+  Rows k = as_eigen(x);
+  Rows y(6, 6);
+  const auto pass = attention_into(y.topRows(6), x, k.topRows(6), x.clone().view());
+  Tape tape;
+  const Var q = tape.variable(x);
+  const Var<> loss = sum(attention(q, k.transpose().transpose(), x.clone().view()) * x);
+  CHECK(distance(Tensor<>::borrow(y), attention(x, x, x)) == 0);
+  k.setConstant(std::nanf(""));
+  y.setConstant(std::nanf(""));
+
+  const std::array reused{unwritten(x.shape()), unwritten(x.shape()), unwritten(x.shape())};
+  pass.backward(x, reused[0], nullptr, nullptr);
+  tape.backward(loss);
+  CHECK(distance(reused[0], expected) == 0);
+  CHECK(distance(q.grad(), expected) == 0);
 }

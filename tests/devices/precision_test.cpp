@@ -1,6 +1,8 @@
 // Arithmetic that only the CUDA backend has. The GPU is the emulator's.
+#include <array>
 #include <emulator.hpp>
 #include <maskattn/cuda.hpp>
+#include <optional>
 
 #include "support/numbers.hpp"
 
@@ -64,5 +66,28 @@ TEST_CASE("a weight's product follows the precision of the moment, and the weigh
       const CudaScope scope({.precision = precision});
       CHECK(matmul(Var<Gpu>(Tensor<Gpu>::full({1, 1}, 1)), Context<Gpu>{}(w)).value().item() == size * expected);
     }
+  }
+}
+
+TEST_CASE("a GPU's backward pass runs in the precision of its forward pass") {
+  const auto x = Tensor<Gpu>::normal({5, 8}, Rng(1));
+  const auto gradients = [&](Precision forward, Precision backward) {
+    std::optional<CudaScope> scope(std::in_place, CudaOptions{.precision = forward});
+    Tape tape;
+    const Var w = tape.variable(x);
+    const Var loss = sum(square(matmul(transpose(w), w)));
+    const auto pass = attention_into(Tensor<Gpu>::empty(x.shape()), x, x, x);
+    scope.emplace(CudaOptions{.precision = backward});
+    tape.backward(loss);
+    const auto dq = Tensor<Gpu>::empty(x.shape());
+    pass.backward(x, dq, nullptr, nullptr);
+    CHECK(CudaScope::current().precision == backward);
+    return std::array{w.grad(), dq};
+  };
+  using enum Precision;
+  for (const std::size_t i : {0, 1}) {
+    CHECK(support::distance(gradients(fp32, bf16)[i], gradients(fp32, fp32)[i]) == 0);
+    CHECK(support::distance(gradients(bf16, fp32)[i], gradients(bf16, bf16)[i]) == 0);
+    CHECK(support::distance(gradients(bf16, bf16)[i], gradients(fp32, fp32)[i]) > 1e-4);
   }
 }

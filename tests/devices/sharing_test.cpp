@@ -33,3 +33,15 @@ TEST_CASE("threads on streams of their own share a weight from its first use") {
   }
   for (cudaStream_t stream : streams) CHECK(cudaStreamDestroy(stream) == cudaSuccess);
 }
+
+TEST_CASE("a write through a device pointer before backward is an error") {
+  Tensor<Gpu> x({2}, {11, 22});
+  float* device = x.mutable_view().data();
+  Tape tape;
+  const Var w = tape.variable(Tensor<Gpu>::zeros({2}));
+  tape.backward(sum(w * x));
+  CHECK(w.grad().to_vector() == std::vector<float>{11, 22});
+  const Var loss = sum(w * x);
+  REQUIRE(cudaMemsetAsync(device + 1, 0, sizeof(float), cudaStreamLegacy) == cudaSuccess);
+  CHECK_THROWS_WITH_AS(tape.backward(loss), doctest::Contains("a write through a pointer"), Error);
+}

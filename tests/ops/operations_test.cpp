@@ -14,7 +14,8 @@ TEST_CASE("tensors and Eigen matrices share memory both ways") {
   CHECK(view.view().data() == by_columns.data());
   CHECK(distance(view, {1, 2, 3, 4, 5, 6}) == 0);
   view *= 2;
-  T::borrow(by_columns.rightCols(1)).assign(0);
+  auto last_column = by_columns.rightCols(1);
+  T::borrow(last_column).assign(0);
   CHECK(distance(view, {2, 4, 0, 8, 10, 0}) == 0);
 
   T own({2, 2}, {1, 2, 3, 4});
@@ -177,6 +178,42 @@ TEST_CASE("matmul equals Eigen's product, and has its gradients") {
   CHECK(check_gradients([](auto x, auto w) { return matmul(x, w); }, noise({2, 3, 19}), noise({19})));
   CHECK(check_gradients([](auto x) { return matmul(transpose(x), x); }, a));
   CHECK(check_gradients([](auto x) { return matmul(x, x); }, noise({5, 5})));
+}
+
+TEST_CASE("matmul drops the axis of a vector, as NumPy does") {
+  const T m({3, 2}, {1, 2, 3, 4, 5, 6});
+  const T v({2}, {1, -2});
+  const V residual = matmul(m, v) - T({3}, {-3, -5, -6});
+  CHECK(residual.shape() == Shape{3});
+  CHECK(distance(residual, {0, 0, -1}) == 0);
+  CHECK(matmul(v, m.transposed()).shape() == Shape{3});
+  CHECK(matmul(noise({4, 3, 2}), v).shape() == Shape{4, 3});
+  CHECK(matmul(v, v).shape() == Shape{});
+  CHECK(matmul(v, v).item() == 5);
+  for (const T& left : {m, v, m.slice(0, 0, 1)}) {
+    CHECK(check_gradients([](auto x, auto w) { return matmul(x, w); }, left, v));
+  }
+}
+
+TEST_CASE("a backward pass runs in the precision of its forward pass") {
+  const auto gradient = [](Precision forward, Precision backward) {
+    Tape tape;
+    const Var w = tape.variable(Tensor<>::normal({32, 32}, Rng(1)));
+    const Var loss = [&] {
+      const CpuScope scope({forward});
+      return sum(square(matmul(w, w)));
+    }();
+    const CpuScope scope({backward});
+    tape.backward(loss);
+    CHECK(CpuScope::current().precision == backward);
+    return w.grad();
+  };
+  using enum Precision;
+  CHECK(distance(gradient(fp32, int8), gradient(fp32, fp32)) == 0);
+  CHECK(distance(gradient(fp32, bf16), gradient(fp32, fp32)) == 0);
+  CHECK(distance(gradient(bf16, fp32), gradient(bf16, bf16)) == 0);
+  CHECK((distance(gradient(bf16, bf16), gradient(fp32, fp32)) > 1e-4) == CpuScope::supports(bf16));
+  CHECK_ERROR(gradient(int8, fp32), "matmul: a tape cannot record under an int8 scope");
 }
 
 TEST_CASE("the fused linear layer equals its steps, and has their gradients") {

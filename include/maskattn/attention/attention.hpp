@@ -19,7 +19,8 @@ Var<B> held_attention(const Var<B>& q, const Var<B>& k, const Var<B>& v, const H
 
   Recorder recorder(q, k, v);
   for (const HeldTensor<B>& leaf : mask.tensors) recorder.watch(leaf.source);
-  if (!recorder.recording()) return y;
+  if (!recorder.recording()) return recorder.constant(y);
+  forward.keep(Borrowed::compared);
   const auto kernel = mask.kernels.backward;
   auto adjoint = [inputs = std::array{q, k, v}, kernel, record = std::move(forward)](const Tensor<B>& dy) {
     // Fresh tensors, since one variable may be q, k and v at once.
@@ -42,8 +43,9 @@ Tensor<B> held_weights(const Tensor<B>& q, const Tensor<B>& k, const HeldMask<B>
   auto call = describe_call(sizes, q.view(), k.view(), k.view(), mask, options);
   auto weights = Tensor<B>::zeros(sizes.weights(call.keys.longest()));
   if (weights.size() == 0) return weights;
-  auto like_y = q.shape().rank() == 4 ? weights : weights.reshape(q.shape().with(-1, call.heads * weights.cols()));
-  call.y = sizes.query_side(like_y.mutable_view());
+  const auto like_y =
+      q.shape().rank() == 4 ? weights : weights.reshape(q.shape().with(-1, call.heads * weights.cols()));
+  call.y = sizes.query_side(to_write(like_y));
   mask.kernels.weights(mask, call);
   return weights;
 }
@@ -54,7 +56,7 @@ Tensor<B> best_keys(const Tensor<B>& q, const Tensor<B>& k, const AttentionOptio
   const AttentionSizes sizes(q.shape(), k.shape(), k.shape(), options);
   auto call = describe_call(sizes, q.view(), k.view(), k.view(), hold<B>(mask::full, {}), options);
   auto best = Tensor<B>::empty({q.rows(), call.heads});
-  call.y = sizes.query_side(best.mutable_view());
+  call.y = sizes.query_side(to_write(best));
   B::best_keys(call);
   return best;
 }

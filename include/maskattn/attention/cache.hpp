@@ -17,7 +17,9 @@ template <Backend B = Cpu<float>>
 class KeyValueCache : public Memo<B> {
  public:
   /// `sources` are the sentences that cross-attention reads. Each starts with one hypothesis.
-  explicit KeyValueCache(Sequences sources) : sources_(std::move(sources)) {
+  explicit KeyValueCache(Sequences sources)
+      : Memo<B>("KeyValueCache: the memory or the weights are not those of the earlier steps; make a new cache"),
+        sources_(std::move(sources)) {
     for (Index i = 0; i < sources_.count(); ++i) {
       past_.offsets.push_back(0);
       past_.sequences.push_back(i);
@@ -63,6 +65,7 @@ class KeyValueCache : public Memo<B> {
   }
   Var<B> attend_to_past(const void* owner, const Var<B>& q, const Var<B>& k, const Var<B>& v, detail::HeldMask<B> held,
                         const AttentionOptions& options) {
+    detail::require_inference("KeyValueCache", q, k, v, held, options);
     detail::require(options.causal, "KeyValueCache: self-attention must be causal to be decoded step by step");
     for (int item = 2; auto& leaf : held.tensors) {
       if (leaf.per_key) leaf.source = append(owner, item++, leaf.source.value());
@@ -79,6 +82,7 @@ class KeyValueCache : public Memo<B> {
   }
   Var<B> attend_to_source(const Var<B>& q, const Var<B>& k, const Var<B>& v, const detail::HeldMask<B>& held,
                           const AttentionOptions& options) const {
+    detail::require_inference("KeyValueCache", q, k, v, held, options);
     sources_.over(k.rows(), "KeyValueCache: k");
     return attend(q.value(), k.value(), v.value(), held, options, memory_, sources_.longest());
   }
@@ -91,6 +95,11 @@ class KeyValueCache : public Memo<B> {
   }
 
  private:
+  struct Stored {
+    Tensor<B> rows{};
+    Index position = -1;  ///< Of the latest step that is among them.
+  };
+
   void check_begun() const { detail::require(position_ >= 0, "KeyValueCache: call advance() before each step"); }
 
   void check_step(const Tensor<B>& x) const {
@@ -102,14 +111,18 @@ class KeyValueCache : public Memo<B> {
   /// Stores this step's rows, and returns those of all steps.
   Tensor<B> append(const void* owner, int item, const Tensor<B>& rows) {
     check_step(rows);
-    Tensor<B>& all = items_[{owner, item}];
+    auto& [all, position] = items_[{owner, item}];
     const Index before = rows_ - hypotheses();
     detail::require(all.defined() || before == 0, "KeyValueCache: a layer joined after the first step");
+    detail::require(position != position_, "KeyValueCache: a layer ran twice in step ", position_,
+                    ". Call advance() before each step, and give each use of a layer its own owner");
+    detail::require(position == position_ - 1 || before == 0, "KeyValueCache: a layer missed step ", position + 1);
     if (!all.defined() || all.shape()[0] < rows_) {
       const Tensor<B> old = std::exchange(all, Tensor<B>::empty(rows.shape().with(0, std::max<Index>(4 * rows_, 64))));
       if (old.defined()) all.slice(0, 0, before).assign(old.slice(0, 0, before));
     }
     all.slice(0, before, hypotheses()).assign(rows);
+    position = position_;
     return all.slice(0, 0, rows_);
   }
 
@@ -124,7 +137,7 @@ class KeyValueCache : public Memo<B> {
   detail::KeyTable memory_;
   Index position_ = -1;
   Index rows_ = 0;
-  std::map<std::pair<const void*, int>, Tensor<B>> items_;
+  std::map<std::pair<const void*, int>, Stored> items_;
 };
 
 }  // namespace maskattn

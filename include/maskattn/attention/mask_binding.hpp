@@ -28,7 +28,7 @@ template <Backend B>
 WithGradient<B> with_gradient(Tensor<B> values, Tensor<B> gradient) {
   detail::require(values.shape() == gradient.shape(), "with_gradient: the values have shape ", values.shape(),
                   " but the gradient ", gradient.shape());
-  detail::require(values.size() == 0 || values.view().data() != gradient.view().data(),
+  detail::require(!detail::overlap(detail::footprint(values), detail::footprint(gradient)),
                   "with_gradient: the gradient needs memory of its own, but shares it with the values");
   return {std::move(values), std::move(gradient)};
 }
@@ -161,8 +161,7 @@ void differentiate_mask(HeldMask<B> mask, const AttentionArguments<S>& call, con
   for (HeldTensor<B>& leaf : mask.tensors) {
     if (leaf.source.tracked()) leaf.gradient = Tensor<B>::zeros(leaf.source.shape());
     if (!leaf.destination.defined()) continue;
-    const auto view = leaf.destination.view();
-    leaf.destination.assign(0);
+    const auto view = leaf.destination.assign(0).view();
     const bool direct = view.contiguous() && std::ranges::count(taken, view.data()) == 0;
     leaf.gradient = direct ? std::exchange(leaf.destination, {}) : Tensor<B>::zeros(view.shape());
     taken.push_back(view.data());
@@ -171,7 +170,7 @@ void differentiate_mask(HeldMask<B> mask, const AttentionArguments<S>& call, con
   for (HeldTensor<B>& leaf : mask.tensors) {
     if (leaf.source.tracked()) gradient_of(leaf.source)->absorb(leaf.gradient);
     if (!leaf.destination.defined()) continue;
-    B::template evaluate<Reduce::sum>({leaf.destination.mutable_view(), Write::add}, leaf.gradient.shape(),
+    B::template evaluate<Reduce::sum>({to_write(leaf.destination), Write::add}, leaf.gradient.shape(),
                                       bind<B>(leaf.gradient));
   }
 }

@@ -57,7 +57,7 @@ class AttentionSizes {
     if (!given.specified()) return Sequences::uniform(batch(x), length(x));
     require(given.count() == batch(x) && given.rows() == batch(x) * length(x) && given.longest() <= length(x), what,
             ": the sequences differ from the shape ", x,
-            ". Pack the rows, or hide padding with the mask pos::key < per_sequence(lengths)");
+            ". Pack the rows, or hide padding with mask::padding(lengths)");
     return given;
   }
 

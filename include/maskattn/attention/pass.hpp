@@ -3,9 +3,11 @@
 
 #include <array>
 #include <cstddef>
+#include <memory>
 #include <type_traits>
 #include <utility>
 
+#include "maskattn/attention/destination.hpp"
 #include "maskattn/attention/mask_binding.hpp"
 #include "maskattn/attention/options.hpp"
 #include "maskattn/ops/dropout.hpp"
@@ -32,11 +34,16 @@ const auto& as_mask([[maybe_unused]] const M& formula) {
 // Given Eigen matrices or views, these choose `Cpu` themselves.
 inline namespace MASKATTN_ISA {
 
-/// A tensor expression as it is, or a `View` or an Eigen matrix borrowed.
+/// A tensor expression as it is, or a `View` or an Eigen matrix borrowed: an unnamed block only for the call.
 template <class X>
 auto as_var(X&& x) {
   if constexpr (StridedMatrix<X> || requires { View(x); }) {
-    return Var(Tensor<Cpu<std::remove_cvref_t<decltype(*x.data())>>>::borrow(std::forward<X>(x)));
+    using T = Tensor<Cpu<std::remove_cvref_t<decltype(*x.data())>>>;
+    if constexpr (MayVanish<X> && requires { x.nestedExpression(); }) {
+      return Var(Access::make<T>(view_of(x), Buffer::Kind::temporary));
+    } else {
+      return Var(T::borrow(std::forward<X>(x)));
+    }
   } else {
     static_assert(TensorExpression<std::remove_cvref_t<X>>,
                   "attention takes a Tensor, a Var, a View or an Eigen matrix");
@@ -67,39 +74,6 @@ AttentionArguments<S> describe_call(const AttentionSizes& sizes, const View<cons
   return {sizes.inputs(q, k, v, options.causal), queries, keys, options.align, options.dropout};
 }
 
-/// Where a kernel writes for the caller: there, or to a temporary if the columns are not adjacent.
-template <Backend B>
-class Destination {
- public:
-  /// `others` are the tensors that the kernel reads or writes meanwhile. An undefined `wanted` asks for nothing.
-  Destination(const char* name, Tensor<B> wanted, const Shape& shape, std::initializer_list<Tensor<B>> others)
-      : wanted_(std::move(wanted)) {
-    if (!wanted_.defined()) return;
-    const auto view = wanted_.mutable_view();
-    require(view.shape() == shape, "attention: ", name, " has shape ", view.shape(), ", not ", shape);
-    for (int axis = 0; axis < max_rank && shape.size() > 0; ++axis) {
-      require(shape.padded()[axis] == 1 || view.strides()[axis] != 0, "attention: ", name, " has a stride of 0");
-    }
-    for (const Tensor<B>& other : others) {
-      require(shape.size() == 0 || !other.defined() || other.size() == 0 || other.view().data() != view.data(),
-              "attention: ", name, " needs memory of its own, but shares it with another argument");
-    }
-    written_ = shape.cols() == 1 || view.strides()[3] == 1 ? wanted_ : Tensor<B>::empty(shape);
-  }
-
-  bool wanted() const { return wanted_.defined(); }
-  const Tensor<B>& tensor() const { return written_; }
-  View<typename B::Scalar> view() { return written_.mutable_view(); }
-
-  void deliver() {
-    if (wanted() && wanted_.view().data() != written_.view().data()) wanted_.assign(written_);
-  }
-
- private:
-  Tensor<B> wanted_;
-  Tensor<B> written_;
-};
-
 /// A forward pass that has run, with all that its backward pass reads.
 template <Backend B>
 class ForwardRecord {
@@ -110,10 +84,15 @@ class ForwardRecord {
   ForwardRecord(const AttentionSizes& sizes, const T& y, const std::array<T, 3>& inputs, HeldMask<B> held,
                 const AttentionOptions& options);
 
+  /// Before the call returns, if a backward pass may follow: copies what may be a temporary, and guards the rest.
+  void keep(Borrowed borrowed);
+
   /// An undefined gradient is not wanted.
   void backward(decltype(MaskKernels<B>::backward) kernel, const T& dy, const T& dq, const T& dk, const T& dv) const;
 
  private:
+  MemoryInUse inputs_in_use() const;
+
   AttentionSizes sizes_;
   T q_;
   T k_;
@@ -122,7 +101,19 @@ class ForwardRecord {
   HeldMask<B> mask_;
   AttentionArguments<typename B::Scalar> call_;
   T statistics_;
+  Precision precision_ = PrecisionScope<B>::current();
+  std::shared_ptr<Guards> guards_;
 };
+
+template <Backend B>
+MemoryInUse ForwardRecord<B>::inputs_in_use() const {
+  MemoryInUse memory;
+  memory.reads("q", footprint(q_));
+  memory.reads("k", footprint(k_));
+  memory.reads("v", footprint(v_));
+  for (const HeldTensor<B>& leaf : mask_.tensors) memory.reads("a tensor of the mask", footprint(leaf.source.value()));
+  return memory;
+}
 
 template <Backend B>
 ForwardRecord<B>::ForwardRecord(const AttentionSizes& sizes, const T& y, const std::array<T, 3>& inputs,
@@ -135,21 +126,43 @@ ForwardRecord<B>::ForwardRecord(const AttentionSizes& sizes, const T& y, const s
       call_(describe_call(sizes, q_.view(), k_.view(), v_.view(), mask_, options)),
       statistics_(T::empty({2, call_.heads, call_.q.rows})) {
   require(y.defined(), "attention: y has no memory");
-  Destination<B> out("y", y, sizes.output(), {q_, k_, v_});
+  MemoryInUse memory = inputs_in_use();
+  Destination<B> out("y", y, sizes.output(), memory);
   y_ = out.tensor();
   call_.y = sizes.query_side(out.view());
-  call_.statistics = statistics_.mutable_view().data();
+  call_.statistics = to_write(statistics_).data();
   mask_.kernels.forward(mask_, call_);
   out.deliver();
+}
+
+template <Backend B>
+void ForwardRecord<B>::keep(Borrowed borrowed) {
+  guards_ = make_pooled<Guards>();
+  for (const auto& [name, x] : {std::pair{"q", &q_}, {"k", &k_}, {"v", &v_}, {"y", &y_}}) {
+    if (Access::state(*x).buffer->kind == Buffer::Kind::temporary) *x = x->clone();
+    guards_->add(*x, name, borrowed);
+  }
+  for (const HeldTensor<B>& leaf : mask_.tensors) guards_->add(leaf.source.value(), "a tensor of the mask", borrowed);
+  call_.q = sizes_.query_side(q_.view());
+  call_.k = sizes_.key_side(k_.view());
+  call_.v = sizes_.key_side(v_.view());
+  call_.y = sizes_.query_side(Access::state(y_).view);
 }
 
 template <Backend B>
 void ForwardRecord<B>::backward(decltype(MaskKernels<B>::backward) kernel, const T& dy, const T& dq, const T& dk,
                                 const T& dv) const {
   require(dy.shape() == y_.shape(), "attention: dy has shape ", dy.shape(), ", not ", y_.shape());
-  Destination<B> of_q("dq", dq, q_.shape(), {q_, k_, v_, y_, dy, dk, dv});
-  Destination<B> of_k("dk", dk, k_.shape(), {q_, k_, v_, y_, dy, dv});
-  Destination<B> of_v("dv", dv, v_.shape(), {q_, k_, v_, y_, dy});
+  guards_->check("attention");
+  MemoryInUse memory = inputs_in_use();
+  memory.reads("y", footprint(y_));
+  memory.reads("dy", footprint(dy));
+  Destination<B> of_q("dq", dq, q_.shape(), memory);
+  Destination<B> of_k("dk", dk, k_.shape(), memory);
+  Destination<B> of_v("dv", dv, v_.shape(), memory);
+  memory.writes_gradients_of(mask_);
+
+  const PrecisionScope<B> scope(precision_);
   AttentionGradients<typename B::Scalar> d{sizes_.query_side(dy.view())};
   if (of_q.wanted()) d.q = sizes_.query_side(of_q.view());
   if (of_k.wanted()) d.k = sizes_.key_side(of_k.view());
@@ -163,7 +176,8 @@ void ForwardRecord<B>::backward(decltype(MaskKernels<B>::backward) kernel, const
 }  // namespace detail
 
 /// A forward pass that has run, with the two numbers for each query and head that its backward pass needs. Use `auto`
-/// for it. q, k, v, y and the mask's tensors must stay as they are until `backward`.
+/// for it. `backward` throws if a tensor among q, k, v, y and the mask's has been written to since. It cannot see a
+/// write to raw memory or to an Eigen matrix.
 template <Backend B, class Kernels>
 class AttentionPass {
  public:
@@ -177,7 +191,9 @@ class AttentionPass {
  private:
   friend detail::Access;
 
-  explicit AttentionPass(detail::ForwardRecord<B> record) : record_(std::move(record)) {}
+  explicit AttentionPass(detail::ForwardRecord<B> record) : record_(std::move(record)) {
+    record_.keep(detail::Borrowed::trusted);
+  }
 
   template <class X>
   static Tensor<B> optional([[maybe_unused]] X&& x) {
@@ -198,7 +214,7 @@ inline namespace MASKATTN_ISA {
 ///     auto pass = attention_into(y, q, k, v, mask::causal);
 ///     pass.backward(dy, dq, dk, dv);
 ///
-/// Each is a tensor, a `View` or an Eigen matrix, with any strides. Nothing that is written may overlap another.
+/// Each is a tensor, a `View` or an Eigen matrix, with any strides. An output that overlaps anything is an error.
 template <class Y, class Q, class K, class V, class M = detail::FullFormula>
 auto attention_into(Y&& y, Q&& q, K&& k, V&& v, const M& mask = {}, const AttentionOptions& options = {}) {
   const std::array inputs{detail::as_tensor(std::forward<Q>(q)), detail::as_tensor(std::forward<K>(k)),

@@ -22,6 +22,17 @@ inline void check_lone_queries(const Shape& q, const KeyTable& table) {
           ", columns]");
 }
 
+/// A step has no adjoint and no dropout. `who` is the stream or the cache.
+template <Backend B>
+void require_inference(const char* who, const Var<B>& q, const Var<B>& k, const Var<B>& v, const HeldMask<B>& mask,
+                       const AttentionOptions& options) {
+  bool tracked = q.tracked() || k.tracked() || v.tracked();
+  for (const HeldTensor<B>& leaf : mask.tensors) tracked = tracked || leaf.source.tracked();
+  require(!tracked, who,
+          ": a step records nothing, so a tape's variable would get no gradient; train on whole sequences");
+  require(!options.dropout.active(), who, ": a step has no dropout on its weights; train on whole sequences");
+}
+
 template <Backend B, class M>
 HeldMask<B> hold_for_step(const M& mask) {
   return hold<B>(mask, {.step = KernelsOf<B, M>::step});
@@ -36,7 +47,7 @@ Var<B> attention_step(const Tensor<B>& q, const Tensor<B>& k, const Tensor<B>& v
   const auto inputs = sizes.inputs(rows[0].view(), rows[1].view(), rows[2].view(), options.causal);
   mask.check(mask, {place.sequences, options.heads, q.rows(), k.rows(), place.position + 1, place.keys, true});
   auto y = Tensor<B>::empty(sizes.output());
-  mask.kernels.step(mask, {inputs, &place.table, place.position, sizes.query_side(y.mutable_view()), place.first_key});
+  mask.kernels.step(mask, {inputs, &place.table, place.position, sizes.query_side(to_write(y)), place.first_key});
   return y;
 }
 
@@ -50,7 +61,7 @@ Tensor<B> best_keys_step(const Tensor<B>& q, const Tensor<B>& k, const Attention
   const AttentionSizes sizes(q.shape(), k.shape(), k.shape(), options);
   const auto inputs = sizes.inputs(queries.view(), keys.view(), keys.view(), false);
   auto best = Tensor<B>::empty({q.rows(), sizes.heads()});
-  B::best_keys_step({inputs, &table, 0, sizes.query_side(best.mutable_view())});
+  B::best_keys_step({inputs, &table, 0, sizes.query_side(to_write(best))});
   return best;
 }
 

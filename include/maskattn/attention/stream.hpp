@@ -60,6 +60,7 @@ class Stream {
   }
   Var<B> attend(const void* owner, Index window, const Var<B>& q, const Var<B>& k, const Var<B>& v,
                 detail::HeldMask<B> held, const AttentionOptions& options) {
+    detail::require_inference("Stream", q, k, v, held, options);
     const Index size = ring_size(window, options.causal);
     for (auto& leaf : held.tensors) {
       if (leaf.per_key) leaf.source = store(owner, size, leaf.source.value());

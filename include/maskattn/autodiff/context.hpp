@@ -42,7 +42,7 @@ struct Context {
     const auto& history = detail::Access::state(*tape);
     const auto& gradient = detail::Access::state(*gradients, weights);
     if (gradient->when_complete) history->entries.push_back(std::exchange(gradient->when_complete, nullptr));
-    return detail::Access::make<Var<B>>(State{parameter.value(), history, gradient, weights});
+    return detail::Access::make<Var<B>>(State{weights->constant.value, history, gradient, weights});
   }
 
   /// No value at all for a parameter that is absent.

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <tuple>
+#include <type_traits>
 #include <utility>
 
 #include "maskattn/autodiff/var.hpp"
@@ -30,28 +31,34 @@ void add_custom_gradient(const Var<B>& input, std::size_t place, const E& found)
 ///       return custom_operation(floor(x.value()), [](const Tensor<>& dy) { return dy; }, x);
 ///     }
 ///
-/// The adjoint runs during `Tape::backward`, so it must capture by value. `check_gradients` tests it.
+/// The adjoint runs during `Tape::backward`, so it captures by value. A write to the result or an input before then is
+/// an error; to have another tensor guarded too, make it an input. `check_gradients` tests the adjoint.
 template <TensorExpression E, class Adjoint, TensorExpression... Inputs>
 detail::VarOf<E> custom_operation(const E& value, Adjoint adjoint, const Inputs&... inputs) {
+  // A closure of nothing but references and numbers, as `[&]` makes, is trivial to copy but has no standard layout.
+  static_assert(!std::is_trivially_copyable_v<Adjoint> || std::is_standard_layout_v<Adjoint>,
+                "an adjoint runs during backward, when its references may dangle; capture by value");
   using B = detail::BackendOf<E>;
   const std::array<Var<B>, sizeof...(Inputs)> held{Var<B>(inputs)...};
   detail::Recorder recorder;
   for (const Var<B>& input : held) recorder.watch(input);
+  const Tensor<B> y = Var<B>(value).value();
+  if (!recorder.recording()) return y;
 
-  return recorder.result(
-      "custom_operation", Var<B>(value).value(), [held, own = std::move(adjoint)](const Tensor<B>& dy) {
-        using Found = std::remove_cvref_t<decltype(own(dy))>;
-        const auto add_all = [&](const auto&... found) {
-          static_assert(sizeof...(found) == sizeof...(Inputs), "an adjoint must return one gradient for each input");
-          std::size_t place = 0;
-          ((detail::add_custom_gradient(held[place], place, found), ++place), ...);
-        };
-        if constexpr (TensorExpression<Found>) {
-          add_all(own(dy));
-        } else {
-          std::apply(add_all, own(dy));
-        }
-      });
+  for (const Var<B>& input : held) recorder.reads(input.value());
+  return recorder.result("custom_operation", y, [held, own = std::move(adjoint)](const Tensor<B>& dy) {
+    using Found = std::remove_cvref_t<decltype(own(dy))>;
+    const auto add_all = [&](const auto&... found) {
+      static_assert(sizeof...(found) == sizeof...(Inputs), "an adjoint must return one gradient for each input");
+      std::size_t place = 0;
+      ((detail::add_custom_gradient(held[place], place, found), ++place), ...);
+    };
+    if constexpr (TensorExpression<Found>) {
+      add_all(own(dy));
+    } else {
+      std::apply(add_all, own(dy));
+    }
+  });
 }
 
 }  // namespace maskattn

@@ -36,7 +36,7 @@ class Gradient {
   Output<Scalar> output() {
     check_open();
     if (!sum_.defined()) sum_ = Tensor<B>::empty(shape_);
-    return {sum_.mutable_view(), std::exchange(filled_, true) ? Write::add : Write::assign};
+    return {to_write(sum_, "a backward pass"), std::exchange(filled_, true) ? Write::add : Write::assign};
   }
 
   /// For a kernel that can only add.

@@ -2,26 +2,53 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <utility>
 
-#include "maskattn/autodiff/tensor.hpp"
+#include "maskattn/autodiff/parameter.hpp"
+#include "maskattn/autodiff/var.hpp"
 
 namespace maskattn {
 
-/// For inference only. It must not outlast the inputs that its tensors were computed from.
+/// It never changes a result: a layer runs again if its input or its weights are new, and always under a tape.
 template <Backend B = Cpu<float>>
 class Memo {
  public:
-  /// What `make()` gave the first time that `owner` asked for this item.
-  template <class Make>
-  Tensor<B> once(const void* owner, int item, const Make& make) {
-    Tensor<B>& kept = items_[{owner, item}];
-    if (!kept.defined()) kept = make().value();
-    return kept;
+  Memo() = default;
+  Memo(Memo&&) noexcept = default;
+  Memo& operator=(Memo&&) noexcept = default;
+
+  /// `layer(context, x)`, for a layer that depends on nothing but x and its `parameters()`.
+  template <class Layer, class Context>
+  Var<B> once(const Layer& layer, const Context& context, const Var<B>& x) {
+    if (x.tracked() || context.gradients != nullptr) return layer(context, x);
+    const Parameters<B> parameters = layer.parameters();
+    Item& item = items_[detail::Access::state(parameters.at(0))];
+    if (item.input.defined()) {
+      if (item.input.shape() == x.shape() && detail::same_elements(item.input, x.value()) && item.guards.intact()) {
+        return item.output;
+      }
+      detail::require(refusal_ == nullptr, refusal_);
+    }
+    item = Item{x.value(), layer(context, x)};
+    item.guards.add(item.input, "its input");
+    for (const Parameter<B>& parameter : parameters) item.guards.add(parameter.value(), "a parameter");
+    return item.output;
   }
 
+ protected:
+  /// One that throws this message instead of running a layer again.
+  explicit Memo(const char* refusal) : refusal_(refusal) {}
+
  private:
-  std::map<std::pair<const void*, int>, Tensor<B>> items_;
+  struct Item {
+    Tensor<B> input{};
+    Var<B> output{};
+    detail::Guards guards{};
+  };
+
+  std::map<std::shared_ptr<detail::Weights<B>>, Item> items_;  ///< By the layer's first parameter.
+  const char* refusal_ = nullptr;
 };
 
 }  // namespace maskattn

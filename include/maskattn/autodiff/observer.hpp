@@ -10,8 +10,20 @@
 
 namespace maskattn {
 
-/// Valid only during the observer's call. Both tensors are computed on request, and are [rows of the queries, heads,
-/// keys of the longest sequence], with zeros past the end of a query's own keys.
+namespace detail {
+
+/// A tensor that is computed on request, from a pass that is still running. So it cannot be copied.
+template <Backend B>
+struct OnRequest : FunctionRef<Tensor<B>()> {
+  using FunctionRef<Tensor<B>()>::FunctionRef;
+  OnRequest(const OnRequest&) = delete;
+  OnRequest& operator=(const OnRequest&) = delete;
+};
+
+}  // namespace detail
+
+/// It lasts for the observer's call, and cannot be copied. Both tensors are computed on request, and are [rows of the
+/// queries, heads, keys of the longest sequence], with zeros past the end of a query's own keys.
 template <Backend B = Cpu<float>>
 struct ObservedAttention {
   const std::string& sublayer;  ///< As in its parameters' names, such as "encoder.layers.0.1".
@@ -19,8 +31,8 @@ struct ObservedAttention {
   bool cross;
   const Sequences& queries;
   const Sequences& keys;
-  detail::FunctionRef<Tensor<B>()> weights;  ///< After dropout, if that is on.
-  detail::FunctionRef<Tensor<B>()> mask;     ///< The weights if all scores were equal: M over its row's sum.
+  detail::OnRequest<B> weights;  ///< After dropout, if that is on.
+  detail::OnRequest<B> mask;     ///< The weights if all scores were equal: M over its row's sum.
 };
 
 /// Is shown each sublayer in turn, but for FFN, which weighs nothing.

@@ -21,28 +21,31 @@ class Parameter {
   /// Copies the value.
   Parameter(std::string name, const Tensor<B>& value) : Parameter(std::move(name), value.shape()) { assign(value); }
 
-  const std::string& name() const { return weights_->name; }
+  const std::string& name() const { return weights_->tag->name; }
   const Shape& shape() const { return value().shape(); }
 
-  /// Read-only. `update` and `assign` write, and refresh the copies that are packed for products.
-  const Tensor<B>& value() const { return weights_->constant.value; }
+  /// Read-only, and without a gradient: a pass reads `context(parameter)`. If this, or a result of it, enters a tape,
+  /// the optimiser's next step is an error. `context(parameter).value()` or a `clone()` stops the gradient on purpose.
+  const Tensor<B>& value() const { return weights_->shown; }
 
-  /// Calls `change(tensor)`, which edits the numbers in place. Nothing else may use the parameter meanwhile.
+  /// Calls `change(tensor)`, which edits the numbers in place, and refreshes the copies that are packed for products.
+  /// Keeping the tensor beyond the call is an error. No other thread may use the parameter meanwhile.
   template <class Change>
   void update(const Change& change) const {
-    Tensor<B> tensor = weights_->tensor;
-    change(tensor);
-    weights_->repack();
+    weights_->update([&](Tensor<B>& tensor) { change(tensor); });
   }
 
   template <detail::Operand E>
   void assign(const E& e) const {
-    update([&](Tensor<B>& tensor) { tensor.assign(e); });
+    weights_->tensor.assign(e);
+    weights_->repack();
   }
 
   /// A frozen parameter is a constant: no gradient is computed for it, and optimisers pass over it.
   void freeze() const { weights_->frozen = true; }
-  void unfreeze() const { weights_->frozen = false; }
+  void unfreeze() const {
+    if (std::exchange(weights_->frozen, false)) weights_->tag->bypassed = false;  // it was a constant then
+  }
   bool frozen() const { return weights_->frozen; }
 
  private:

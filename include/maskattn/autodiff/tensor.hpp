@@ -8,8 +8,10 @@
 #include <utility>
 #include <vector>
 
+#include "maskattn/autodiff/tensor_state.hpp"
 #include "maskattn/backend/concept.hpp"
 #include "maskattn/core/access.hpp"
+#include "maskattn/core/foreign_matrix.hpp"
 
 namespace maskattn {
 
@@ -49,6 +51,23 @@ auto bind(const E& e) {
   });
 }
 
+/// The memory of a leaf that bypasses a parameter's gradient, or null. What only a comparison reads does not count.
+template <class E>
+const Buffer* bypass_in(const E& e) {
+  const Buffer* found = nullptr;
+  if constexpr (BinaryNode<E> || UnaryNode<E>) {
+    if constexpr (Smooth<typename E::Operation>) {
+      found = bypass_in(e.a);
+      if constexpr (BinaryNode<E>) found = found != nullptr ? found : bypass_in(e.b);
+    }
+  } else if constexpr (requires { e.tracked(); }) {
+    if (e.defined() && !e.tracked()) found = bypass_in(e.value());
+  } else if constexpr (TensorExpression<E>) {
+    if (Access::state(e).bypasses) found = Access::state(e).buffer.get();
+  }
+  return found;
+}
+
 }  // namespace detail
 
 /// Copies of a tensor share its numbers, and so do its slices; `clone` copies them. No gradient reaches a tensor.
@@ -74,21 +93,22 @@ class Tensor {
     requires(!E::kind.differentiable)
   Tensor(const E& e) : Tensor(empty(detail::shape_of(e))) {
     assign(e);
+    state_.inherit_bypass(detail::bypass_in(e));
   }
 
   /// From host numbers in row-major order.
   Tensor(const Shape& shape, std::span<const Scalar> values) : Tensor(empty(shape)) {
     detail::require(std::ssize(values) == size(), "Tensor: ", values.size(), " values for shape ", shape);
-    B::upload(view_.data(), values);
+    B::upload(state_.write("Tensor").data(), values);
   }
   Tensor(const Shape& shape, std::initializer_list<Scalar> values)
       : Tensor(shape, std::span(values.begin(), values.size())) {}
 
-  /// With any contents.
+  /// To be written. Reading it before anything was is an error.
   static Tensor empty(const Shape& shape) {
-    std::shared_ptr<Scalar> storage = B::allocate(shape.size());
-    const View<Scalar> view(storage.get(), shape);
-    return {std::move(storage), view, true};
+    auto memory = B::allocate(shape.size());
+    const View<Scalar> view(memory.get(), shape);
+    return Tensor(State{detail::make_buffer(std::move(memory), shape.size() == 0), view, true});
   }
 
   static Tensor full(const Shape& shape, double value) { return empty(shape).assign(value); }
@@ -107,33 +127,36 @@ class Tensor {
   }
 
   /// The caller's memory, without a copy. It must outlive the tensor and any tape that uses it.
-  static Tensor borrow(const View<Scalar>& view) { return borrowed(view, true); }
-  static Tensor borrow(const View<const Scalar>& view) {
-    return borrowed({const_cast<Scalar*>(view.data()), view.shape(), view.strides()}, false);
+  static Tensor borrow(const View<Scalar>& view) { return Tensor(view, detail::Buffer::Kind::borrowed); }
+  static Tensor borrow(const View<const Scalar>& view) { return Tensor(view, detail::Buffer::Kind::borrowed); }
+  template <class T>
+  static Tensor borrow(const SharedView<T>& view) {
+    return Tensor(State::over(view.buffer, view));
   }
   template <StridedMatrix M>
   static Tensor borrow(M&& matrix) {
-    static_assert(
-        std::is_lvalue_reference_v<M> || !requires { matrix.conservativeResize(0, 0); },
-        "a temporary matrix cannot be borrowed; give it a name first");
-    return borrow(View(matrix.data(), Shape{matrix.rows(), matrix.cols()}, {matrix.rowStride(), matrix.colStride()}));
+    static_assert(!detail::MayVanish<M>,
+                  "a temporary matrix cannot be borrowed, nor an unnamed block or transpose; give it a name first");
+    if constexpr (std::derived_from<detail::WholeOf<M>, detail::KeepsAlive>) {
+      return Tensor(State::over(detail::whole_of(matrix).buffer, detail::view_of(matrix)));
+    } else {
+      return borrow(detail::view_of(matrix));
+    }
   }
 
-  bool defined() const { return defined_; }
-  const Shape& shape() const { return view_.shape(); }
+  bool defined() const { return state_.buffer != nullptr; }
+  const Shape& shape() const& { return state_.view.shape(); }
+  Shape shape() && { return state_.view.shape(); }
   Index size() const { return shape().size(); }
   Index rows() const { return shape().rows(); }
   Index cols() const { return shape().cols(); }
 
-  View<const Scalar> view() const {
-    detail::require(defined_, "Tensor: used before it was given a value");
-    return view_;
-  }
-  View<Scalar> mutable_view() {
-    detail::require(writable_, defined_ ? "Tensor: read-only, as it is constant memory or the value of a parameter"
-                                        : "Tensor: used before it was given a value");
-    return view_;
-  }
+  View<const Scalar> view() const& { return state_.read(); }
+  SharedView<const Scalar> view() && { return {{state_.read()}, {std::move(state_.buffer)}}; }
+
+  /// For writing by other means than `assign`. From then on, a tape that reads this memory takes checksums of it.
+  View<Scalar> mutable_view() & { return state_.expose(); }
+  SharedView<Scalar> mutable_view() && { return {{state_.expose()}, {std::move(state_.buffer)}}; }
 
   /// A copy on the host, in row-major order.
   std::vector<Scalar> to_vector() const {
@@ -154,33 +177,39 @@ class Tensor {
 
   /// A handle to the same numbers through which they cannot be written.
   Tensor read_only() const {
-    view();
-    return {storage_, view_, false};
+    Tensor same = *this;
+    same.state_.check_defined();
+    same.state_.writable = false;
+    return same;
   }
 
   /// This tensor if it is contiguous and row-major, or else a copy that is.
-  Tensor contiguous() const { return view().contiguous() ? *this : clone(); }
+  Tensor contiguous() const {
+    state_.check_defined();
+    return state_.view.contiguous() ? *this : clone();
+  }
 
   /// Shares the numbers if they are contiguous.
   Tensor reshape(const Shape& to) const {
     detail::require(to.size() == size(), "reshape: ", shape(), " and ", to, " differ in size");
     const Tensor whole = contiguous();
-    return whole.viewed({whole.view_.data(), to});
+    return whole.viewed({whole.state_.view.data(), to});
   }
 
   /// The last two axes swapped, without a copy.
   Tensor transposed() const {
-    Axes strides = view_.strides();
+    Axes strides = state_.view.strides();
     std::swap(strides[2], strides[3]);
-    return viewed({view_.data(), shape().with(-1, shape()[-2]).with(-2, cols()), strides});
+    return viewed({state_.view.data(), shape().with(-1, shape()[-2]).with(-2, cols()), strides});
   }
 
   /// `count` entries of an axis from `first` on, without a copy.
   Tensor slice(int axis, Index first, Index count) const {
     detail::require(first >= 0 && count >= 0 && count <= shape()[axis] - first, "slice: ", count, " entries from ",
                     first, " lie outside axis ", axis, " of ", shape());
-    const Index offset = count == 0 ? 0 : first * view_.strides()[shape().slot(axis)];
-    return viewed({view_.data() + offset, shape().with(axis, count), view_.strides()});
+    const View<Scalar>& all = state_.view;
+    const Index offset = count == 0 ? 0 : first * all.strides()[shape().slot(axis)];
+    return viewed({all.data() + offset, shape().with(axis, count), all.strides()});
   }
 
   /// Overwrites the numbers with a constant or a formula. One that reads them through another view costs a temporary.
@@ -191,9 +220,16 @@ class Tensor {
     detail::require(detail::broadcast(from, shape()).padded() == shape().padded(), "assign: shape ", from,
                     " does not fit into ", shape());
     bool aliased = false;
-    detail::for_each_leaf(e, [&](const auto& leaf) { aliased = aliased || detail::aliased(leaf.view(), view()); });
+    detail::for_each_leaf(e, [&](const auto& leaf) {
+      if constexpr (decltype(e)::kind.differentiable && requires { leaf.tracked(); }) {
+        detail::require(!leaf.tracked(), "assign: a tape's variable would lose its gradient in a tensor. Join ",
+                        "variables with concatenate, or assign its value() if no gradient is wanted");
+      }
+      aliased = aliased || detail::aliased(leaf.view(), state_.view);
+    });
     if (aliased) return assign(empty(shape()).assign(e));
-    B::template evaluate<detail::Reduce::sum>({mutable_view()}, shape(), detail::bind<B>(e));
+    const auto tree = detail::bind<B>(e);
+    B::template evaluate<detail::Reduce::sum>({state_.write("assign")}, shape(), tree);
     return *this;
   }
 
@@ -205,28 +241,58 @@ class Tensor {
  private:
   friend detail::Access;
 
-  Tensor(std::shared_ptr<Scalar> storage, const View<Scalar>& view, bool writable)
-      : storage_(std::move(storage)), view_(view), defined_(true), writable_(writable) {}
+  using State = detail::TensorState<Scalar>;
 
-  static Tensor borrowed(const View<Scalar>& view, bool writable) {
+  explicit Tensor(State state) : state_(std::move(state)) {}
+
+  /// On memory that something else has made, such as a mapped file.
+  Tensor(std::shared_ptr<Scalar> owner, const View<Scalar>& view, bool writable)
+      : state_{detail::make_buffer(std::move(owner), true), view, writable} {}
+
+  /// On the caller's memory.
+  template <class T>
+  Tensor(const View<T>& view, detail::Buffer::Kind memory)
+      : state_(State::over(detail::make_pooled<detail::Buffer>(memory, true), view)) {
     if constexpr (requires { B::check_borrowed(view.data()); }) {
       if (view.shape().size() > 0) B::check_borrowed(view.data());
     }
-    return {nullptr, view, writable};
   }
 
-  Tensor viewed(const View<Scalar>& view) const { return defined_ ? Tensor(storage_, view, writable_) : Tensor(); }
+  const State& state() const { return state_; }
+  State& state() { return state_; }
 
-  std::shared_ptr<Scalar> storage_;
-  View<Scalar> view_;
-  bool defined_ = false;
-  bool writable_ = false;
+  Tensor viewed(const View<Scalar>& view) const {
+    return defined() ? Tensor(State{state_.buffer, view, state_.writable, state_.bypasses}) : Tensor();
+  }
+
+  State state_;
 };
 
 template <TensorExpression E>
 Tensor(const E&) -> Tensor<detail::BackendOf<E>>;
 
 namespace detail {
+
+/// Where a kernel writes. `writer` is named by a backward pass that needed the old numbers.
+template <class B>
+View<typename B::Scalar> to_write(const Tensor<B>& x, const char* writer = "another operation") {
+  return Access::state(x).write(writer);
+}
+
+template <class B>
+Footprint footprint(const Tensor<B>& x) {
+  Access::state(x).check_defined();
+  return Footprint(Access::state(x).view);
+}
+
+/// Whether two tensors list the same elements of memory, in the same order.
+template <class B>
+bool same_elements(const Tensor<B>& x, const Tensor<B>& y) {
+  const auto& a = Access::state(x).view;
+  const auto& b = Access::state(y).view;
+  if (a.data() != b.data() || x.size() != y.size()) return false;
+  return (a.shape() == b.shape() && same(a.strides(), b.strides())) || (a.contiguous() && b.contiguous());
+}
 
 /// The tensor, copied only if a kernel could not walk it as rows of adjacent numbers.
 template <class B>

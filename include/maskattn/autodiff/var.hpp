@@ -4,8 +4,11 @@
 #include <memory>
 #include <utility>
 
+#include "maskattn/autodiff/guards.hpp"
+#include "maskattn/autodiff/precision_scope.hpp"
 #include "maskattn/autodiff/weights.hpp"
 #include "maskattn/core/access.hpp"
+#include "maskattn/expr/arithmetic.hpp"
 
 namespace maskattn {
 
@@ -52,9 +55,15 @@ class Var {
   Var& operator/=(const detail::Operand auto& e) & { return *this = *this / e; }
 
   bool defined() const { return state_ != nullptr && state_->value.defined(); }
-  const Tensor<B>& value() const { return state().value; }
-  View<const Scalar> view() const { return value().view(); }
-  const Shape& shape() const { return value().shape(); }
+  const Tensor<B>& value() const& { return state().value; }
+  View<const Scalar> view() const& { return value().view(); }
+  const Shape& shape() const& { return value().shape(); }
+
+  // A reference into a temporary would dangle.
+  Tensor<B> value() && { return state().value; }
+  SharedView<const Scalar> view() && { return Tensor<B>(state().value).view(); }
+  Shape shape() && { return state().value.shape(); }
+
   Index rows() const { return shape().rows(); }
   Index cols() const { return shape().cols(); }
   Scalar item() const { return value().item(); }
@@ -105,11 +114,17 @@ Output<typename B::Scalar> output_for(const Var<B>& x) {
 template <Backend B>
 struct OperationEntry : TapeEntry {
   std::shared_ptr<Gradient<B>> gradient;  ///< Of the result.
+  Guards guards;
+  Precision precision = PrecisionScope<B>::current();
 
   virtual void run(const Tensor<B>& dy) = 0;
 
   void backward() final {
-    if (const Tensor<B> dy = gradient->close(); dy.defined()) run(dy);
+    const Tensor<B> dy = gradient->close();
+    if (!dy.defined()) return;
+    guards.check(name);
+    const PrecisionScope<B> scope(precision);
+    run(dy);
   }
 };
 
@@ -126,19 +141,34 @@ class Recorder {
     for_each_leaf(e, [&](const auto& leaf) {
       if constexpr (requires { leaf.tracked(); }) watch_variable(leaf);
     });
+    if (bypass_ == nullptr) bypass_ = bypass_in(e);
   }
 
   bool recording() const { return history_ != nullptr; }
 
+  /// After all inputs are watched: says that the adjoint reads these numbers, so that a write to them is an error.
+  template <Backend B>
+  Recorder& reads(const Tensor<B>& x) {
+    if (recording()) guards_.add(x, "its input");
+    return *this;
+  }
+
+  /// The operation's result, a new tensor, if nothing is recorded.
+  template <Backend B>
+  Var<B> constant(Tensor<B> value) const {
+    Access::state(value).inherit_bypass(bypass_);
+    return value;
+  }
+
   /// The operation's result. `adjoint(dy)` will add to the inputs' gradients; dy is contiguous, and its own to reuse.
   template <Backend B, class Adjoint>
-  Var<B> result(const char* name, const Tensor<B>& value, Adjoint adjoint) const {
+  Var<B> result(const char* name, const Tensor<B>& value, Adjoint adjoint) {
     struct Entry final : OperationEntry<B> {
       Adjoint own;
       explicit Entry(Adjoint&& f) : own(std::move(f)) {}
       void run(const Tensor<B>& dy) override { own(dy); }
     };
-    if (!recording()) return value;
+    if (!recording()) return constant(value);
     return record<B>(name, value, std::unique_ptr<OperationEntry<B>>(new Entry(std::move(adjoint))));
   }
 
@@ -151,17 +181,45 @@ class Recorder {
   }
 
   template <Backend B>
-  Var<B> record(const char* name, const Tensor<B>& value, std::unique_ptr<OperationEntry<B>> entry) const {
+  Var<B> record(const char* name, Tensor<B> value, std::unique_ptr<OperationEntry<B>> entry) {
+    require(entry->precision != Precision::int8, name, ": a tape cannot record under an int8 scope, which would round ",
+            "the gradients too. Train in fp32 or bf16");
+    if (bypass_ != nullptr) bypass_->parameter->bypassed = true;
+    Access::state(value).bypasses = false;
+    guards_.add(value, "its result");  // later operations would take other numbers for this result
+    entry->guards = std::move(guards_);
     auto gradient = make_pooled<Gradient<B>>(value.shape());
     entry->name = name;
     entry->shape = value.shape();
     entry->gradient = gradient;
     history_->entries.push_back(std::move(entry));
-    return Access::make<Var<B>>(VarState<B>{value, history_, std::move(gradient)});
+    return Access::make<Var<B>>(VarState<B>{std::move(value), history_, std::move(gradient)});
   }
 
   std::shared_ptr<History> history_;
+  const Buffer* bypass_ = nullptr;
+  Guards guards_;
 };
+
+template <class E>
+concept AddsUp = std::same_as<typename E::Operation, op::Add> || std::same_as<typename E::Operation, op::Subtract>;
+
+/// Tells the recorder of the leaves whose numbers a formula's gradients depend on. Those of a sum depend on none.
+template <class E>
+void note_reads([[maybe_unused]] Recorder& recorder, [[maybe_unused]] const E& e) {
+  if constexpr (AddsUp<E>) {
+    note_reads(recorder, e.a);
+    note_reads(recorder, e.b);
+  } else if constexpr (E::kind.differentiable && !requires { e.tracked(); }) {
+    for_each_leaf(e, [&](const auto& leaf) {
+      if constexpr (requires { leaf.value(); }) {
+        recorder.reads(leaf.value());
+      } else {
+        recorder.reads(leaf);
+      }
+    });
+  }
+}
 
 /// Points the leaves of `bound` that a gradient reaches at their variables' gradients, in the order of the sweep.
 template <class Bound, class E>
@@ -181,14 +239,18 @@ template <Backend B, class E>
 Var<B> statement(const E& e, const Shape& shape, const Shape& result) {
   const bool sums = shape.padded() != result.padded();
   Tensor<B> y = sums ? Tensor<B>::zeros(result) : Tensor<B>::empty(result);
-  B::template evaluate<Reduce::sum>({y.mutable_view(), sums ? Write::add : Write::assign}, shape, bind<B>(e));
+  B::template evaluate<Reduce::sum>({to_write(y), sums ? Write::add : Write::assign}, shape, bind<B>(e));
   if constexpr (E::kind.differentiable) {
-    return Recorder(e).result(shape == result ? "formula" : "sum", y, [e, shape](const Tensor<B>& dy) {
+    Recorder recorder(e);
+    if (!recorder.recording()) return recorder.constant(std::move(y));
+    note_reads(recorder, e);
+    return recorder.result(shape == result ? "formula" : "sum", y, [e, shape](const Tensor<B>& dy) {
       auto bound = bind<B>(e);
       attach_gradients(bound, e, shape);
       B::differentiate(dy.view(), shape, bound);
     });
   } else {
+    Access::state(y).inherit_bypass(bypass_in(e));
     return y;
   }
 }

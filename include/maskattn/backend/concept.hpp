@@ -2,7 +2,6 @@
 #pragma once
 
 #include <concepts>
-#include <memory>
 #include <span>
 
 #include "maskattn/backend/arguments.hpp"
@@ -21,7 +20,7 @@ namespace detail {
 
 template <class B, class S = typename B::Scalar>
 concept OwnsMemory = requires(Index count, S* data, std::span<S> host, void (*job)(Index)) {
-  { B::allocate(count) } -> std::same_as<std::shared_ptr<S>>;
+  { B::allocate(count).get() } -> std::same_as<S*>;  // an owner, such as a unique_ptr or a shared_ptr
   B::upload(data, std::span<const S>(host));
   B::download(host, data);
   { B::grain } -> std::convertible_to<Grain>;

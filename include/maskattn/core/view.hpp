@@ -3,8 +3,9 @@
 
 #include <algorithm>
 #include <concepts>
-#include <functional>
+#include <memory>
 #include <type_traits>
+#include <utility>
 
 #include "maskattn/core/shape.hpp"
 
@@ -33,6 +34,9 @@ struct MatrixView {
   }
 };
 
+template <class T>
+struct SharedView;
+
 /// Up to four axes with any strides. An axis of size one has stride zero, so a view broadcasts as it is.
 template <class T>
 class View {
@@ -54,6 +58,16 @@ class View {
   template <class Mutable>
     requires std::same_as<const Mutable, T>
   constexpr View(const View<Mutable>& view) : data_(view.data()), shape_(view.shape()), strides_(view.strides()) {}
+
+  template <class U>
+  View(SharedView<U>&& /*view*/) {
+    static_assert(!std::same_as<U, U>, "a View would outlive this temporary tensor; name the tensor, or use auto");
+  }
+  template <class U>
+  View& operator=(SharedView<U>&& view) {
+    *this = View(std::move(view));
+    return *this;
+  }
 
   constexpr T* data() const { return data_; }
   constexpr const Shape& shape() const { return shape_; }
@@ -93,31 +107,19 @@ class View {
   Axes strides_{};
 };
 
-/// An Eigen matrix, array, map or block, in either storage order. Naming no Eigen type keeps Eigen out of core/.
-template <class M>
-concept StridedMatrix = requires(M& m) {
-  requires std::is_pointer_v<decltype(m.data())>;
-  { m.rows() } -> std::convertible_to<Index>;
-  { m.cols() } -> std::convertible_to<Index>;
-  { m.rowStride() } -> std::convertible_to<Index>;
-  { m.colStride() } -> std::convertible_to<Index>;
-};
-
 namespace detail {
 
-/// Whether two views may share an element at different indices, so that writing to one spoils reading the other.
-template <class T>
-bool aliased(const View<T>& a, const View<T>& b) {
-  if (a.shape().size() == 0 || b.shape().size() == 0) return false;
-  if (a.data() == b.data() && a.strides() == b.strides()) return false;
-  const auto ends = [](const View<T>& view) {
-    std::array<T*, 2> both{view.data(), view.data()};
-    for (int i = 0; i < max_rank; ++i)
-      both[view.strides()[i] > 0 ? 1 : 0] += (view.shape().padded()[i] - 1) * view.strides()[i];
-    return both;
-  };
-  return !std::less{}(ends(a)[1], ends(b)[0]) && !std::less{}(ends(b)[1], ends(a)[0]);
-}
+class Buffer;
+
+/// The base of a window on a tensor that keeps its memory alive.
+struct KeepsAlive {
+  std::shared_ptr<Buffer> buffer;
+};
 
 }  // namespace detail
+
+/// The view of a temporary tensor. It stays valid for as long as it lives itself.
+template <class T>
+struct SharedView : View<T>, detail::KeepsAlive {};
+
 }  // namespace maskattn

@@ -158,14 +158,13 @@ Var<B> AttentionSublayer<B>::attend(const Context<B>& context, const Var<B>& x, 
   const bool cross = form_.role == Role::cross;
   require(!cross || flow.memory.rows.defined(), "Cross: there is no memory to attend to; it belongs in a decoder");
   Memo<B>* memo = context.cache != nullptr ? context.cache : context.memo;
-  const auto project = [&](const Linear<B>& projection, int item) -> Var<B> {
-    const auto compute = [&] { return projection(context, cross ? flow.memory.rows : x); };
-    if (cross && memo != nullptr) return memo->once(this, item, compute);
-    return compute();
+  const auto project = [&](const Linear<B>& projection) -> Var<B> {
+    if (cross && memo != nullptr) return memo->once(projection, context, flow.memory.rows);
+    return projection(context, cross ? flow.memory.rows : x);
   };
   const Var<B> q = (*query_)(context, x);
-  const Var<B> k = project(*key_, 0);
-  const Var<B> v = project(value_, 1);
+  const Var<B> k = project(*key_);
+  const Var<B> v = project(value_);
 
   const AttentionOptions options{
       .heads = heads_,

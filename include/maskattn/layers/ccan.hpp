@@ -36,7 +36,7 @@ class ContextAwareMask {
       return reshape(x, {rows, x.shape().size() / std::max<Index>(rows, 1)});
     };
     const Index width = gate_.shape().size();
-    const Var<B> logit = matmul(reshape(in.q, {rows, width}), in(gate_));
+    const Var<B> logit = reshape(matmul(reshape(in.q, {rows, width}), in(gate_)), {rows, 1});
     const Var<B> g = sigmoid(logit / std::sqrt(static_cast<double>(width)) + in(gate_bias_));
     return reshape(g * by_head(global) + (1 - g) * by_head(local), global.shape());
   }

@@ -97,10 +97,10 @@ struct RowLosses {
     if (gradient) weigh(by_target);
   }
 
-  void score(Index first, Tensor<B> logits, Tensor<B> out, bool differentiate) {
-    B::cross_entropy({logits.mutable_view().matrix(), targets.subspan(first, logits.rows()),
-                      static_cast<typename B::Scalar>(options.smoothing), differentiate, out.mutable_view().data(),
-                      surprisals.mutable_view().data() + first});
+  void score(Index first, const Tensor<B>& logits, const Tensor<B>& out, bool differentiate) {
+    B::cross_entropy({to_write(logits).matrix(), targets.subspan(first, logits.rows()),
+                      static_cast<typename B::Scalar>(options.smoothing), differentiate, to_write(out).data(),
+                      to_write(surprisals).data() + first});
   }
 
   /// A row of `both` has the logits of one pass, and then those of the other.
@@ -137,12 +137,12 @@ Loss<B> loss_of_states(const Var<B>& x, const Var<B>& weight, const Var<B>& bias
   const Tensor<B> shift = bias.defined() ? bias.value().contiguous() : Tensor<B>();
   require(!shift.defined() || shift.shape() == Shape{weight.rows()}, "linear_cross_entropy: the bias has shape ",
           shift.shape(), " for ", weight.rows(), " tokens");
-  const Recorder recorder(x, weight, bias);
+  Recorder recorder(x, weight, bias);
   RowLosses<B> rows{targets, options, recorder.recording()};
   rows.check(x.shape(), weight.rows());
 
   const Index blocks = ceil_div(x.rows(), B::grain.loss_rows);
-  Tensor<B> dx = x.tracked() ? Tensor<B>::empty(x.shape()) : Tensor<B>();
+  const Tensor<B> dx = x.tracked() ? Tensor<B>::empty(x.shape()) : Tensor<B>();
   Gradient<B> dw(weight.shape());
   Gradient<B> db({weight.rows()});
   for (Index block = 0; block < blocks; ++block) {
@@ -150,13 +150,13 @@ Loss<B> loss_of_states(const Var<B>& x, const Var<B>& weight, const Var<B>& bias
     const Index first = rows.passes() * first_target;
     const Index count = rows.passes() * ((block + 1) * std::ssize(targets) / blocks) - first;
     const auto states = x.value().slice(0, first, count).view().matrix();
-    auto logits = Tensor<B>::empty({count, weight.rows()});
-    multiply_by(logits.mutable_view().matrix(), states, weight, true,
+    const auto logits = Tensor<B>::empty({count, weight.rows()});
+    multiply_by(to_write(logits).matrix(), states, weight, true,
                 {.bias = shift.defined() ? shift.view().data() : nullptr});
     rows.compute(first_target, logits);
 
     const auto g = logits.view().matrix();
-    if (x.tracked()) multiply_by(dx.slice(0, first, count).mutable_view().matrix(), g, weight, false, {});
+    if (x.tracked()) multiply_by(to_write(dx.slice(0, first, count)).matrix(), g, weight, false, {});
     if (bias.tracked()) db.add(logits);
     if (weight.tracked()) {
       const auto out = dw.output();

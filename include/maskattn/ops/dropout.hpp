@@ -14,7 +14,7 @@ inline void check(const Dropout& pattern, const char* operation) {
 template <class B>
 Tensor<B> dropped(const Tensor<B>& x, const Dropout& pattern, const Sequences& sequences) {
   auto y = Tensor<B>::empty(x.shape());
-  B::dropout(y.mutable_view().matrix(), in_rows(x).view().matrix(), pattern, sequences);
+  B::dropout(to_write(y).matrix(), in_rows(x).view().matrix(), pattern, sequences);
   return y;
 }
 

@@ -25,7 +25,7 @@ Var<B> embedding(const T& rows, std::span<const Token> ids, double scale = 1) {
   detail::check_tokens(ids, table.rows(), "embedding");
   const auto factor = static_cast<typename B::Scalar>(scale);
   auto y = Tensor<B>::empty({std::ssize(ids), table.cols()});
-  B::gather_rows(y.mutable_view().matrix(), detail::in_rows(table.value()).view().matrix(), ids, factor);
+  B::gather_rows(detail::to_write(y).matrix(), detail::in_rows(table.value()).view().matrix(), ids, factor);
   return detail::Recorder(table).result(
       "embedding", y, [table, factor, kept = detail::PoolVector<Token>(ids.begin(), ids.end())](const Tensor<B>& dy) {
         B::scatter_add_rows(detail::gradient_of(table)->zeroed().matrix(), dy.view().matrix(), kept, factor);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <utility>
 
 #include "maskattn/autodiff/var.hpp"
 
@@ -18,12 +19,13 @@ Var<B> normalized(const Var<B>& x, const Var<B>& gain, const Var<B>& bias, doubl
   auto statistics = Tensor<B>::empty({x.rows(), 2});
   const NormArguments<S> call{rows.view().matrix(), scale.view().data(),
                               shift.defined() ? shift.view().data() : nullptr, static_cast<S>(epsilon),
-                              statistics.mutable_view().data()};
+                              to_write(statistics).data()};
   auto y = Tensor<B>::empty(x.shape());
-  B::layer_norm(y.mutable_view().matrix(), call);
+  B::layer_norm(to_write(y).matrix(), call);
 
-  const Recorder recorder(x, gain, bias);
-  if (!recorder.recording()) return y;
+  Recorder recorder(x, gain, bias);
+  if (!recorder.recording()) return recorder.constant(std::move(y));
+  recorder.reads(rows).reads(scale);
   const char* name = bias.defined() ? "layer_norm" : "rms_norm";
   return recorder.result(name, y, [=, held = std::array{rows, scale, shift, statistics}](const Tensor<B>& dy) {
     const auto sums = [](const Var<B>& v) { return v.tracked() ? gradient_of(v)->zeroed().data() : nullptr; };

@@ -1,6 +1,8 @@
 // A linear layer's product, with the bias, ReLU, dropout and residual that follow it in the same pass.
 #pragma once
 
+#include <utility>
+
 #include "maskattn/ops/dropout.hpp"
 #include "maskattn/ops/matmul.hpp"
 
@@ -38,10 +40,11 @@ Var<B> fused_linear(const Var<B>& x, const Var<B>& weight, const Var<B>& bias, L
     require(residual.shape() == y.shape(), "linear: the residual has shape ", residual.shape(), ", not ", y.shape());
     epilogue.residual = residual.view().matrix();
   }
-  multiply_by(y.mutable_view().matrix(), as_matrix(x.value()).view().matrix(), weight, true, epilogue);
+  multiply_by(to_write(y).matrix(), as_matrix(x.value()).view().matrix(), weight, true, epilogue);
 
-  const Recorder recorder(x, weight, bias, options.residual);
-  if (!recorder.recording()) return y;
+  Recorder recorder(x, weight, bias, options.residual);
+  if (!recorder.recording()) return recorder.constant(std::move(y));
+  note_factors(recorder, x, weight);
   const Tensor<B> activated = options.relu ? y : Tensor<B>();
   return recorder.result("linear", y, [=](const Tensor<B>& dy) {
     Tensor<B> g = dy;

@@ -21,6 +21,13 @@ void multiply_by(MatrixView<S> c, std::type_identity_t<MatrixView<const S>> a, c
   B::product(c, a, transposed ? b.transposed() : b, epilogue);
 }
 
+/// The gradient of each factor reads the other.
+template <class B>
+void note_factors(Recorder& recorder, const Var<B>& x, const Var<B>& w) {
+  if (x.tracked()) recorder.reads(w.value());
+  if (w.tracked()) recorder.reads(x.value());
+}
+
 /// The adjoint of y = x w, or of y = x w transposed.
 template <class B>
 void product_backward(const Tensor<B>& dy, const Var<B>& x, const Var<B>& w, bool transposed) {
@@ -35,7 +42,7 @@ void product_backward(const Tensor<B>& dy, const Var<B>& x, const Var<B>& w, boo
 
 }  // namespace detail
 
-/// [..., n] times [n, m] gives [..., m]. A vector [n] on the right counts as [n, 1].
+/// [..., n] times [n, m] gives [..., m]. As in NumPy, [..., n] times a vector [n] gives [...].
 template <TensorExpression A, TensorExpression C>
 detail::VarOf<A> matmul(const A& left, const C& right) {
   using B = detail::BackendOf<A>;
@@ -44,10 +51,16 @@ detail::VarOf<A> matmul(const A& left, const C& right) {
   const bool vector = w.shape().rank() == 1;  // which is stored as one row
   detail::require(x.shape().rank() >= 1 && (vector || w.shape().rank() == 2) && x.cols() == w.shape()[0],
                   "matmul: shapes ", x.shape(), " and ", w.shape(), " do not fit; it takes [..., n] and [n, m]");
-  auto y = Tensor<B>::empty(x.shape().with(-1, vector ? 1 : w.cols()));
-  detail::multiply_by(y.mutable_view().matrix(), detail::as_matrix(x.value()).view().matrix(), w, vector, {});
-  return detail::Recorder(x, w).result(
-      "matmul", y, [x, w, vector](const Tensor<B>& dy) { detail::product_backward(dy, x, w, vector); });
+  const Shape matrix{x.rows(), vector ? 1 : w.cols()};
+  const auto y =
+      Tensor<B>::empty(vector ? Shape(x.shape().sizes().first(x.shape().rank() - 1)) : x.shape().with(-1, w.cols()));
+  detail::multiply_by(View(detail::to_write(y).data(), matrix).matrix(), detail::as_matrix(x.value()).view().matrix(),
+                      w, vector, {});
+  detail::Recorder recorder(x, w);
+  detail::note_factors(recorder, x, w);
+  return recorder.result("matmul", y, [x, w, matrix, vector](const Tensor<B>& dy) {
+    detail::product_backward(dy.reshape(matrix), x, w, vector);
+  });
 }
 
 }  // namespace maskattn

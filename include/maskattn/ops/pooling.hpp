@@ -32,7 +32,7 @@ struct Pooled {
     auto y = Tensor<B>::full({sequences.count(), x.cols()}, R == Reduce::sum ? 0 : -Interval::infinity);
     for (Index i = 0; i < sequences.count(); ++i) {
       const Tensor<B> own = rows.slice(0, sequences.offset(i), sequences.length(i));
-      B::template evaluate<R>({y.slice(0, i, 1).mutable_view(), Write::add}, own.shape(), bind<B>(own));
+      B::template evaluate<R>({to_write(y.slice(0, i, 1)), Write::add}, own.shape(), bind<B>(own));
     }
     return y;
   }
@@ -86,7 +86,7 @@ Var<B> max_pool(const E& e, const Sequences& sequences = {}) {
   const detail::Pooled<B> batch(e, sequences, "max_pool");
   batch.refuse_empty();
   const Tensor<B> y = batch.template reduced<Reduce::max>(batch.x.value());
-  return detail::Recorder(batch.x).result("max_pool", y, [batch, y](const Tensor<B>& dy) {
+  return detail::Recorder(batch.x).reads(batch.x.value()).result("max_pool", y, [batch, y](const Tensor<B>& dy) {
     const Tensor<B> chosen = batch.x.value() == batch.spread(y);
     detail::gradient_of(batch.x)->add(chosen * batch.spread(dy / batch.template reduced<Reduce::sum>(chosen)));
   });

@@ -16,8 +16,8 @@ VarOf<E> largest(const E& e, const Shape& result) {
   require(shape.size() > 0 || result.size() == 0, "max: shape ", shape, " has no element to choose");
   const Var<B> x = e;
   auto y = Tensor<B>::full(result, -std::numeric_limits<double>::infinity());
-  B::template evaluate<Reduce::max>({y.mutable_view(), Write::add}, shape, bind<B>(x));
-  return Recorder(x).result("max", y, [x, y](const Tensor<B>& dy) {
+  B::template evaluate<Reduce::max>({to_write(y), Write::add}, shape, bind<B>(x));
+  return Recorder(x).reads(x.value()).result("max", y, [x, y](const Tensor<B>& dy) {
     const auto chosen = x.value() == y;
     gradient_of(x)->add(chosen * dy / statement<B>(chosen, x.shape(), y.shape()));
   });

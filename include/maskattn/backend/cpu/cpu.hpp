@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <memory>
 #include <span>
 
 #include "maskattn/backend/cpu/attention_backward.hpp"
@@ -35,10 +34,7 @@ struct Cpu {
 
   static constexpr bool reads_host_memory = true;  ///< So weights can stay in a mapped file.
 
-  static std::shared_ptr<S> allocate(Index count) {
-    detail::PoolAllocator<S> pool;
-    return {pool.allocate(count), [](S* data) { detail::Pool::deallocate(data); }, pool};
-  }
+  static detail::Scratch<S> allocate(Index count) { return detail::Scratch<S>(count); }
   static void upload(S* to, std::span<const S> from) { std::ranges::copy(from, to); }
   static void download(std::span<S> to, const S* from) { std::copy_n(from, to.size(), to.begin()); }
 
