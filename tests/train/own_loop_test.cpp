@@ -1,4 +1,5 @@
 // A model and a training loop of the user's own: modules, freezing, SGD, the sharded step, and saving.
+#include <functional>
 #include <maskattn/storage.hpp>
 
 #include "support/files.hpp"
@@ -221,4 +222,88 @@ TEST_CASE("a module loads what another saved, or else stays as it is") {
   model.input.bias().assign(std::nan(""));
   CHECK_ERROR(save(model, dir / "whole"), "'input.bias' is not finite");
   CHECK(support::read_file(dir / "whole") == good);
+}
+
+TEST_CASE_TEMPLATE("gradients that stay not finite are an error", Optimizer, SGD<>, AdamW<>) {
+  const Parameter<> w("w", T::zeros({1}));
+  const Gradients<> good = gradient_of(w, T({1}, {1}));
+  const Gradients<> bad = gradient_of(w, T({1}, {std::nanf("")}));
+  Optimizer optimizer({w});
+  for (int step = 0; step < 100; ++step) optimizer.step(step % 4 == 0 ? bad : good, 0.1);
+  for (int step = 0; step < 32; ++step) optimizer.step(good, 0.1);
+  for (int step = 0; step < 9; ++step) CHECK(std::isnan(optimizer.step(bad, 0.1)));
+  CHECK_ERROR(optimizer.step(bad, 0.1), "the gradients were not finite in 10 recent steps");
+  CHECK(optimizer.step(good, 0.1) == 1);
+}
+
+TEST_CASE_TEMPLATE("gradients that reach no parameter are an error", Optimizer, SGD<>, AdamW<>) {
+  const Network model(Rng(1));
+  const Network other(Rng(1));
+  ShardedStep step;
+  Batch().run(step, other);
+  Optimizer optimizer(model.parameters());
+  CHECK_ERROR(optimizer.step(step.gradients(), 0.1), "no gradient for 'input.weight' or any other");
+  CHECK_ERROR(optimizer.step({}, 0.1), "no backward pass has filled them");
+  CHECK_ERROR(Optimizer(Parameters<>{}).step({}, 0.1), "no parameters");
+  freeze(model.parameters());
+  CHECK(optimizer.step({}, 0.1) == 0);
+}
+
+TEST_CASE("a pass that reads a parameter's value() is an error, unless it stops the gradient on purpose") {
+  const Parameter<> w("w", T({2, 2}, {1, 2, 3, 4}));
+  const Parameter<> slope("slope", T({1}, {0.5}));
+  const Parameter<> teacher("teacher", T({1}, {2}));
+  const T x = T::normal({3, 2}, Rng(1));
+  SGD<> sgd({w, slope});
+  const auto step_with = [&](const std::function<Var<>(const Context<>&)>& factor) {
+    Tape tape;
+    Gradients<> gradients;
+    const Context<> context{&tape, &gradients};
+    const Var y = linear(x, context(w));
+    tape.backward(sum(attention(y, y, y, exp(-per_head(factor(context)) * abs(pos::offset)))));
+    CHECK(std::isfinite(sum(slope.value()).item()));  // as for a log
+    sgd.step(gradients, 0.01);
+  };
+  const char* error = "SGD: the pass read the value() of the parameter 'slope'";
+  CHECK_ERROR(step_with([&](auto&) { return slope.value(); }), error);
+  CHECK_ERROR(step_with([&](auto&) { return T(2 * slope.value().slice(0, 0, 1)); }), error);
+  CHECK_ERROR(step_with([&](auto&) {
+                return Var<>(sigmoid(linear(T({1}, {1}), slope.value().reshape({1, 1}))));
+              }),
+              error);
+  CHECK_ERROR(step_with([&](auto& in) { return Var<>(in(slope) + sum(square(w.value()))); }), "parameter 'w'");
+
+  step_with([&](auto& in) { return in(slope).value(); });
+  step_with([&](auto&) { return slope.value().clone(); });
+  step_with([&](auto&) { return Context<>{}(slope); });
+  step_with([&](auto& in) { return Var<>(in(slope) * (slope.value() > 0) * teacher.value()); });
+  CHECK(slope.value().item() != 0.5F);
+  slope.freeze();
+  step_with([&](auto&) { return slope.value(); });
+  slope.unfreeze();
+  step_with([&](auto& in) { return in(slope); });
+}
+
+TEST_CASE("a module that was not loaded, or only in part, can neither run nor be saved") {
+  const support::TempDir dir;
+  const Network model(Rng(1));
+  const Network blank(uninitialized);
+  const Batch batch;
+  save(model, dir / "whole");
+  CHECK_ERROR(blank({}, batch.x, batch.sequences), "was built uninitialized, and has not been loaded");
+  load(blank.input, dir / "whole", {.ignore_unused = true});
+  load(blank.body, dir / "whole", {.ignore_unused = true});
+  CHECK_ERROR(blank({}, batch.x, batch.sequences), "the parameter 'head.norm.");
+  CHECK_ERROR(save(blank, dir / "blank"), "the parameter 'head.norm.weight' was built uninitialized");
+  load(blank.head, dir / "whole", {.ignore_unused = true});
+  CHECK(distance(blank({}, batch.x, batch.sequences), model({}, batch.x, batch.sequences)) == 0);
+}
+
+TEST_CASE("nothing trains under an int8 scope") {
+  support::Man<> model(support::small_config(), Rng(1));
+  const auto corpus = support::reversals(10);
+  const CpuScope scope({.precision = Precision::int8});
+  CHECK_ERROR(Trainer(model, corpus).step(), "cannot record under an int8 scope");
+  ShardedStep step({.shard_rows = 10});
+  CHECK_ERROR(Batch().run(step, Network(Rng(1))), "cannot record under an int8 scope");
 }

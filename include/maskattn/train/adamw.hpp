@@ -10,6 +10,11 @@
 
 namespace maskattn {
 
+namespace detail {
+template <Backend B>
+class TrainerOn;
+}  // namespace detail
+
 struct AdamWOptions {
   double beta1 = 0.9;
   double beta2 = 0.98;
@@ -24,11 +29,15 @@ class AdamW {
   explicit AdamW(Parameters<B> parameters, const AdamWOptions& options = {});
 
   /// Updates every parameter that has a gradient, and returns the gradients' norm before clipping. If that is not
-  /// finite, nothing changes. Nor does it if a `loss` is given that is not finite; the norm is then NaN.
-  double step(const Gradients<B>& gradients, double rate, const Tensor<B>& loss = {});
+  /// finite, nothing changes. Nor does it if a `loss` is given that is not finite; the norm is then NaN. Ten such
+  /// steps among the last 32 are an error. So are gradients that reach none of the parameters.
+  double step(const Gradients<B>& gradients, double rate, const Tensor<B>& loss = {}) {
+    return skipped_.checked(step_or_skip(gradients, rate, loss), "AdamW");
+  }
 
  private:
   friend detail::Access;
+  friend detail::TrainerOn<B>;
 
   struct State {
     Index steps = 0;
@@ -39,9 +48,13 @@ class AdamW {
 
   State& state() { return state_; }
 
+  /// `step` for a trainer, which counts skipped steps itself and has advice of its own.
+  double step_or_skip(const Gradients<B>& gradients, double rate, const Tensor<B>& loss);
+
   Parameters<B> parameters_;
   AdamWOptions options_;
   State state_;
+  detail::SkippedSteps skipped_;
 };
 
 template <Backend B>
@@ -60,9 +73,10 @@ AdamW<B>::AdamW(Parameters<B> parameters, const AdamWOptions& options)
 }
 
 template <Backend B>
-double AdamW<B>::step(const Gradients<B>& gradients, double rate, const Tensor<B>& loss) {
+double AdamW<B>::step_or_skip(const Gradients<B>& gradients, double rate, const Tensor<B>& loss) {
   const AdamWOptions& o = options_;
   detail::require_amount(rate, "AdamW: the rate");
+  detail::require_learning(parameters_, gradients, "AdamW");
   const auto& m = state_.means;
   const auto& v = state_.squares;
   const detail::Update<B> update(parameters_, gradients, o.clip_norm, loss);

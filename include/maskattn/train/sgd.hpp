@@ -29,30 +29,34 @@ class SGD {
   }
 
   /// Updates every parameter that has a gradient, and returns the gradients' norm before clipping. If that is not
-  /// finite, nothing changes.
+  /// finite, nothing changes. Ten such steps among the last 32 are an error. So are gradients that reach none of the
+  /// parameters.
   double step(const Gradients<B>& gradients, double rate);
 
  private:
   Parameters<B> parameters_;
   SGDOptions options_;
   std::vector<Tensor<B>> velocities_;
+  detail::SkippedSteps skipped_;
 };
 
 template <Backend B>
 double SGD<B>::step(const Gradients<B>& gradients, double rate) {
   detail::require_amount(rate, "SGD: the rate");
+  detail::require_learning(parameters_, gradients, "SGD");
   const detail::Update<B> update(parameters_, gradients, options_.clip_norm);
   const auto descend = [&](Index i, const auto& direction) {
     const Tensor<B>& w = update.weights(i);
     return update.assign(w, w - update.decay(i, rate * options_.weight_decay) * w - rate * direction);
   };
-  return update.apply([&](std::span<const Index> group) {
+  const double norm = update.apply([&](std::span<const Index> group) {
     const auto& v = velocities_;
     if (v.empty()) return detail::evaluate_all<B>(group, [&](Index i) { return descend(i, update.gradient(i)); });
     detail::evaluate_all<B>(
         group, [&](Index i) { return update.assign(v[i], options_.momentum * v[i] + update.gradient(i)); });
     detail::evaluate_all<B>(group, [&](Index i) { return descend(i, v[i]); });
   });
+  return skipped_.checked(norm, "SGD");
 }
 
 }  // namespace maskattn

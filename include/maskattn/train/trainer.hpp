@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <bitset>
 #include <chrono>
 #include <cmath>
 #include <functional>
@@ -101,7 +100,7 @@ class TrainerOn {
   State state_;
   Ranks* ranks_;
   std::unique_ptr<GradientExchange<B>> exchange_;
-  std::bitset<32> skipped_;  ///< The latest steps, from the last backward.
+  SkippedSteps skipped_;
 };
 
 template <Backend B>
@@ -125,8 +124,8 @@ StepReport TrainerOn<B>::step() {
   const auto start = std::chrono::steady_clock::now();
   StepReport report = update();
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  skipped_ = (skipped_ << 1U).set(0, report.skipped());
-  require(skipped_.count() < 10 && !(done() && skipped_[0] && skipped_[1]),
+  skipped_.add(report.skipped());
+  require(!skipped_.persist() && !(done() && skipped_.last_two()),
           "training diverged: the loss or its gradient was not finite in ", skipped_.count(),
           " recent steps, up to step ", report.step, against_divergence);
 
@@ -177,7 +176,7 @@ StepReport TrainerOn<B>::update() {
     report.waiting_seconds = totals.waiting_seconds;
   }
   report.rate = config_.rate_at(report.step, total_steps());
-  report.gradient_norm = state_.optimizer.step(gradients, report.rate, loss);
+  report.gradient_norm = state_.optimizer.step_or_skip(gradients, report.rate, loss);
   report.loss = loss.item();
   state_.step = report.step;
   return report;

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
+#include <bitset>
 #include <cmath>
 #include <span>
 #include <utility>
@@ -18,6 +20,55 @@ inline void require_amount(double value, const char* what) {
 
 inline void require_decay(double value, const char* what) {
   require(value >= 0 && value < 1, what, " is ", value, ", but must be at least 0 and below 1");
+}
+
+/// Which of the latest 32 steps changed nothing, because a number was not finite.
+class SkippedSteps {
+ public:
+  void add(bool skipped) { latest_ = (latest_ << 1U).set(0, skipped); }
+
+  std::size_t count() const { return latest_.count(); }
+  bool persist() const { return count() >= 10; }
+  bool last_two() const { return latest_[0] && latest_[1]; }
+
+  /// Adds an optimiser's step of this norm, and returns the norm.
+  double checked(double norm, const char* optimizer) {
+    add(!std::isfinite(norm));
+    require(
+        std::isfinite(norm) || !persist(), optimizer, ": the gradients were not finite in ", count(),
+        " recent steps, which changed nothing. Look for NaN or infinity in the data and the loss, or lower the rate");
+    return norm;
+  }
+
+ private:
+  std::bitset<32> latest_;  ///< From the last backward.
+};
+
+/// Throws if the gradients cannot be those that the parameters should learn from.
+template <Backend B>
+void require_learning(const Parameters<B>& parameters, const Gradients<B>& gradients, const char* optimizer) {
+  require(!parameters.empty(), optimizer, ": there are no parameters to update");
+  bool reached = false;
+  const Parameter<B>* learning = nullptr;
+  const Parameter<B>* bypassed = nullptr;
+  for (const Parameter<B>& parameter : parameters) {
+    reached = reached || gradients.has(parameter);
+    if (parameter.frozen()) continue;
+    if (learning == nullptr) learning = &parameter;
+    if (std::atomic<bool>& flag = Access::state(parameter)->tag->bypassed; flag && flag.exchange(false)) {
+      bypassed = &parameter;
+    }
+  }
+  if (bypassed != nullptr) {
+    fail(optimizer, ": the pass read the value() of the parameter '", bypassed->name(), "', which has no gradient. ",
+         "Read context(parameter), or in(parameter) in a mask. To stop the gradient on purpose, take the value() of "
+         "that");
+  }
+  if (!reached && learning != nullptr) {
+    fail(optimizer, ": there is no gradient for '", learning->name(),
+         "' or any other of its parameters. These are the ",
+         "gradients of another model, or no backward pass has filled them");
+  }
 }
 
 template <Backend B>
@@ -48,8 +99,10 @@ void evaluate_all(std::span<const Index> places, const Make& make) {
 }
 
 template <Backend B, class E>
-auto lowered(Tensor<B> to, Write write, const E& e, const typename B::Scalar* gate = nullptr) {
-  return Statement<typename B::Scalar, decltype(bind<B>(e))>{{to.mutable_view(), write}, shape_of(e), bind<B>(e), gate};
+auto lowered(const Tensor<B>& to, Write write, const E& e, const typename B::Scalar* gate = nullptr) {
+  auto tree = bind<B>(e);
+  return Statement<typename B::Scalar, decltype(tree)>{
+      {to_write(to, "an optimiser's step"), write}, shape_of(e), tree, gate};
 }
 
 template <Backend B>
