@@ -23,7 +23,7 @@ function(maskattn_component name)
 endfunction()
 
 if("storage" IN_LIST maskattn_components)
-  maskattn_component(storage maskattn::maskattn nlohmann_json::nlohmann_json)
+  maskattn_component(storage maskattn::maskattn nlohmann_json::nlohmann_json xxHash::headers)
 endif()
 if("text" IN_LIST maskattn_components)
   maskattn_component(text maskattn::maskattn SentencePiece::SentencePiece utf8proc::utf8proc ZLIB::ZLIB

@@ -85,6 +85,10 @@ if("storage" IN_LIST maskattn_components)
     URL https://github.com/nlohmann/json/releases/download/v3.11.3/json.tar.xz
     SHA256 d6c65aca6b1ed68e7a182f4757257b107ae403032760ed6ef121c9d55e81757d
     HEADERS include)
+  maskattn_dependency(xxHash xxHash::headers
+    URL https://github.com/Cyan4973/xxHash/archive/refs/tags/v0.8.3.tar.gz
+    SHA256 aae608dfe8213dfd05d909a57718ef82f30722c392344583d3f39050c7f29a80
+    HEADERS .)
 endif()
 
 if("program" IN_LIST maskattn_components)

@@ -40,7 +40,7 @@ if(MASKATTN_TBB)
 endif()
 if(maskattn_components)
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "nlohmann-json3-dev, libsentencepiece-dev, libutf8proc-dev, zlib1g-dev")
-  string(APPEND CPACK_DEBIAN_PACKAGE_RECOMMENDS ", libcli11-dev")
+  string(APPEND CPACK_DEBIAN_PACKAGE_RECOMMENDS ", libxxhash-dev, libcli11-dev")
 endif()
 
 include(CPack)

@@ -18,8 +18,7 @@ struct ModelOptions {
 inline namespace MASKATTN_ISA {
 
 /// From a folder of ours, from one of T5, BART or Marian, or by the hub name of such a model that is in the Hugging
-/// Face cache. The weights stay mapped, so their file must not be changed in place while the model lives; `save` and
-/// training replace it instead.
+/// Face cache. The model is then in memory, and needs its files no longer.
 MASKATTN_API AnyModel load_model(const std::filesystem::path& path, const ModelOptions& options = {});
 
 }  // namespace MASKATTN_ISA

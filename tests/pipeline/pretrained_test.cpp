@@ -149,7 +149,7 @@ TEST_CASE("a named task brings its prefix and search, and a setting that we lack
   CHECK_ERROR(model.use_task("long"), "no task 'long'; it has short");
 }
 
-TEST_CASE("changing a mapped model's weights leaves its file as it was") {
+TEST_CASE("changing a loaded model's weights leaves its file as it was") {
   const Copy copy("t5");
   const std::string before = support::read_file(copy / "model.safetensors");
   const Translator<> model = copy.load();

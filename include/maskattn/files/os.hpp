@@ -1,4 +1,4 @@
-// The few calls to the operating system, for files and the terminal, that the standard library lacks.
+// The few calls to the operating system, for files, memory and the terminal, that the standard library lacks.
 #pragma once
 
 // On Windows this uses only the C runtime, which keeps the macros of <windows.h> out of the user's files.
@@ -23,6 +23,7 @@
 #include <filesystem>
 #include <memory>
 #include <mutex>
+#include <new>
 #include <span>
 #include <string>
 #include <system_error>
@@ -56,8 +57,7 @@ inline std::int64_t read_at(int file, void* to, unsigned count, std::int64_t off
   return ::_lseeki64(file, offset, SEEK_SET) < 0 ? -1 : read(file, to, count);
 }
 
-/// The C runtime cannot map a file.
-inline std::shared_ptr<std::byte> map(int /*file*/, std::uint64_t /*offset*/, std::size_t /*size*/) { return nullptr; }
+inline void prefer_huge_pages(void* /*first*/, std::size_t /*size*/) {}
 
 /// A pipe's size is the number of bytes that wait in it. Its end goes unseen, and so does a console's input.
 inline bool readable(int file, int /*milliseconds*/) {
@@ -97,12 +97,10 @@ inline std::int64_t read_at(int file, void* to, unsigned count, std::int64_t off
   return ::pread(file, to, count, static_cast< ::off_t>(offset));
 }
 
-inline std::shared_ptr<std::byte> map(int file, std::uint64_t offset, std::size_t size) {
-  const std::size_t lead = offset % static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE));
-  void* pages =
-      ::mmap(nullptr, lead + size, PROT_READ | PROT_WRITE, MAP_PRIVATE, file, static_cast< ::off_t>(offset - lead));
-  if (pages == MAP_FAILED) return nullptr;  // NOLINT(performance-no-int-to-ptr)
-  return {static_cast<std::byte*>(pages) + lead, [=](std::byte* /*first*/) { ::munmap(pages, lead + size); }};
+inline void prefer_huge_pages([[maybe_unused]] void* first, [[maybe_unused]] std::size_t size) {
+#if defined(MADV_HUGEPAGE)
+  ::madvise(first, size, MADV_HUGEPAGE);
+#endif
 }
 
 inline bool readable(int file, int milliseconds) {
@@ -154,6 +152,16 @@ inline int terminal_columns() {
     if (const int columns = os::terminal_columns(stream); columns > 0) return columns;
   }
   return 80;
+}
+
+/// Uninitialised memory that is about to be filled. In huge pages, where the system has them, that takes one page fault
+/// for each 2 MiB instead of 512, and those faults would cost more than the filling.
+inline std::shared_ptr<std::byte> allocate_to_fill(std::size_t size) {
+  constexpr std::size_t huge_page = std::size_t{1} << 21U;
+  const std::align_val_t alignment{size < huge_page ? 64 : huge_page};
+  auto* const memory = static_cast<std::byte*>(::operator new(size, alignment));
+  if (size >= huge_page) os::prefer_huge_pages(memory, size);
+  return {memory, [alignment](std::byte* first) { ::operator delete(first, alignment); }};
 }
 
 /// Waits until a file's content, or a folder's entries, would survive a power cut.
@@ -266,11 +274,6 @@ class InputFile {
       offset += static_cast<std::uint64_t>(count);
       bytes = bytes.subspan(static_cast<std::size_t>(count));
     }
-  }
-
-  /// Memory-maps the bytes copy-on-write, or returns null where that is not possible. The mapping outlives this object.
-  std::shared_ptr<std::byte> map(std::uint64_t offset, std::size_t size) const {
-    return os::map(descriptor_, offset, size);
   }
 
  private:

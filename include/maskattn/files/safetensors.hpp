@@ -9,7 +9,6 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <nlohmann/json.hpp>
 #include <ostream>
 #include <span>
 #include <string>
@@ -39,7 +38,8 @@ std::string dtype_of() {
 
 }  // namespace detail
 
-/// Validates a file when it opens it, and reads each tensor on demand. Threads may share a reader.
+/// Validates a file when it opens it, and reads each tensor on demand. If the file has the checksums that
+/// `SafetensorsWriter` adds, whatever is read must match them. Threads may share a reader.
 class SafetensorsReader {
  public:
   explicit SafetensorsReader(const std::filesystem::path& path)
@@ -60,51 +60,77 @@ class SafetensorsReader {
   /// `float` and `double` read F16, BF16, F32 and F64. An integer type reads BOOL and any integers that fit in it.
   template <detail::StoredNumber T>
   std::vector<T> read(const std::string& name) const {
-    const std::string& dtype = entry(name).dtype;
-    if constexpr (std::floating_point<T>) {
-      if (dtype == "F16") return convert<T, std::uint16_t>(name, detail::from_float16);
-      if (dtype == "BF16") return convert<T, std::uint16_t>(name, detail::from_bfloat16);
-      if (dtype == "F32") return convert<T, float>(name);
-      if (dtype == "F64") return convert<T, double>(name);
-    } else {
-      if (dtype == "U8" || dtype == "BOOL") return convert<T, std::uint8_t>(name);
-      if (dtype == "I8") return convert<T, std::int8_t>(name);
-      if (dtype == "U16") return convert<T, std::uint16_t>(name);
-      if (dtype == "I16") return convert<T, std::int16_t>(name);
-      if (dtype == "U32") return convert<T, std::uint32_t>(name);
-      if (dtype == "I32") return convert<T, std::int32_t>(name);
-      if (dtype == "U64") return convert<T, std::uint64_t>(name);
-      if (dtype == "I64") return convert<T, std::int64_t>(name);
-    }
-    detail::fail(file_.name(), ": tensor '", name, "' is ", dtype, " and cannot be read as ", detail::dtype_of<T>());
+    std::vector<T> values(count(name));
+    std::vector<std::uint64_t> hashes(count_pieces(name));
+    for (std::size_t i = 0; i < hashes.size(); ++i) hashes[i] = read_piece(name, i, values.data()).hash;
+    verify(name, hashes);
+    return values;
   }
 
  protected:
-  /// Memory-maps a tensor. Null unless it is stored as T, and aligned for T.
-  template <detail::StoredNumber T>
-  std::shared_ptr<T> map(const std::string& name) const {
-    const detail::TensorEntry& tensor = entry(name);
-    const std::uint64_t offset = header_.data_start + tensor.begin;
-    if (tensor.dtype != detail::dtype_of<T>() || offset % alignof(T) != 0) return nullptr;
-    return std::reinterpret_pointer_cast<T>(file_.map(offset, tensor.end - tensor.begin));
-  }
+  template <class T>
+  struct Piece {
+    std::span<const T> values;
+    std::uint64_t hash;  ///< Of the stored bytes, if the file has checksums.
+  };
 
- private:
+  const detail::InputFile& input() const { return file_; }
+  std::uint64_t first_byte(const std::string& name) const { return header_.data_start + entry(name).begin; }
+  std::size_t count_pieces(const std::string& name) const { return detail::Checksum::count_pieces(bytes(name)); }
+
   const detail::TensorEntry& entry(const std::string& name) const {
     const auto found = header_.tensors.find(name);
     if (found == header_.tensors.end()) detail::fail(file_.name(), ": has no tensor '", name, "'");
     return found->second;
   }
 
-  template <class T, class Stored, class Decode = std::identity>
-  std::vector<T> convert(const std::string& name, Decode decode = {}) const {
-    const detail::TensorEntry& tensor = entry(name);
-    std::vector<Stored> stored((tensor.end - tensor.begin) / sizeof(Stored));
-    file_.read_at(header_.data_start + tensor.begin, std::as_writable_bytes(std::span(stored)));
-    if constexpr (std::same_as<T, Stored>) {
-      return stored;
+  /// Reads piece `i` of a tensor to its place in `all`, which has room for the whole tensor.
+  template <detail::StoredNumber T>
+  Piece<T> read_piece(const std::string& name, std::size_t i, T* all) const {
+    const std::string& dtype = entry(name).dtype;
+    if constexpr (std::floating_point<T>) {
+      if (dtype == "F16") return convert<std::uint16_t>(name, i, all, detail::from_float16);
+      if (dtype == "BF16") return convert<std::uint16_t>(name, i, all, detail::from_bfloat16);
+      if (dtype == "F32") return convert<float>(name, i, all);
+      if (dtype == "F64") return convert<double>(name, i, all);
     } else {
-      std::vector<T> values(stored.size());
+      if (dtype == "U8" || dtype == "BOOL") return convert<std::uint8_t>(name, i, all);
+      if (dtype == "I8") return convert<std::int8_t>(name, i, all);
+      if (dtype == "U16") return convert<std::uint16_t>(name, i, all);
+      if (dtype == "I16") return convert<std::int16_t>(name, i, all);
+      if (dtype == "U32") return convert<std::uint32_t>(name, i, all);
+      if (dtype == "I32") return convert<std::int32_t>(name, i, all);
+      if (dtype == "U64") return convert<std::uint64_t>(name, i, all);
+      if (dtype == "I64") return convert<std::int64_t>(name, i, all);
+    }
+    detail::fail(file_.name(), ": tensor '", name, "' is ", dtype, " and cannot be read as ", detail::dtype_of<T>());
+  }
+
+  /// `hashes` are those of all the tensor's pieces.
+  void verify(const std::string& name, std::span<const std::uint64_t> hashes) const {
+    const std::string& stored = entry(name).checksum;
+    detail::require_checksum(stored.empty() || stored == detail::Checksum::of_pieces(hashes), file_.name(),
+                             "tensor '" + name + "'");
+  }
+
+ private:
+  std::uint64_t bytes(const std::string& name) const { return entry(name).end - entry(name).begin; }
+  std::size_t count(const std::string& name) const { return 8 * bytes(name) / detail::dtype_bits(entry(name).dtype); }
+
+  template <class Stored, class T, class Decode = std::identity>
+  Piece<T> convert(const std::string& name, std::size_t i, T* all, Decode decode = {}) const {
+    constexpr std::size_t per_piece = detail::Checksum::piece_bytes / sizeof(Stored);
+    const std::size_t first = i * per_piece;
+    const std::span<T> values(all + first, std::min(per_piece, count(name) - first));
+    const auto read_and_hash = [&](std::span<Stored> to) {
+      file_.read_at(first_byte(name) + first * sizeof(Stored), std::as_writable_bytes(to));
+      return entry(name).checksum.empty() ? 0 : detail::hash_bytes(std::as_bytes(to));
+    };
+    if constexpr (std::same_as<T, Stored>) {
+      return {values, read_and_hash(values)};
+    } else {
+      std::vector<Stored> stored(values.size());
+      const std::uint64_t hash = read_and_hash(stored);
       std::ranges::transform(stored, values.begin(), [&](Stored value) {
         if constexpr (std::integral<T>) {
           if (!std::in_range<T>(value)) {
@@ -114,7 +140,7 @@ class SafetensorsReader {
         }
         return static_cast<T>(decode(value));
       });
-      return values;
+      return {values, hash};
     }
   }
 
@@ -122,7 +148,8 @@ class SafetensorsReader {
   detail::SafetensorsHeader header_;
 };
 
-/// Collects tensors and saves them. The bytes depend on the content alone, not on the order of the calls.
+/// Collects tensors and saves them, with checksums in the metadata. The bytes depend on the content alone, not on the
+/// order of the calls.
 class SafetensorsWriter {
  public:
   /// `values` are in row-major order and are stored in their own type. An empty shape holds one value.
@@ -132,7 +159,7 @@ class SafetensorsWriter {
     add_shared<T>(name, shape, *owner, owner);
   }
 
-  /// The same without a copy. `owner` keeps the values alive, and they must not change until `save`.
+  /// The same without a copy. `owner` keeps the values alive, and `save` fails if they have changed since.
   template <detail::StoredNumber T>
   void add_shared(const std::string& name, const std::vector<std::int64_t>& shape, std::span<const T> values,
                   const std::shared_ptr<const void>& owner) {
@@ -142,10 +169,14 @@ class SafetensorsWriter {
     detail::TensorEntry entry{.dtype = detail::dtype_of<T>(), .shape = shape};
     const std::uint64_t count = detail::tensor_bytes(entry, where) / sizeof(T);
     detail::require(count == values.size(), where, " has ", values.size(), " values but its shape holds ", count);
+    entry.checksum = detail::Checksum::of(std::as_bytes(values));
     tensors_[name] = Pending{.entry = std::move(entry), .owner = owner, .bytes = std::as_bytes(values)};
   }
 
-  void set_metadata(const std::string& key, std::string value) { metadata_[key] = std::move(value); }
+  void set_metadata(const std::string& key, std::string value) {
+    detail::require(key != detail::checksums_key, "safetensors: the metadata key ", key, " is the writer's own");
+    metadata_[key] = std::move(value);
+  }
 
   /// Replaces `path` in one step: if saving fails, an earlier file there stays intact.
   void save(const std::filesystem::path& path) const {
@@ -153,27 +184,31 @@ class SafetensorsWriter {
     std::multimap<std::uint64_t, std::string, std::greater<>> order;
     for (const auto& [name, tensor] : tensors_) order.emplace(detail::dtype_bits(tensor.entry.dtype), name);
 
-    auto json = nlohmann::json::object();
-    if (!metadata_.empty()) json[std::string(detail::metadata_key)] = metadata_;
+    detail::SafetensorsHeader contents{.metadata = metadata_};
     std::uint64_t offset = 0;
     for (const auto& [bits, name] : order) {
       const Pending& tensor = tensors_.at(name);
-      const std::uint64_t end = offset + tensor.bytes.size();
-      json[name] = {{"dtype", tensor.entry.dtype}, {"shape", tensor.entry.shape}, {"data_offsets", {offset, end}}};
-      offset = end;
+      detail::TensorEntry& entry = contents.tensors[name] = tensor.entry;
+      entry.begin = offset;
+      entry.end = offset += tensor.bytes.size();
     }
     detail::write_atomically(path, [&](std::ostream& out) {
       const auto put = [&](std::span<const std::byte> bytes) {
         out.write(reinterpret_cast<const char*>(bytes.data()), static_cast<std::streamsize>(bytes.size()));
       };
-      std::string header = json.dump();
+      std::string header = detail::header_text(contents);
       header.resize((header.size() + 7) / 8 * 8, ' ');
       const std::uint64_t length = header.size();
       detail::require(length <= detail::largest_header, "a header of ", length,
                       " bytes is more than the format allows");
       put(std::as_bytes(std::span(&length, 1)));
       out << header;
-      for (const auto& ranked : order) put(tensors_.at(ranked.second).bytes);
+      for (const auto& ranked : order) {
+        const Pending& tensor = tensors_.at(ranked.second);
+        put(tensor.bytes);
+        detail::require(detail::Checksum::of(tensor.bytes) == tensor.entry.checksum, "tensor '", ranked.second,
+                        "' has changed since it was added");
+      }
     });
   }
 

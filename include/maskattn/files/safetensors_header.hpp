@@ -1,4 +1,4 @@
-// Parses and validates the table of contents at the start of a safetensors file.
+// The table of contents at the start of a safetensors file, with our checksums: parsed, validated and written.
 #pragma once
 
 #include <algorithm>
@@ -10,6 +10,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 #include <span>
+#include <sstream>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -17,6 +18,7 @@
 #include <vector>
 
 #include "maskattn/core/error.hpp"
+#include "maskattn/files/checksum.hpp"
 #include "maskattn/files/os.hpp"
 
 namespace maskattn::detail {
@@ -24,6 +26,8 @@ namespace maskattn::detail {
 static_assert(std::endian::native == std::endian::little, "safetensors files are little-endian and are not swapped");
 
 inline constexpr std::string_view metadata_key = "__metadata__";
+/// In the metadata: the header's checksum, and then each tensor's in the order of their names, with spaces between.
+inline constexpr const char* checksums_key = "maskattn_checksums";
 inline constexpr std::uint64_t largest_header = 100'000'000;
 
 struct TensorEntry {
@@ -31,11 +35,14 @@ struct TensorEntry {
   std::vector<std::int64_t> shape{};
   std::uint64_t begin = 0;  ///< In bytes, from the end of the header.
   std::uint64_t end = 0;
+  std::string checksum{};  ///< Empty if the file has none.
 };
+
+using Metadata = std::map<std::string, std::string>;
 
 struct SafetensorsHeader {
   std::map<std::string, TensorEntry> tensors{};
-  std::map<std::string, std::string> metadata{};
+  Metadata metadata{};  ///< Without the checksums.
   std::uint64_t data_start = 0;
 };
 
@@ -144,6 +151,52 @@ inline std::string read_header_text(const InputFile& file, std::uint64_t file_si
   return text;
 }
 
+/// Covers what the header means, not its layout, so a tool may write the same tensors in another order.
+inline std::string header_checksum(const SafetensorsHeader& header) {
+  std::string text;
+  const auto add = [&](const std::string& field) { text.append(field).push_back('\0'); };
+  for (const auto& [key, value] : header.metadata) {
+    add(key);
+    add(value);
+  }
+  for (const auto& [name, tensor] : header.tensors) {
+    add(name);
+    add(tensor.dtype);
+    for (const std::int64_t extent : tensor.shape) add(std::to_string(extent));
+  }
+  return Checksum::of(text);
+}
+
+inline void require_checksum(bool matches, const std::string& file, const std::string& part) {
+  require(matches, file, ": is damaged: ", part, " does not match its checksum. Restore the file from a copy. If it ",
+          "was edited on purpose, save it without the metadata key ", checksums_key);
+}
+
+/// Moves the checksums from the metadata to their tensors, and verifies the header's own.
+inline void take_checksums(SafetensorsHeader& header, const std::string& file) {
+  const auto stored = header.metadata.extract(checksums_key);
+  if (stored.empty()) return;
+  std::istringstream list(stored.mapped());
+  std::string own;
+  list >> own;
+  for (auto& entry : header.tensors) list >> entry.second.checksum;
+  require_checksum(!list.fail() && own == header_checksum(header), file, "the header");
+}
+
+/// The JSON text of a header whose tensors all have their checksums.
+inline std::string header_text(const SafetensorsHeader& header) {
+  auto json = nlohmann::json::object();
+  std::string checksums = header_checksum(header);
+  for (const auto& [name, tensor] : header.tensors) {
+    json[name] = {{"dtype", tensor.dtype}, {"shape", tensor.shape}, {"data_offsets", {tensor.begin, tensor.end}}};
+    checksums += ' ' + tensor.checksum;
+  }
+  Metadata metadata = header.metadata;
+  metadata[checksums_key] = checksums;
+  json[std::string(metadata_key)] = metadata;
+  return json.dump();
+}
+
 inline SafetensorsHeader read_safetensors_header(InputFile& file) {
   const std::uint64_t file_size = file.seek_end();
   const std::string text = read_header_text(file, file_size);
@@ -163,6 +216,7 @@ inline SafetensorsHeader read_safetensors_header(InputFile& file) {
     }
   }
   check_tensor_layout(header, file_size - header.data_start, file.name());
+  take_checksums(header, file.name());
   return header;
 }
 

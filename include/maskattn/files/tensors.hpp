@@ -2,25 +2,41 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <cstdint>
 #include <filesystem>
+#include <limits>
 #include <memory>
 #include <span>
 #include <string>
+#include <system_error>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "maskattn/autodiff/tensor.hpp"
+#include "maskattn/core/function_ref.hpp"
 #include "maskattn/files/safetensors.hpp"
 
 namespace maskattn::detail {
 
-bool all_numbers(const auto& values) {
-  return std::ranges::all_of(values, [](auto x) { return std::isfinite(x); });
+/// Whether none is NaN or infinite. Compilers vectorise the inner loop, as it has a fixed length and no branch.
+template <std::floating_point S>
+bool all_numbers(std::span<const S> values) {
+  using Bits = std::conditional_t<sizeof(S) == 4, std::uint32_t, std::uint64_t>;
+  constexpr auto exponent = std::bit_cast<Bits>(std::numeric_limits<S>::infinity());
+  constexpr auto lowest_of_exponent = std::bit_cast<Bits>(std::numeric_limits<S>::min());
+  constexpr std::size_t block = 256;
+  Bits carries = 0;  // Only an exponent of all ones carries into the sign bit.
+  for (; values.size() >= block; values = values.subspan(block)) {
+    for (std::size_t i = 0; i < block; ++i) carries |= (std::bit_cast<Bits>(values[i]) & exponent) + lowest_of_exponent;
+  }
+  return std::countl_one(carries) == 0 && std::ranges::all_of(values, [](S x) { return std::isfinite(x); });
 }
 
-/// Refuses NaN and infinity, so that a diverged run cannot replace a good file. The tensor must not change until the
-/// file is saved, as it is copied only if the host cannot read it where it is.
+/// Refuses NaN and infinity, so that a diverged run cannot replace a good file. The tensor is copied only if the host
+/// cannot read it where it is.
 template <Backend B>
 void add_tensor(SafetensorsWriter& file, const std::string& name, const Tensor<B>& tensor) {
   const auto add = [&](std::span<const typename B::Scalar> values, const std::shared_ptr<const void>& owner) {
@@ -37,56 +53,110 @@ void add_tensor(SafetensorsWriter& file, const std::string& name, const Tensor<B
   }
 }
 
-/// A safetensors file whose tensors must have the shapes that the caller expects.
+/// A safetensors file whose tensors must be finite, and have the shapes that the caller expects.
 class TensorFile : public SafetensorsReader {
  public:
-  explicit TensorFile(const std::filesystem::path& path) : SafetensorsReader(path), name_(path.string()) {}
+  struct Wanted {
+    const TensorFile* file;
+    std::string name;
+    Shape shape;
+  };
+
+  explicit TensorFile(const std::filesystem::path& path)
+      : SafetensorsReader(path), path_(path), written_(last_write()) {}
 
   template <Backend B>
   Tensor<B> tensor(const std::string& name, const Shape& wanted) const {
     check_shape(name, wanted);
     const auto values = read<typename B::Scalar>(name);
-    check_numbers(name, values);
+    check_values(name, all_numbers(std::span(values)));
     return {wanted, values};
   }
 
-  /// The same without a copy, if the backend can use the file's bytes as they are.
+  /// Calls `take(i, tensor)` for each that is wanted. If the backend computes in the host's memory, all its threads
+  /// read straight into the tensors, which share one allocation.
   template <Backend B>
-  Tensor<B> mapped(const std::string& name, const Shape& wanted) const {
-    using S = typename B::Scalar;
-    check_shape(name, wanted);
-    const std::shared_ptr<S> numbers = map<S>(name);
-    if (numbers == nullptr) return tensor<B>(name, wanted);
-    const std::span<const S> values(numbers.get(), wanted.size());
-    check_numbers(name, values);
+  static void read_tensors(std::span<const Wanted> all, FunctionRef<void(std::size_t, const Tensor<B>&)> take) {
     if constexpr (requires { requires B::reads_host_memory; }) {
-      return Access::make<Tensor<B>>(numbers, View<S>(numbers.get(), wanted), true);
+      using S = typename B::Scalar;
+      const std::vector<std::shared_ptr<S>> numbers = allocate<S>(all);
+      fill<B>(all, numbers);
+      for (std::size_t i = 0; i < all.size(); ++i) {
+        take(i, Access::make<Tensor<B>>(numbers[i], View<S>(numbers[i].get(), all[i].shape), true));
+      }
     } else {
-      return {wanted, values};
+      for (std::size_t i = 0; i < all.size(); ++i) take(i, all[i].file->tensor<B>(all[i].name, all[i].shape));
     }
   }
 
   std::string note(const std::string& key) const {
     const auto found = metadata().find(key);
-    require(found != metadata().end(), name_, ": its metadata has no '", key, "'");
+    require(found != metadata().end(), name(), ": its metadata has no '", key, "'");
     return found->second;
   }
 
-  const std::string& name() const { return name_; }
+  const std::string& name() const { return input().name(); }
 
  private:
-  void check_shape(const std::string& name, const Shape& wanted) const {
-    const std::vector<Index> stored(shape(name).begin(), shape(name).end());
-    require(stored.size() <= max_rank, name_, ": tensor '", name, "' has ", stored.size(), " axes, not shape ", wanted);
-    require(Shape(stored) == wanted, name_, ": tensor '", name, "' has shape ", Shape(stored),
+  template <class S>
+  static std::vector<std::shared_ptr<S>> allocate(std::span<const Wanted> all) {
+    const auto bytes = [](const Wanted& each) { return round_up(each.shape.size() * Index{sizeof(S)}, 64); };
+    Index total = 0;
+    for (const Wanted& each : all) {
+      each.file->check_shape(each.name, each.shape);  // before memory is taken for it
+      total += bytes(each);
+    }
+    const std::shared_ptr<std::byte> memory = allocate_to_fill(total);
+    std::vector<std::shared_ptr<S>> numbers;
+    numbers.reserve(all.size());
+    for (std::byte* next = memory.get(); const Wanted& each : all) {
+      numbers.emplace_back(memory, reinterpret_cast<S*>(next));
+      next += bytes(each);
+    }
+    return numbers;
+  }
+
+  /// Each piece is hashed and checked right after it is read, while it is in the cache.
+  template <Backend B, class S>
+  static void fill(std::span<const Wanted> all, const std::vector<std::shared_ptr<S>>& numbers) {
+    std::vector<Index> starts{0};  // of each tensor's pieces, among those of all
+    for (const Wanted& each : all) starts.push_back(starts.back() + each.file->count_pieces(each.name));
+    std::vector<std::uint64_t> hashes(starts.back());
+    std::vector<std::uint8_t> finite(starts.back());
+    B::for_each(starts.back(), [&](Index job) {
+      const Index i = std::ranges::upper_bound(starts, job) - starts.begin() - 1;
+      const Piece<S> piece = all[i].file->read_piece(all[i].name, job - starts[i], numbers[i].get());
+      hashes[job] = piece.hash;
+      finite[job] = all_numbers(piece.values) ? 1 : 0;
+    });
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      const auto own = [&](const auto& list) { return std::span(list).subspan(starts[i], starts[i + 1] - starts[i]); };
+      all[i].file->verify(all[i].name, own(hashes));
+      all[i].file->check_values(all[i].name, std::ranges::count(own(finite), 0) == 0);
+    }
+  }
+
+  void check_shape(const std::string& tensor, const Shape& wanted) const {
+    const std::vector<Index> stored(shape(tensor).begin(), shape(tensor).end());
+    require(stored.size() <= max_rank, name(), ": tensor '", tensor, "' has ", stored.size(), " axes, not shape ",
+            wanted);
+    require(Shape(stored) == wanted, name(), ": tensor '", tensor, "' has shape ", Shape(stored),
             ", but the model's settings need ", wanted);
   }
 
-  void check_numbers(const std::string& name, const auto& values) const {
-    require(all_numbers(values), name_, ": tensor '", name, "' holds NaN or infinity");
+  /// Without checksums, only the file's time shows that another has been copied over it meanwhile.
+  void check_values(const std::string& tensor, bool finite) const {
+    require(!entry(tensor).checksum.empty() || last_write() == written_, name(), ": changed while it was being read");
+    require(finite, name(), ": tensor '", tensor, "' holds NaN or infinity");
   }
 
-  std::string name_;
+  std::filesystem::file_time_type last_write() const {
+    std::error_code ignored;
+    return std::filesystem::last_write_time(path_, ignored);
+  }
+
+  std::filesystem::path path_;
+  std::filesystem::file_time_type written_;
 };
 
 }  // namespace maskattn::detail

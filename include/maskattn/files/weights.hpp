@@ -46,8 +46,8 @@ void load_weights(const TensorFile& file, const Parameters<B>& parameters, const
 
 }  // namespace detail
 
-/// Stores each of `module.parameters()` under its name. A list of parameters will do too. If saving fails, or a weight
-/// is not finite, an earlier file there stays intact.
+/// Stores each of `module.parameters()` under its name, with a checksum. A list of parameters will do too. If saving
+/// fails, or a weight is not finite, an earlier file there stays intact.
 template <class M>
 void save(const M& module, const std::filesystem::path& path) {
   SafetensorsWriter file;
@@ -56,7 +56,7 @@ void save(const M& module, const std::filesystem::path& path) {
   file.save(path);
 }
 
-/// Fills a module that was built as the saved one was. Unless every name and shape fits, it stays as it is.
+/// Fills a module that was built as the saved one was. Unless every name, shape and checksum fits, it stays as it is.
 template <class M>
 void load(const M& module, const std::filesystem::path& path, const LoadOptions& options = {}) {
   detail::load_weights(detail::TensorFile(path), detail::parameters_of(module), options);

@@ -26,7 +26,7 @@ class AnyModel {
   SearchOptions search{};
   TextOptions text{};
   std::map<std::string, std::string> tasks{};  ///< For `use_task`: a pretrained model's named settings, as JSON.
-  std::vector<std::string> warnings{};  ///< What it was asked for, by its folder or at loading, that is not followed.
+  std::vector<std::string> warnings{};         ///< What loading could not follow, or found edited in the folder.
 
   Objective objective() const;
   const ModelConfig& config() const;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -33,7 +34,7 @@ MASKATTN_API void AnyModel::save(const std::filesystem::path& path) const {
   settings.update(settings_to_json(search));
   settings.update(settings_to_json(text));
   detail::FolderWriter(path).replace([&](const std::filesystem::path& staged) {
-    detail::ModelFolder(staged).write({objective(), settings}, vocabulary,
+    detail::ModelFolder(staged).write({objective(), settings}, config(), vocabulary,
                                       [&](SafetensorsWriter& file) { model_->add_weights(file); });
   });
 }
@@ -103,8 +104,7 @@ MASKATTN_API void apply_task(const std::map<std::string, std::string>& tasks, co
 
 /// Without weights. A model whose type has other stacks than the folder's is refused.
 inline std::shared_ptr<TokenModel> build_to_load(const ProgramDevice& device, const SavedModel& saved) {
-  ModelConfig stored;
-  read_known_settings(stored, saved.settings(), saved.where());
+  const ModelConfig stored = saved.model_config();
   saved.check_size();
   try {
     const ModelConfig own = device.resolve(saved.kind(), stored);
@@ -128,13 +128,20 @@ MASKATTN_API AnyModel load_on(const ProgramDevice& device, const std::filesystem
           in_words(wanted));
   const std::shared_ptr<TokenModel> model = build_to_load(device, saved);
   model->precision = device.precision;
-  auto loaded = Access::make<AnyModel>(model, saved.vocabulary(), SearchOptions(), TextOptions());
+  const StoredWeights weights = saved.open_weights();
+  std::optional<Vocabulary> words;
+  // One thread parses the vocabulary while the others read the weights.
+  model->for_each()(2, [&](Index job) {
+    if (job == 0) words = saved.vocabulary();
+    if (job == 1) read_weights(*model, weights);
+  });
+  auto loaded = Access::make<AnyModel>(model, std::move(words).value(), SearchOptions(), TextOptions());
+  loaded.warnings = saved.check_provenance(weights.files(), loaded.vocabulary);
   read_known_settings(loaded.search, saved.settings(), saved.where());
   read_known_settings(loaded.text, saved.settings(), saved.where());
-  saved.read_weights(*model, loaded.vocabulary);
   if (saved.pretrained()) {
     for (const auto& [name, settings] : saved.pretrained()->tasks) loaded.tasks[name] = settings.dump();
-    loaded.warnings = saved.pretrained()->warnings;
+    for (const std::string& warning : saved.pretrained()->warnings) loaded.warnings.push_back(warning);
   }
   return loaded;
 }

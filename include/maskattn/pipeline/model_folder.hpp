@@ -13,6 +13,7 @@
 
 #include "maskattn/files/folder_writer.hpp"
 #include "maskattn/models/objective.hpp"
+#include "maskattn/pipeline/provenance.hpp"
 #include "maskattn/pretrained/stored_weights.hpp"
 #include "maskattn/tokenizers/vocabulary.hpp"
 
@@ -28,8 +29,6 @@ class ModelFolder {
 
   /// Rises whenever an older library would misread a folder.
   static constexpr int format_version = 1;
-
-  static constexpr const char* vocabulary_key = "vocabulary_fingerprint";
 
   explicit ModelFolder(std::filesystem::path path) : path_(std::move(path)) {}
 
@@ -52,9 +51,9 @@ class ModelFolder {
   }
 
   Settings settings_of(const Json& json) const {
-    const Json version = json.value("format_version", Json());
-    require(version.is_number_unsigned(), config().string(),
+    require(json.contains("format_version"), config().string(),
             ": has no format_version, so maskattn did not write it, and no model_type, as a Hugging Face model has");
+    const auto version = setting_from_json<Index>(json["format_version"], {"format_version", ""}, config().string());
     require(version <= format_version, config().string(), ": has format version ", version,
             ", but this maskattn reads up to ", format_version, ". Use a newer one");
     return {kind_of(json, config()), without_header(json)};
@@ -75,10 +74,10 @@ class ModelFolder {
   }
 
   /// This folder is one that a `FolderWriter` stages.
-  void write(const Settings& settings, const Vocabulary& words,
+  void write(const Settings& settings, const ModelConfig& model, const Vocabulary& words,
              FunctionRef<void(SafetensorsWriter&)> add_weights) const {
     SafetensorsWriter file;
-    file.set_metadata(vocabulary_key, words.fingerprint());
+    for (const auto& [key, value] : provenance_of(model, words)) file.set_metadata(key, value);
     add_weights(file);
     Json json{{"format_version", format_version}, {"kind", kinds.at(static_cast<std::size_t>(settings.kind))}};
     json.update(settings.others);

@@ -222,7 +222,7 @@ class Training {
     if (const FolderWriter* writer = folder_.writer()) {
       writer->replace([&](const std::filesystem::path& path) {
         const ModelFolder staged(path);
-        staged.write({recipe_.objective, settings_to_json(recipe_)}, result_.vocabulary,
+        staged.write({recipe_.objective, settings_to_json(recipe_)}, recipe_.model, result_.vocabulary,
                      [&](SafetensorsWriter& file) { trainer.add_chosen_weights(file); });
         trainer.save_state(staged.training_state(), basis);
       });

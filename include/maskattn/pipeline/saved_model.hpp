@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "maskattn/pipeline/model_folder.hpp"
+#include "maskattn/pipeline/recipe.hpp"
 #include "maskattn/pipeline/token_model.hpp"
 #include "maskattn/pretrained/hub_cache.hpp"
 #include "maskattn/pretrained/tensor_names.hpp"
@@ -18,8 +19,8 @@
 namespace maskattn::detail {
 
 struct WeightReading {
-  bool all = true;     ///< Otherwise only the tensors that both the files and the model have.
-  bool mapped = true;  ///< Otherwise they are copied, which suits weights that will all change.
+  bool all = true;                              ///< Otherwise only the tensors that both the files and the model have.
+  const char* model = "config.json describes";  ///< For an error: "the model that ..."
   /// A parameter's name in the files, or nothing for one that is to stay as it is.
   std::function<std::optional<std::string>(const std::string&)> stored_name = [](const std::string& name) {
     return name;
@@ -36,6 +37,8 @@ class SavedModel {
       settings_ = {Objective::autoregressive, pretrained_->settings};
     } else {
       settings_ = folder_.settings_of(json);
+      Recipe all;
+      read_settings(all, settings(), where());  // which names a key that is no setting
     }
   }
 
@@ -47,10 +50,15 @@ class SavedModel {
   /// Nothing for a folder of ours, even if its model began as a pretrained one.
   const std::optional<PretrainedConfig>& pretrained() const { return pretrained_; }
 
-  Vocabulary vocabulary() const {
-    const auto kind = setting_from_json<Subwords>(settings().value("subwords", Json("bpe")), {"subwords", ""}, where());
+  ModelConfig model_config() const {
     ModelConfig config;
     read_known_settings(config, settings(), where());
+    return config;
+  }
+
+  Vocabulary vocabulary() const {
+    const auto kind = setting_from_json<Subwords>(settings().value("subwords", Json("bpe")), {"subwords", ""}, where());
+    const ModelConfig config = model_config();
     if (is_pretrained(kind)) {
       return Access::make<Vocabulary>(TokenizerReader::read(folder_.path(), kind, static_cast<int>(config.vocabulary)));
     }
@@ -62,8 +70,7 @@ class SavedModel {
 
   /// Throws if the settings describe far more than the files hold, before memory is taken for it.
   void check_size() const {
-    ModelConfig config;
-    read_known_settings(config, settings(), where());
+    const ModelConfig config = model_config();
     try {
       config.check();
     } catch (const Error& error) {
@@ -77,46 +84,46 @@ class SavedModel {
             std::llround(files.count_numbers()));
   }
 
-  /// For a model that has not been used yet. Returns the names that only it or only the files have.
-  Names read_weights(TokenModel& model, const Vocabulary& words, const WeightReading& how = {}) const {
-    const auto parameters = model.parameters();
-    const StoredWeights weights = open_weights(words);
-    std::set<std::string> wanted;
-    for (const auto& parameter : parameters) wanted.insert(how.stored_name(parameter.name).value_or(""));
-    Names unmatched;
-    for (const auto& [name, place] : weights.places()) {
-      if (wanted.contains(name)) continue;
-      require(!how.all, weights.files().name(), ": tensor '", place.names.front(), "' has no place in the model that ",
-              how.mapped ? "config.json describes" : "is to be trained");
-      unmatched.push_back(name);
-    }
-    for (std::size_t i = 0; i < parameters.size(); ++i) {
-      const std::optional<std::string> name = how.stored_name(parameters[i].name);
-      if (!name) continue;
-      if (!how.all && !weights.places().contains(*name)) {
-        unmatched.push_back(parameters[i].name);
-      } else {
-        model.read_weights(i, weights, *name, how.mapped);
-      }
-    }
-    return unmatched;
+  StoredWeights open_weights() const {
+    WeightFiles files(folder_.path());
+    return pretrained_ ? pretrained_weights(*pretrained_, std::move(files)) : StoredWeights(std::move(files));
+  }
+
+  /// Throws if `files` were trained with another vocabulary. Returns a warning for each setting of the model that has
+  /// been edited since.
+  Names check_provenance(const WeightFiles& files, const Vocabulary& words) const {
+    check_vocabulary(files.metadata(), files.name(), words, folder_.path());
+    Names edits = edited_settings(files.metadata(), files.name(), model_config());
+    for (std::string& edit : edits) edit.insert(0, where() + ": ");
+    return edits;
   }
 
  private:
-  StoredWeights open_weights(const Vocabulary& words) const {
-    WeightFiles files(folder_.path());
-    if (pretrained_) return pretrained_weights(*pretrained_, std::move(files));
-    // A tool that rewrites the file may drop this.
-    const auto stored = files.metadata().find(ModelFolder::vocabulary_key);
-    require(stored == files.metadata().end() || stored->second == words.fingerprint(),
-            (words.family() ? folder_.path() : folder_.vocabulary()).string(), ": not the vocabulary that ",
-            files.name(), " was trained with");
-    return StoredWeights(std::move(files));
-  }
-
   ModelFolder folder_;
   ModelFolder::Settings settings_{};
   std::optional<PretrainedConfig> pretrained_;
 };
+
+/// For a new model. Returns the names that only it or only the files have.
+inline Names read_weights(TokenModel& model, const StoredWeights& weights, const WeightReading& how = {}) {
+  const auto parameters = model.parameters();
+  Names names;
+  for (const auto& parameter : parameters) names.push_back(how.stored_name(parameter.name).value_or(""));
+  const std::set<std::string> wanted(names.begin(), names.end());
+  Names unmatched;
+  for (const auto& [name, place] : weights.places()) {
+    if (wanted.contains(name)) continue;
+    require(!how.all, weights.files().name(), ": tensor '", place.names.front(), "' has no place in the model that ",
+            how.model);
+    unmatched.push_back(name);
+  }
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    if (how.all || names[i].empty() || weights.places().contains(names[i])) continue;
+    unmatched.push_back(parameters[i].name);
+    names[i].clear();
+  }
+  model.read_weights(weights, names);
+  return unmatched;
+}
 
 }  // namespace maskattn::detail

@@ -90,10 +90,13 @@ inline void take_weights(const AnyModel& start, const Recipe& recipe, const Save
   const Recipe saved = recipe_of(from);
   const auto stored_name = [&](const std::string& own) { return name_before_graft(own, recipe.model, saved.model); };
   const std::string stacks = stacks_in_words(recipe.model);
+  const StoredWeights weights = from.open_weights();
+  for (const std::string& warning : from.check_provenance(weights.files(), start.vocabulary)) note(warning);
   Names unmatched;
   try {
-    unmatched = from.read_weights(Access::state(start), start.vocabulary,
-                                  {.all = !is_sibling(saved, recipe), .mapped = false, .stored_name = stored_name});
+    unmatched =
+        read_weights(Access::state(start), weights,
+                     {.all = !is_sibling(saved, recipe), .model = "is to be trained", .stored_name = stored_name});
   } catch (const Error& error) {
     if (stacks == stacks_in_words(saved.model)) throw;
     fail(error.what(), ". The saved stacks are ", stacks_in_words(saved.model), ", and the run's are ", stacks,

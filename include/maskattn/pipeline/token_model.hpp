@@ -72,8 +72,8 @@ class TokenModel {
   virtual std::vector<ParameterInfo> parameters() const = 0;
   virtual void set_frozen(std::size_t i, bool frozen) = 0;
   virtual void add_weights(SafetensorsWriter& file) const = 0;
-  /// Gives parameter i the tensor `name`. If `mapped`, it stays in its file, and the model must not have been used yet.
-  virtual void read_weights(std::size_t i, const StoredWeights& weights, const std::string& name, bool mapped) = 0;
+  /// As `StoredWeights::fill`.
+  virtual void read_weights(const StoredWeights& weights, const std::vector<std::string>& names) = 0;
 
   virtual std::vector<std::vector<Hypothesis>> search_all(std::span<const Request> requests,
                                                           const SearchOptions& options) const = 0;

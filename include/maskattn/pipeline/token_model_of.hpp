@@ -98,14 +98,8 @@ class TokenModelOf final : public TokenModel {
   void add_weights(SafetensorsWriter& file) const override {
     for (const Parameter<B>& each : model_->parameters()) add_tensor(file, each.name(), each.value());
   }
-  void read_weights(std::size_t i, const StoredWeights& weights, const std::string& name, bool mapped) override {
-    const Parameter<B>& parameter = model_->parameters()[i];
-    const Tensor<B> stored = weights.tensor<B>(name, parameter.shape());
-    if (mapped) {
-      Access::state(parameter)->adopt(stored);
-    } else {
-      parameter.assign(stored);
-    }
+  void read_weights(const StoredWeights& weights, const std::vector<std::string>& names) override {
+    weights.fill(model_->parameters(), names);
   }
 
   std::vector<Hypotheses> search_all(std::span<const Request> requests, const SearchOptions& options) const override {

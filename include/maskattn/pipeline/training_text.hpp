@@ -20,7 +20,7 @@ namespace maskattn::detail {
 
 class TrainingText {
  public:
-  /// Of `text` and `files` one is empty, and `text` must outlive this. Only files are cached, and only given a folder.
+  /// Of `text` and `files` one is empty. Only files are cached, and only given a folder.
   TrainingText(const ParallelText& text, const CorpusFiles& files, const std::filesystem::path& cache, Warn note)
       : text_(text), note_(std::move(note)) {
     if (files.empty()) return;
@@ -28,6 +28,7 @@ class TrainingText {
     files_.emplace(files, cache);
     cache_ = cache;
   }
+  TrainingText(const ParallelText&&, const CorpusFiles&, const std::filesystem::path&, Warn) = delete;
 
   bool given() const { return files_ || !text_.sources.empty() || !text_.source_name.empty(); }
 
@@ -63,9 +64,8 @@ class TrainingText {
             ", which is not learned but comes with a pretrained model; give that as the init");
     survey();
     VocabularyOptions options{static_cast<int>(recipe.model.vocabulary), kind};
-    const auto path = cached("vocabulary-", CacheKey().add(options.size, kind, recipe.text.tags), ".model");
-    if (std::error_code ignored; std::filesystem::exists(path, ignored)) return Vocabulary::load(path);
-    require_leader(path);
+    const auto path = cached("vocabulary-", CacheKey().add(options.size, kind, recipe.text.tags), ".safetensors");
+    if (auto found = from_cache(path, read_vocabulary)) return std::move(*found);
 
     if (is_large()) note_(concat("learning a vocabulary from ", names_.name()));
     VocabularySample sample(bytes_);
@@ -77,8 +77,7 @@ class TrainingText {
     options.symbols.assign(symbols.begin(), symbols.end());
     auto learned = Access::make<Vocabulary>(sample, options, names_.name());
     if (path.empty()) return learned;
-    create_folder(cache_);
-    write_atomically(path, [&](std::ostream& out) { out << learned.bytes(); });
+    write_vocabulary(path, learned);
     return learned;
   }
 
@@ -134,18 +133,38 @@ class TrainingText {
 
   EncodedCorpus through_cache(const CacheKey& key, Encode encode) const {
     const std::filesystem::path path = cached("tokens-", key, ".safetensors");
-    std::optional<EncodedCorpus> corpus = TokenFile::open(path);
-    if (corpus) return std::move(*corpus);
-    require_leader(path);
+    if (auto found = from_cache(path, TokenFile::open)) return std::move(*found);
     encode_to_file(path, encode);
-    corpus = TokenFile::open(path);
-    require(corpus.has_value(), path.string(), ": cannot be read back");
-    return std::move(*corpus);
+    return TokenFile::open(path);
   }
 
-  void require_leader(const std::filesystem::path& path) const {
+  /// Nothing if the file is absent or damaged, and so has to be made.
+  template <class T>
+  std::optional<T> from_cache(const std::filesystem::path& path, T (&read)(const std::filesystem::path&)) const {
+    if (std::error_code ignored; std::filesystem::exists(path, ignored)) {
+      try {
+        return read(path);
+      } catch (const std::exception&) {
+        if (follows_) throw;
+        note_(path.string() + ": is damaged, so it is made again");
+      }
+    }
     require(!follows_, path.string(), ": rank 0 has not left this file here. All ranks need the same settings, and ",
             "the model's folder and the cache must be on a file system that they share");
+    return std::nullopt;
+  }
+
+  // A cached vocabulary is a safetensors file for the sake of its checksum.
+  static void write_vocabulary(const std::filesystem::path& path, const Vocabulary& words) {
+    const std::string bytes = words.bytes();
+    SafetensorsWriter file;
+    file.add<std::uint8_t>("model", {std::ssize(bytes)}, {bytes.begin(), bytes.end()});
+    create_folder(path.parent_path());
+    file.save(path);
+  }
+  static Vocabulary read_vocabulary(const std::filesystem::path& path) {
+    const auto bytes = SafetensorsReader(path).read<std::uint8_t>("model");
+    return Access::make<Vocabulary>(std::string(bytes.begin(), bytes.end()), path.string());
   }
 
   const ParallelText& text_;

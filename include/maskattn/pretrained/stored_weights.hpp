@@ -6,11 +6,13 @@
 #include <map>
 #include <memory>
 #include <numeric>
+#include <optional>
 #include <string>
 #include <system_error>
 #include <utility>
 #include <vector>
 
+#include "maskattn/autodiff/parameter.hpp"
 #include "maskattn/files/tensors.hpp"
 #include "maskattn/layers/names.hpp"
 #include "maskattn/text/settings.hpp"
@@ -37,15 +39,14 @@ class WeightFiles {
               std::string_view(other).starts_with("pytorch") ? ", a Python pickle" : "",
               ", and maskattn reads safetensors. In transformers, save_pretrained writes a model that way");
     }
-    const auto file = std::make_shared<const TensorFile>(folder / weights_file);
-    name_ = file->name();
-    metadata_ = file->metadata();
-    for (const std::string& tensor : file->names()) holders_[tensor] = file;
+    open_single(std::make_shared<const TensorFile>(folder / weights_file));
   }
+
+  explicit WeightFiles(const std::shared_ptr<const TensorFile>& file) { open_single(file); }
 
   /// Of the file, or of the shards' index.
   const std::string& name() const { return name_; }
-  const std::map<std::string, std::string>& metadata() const { return metadata_; }
+  const Metadata& metadata() const { return metadata_; }
 
   Names names() const {
     Names all;
@@ -69,6 +70,12 @@ class WeightFiles {
  private:
   using Files = std::map<std::string, std::shared_ptr<const TensorFile>>;
 
+  void open_single(const std::shared_ptr<const TensorFile>& file) {
+    name_ = file->name();
+    metadata_ = file->metadata();
+    for (const std::string& tensor : file->names()) holders_[tensor] = file;
+  }
+
   void open_shards(const std::filesystem::path& index) {
     name_ = index.string();
     const Json map = read_json_object(index).value("weight_map", Json());
@@ -84,7 +91,7 @@ class WeightFiles {
   }
 
   std::string name_;
-  std::map<std::string, std::string> metadata_;
+  Metadata metadata_;
   Files holders_;  ///< By tensor.
 };
 
@@ -109,22 +116,46 @@ class StoredWeights {
   const WeightFiles& files() const { return files_; }
   const TensorPlaces& places() const { return places_; }
 
-  /// Mapped into memory if the backend can read it there as it is.
+  /// Gives each parameter the tensor whose name is at its place in `names`, or leaves it as it is for an empty name.
+  /// The parameters take over the tensors' memory, so the model must be new.
   template <Backend B>
-  Tensor<B> tensor(const std::string& name, const Shape& shape) const {
-    const TensorPlace place = places_.contains(name) ? places_.at(name) : TensorPlace{{name}};
-    for (const std::string& stored : place.names) {
-      const TensorFile* file = files_.holder(stored);
-      if (file == nullptr) continue;
-      if (place.optional_row) return file->mapped<B>(stored, {1, shape.size()}).reshape(shape);
-      if (place.first_row == 0) return file->mapped<B>(stored, shape);
-      return file->mapped<B>(stored, shape.with(0, place.first_row + shape[0])).slice(0, place.first_row, shape[0]);
+  void fill(const Parameters<B>& parameters, const Names& names) const {
+    std::vector<TensorFile::Wanted> wanted;
+    std::vector<std::size_t> owners;
+    for (std::size_t i = 0; i < parameters.size(); ++i) {
+      if (names[i].empty()) continue;
+      if (const auto stored = find(names[i], parameters[i].shape())) {
+        wanted.push_back(*stored);
+        owners.push_back(i);
+      } else {
+        parameters[i].assign(0);
+      }
     }
-    require(place.optional_row, files_.name(), ": has no tensor '", place.names.front(), "'");
-    return Tensor<B>::zeros(shape);
+    TensorFile::read_tensors<B>(wanted, [&](std::size_t k, const Tensor<B>& stored) {
+      const Parameter<B>& parameter = parameters[owners[k]];
+      const Index first_row = place_of(names[owners[k]]).first_row;
+      const Tensor<B> ours = first_row == 0 ? stored : stored.slice(0, first_row, parameter.shape()[0]);
+      Access::state(parameter)->adopt(ours.reshape(parameter.shape()));
+    });
   }
 
  private:
+  TensorPlace place_of(const std::string& name) const {
+    return places_.contains(name) ? places_.at(name) : TensorPlace{{name}};
+  }
+
+  /// The stored tensor that holds a parameter of this name and shape. Nothing for an optional one that is absent.
+  std::optional<TensorFile::Wanted> find(const std::string& name, Shape shape) const {
+    const TensorPlace place = place_of(name);
+    if (place.optional_row) shape = {1, shape.size()};
+    if (place.first_row > 0) shape = shape.with(0, place.first_row + shape[0]);
+    for (const std::string& stored : place.names) {
+      if (const TensorFile* file = files_.holder(stored)) return TensorFile::Wanted{file, stored, shape};
+    }
+    require(place.optional_row, files_.name(), ": has no tensor '", place.names.front(), "'");
+    return std::nullopt;
+  }
+
   WeightFiles files_;
   TensorPlaces places_;
 };

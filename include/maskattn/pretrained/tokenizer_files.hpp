@@ -78,6 +78,7 @@ class TokenizerReader {
   void read_t5() {
     const SentencePiece model =
         needs_tokenizer_json({"spiece.model"}) ? unigram_from_json() : sentencepiece("spiece.model");
+    ids_.reserve(model->GetPieceSize());
     for (Token id = 0; id < model->GetPieceSize(); ++id) {
       const std::string piece(model->IdToPiece(id));
       ids_[piece] = id;

@@ -1,13 +1,16 @@
-// Examples at about two bytes a token, in memory or in a mapped file.
+// Examples at about two bytes a token, in memory or in a file.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "maskattn/core/pool.hpp"
 #include "maskattn/core/random.hpp"
 #include "maskattn/core/tokens.hpp"
 
@@ -58,40 +61,39 @@ struct ExamplePacker {
   }
 };
 
-/// Numbers that something else keeps alive.
-template <class T>
-struct Held {
-  std::shared_ptr<const void> owner{};
-  std::span<const T> values{};
-
-  static Held of(std::vector<T> numbers) {
-    const auto owned = std::make_shared<const std::vector<T>>(std::move(numbers));
-    return {owned, *owned};
-  }
-};
-
-/// What an `ExamplePacker` has made, for reading in any order.
+/// What an `ExamplePacker` has made, for reading in any order. Copies share it.
 class PackedExamples {
  public:
+  /// Fills `record` with that of example `i`, which begins at byte `start` of all the records.
+  using ReadRecord = std::function<void(Index i, std::uint64_t start, std::span<std::uint8_t> record)>;
+
   PackedExamples() = default;
 
-  PackedExamples(Held<std::uint8_t> records, Held<std::int32_t> sizes)
-      : records_(std::move(records)), sizes_(std::move(sizes)), starts_(sizes_.values.size() / 3) {
+  PackedExamples(std::vector<std::int32_t> sizes, ReadRecord read_record) {
+    const auto made = std::make_shared<Contents>(Contents{std::move(sizes), {}, std::move(read_record)});
+    contents_ = made;
+    made->starts.resize(made->sizes.size() / 3);
     std::uint64_t end = 0;
     for (Index i = 0; i < size(); ++i) {
       require(source_size(i) >= 0 && target_size(i) >= 0 && source_size(i) + target_size(i) <= bytes(i), damaged);
-      starts_[i] = std::exchange(end, end + bytes(i));
+      made->starts[i] = std::exchange(end, end + bytes(i));
     }
-    require(end <= records_.values.size(), damaged);
   }
 
-  Index size() const { return std::ssize(starts_); }
-  Index source_size(Index i) const { return sizes_.values[3 * i]; }
-  Index target_size(Index i) const { return sizes_.values[3 * i + 1]; }
+  /// Keeps the records in memory.
+  explicit PackedExamples(ExamplePacker packer)
+      : PackedExamples(std::move(packer.sizes), in_memory(std::move(packer.records))) {}
+
+  Index size() const { return contents_ ? std::ssize(contents_->starts) : 0; }
+  Index source_size(Index i) const { return contents_->sizes[3 * i]; }
+  Index target_size(Index i) const { return contents_->sizes[3 * i + 1]; }
+  Index bytes(Index i) const { return contents_->sizes[3 * i + 2]; }
 
   /// Reuses the example's memory.
   void read(Index i, Example& example) const {
-    std::span<const std::uint8_t> rest = records_.values.subspan(starts_[i], bytes(i));
+    PoolVector<std::uint8_t> record(bytes(i));
+    contents_->read_record(i, contents_->starts[i], record);
+    std::span<const std::uint8_t> rest = record;
     const auto fill = [&]<class T>(std::vector<T>& numbers, Index count) {
       numbers.resize(count);
       for (T& number : numbers) number = static_cast<T>(take(rest));
@@ -106,7 +108,7 @@ class PackedExamples {
   }
 
   std::vector<Example> unpacked() const {
-    std::vector<Example> all(starts_.size());
+    std::vector<Example> all(size());
     for (Index i = 0; i < size(); ++i) read(i, all[i]);
     return all;
   }
@@ -114,7 +116,17 @@ class PackedExamples {
  private:
   static constexpr const char* damaged = "the cache of tokens is damaged. Delete it, and it is made again";
 
-  Index bytes(Index i) const { return sizes_.values[3 * i + 2]; }
+  struct Contents {
+    std::vector<std::int32_t> sizes;
+    std::vector<std::uint64_t> starts;
+    ReadRecord read_record;
+  };
+
+  static ReadRecord in_memory(std::vector<std::uint8_t> records) {
+    return [all = std::move(records)](Index /*i*/, std::uint64_t start, std::span<std::uint8_t> record) {
+      std::copy_n(all.data() + start, record.size(), record.begin());
+    };
+  }
 
   static Index take(std::span<const std::uint8_t>& rest) {
     Index number = 0;
@@ -126,9 +138,7 @@ class PackedExamples {
     }
   }
 
-  Held<std::uint8_t> records_;
-  Held<std::int32_t> sizes_;
-  std::vector<std::uint64_t> starts_;
+  std::shared_ptr<const Contents> contents_;
 };
 
 }  // namespace maskattn::detail
