@@ -134,3 +134,12 @@ TEST_CASE("a loss that is not finite skips the update, and ends the run if that 
   model.extra_loss = [] { return std::nan(""); };
   CHECK_ERROR(Trainer(model, corpus, {.steps = 3}).run(), "not finite in 3 recent steps");
 }
+
+TEST_CASE("a trainer notices that its ranks are gone") {
+  Slopes model;
+  std::optional<support::MirrorRanks> ranks(std::in_place);
+  Trainer trainer(model, std::vector<Example>{{{0}, {3}}, {{1}, {3}}}, {}, {}, &*ranks);
+  trainer.step();
+  ranks.reset();
+  CHECK_ERROR(trainer.step(), "its ranks have been destroyed");
+}

@@ -89,13 +89,13 @@ inline void run_serially(Index count, const FunctionRef<void(Index)>& job) {
   for (Index i = 0; i < count; ++i) job(i);
 }
 
-/// Encodes a corpus part by part. The result does not depend on the parts' sizes. The codec must outlive the encoder.
+/// Encodes a corpus part by part. The result does not depend on the parts' sizes.
 class CorpusEncoder {
  public:
   using Sink = FunctionRef<void(Example&&)>;
 
-  CorpusEncoder(const TextCodec& codec, Purpose purpose, ForEach for_each = run_serially)
-      : codec_(codec), purpose_(purpose), for_each_(for_each) {}
+  CorpusEncoder(TextCodec codec, Purpose purpose, ForEach for_each = run_serially)
+      : codec_(std::move(codec)), purpose_(purpose), for_each_(for_each) {}
 
   void add_pairs(const ParallelText& text, Sink sink) {
     check_targets(text, codec_);
@@ -162,7 +162,7 @@ class CorpusEncoder {
     pending_.erase(pending_.begin(), pending_.begin() + tokens);
   }
 
-  const TextCodec& codec_;
+  TextCodec codec_;
   Purpose purpose_;
   ForEach for_each_;
   Tokens pending_;

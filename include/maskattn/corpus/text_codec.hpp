@@ -44,7 +44,6 @@ inline void add_tree_symbols(std::set<std::string>& all, const Treebank& bank, c
   }
 }
 
-/// The vocabulary must outlive it.
 class TextCodec {
  public:
   struct Source {
@@ -223,7 +222,7 @@ class TextCodec {
     return delinearize(symbols, all_words);
   }
 
-  const Vocabulary& vocabulary_;
+  Vocabulary vocabulary_;
   TextOptions options_;
   Objective objective_;
   Index max_positions_;

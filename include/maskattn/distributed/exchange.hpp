@@ -45,7 +45,8 @@ void require_agreement(Ranks& ranks, const std::string& plan, const Parameters<B
 template <Backend B>
 class GradientExchange {
  public:
-  /// The ranks and the sets must outlive it. A bucket closes once it holds `bucket_size` numbers.
+  /// A `Trainer` owns it along with the sets, and watches the ranks. A bucket closes once it holds `bucket_size`
+  /// numbers.
   GradientExchange(Ranks& ranks, Parameters<B> learned, std::span<Gradients<B>> sets, Index bucket_size)
       : ranks_(ranks), learned_(std::move(learned)), totals_(learned_.size() + 1) {
     constexpr bool on_host = requires { requires B::reads_host_memory; };

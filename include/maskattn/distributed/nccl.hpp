@@ -28,10 +28,10 @@ inline void choose_gpu(const RankPlace& place) {
 }
 
 /// All-reduces gradients on a separate stream, overlapped with the backward pass. All other communication goes through
-/// `hosts`, such as `MpiRanks`, which must outlive this object.
+/// `hosts`, such as `MpiRanks`.
 class NcclRanks final : public Ranks {
  public:
-  explicit NcclRanks(Ranks& hosts) : hosts_(hosts) {
+  explicit NcclRanks(Ranks& hosts) : hosts_(hosts), watch_(&hosts, "NcclRanks: its hosts have been destroyed") {
     detail::gpu::device();
     cudaStream_t stream = nullptr;
     detail::gpu::check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating NCCL's stream");
@@ -50,11 +50,11 @@ class NcclRanks final : public Ranks {
     all_.reset(all);
   }
 
-  RankPlace place() const override { return hosts_.place(); }
-  double timeout() const override { return hosts_.timeout(); }
-  void broadcast(std::string& bytes) override { hosts_.broadcast(bytes); }
-  void sum(std::span<double> values) override { hosts_.sum(values); }
-  void abort(int status) override { hosts_.abort(status); }
+  RankPlace place() const override { return live_hosts().place(); }
+  double timeout() const override { return live_hosts().timeout(); }
+  void broadcast(std::string& bytes) override { live_hosts().broadcast(bytes); }
+  void sum(std::span<double> values) override { live_hosts().sum(values); }
+  void abort(int status) override { live_hosts().abort(status); }
   bool sums_on_gpu() const override { return true; }
 
   /// The sum follows all that the calling thread has queued.
@@ -100,7 +100,13 @@ class NcclRanks final : public Ranks {
                  ". Each rank needs a GPU of its own, and NCCL_DEBUG=WARN tells more");
   }
 
+  Ranks& live_hosts() const {
+    watch_.check();
+    return hosts_;
+  }
+
   Ranks& hosts_;
+  detail::Watch watch_;
   Owned<cudaStream_t> stream_;
   Owned<cudaEvent_t> computed_;
   Owned<ncclComm_t> all_;

@@ -5,6 +5,8 @@
 #include <span>
 #include <string>
 
+#include "maskattn/core/watch.hpp"
+
 namespace maskattn {
 
 /// Which process of a job this is.
@@ -16,7 +18,7 @@ struct RankPlace {
 };
 
 /// All ranks must make the same calls in the same order, `advance` apart. Any thread may call, but one at a time.
-class Ranks {
+class Ranks : public detail::Watchable {
  public:
   Ranks() = default;
   Ranks(const Ranks&) = delete;

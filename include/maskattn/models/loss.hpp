@@ -40,7 +40,7 @@ std::shared_ptr<const BatchLoss<B>> make_batch_loss(const void* model, std::span
   return make_pooled<Own>(*static_cast<const Model*>(model), batch_for<Model>(corpus, chosen, rng));
 }
 
-/// The model must outlive it.
+/// It points to the model, so a temporary is refused.
 template <Backend B>
 class ModelLoss {
  public:
@@ -48,6 +48,9 @@ class ModelLoss {
     requires(!std::same_as<Model, ModelLoss>)
   ModelLoss(const Model& model)
       : model_(static_cast<const CoreOf<Model>*>(&model)), make_(make_batch_loss<CoreOf<Model>>) {}
+  template <class Model>
+    requires(!std::same_as<Model, ModelLoss>)
+  ModelLoss(const Model&&) = delete;
 
   /// On the chosen examples. A `Cmlm` draws the tokens to hide from `rng`.
   std::shared_ptr<const BatchLoss<B>> on(std::span<const Example> corpus, std::span<const Index> chosen,

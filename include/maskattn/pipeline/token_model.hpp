@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -27,8 +28,9 @@ class StoredWeights;
 
 /// What a training state is valid for.
 struct StateBasis {
-  std::string data;       ///< The fingerprint of the training examples.
-  std::string selection;  ///< Whatever the choice of kept weights depends on.
+  std::string data;                                 ///< The fingerprint of the training examples.
+  std::string selection;                            ///< Whatever the choice of kept weights depends on.
+  std::map<std::string, std::string> provenance{};  ///< More metadata for its file.
 };
 
 /// A `Trainer`.
@@ -41,6 +43,9 @@ class AnyTrainer {
   virtual Index checkpoint_period() const = 0;
   virtual Index steps_done() const = 0;
   bool done() const { return steps_done() >= total_steps(); }
+
+  /// The validation loss of the weights that are kept as the best. Infinite if there are none.
+  virtual double best_loss() const = 0;
 
   virtual StepReport step() = 0;
   virtual void run() = 0;
@@ -85,13 +90,12 @@ class TokenModel {
   virtual std::vector<AttentionMap> attention_maps(const Example& example, const MapOptions& options,
                                                    const std::function<std::string(Token)>& spell) const = 0;
 
-  /// The model and the examples must outlive it.
-  virtual std::unique_ptr<AnyTrainer> trainer(ExampleSource training, const TrainConfig& config,
+  /// It shares the model, and keeps the examples.
+  virtual std::unique_ptr<AnyTrainer> trainer(const ExampleSource& training, const TrainConfig& config,
                                               std::span<const Example> validation, Ranks* ranks,
                                               Augmentation augment) = 0;
 };
 
-/// The vocabulary must outlive it.
 inline TextCodec codec_of(const TokenModel& model, const Vocabulary& vocabulary, const TextOptions& options) {
   return {vocabulary, options, model.config(), model.objective(), model.needs_trees()};
 }

@@ -38,13 +38,18 @@ struct OptionalScope<B> {
 template <Backend B>
 class TrainerOf final : public AnyTrainer {
  public:
-  TrainerOf(TrainerOn<B> trainer, Parameters<B> parameters, std::optional<Precision> precision)
-      : trainer_(std::move(trainer)), parameters_(std::move(parameters)), precision_(precision) {}
+  TrainerOf(std::shared_ptr<const void> model, TrainerOn<B> trainer, Parameters<B> parameters,
+            std::optional<Precision> precision)
+      : model_(std::move(model)),
+        trainer_(std::move(trainer)),
+        parameters_(std::move(parameters)),
+        precision_(precision) {}
 
   Index steps_per_epoch() const override { return trainer_.steps_per_epoch(); }
   Index total_steps() const override { return trainer_.total_steps(); }
   Index checkpoint_period() const override { return trainer_.checkpoint_period(); }
   Index steps_done() const override { return trainer_.steps_done(); }
+  double best_loss() const override { return trainer_.best_loss(); }
 
   StepReport step() override {
     const OptionalScope<B> scope(precision_);
@@ -67,6 +72,7 @@ class TrainerOf final : public AnyTrainer {
   }
 
  private:
+  std::shared_ptr<const void> model_;  ///< Which `trainer_` points to.
   TrainerOn<B> trainer_;
   Parameters<B> parameters_;
   std::optional<Precision> precision_;
@@ -129,12 +135,12 @@ class TokenModelOf final : public TokenModel {
     return maskattn::attention_maps(*model_, example, options, spell);
   }
 
-  std::unique_ptr<AnyTrainer> trainer(ExampleSource training, const TrainConfig& config,
+  std::unique_ptr<AnyTrainer> trainer(const ExampleSource& training, const TrainConfig& config,
                                       std::span<const Example> validation, Ranks* ranks,
                                       Augmentation augment) override {
-    TrainerOn<B> made(*model_, model_->parameters(), std::move(training), config, validation, ranks);
+    TrainerOn<B> made(*model_, model_->parameters(), training, config, validation, ranks);
     made.set_augmentation(std::move(augment));
-    return std::make_unique<TrainerOf<B>>(std::move(made), model_->parameters(), precision);
+    return std::make_unique<TrainerOf<B>>(model_, std::move(made), model_->parameters(), precision);
   }
 
  private:

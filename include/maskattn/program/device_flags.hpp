@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "maskattn/pipeline/any_model.hpp"
@@ -14,9 +15,9 @@ namespace maskattn::detail::cli {
 
 class DeviceFlags {
  public:
-  /// `hosts` is null unless a launcher has started several processes. All three must outlive this.
-  DeviceFlags(const ProgramDevice& cpu, const ProgramDevice& cuda, const std::unique_ptr<Ranks>& hosts)
-      : cpu_(cpu), cuda_(cuda), hosts_(hosts) {}
+  /// `hosts` is null unless a launcher has started several processes.
+  DeviceFlags(ProgramDevice cpu, ProgramDevice cuda, std::unique_ptr<Ranks>& hosts)
+      : cpu_(std::move(cpu)), cuda_(std::move(cuda)), hosts_(hosts) {}
 
   void declare(CLI::App& command) {
     static constexpr auto precisions = names(Precision{});
@@ -68,8 +69,8 @@ class DeviceFlags {
   }
 
  private:
-  const ProgramDevice& cpu_;
-  const ProgramDevice& cuda_;
+  ProgramDevice cpu_;
+  ProgramDevice cuda_;
   const std::unique_ptr<Ranks>& hosts_;
   std::shared_ptr<Ranks> gpus_;
   std::string name_ = "cpu";

@@ -1,10 +1,13 @@
-// The examples that a trainer learns from: the caller's own, or packed ones, of which it unpacks a batch at a time.
+// The examples that a trainer learns from: plain ones, or packed ones, of which it unpacks a batch at a time.
 #pragma once
 
+#include <concepts>
 #include <functional>
+#include <memory>
 #include <numeric>
-#include <ranges>
+#include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "maskattn/train/packed_examples.hpp"
@@ -19,30 +22,28 @@ namespace detail {
 /// Some examples, by their places in the corpus.
 using Chosen = std::span<const Index>;
 
-/// Examples that will be read later, and so must not be a temporary.
-struct LastingExamples : std::span<const Example> {
-  LastingExamples() = default;
-  template <std::ranges::borrowed_range Range>
-  LastingExamples(Range&& range) : std::span<const Example>(range) {}  // NOLINT(bugprone-forwarding-reference-overload)
-};
-
-/// It does not own them.
+/// It borrows plain examples for the length of a call, unless they are moved in. To keep it longer, take `owning()`.
 class ExampleSource {
  public:
   ExampleSource() = default;
-  template <std::ranges::borrowed_range Range>
-  ExampleSource(Range&& range) : plain_(range) {}  // NOLINT(bugprone-forwarding-reference-overload)
-  ExampleSource(const PackedExamples& packed) : packed_(&packed) {}
-  ExampleSource(PackedExamples&&) = delete;
+  template <class Range>
+    requires std::convertible_to<const Range&, std::span<const Example>>
+  ExampleSource(const Range& range) : plain_(range) {}
+  ExampleSource(std::vector<Example>&& examples)
+      : owned_(std::make_shared<const std::vector<Example>>(std::move(examples))), plain_(*owned_) {}
+  ExampleSource(const PackedExamples& packed) : packed_(packed) {}
 
-  Index size() const { return packed_ != nullptr ? packed_->size() : std::ssize(plain_); }
+  /// With a copy of any examples that this one only borrows.
+  ExampleSource owning() const {
+    return owned_ || packed_ ? *this : ExampleSource(std::vector<Example>(plain_.begin(), plain_.end()));
+  }
+
+  Index size() const { return packed_ ? packed_->size() : std::ssize(plain_); }
 
   // Both count the end tokens.
-  Index target_tokens(Index i) const {
-    return 1 + (packed_ != nullptr ? packed_->target_size(i) : std::ssize(plain_[i].target));
-  }
+  Index target_tokens(Index i) const { return 1 + (packed_ ? packed_->target_size(i) : std::ssize(plain_[i].target)); }
   Index all_tokens(Index i) const {
-    return 1 + (packed_ != nullptr ? packed_->source_size(i) : std::ssize(plain_[i].source)) + target_tokens(i);
+    return 1 + (packed_ ? packed_->source_size(i) : std::ssize(plain_[i].source)) + target_tokens(i);
   }
 
   /// Where a batch finds the chosen examples.
@@ -53,7 +54,7 @@ class ExampleSource {
 
   /// Valid until the next call. Each example is augmented by its own stream within `rng`.
   Fetched fetch(Chosen chosen, const Augmentation& augment = {}, const Rng& rng = Rng()) {
-    if (packed_ == nullptr && !augment) return {plain_, chosen};
+    if (!packed_ && !augment) return {plain_, chosen};
     if (unpacked_.size() < chosen.size()) unpacked_.resize(chosen.size());
     for (std::size_t i = 0; i < chosen.size(); ++i) {
       Example& example = unpacked_[i];
@@ -69,13 +70,14 @@ class ExampleSource {
 
  private:
   void read(Index i, Example& example) const {
-    if (packed_ != nullptr) return packed_->read(i, example);
+    if (packed_) return packed_->read(i, example);
     example = plain_[i];
     if (example.place < 0) example.place = i;
   }
 
+  std::shared_ptr<const std::vector<Example>> owned_;
   std::span<const Example> plain_;
-  const PackedExamples* packed_ = nullptr;
+  std::optional<PackedExamples> packed_;
   std::vector<Example> unpacked_;
   std::vector<Index> places_;
 };

@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include "maskattn/core/watch.hpp"
 #include "maskattn/ops/cross_entropy.hpp"
 #include "maskattn/train/adamw.hpp"
 #include "maskattn/train/evaluation.hpp"
@@ -26,8 +27,8 @@ namespace detail {
 template <Backend B>
 class TrainerOn {
  public:
-  TrainerOn(ModelLoss<B> loss, Parameters<B> parameters, ExampleSource training, const TrainConfig& config,
-            LastingExamples validation, Ranks* ranks);
+  TrainerOn(ModelLoss<B> loss, Parameters<B> parameters, const ExampleSource& training, const TrainConfig& config,
+            std::span<const Example> validation, Ranks* ranks, Watch model = {});
 
   /// For each training example of every later step, such as a `SubwordDropout`. Batches keep their examples.
   void set_augmentation(Augmentation augment) { augment_ = std::move(augment); }
@@ -59,6 +60,9 @@ class TrainerOn {
   std::vector<Tensor<B>> chosen_weights() const {
     return state_.selection.weights.empty() ? values_of(parameters_) : state_.selection.weights;
   }
+
+  /// The validation loss of the weights that are kept as the best. Infinite if there are none.
+  double best_loss() const { return state_.selection.best_loss; }
 
  private:
   friend Access;
@@ -94,34 +98,37 @@ class TrainerOn {
   Parameters<B> parameters_;
   ExampleSource training_;
   Augmentation augment_;
-  std::span<const Example> validation_;
+  std::vector<Example> validation_;
   TrainConfig config_;
   Batcher batcher_;
   ShardedGradients<B> gradients_;
   State state_;
   Ranks* ranks_;
+  std::array<Watch, 2> watches_;  ///< Of the model and the ranks.
   std::unique_ptr<GradientExchange<B>> exchange_;
   std::bitset<32> skipped_;  ///< The latest steps, from the last backward.
 };
 
 template <Backend B>
-TrainerOn<B>::TrainerOn(ModelLoss<B> loss, Parameters<B> parameters, ExampleSource training, const TrainConfig& config,
-                        LastingExamples validation, Ranks* ranks)
+TrainerOn<B>::TrainerOn(ModelLoss<B> loss, Parameters<B> parameters, const ExampleSource& training,
+                        const TrainConfig& config, std::span<const Example> validation, Ranks* ranks, Watch model)
     : loss_(loss),
       parameters_(std::move(parameters)),
-      training_(std::move(training)),
-      validation_(validation),
+      training_(training.owning()),
+      validation_(validation.begin(), validation.end()),
       config_(in_grain<B>(checked(config))),
       batcher_(training_, config),
       gradients_(config_.parallel_shards),
       state_{.optimizer = AdamW<B>(
                  parameters_, {config.beta1, config.beta2, config.epsilon, config.weight_decay, config.clip_norm})},
-      ranks_(ranks) {
+      ranks_(ranks),
+      watches_{std::move(model), Watch(ranks, "Trainer: its ranks have been destroyed")} {
   require(config.keep != Keep::best || !validation.empty(), "setting keep is best, which needs validation data");
 }
 
 template <Backend B>
 StepReport TrainerOn<B>::step() {
+  for (const Watch& watch : watches_) watch.check();
   const auto start = std::chrono::steady_clock::now();
   StepReport report = update();
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
@@ -185,17 +192,19 @@ StepReport TrainerOn<B>::update() {
 
 }  // namespace detail
 
-/// The model and the examples must outlive it. A seed gives the same bits on any number of threads.
+/// It keeps its own copy of the examples; move a vector in to spare that. A step is an error once the ranks have
+/// been destroyed. A seed gives the same bits on any number of threads.
 ///
 /// With `ranks`, each process makes the same trainer, for the same examples and weights, and takes its share of every
 /// batch. All get the same reports and weights: those of one process, up to rounding.
 template <class Model>
 class Trainer : public detail::TrainerOn<typename Model::backend_type> {
  public:
-  Trainer(Model& model, detail::ExampleSource training, const TrainConfig& config = {},
-          detail::LastingExamples validation = {}, Ranks* ranks = nullptr)
-      : detail::TrainerOn<typename Model::backend_type>(model, model.parameters(), std::move(training), config,
-                                                        validation, ranks) {}
+  Trainer(Model& model, const detail::ExampleSource& training, const TrainConfig& config = {},
+          std::span<const Example> validation = {}, Ranks* ranks = nullptr)
+      : detail::TrainerOn<typename Model::backend_type>(
+            model, model.parameters(), training, config, validation, ranks,
+            detail::Watch(&model, "Trainer: its model has been moved, replaced or destroyed")) {}
 };
 
 }  // namespace maskattn
