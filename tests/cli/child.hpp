@@ -20,7 +20,10 @@ class Child {
     const std::string line = "cd '" + shell.path().string() + "' && exec " + command + " </dev/null 2>>child";
     id_ = ::fork();
     REQUIRE(id_ >= 0);
-    if (id_ == 0) ::_exit(::execl("/bin/sh", "sh", "-c", line.c_str(), nullptr));
+    if (id_ > 0) return;
+    for (const int signal : {SIGHUP, SIGPIPE})
+      (void)std::signal(signal, SIG_DFL);  // The test's caller may ignore them.
+    ::_exit(::execl("/bin/sh", "sh", "-c", line.c_str(), nullptr));
   }
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
@@ -36,9 +39,13 @@ class Child {
     REQUIRE_MESSAGE(err().find(text) != std::string::npos, err());
   }
 
+  void send(int signal) {
+    if (running()) ::kill(id_, signal);
+  }
+
   /// Sends a signal unless that is 0, and waits. The status is the negative of a signal that has ended it.
   int end(int signal) {
-    if (running()) ::kill(id_, signal);
+    send(signal);
     if (!ended_) ended_ = ::waitpid(id_, &status_, 0) == id_;
     return WIFSIGNALED(status_) ? -WTERMSIG(status_) : WEXITSTATUS(status_);
   }

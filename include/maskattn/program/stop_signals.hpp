@@ -29,13 +29,19 @@ class StopSignals {
   int received() {
     if (std::exchange(listening_, true)) return first;
     first = 0;
-    for (std::size_t i = 0; i < signals.size(); ++i) before_[i] = std::signal(signals[i], handle);
+    for (std::size_t i = 0; i < signals.size(); ++i) {
+      before_[i] = std::signal(signals[i], handle);
+      const bool always_stops = signals[i] == SIGINT || signals[i] == SIGTERM;
+      if (before_[i] == SIG_IGN && !always_stops) (void)std::signal(signals[i], SIG_IGN);  // as under nohup
+    }
     return first;
   }
 
  private:
 #if defined(SIGUSR1)
-  static constexpr std::array signals{SIGINT, SIGTERM, SIGUSR1};  // mpirun passes the last on, and then does not kill
+  // A terminal that closes sends SIGHUP, and ends whatever reads stderr, so that the next note raises SIGPIPE. mpirun
+  // passes SIGUSR1 on, and then does not kill. Batch systems send it, SIGUSR2 or SIGXCPU when time is nearly up.
+  static constexpr std::array signals{SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGUSR1, SIGUSR2, SIGXCPU};
 #else
   static constexpr std::array signals{SIGINT, SIGTERM};
 #endif
