@@ -66,8 +66,8 @@ TEST_CASE("a run survives 100 kills at random points") {
   CHECK(shell.run("ls -A m").out == shell.run("ls -A unbroken").out);
 }
 
-TEST_CASE("Ctrl-C and SIGTERM save and exit, and meanwhile no other run gets the folder") {
-  for (const int signal : {SIGINT, SIGTERM}) {
+TEST_CASE("Ctrl-C, SIGTERM and SIGHUP save and exit, and meanwhile no other run gets the folder") {
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
     const Shell shell;
     Child run(shell, endless + "--out m --steps 1000000 --save-every 1000000");
     run.wait_for("step 2/");
@@ -76,6 +76,47 @@ TEST_CASE("Ctrl-C and SIGTERM save and exit, and meanwhile no other run gets the
     check_holds(run.err(), "stopped after step " + std::to_string(saved_step(shell / "m")) + ", and saved in m");
     check_goes_on_as_unbroken(shell);
   }
+}
+
+TEST_CASE("a run saves when the reader of its notes goes away") {
+  const Shell shell;
+  shell.write("piped", "{ " + endless + "--out m --steps 1000000 --save-every 1000000 2>&1; echo $? >status; } |" +
+                           " grep -q 'step 2/'");
+  REQUIRE(Child(shell, "sh piped").end(0) == 0);
+  CHECK(shell.read("status") == std::to_string(128 + SIGPIPE) + '\n');
+  check_goes_on_as_unbroken(shell);
+}
+
+TEST_CASE("under nohup a run outlasts its terminal") {
+  const Shell shell;
+  Child run(shell, "nohup " + endless + "--out m --steps 1000000 --save-every 1000000");
+  run.wait_for("step 2/");
+  run.send(SIGHUP);
+  CHECK(run.end(SIGTERM) == 128 + SIGTERM);
+}
+
+TEST_CASE("--resume starts a run again that was killed before its first checkpoint") {
+  const Shell shell;
+  std::string flags = "--out m --steps 1000000 --save-every 1000000 --seed 5";
+  SUBCASE("in a new folder") {}
+  SUBCASE("over an older model") {
+    REQUIRE(shell.run(endless + "--out m --steps 9 --set dim=16").status == 0);
+    flags += " --overwrite";
+  }
+  Child run(shell, endless + flags);
+  run.wait_for("step 2/");
+  REQUIRE(run.end(SIGKILL) == -SIGKILL);
+  const support::Result resumed = shell.run("maskattn train --src en --tgt de --out m --resume --steps 3");
+  REQUIRE_MESSAGE(resumed.status == 0, resumed.err);
+  check_holds(resumed.err, "m: the last run has no checkpoint, so it starts again");
+  REQUIRE(shell.run(endless + "--out unbroken --steps 3 --seed 5").status == 0);
+  CHECK((shell.read("m/state.safetensors") == shell.read("unbroken/state.safetensors")));
+}
+
+TEST_CASE("--resume in an empty folder starts the run that its flags describe") {
+  const Shell shell;
+  REQUIRE(shell.run("mkdir m && " + endless + "--out m --steps 2 --resume").status == 0);
+  check_goes_on_as_unbroken(shell);
 }
 
 TEST_CASE("a save without room keeps the last checkpoint, as does a run that is not told to replace it") {

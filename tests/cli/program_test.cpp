@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/shell.hpp"
+#include "support/damage.hpp"
 
 using nlohmann::json;
 using support::check_holds;
@@ -133,6 +134,15 @@ TEST_CASE("a folder of format 1 loads, translates and resumes") {
   const Result resumed = shell.run("maskattn train --src en --tgt de --out old --resume --steps 201");
   REQUIRE(resumed.status == 0);
   CHECK(json::parse(shell.read("old/log.jsonl")).at("loss").get<double>() == doctest::Approx(0.88480).epsilon(1e-4));
+  const json config = json::parse(shell.read("old/config.json"));
+  CHECK((config.at("warmup") == 10 && config.at("keep") == "average"));
+}
+
+TEST_CASE("a folder without checksums still knows its vocabulary") {
+  const Shell shell;
+  std::filesystem::copy(support::test_file("cli/format-1"), shell / "old");
+  support::replace_in_file(shell / "old/vocabulary.model", "eulen", "eulem");
+  shell.check_fails("maskattn generate old en", 1, "vocabulary.model: not the vocabulary that");
 }
 
 TEST_CASE("--version says how the program was built") {
@@ -187,7 +197,7 @@ TEST_CASE("bad input ends with status 1, and names the file, the line and the ca
   shell.check_fails(train + "absent", 1, "absent: cannot open");
   shell.check_fails(train + "de --config bad.json", 1, "bad.json: there is no setting \"dimension\"");
   shell.check_fails(train + "de --valid-src empty --valid-tgt empty", 1, "none of the 0 pairs");
-  shell.check_fails(train + "de --resume", 1, "m: ");
+  shell.check_fails("maskattn train --out typo --src en --tgt de --resume", 1, "typo: no such folder");
   shell.check_fails("maskattn train --src empty --tgt empty --out m", 1, "no text to learn from in empty");
   shell.check_fails("maskattn train --src en --tgt de --out en/m", 1, "en/m: cannot create");
 

@@ -142,7 +142,8 @@ TEST_CASE("a parser learns its trees, and gives any sentence a tree over exactly
   const auto scored =
       lines_of(shell.run("printf 'look ( up\\nlook -LRB- up\\n' | maskattn generate parser --json").out);
   CHECK(scored.at(0) == scored.at(1));
-  CHECK(shell.run("cp gold.mrg plain; maskattn train --tgt plain --out parser --resume --steps 121").status == 0);
+  CHECK(shell.run("cp gold.mrg plain; maskattn train --tgt plain --valid-tgt plain --out parser --resume --steps 121")
+            .status == 0);
   CHECK(shell.run("cp gold.mrg A.MRG; maskattn train --tgt A.MRG --config small.json --out upper --steps 1").status ==
         0);
   shell.check_fails(train + "--set no_repeat=3 --out m", 1, "this is a parser, so it takes no min_length or no_repeat");

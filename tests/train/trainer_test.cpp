@@ -55,6 +55,18 @@ TEST_CASE("the rate warms up, then falls by its schedule") {
   CHECK(TrainConfig{.rate = 1, .warmup = 0, .schedule = Schedule::constant}.rate_at(9, 9) == 1);
 }
 
+TEST_CASE("the default warm-up fits a short run, and one that is given is obeyed") {
+  const TrainConfig fitted{.rate = 1};
+  CHECK(fitted.rate_at(75, 450) == 0.5);
+  CHECK(fitted.rate_at(150, 450) == 1);
+  CHECK(fitted.rate_at(450, 450) < 0.01);
+  CHECK(fitted.rate_at(1, 1) == 1);
+  CHECK(fitted.warmup_for(3000) == 1000);
+  CHECK(fitted.warmup_for(6570) == 1000);
+  CHECK(TrainConfig{.warmup_limit = 50}.warmup_for(6570) == 50);
+  CHECK(TrainConfig{.rate = 1, .warmup = 1000}.rate_at(450, 450) == 0.45);
+}
+
 TEST_CASE("an epoch uses each example once, in batches near the token count") {
   const auto corpus = reversals(500);
   for (const TrainConfig& config :
@@ -105,7 +117,7 @@ TEST_CASE("shards and accumulation change an update by rounding only") {
 TEST_CASE("a run ends with its last, its best or its averaged weights") {
   const auto corpus = reversals(60);
   const std::vector<Example> unlike{{{3}, Tokens(30, 0)}};  // its loss rises with training
-  for (const Keep keep : {Keep::last, Keep::best, Keep::average}) {
+  for (const Keep keep : {Keep::last, Keep::best, Keep::average, TrainConfig().keep}) {
     Man<> model(small_config(), Rng(1));
     std::vector<Tensor<Cpu<float>>> snapshots;
     std::vector<double> losses;
@@ -118,7 +130,8 @@ TEST_CASE("a run ends with its last, its best or its averaged weights") {
     REQUIRE(snapshots.size() == 4);
     const auto best = std::ranges::min_element(losses) - losses.begin();
     REQUIRE(best != 3);
-    const std::array<Tensor<>, 3> expected{snapshots[3], snapshots[best], (snapshots[2] + snapshots[3]) / 2};
+    const std::array<Tensor<>, 4> expected{snapshots[3], snapshots[best], (snapshots[2] + snapshots[3]) / 2,
+                                           snapshots[best]};
     CHECK(distance(model.parameters().front().value(), expected.at(static_cast<int>(keep))) < 1e-7);
   }
 }
@@ -162,6 +175,28 @@ TEST_CASE("an augmentation changes copies, with a stream for each example and st
   });
   trainer.run([](const StepReport& report) { CHECK(report.tokens == 30); });
   CHECK(streams.size() == 20);
+}
+
+TEST_CASE("a trainer keeps its own examples") {
+  const auto weights = [](const auto& train) {
+    Man<> model(small_config(), Rng(1));
+    train(model);
+    return all_weights(model);
+  };
+  const auto from_temporaries = weights([](Man<>& model) {
+    Trainer trainer(model, reversals(20), brief, reversals(5));
+    trainer.run();
+  });
+  const auto from_cleared = weights([](Man<>& model) {
+    auto corpus = reversals(20);
+    auto validation = reversals(5);
+    Trainer trainer(model, corpus, brief, validation);
+    std::ranges::fill(corpus, Example{{3}, {4}});
+    std::ranges::fill(validation, Example{{3}, {-1}});
+    trainer.run();
+  });
+  CHECK(distance(from_temporaries, weights_after(brief, 20)) == 0);
+  CHECK(distance(from_cleared, from_temporaries) == 0);
 }
 
 TEST_CASE("a run that cannot work says why") {

@@ -37,8 +37,15 @@ class ModelFolder {
   std::filesystem::path weights() const { return path_ / weights_file; }
   std::filesystem::path vocabulary() const { return path_ / own_vocabulary_file; }
   std::filesystem::path training_state() const { return path_ / "state.safetensors"; }
+  std::filesystem::path pending_run() const { return path_ / "pending-run.json"; }
   std::filesystem::path log() const { return path_ / "log.jsonl"; }
   std::filesystem::path cache() const { return path_ / "cache"; }
+
+  /// Whether a run has saved here.
+  bool has_checkpoint() const {
+    std::error_code ignored = finish_save(path_);
+    return std::filesystem::exists(training_state(), ignored);
+  }
 
   Json read_config() const {
     std::error_code ignored;

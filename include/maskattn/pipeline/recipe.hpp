@@ -99,7 +99,8 @@ namespace detail {
 /// For a pretrained model, which needs small steps, and whose gradients are large to hold.
 inline TrainConfig fine_tuning(Subwords family, bool grafts_alone = false) {
   const double rate = family == Subwords::t5 ? 3e-4 : 3e-5;
-  return {.epochs = 3, .rate = grafts_alone ? 1e-3 : rate, .warmup = 50, .batch_tokens = 512, .parallel_shards = 4};
+  return {
+      .epochs = 3, .rate = grafts_alone ? 1e-3 : rate, .warmup_limit = 50, .batch_tokens = 512, .parallel_shards = 4};
 }
 
 /// Updates of `batches` x 4096 target tokens, at a rate that falls with the inverse square root.

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "maskattn/corpus/corpus_files.hpp"
@@ -17,7 +18,7 @@ struct TrainingRun {
   ParallelText training{};
   ParallelText validation{};     ///< Optional.
   std::filesystem::path out{};   ///< The model's folder. Without one, nothing is saved.
-  bool resume = false;           ///< Go on from the last checkpoint in `out`. `saved_recipe` gives its settings.
+  bool resume = false;           ///< Go on with the last run in `out`. `recipe_to_resume` gives its settings.
   std::filesystem::path init{};  ///< A saved or pretrained model to start from. Sublayers that it lacks are grafted.
 
   // Of several ranks, only the first calls these two.
@@ -36,6 +37,10 @@ struct TrainingRun {
 
 /// The settings that a saved model was trained with. For a pretrained one, they are settings to fine-tune it with.
 MASKATTN_API Recipe saved_recipe(const std::filesystem::path& model);
+
+/// The settings of the last run in a folder. If that has no checkpoint yet, they are those that it was started with,
+/// and resuming starts it again. Nothing if the folder holds no run.
+MASKATTN_API std::optional<Recipe> recipe_to_resume(const std::filesystem::path& folder);
 
 namespace detail {
 

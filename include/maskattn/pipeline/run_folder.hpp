@@ -1,12 +1,14 @@
 // The folder of a run: what it must hold before the run starts, and the checkpoints that the run puts there.
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
 #include <optional>
 #include <string>
 #include <system_error>
 
 #include "maskattn/pipeline/model_folder.hpp"
+#include "maskattn/pipeline/pending_run.hpp"
 #include "maskattn/pretrained/tokenizer_files.hpp"
 
 namespace maskattn::detail {
@@ -18,12 +20,18 @@ enum class Existing { refuse, resume, overwrite };
 class RunFolder {
  public:
   RunFolder(const std::filesystem::path& path, Existing existing) : folder_(path), existing_(existing) {
+    std::error_code ignored;
+    require(existing != Existing::resume || std::filesystem::is_directory(path, ignored), path.string(),
+            ": no such folder, so there is no checkpoint to resume from");
     if (!path.empty()) writer_.emplace(path);
-    if (existing == Existing::resume) {
-      require(has(folder_.training_state()), path.string(), ": there is no checkpoint to resume from",
-              has(folder_.weights()) ? ". Its model can be the init of a new run in another folder" : "");
+    if (existing == Existing::resume && PendingRun::read(path)) {
+      existing_ = Existing::overwrite;  // It was allowed the folder when it first started.
+    } else if (existing == Existing::resume && !has(folder_.training_state())) {
+      require(!has(folder_.weights()), path.string(),
+              ": there is no checkpoint to resume from. Its model can be the init of a new run in another folder");
+      existing_ = Existing::refuse;
     }
-    require(existing != Existing::refuse || !has(folder_.training_state()), path.string(),
+    require(existing_ != Existing::refuse || !has(folder_.training_state()), path.string(),
             ": holds a model already. Pass --resume or --overwrite, or choose another folder");
     for (const std::filesystem::path& file : {folder_.weights(), folder_.config(), folder_.vocabulary()}) {
       require_free(file);
@@ -31,8 +39,47 @@ class RunFolder {
     if (writer_) remove_temporary_files();
   }
 
-  /// Null if nothing is saved.
-  const FolderWriter* writer() const { return writer_ ? &*writer_ : nullptr; }
+  RunFolder(const RunFolder&) = delete;
+  RunFolder& operator=(const RunFolder&) = delete;
+
+  /// A run that fails before it is ready, as on a mistyped path, leaves the folder as it found it.
+  ~RunFolder() {
+    if (withdraws_) remove_pending_run();
+  }
+
+  /// Says what is asked of a run that begins at step 1.
+  void record(const PendingRun& run) {
+    if (!writer_) return;
+    withdraws_ = !has(folder_.pending_run());
+    run.write(folder_.path());
+  }
+
+  /// The run is ready for its first step, so its record stays until the first checkpoint.
+  void confirm() { withdraws_ = false; }
+
+  /// As `FolderWriter::replace`. The same step ends a pending run.
+  void save(FunctionRef<void(const ModelFolder&)> write) const {
+    if (!writer_) return;
+    writer_->replace([&](const std::filesystem::path& path) {
+      const ModelFolder staged(path);
+      write(staged);
+      if (has(folder_.pending_run())) write_atomically(staged.pending_run(), [](std::ostream& /*empty*/) {});
+    });
+    remove_pending_run();
+  }
+
+  /// False if they are missing or damaged.
+  bool weights_are_whole() const {
+    if (!writer_) return true;
+    try {
+      const TensorFile file(folder_.weights());
+      const auto is_whole = [&](const std::string& name) { return all_numbers<double>(file.read<double>(name)); };
+      return std::ranges::all_of(file.names(), is_whole);
+    } catch (const Error&) {
+      return false;
+    }
+  }
+
   std::filesystem::path log() const { return writer_ ? folder_.log() : std::filesystem::path(); }
 
   bool replaces_model() const { return existing_ == Existing::overwrite && has(folder_.weights()); }
@@ -47,6 +94,11 @@ class RunFolder {
   bool has(const std::filesystem::path& file) const {
     std::error_code ignored;
     return writer_ && std::filesystem::exists(file, ignored);
+  }
+
+  void remove_pending_run() const {
+    std::error_code ignored;
+    std::filesystem::remove(folder_.pending_run(), ignored);
   }
 
   void require_free(const std::filesystem::path& file) const {
@@ -68,6 +120,7 @@ class RunFolder {
   ModelFolder folder_;
   Existing existing_;
   std::optional<FolderWriter> writer_;
+  bool withdraws_ = false;
 };
 
 }  // namespace maskattn::detail

@@ -3,8 +3,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iomanip>
 #include <limits>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -21,10 +23,11 @@ namespace maskattn {
 namespace detail {
 
 /// A resumed run may change how it trains, with a note, but not what its weights mean.
-inline void check_changes(const std::filesystem::path& folder, const Recipe& recipe, const Warn& note) {
+inline void check_changes(const std::filesystem::path& folder, const Recipe& before, const Recipe& recipe,
+                          const Warn& note) {
   Json of_model = settings_to_json(recipe.model);
   of_model["objective"] = of_model["tree_neighbours"] = nullptr;
-  for_each_change(saved_recipe(folder), recipe, [&](const std::string& key, const std::string& change) {
+  for_each_change(before, recipe, [&](const std::string& key, const std::string& change) {
     require(!of_model.contains(key) || key.ends_with("dropout"), folder.string(), ": cannot resume if ", change);
     note(change);
   });
@@ -39,16 +42,15 @@ inline Recipe recipe_for(Objective objective, Recipe recipe) {
   return recipe;
 }
 
-/// `training` and `validation` are fingerprints.
-inline StateBasis state_basis(const AnyTrainer& trainer, const TrainConfig& config, const std::string& training,
-                              const std::string& validation) {
-  std::string selection = "last";
-  if (config.keep == Keep::best) selection = concat("best on ", validation);
-  if (config.keep == Keep::average) {
-    selection = concat("average of ", config.average_last, " every ", trainer.checkpoint_period(), " up to ",
-                       trainer.total_steps());
-  }
-  return {training, selection};
+inline constexpr const char* best_selection = "best on ";
+
+/// For `StateBasis::selection`. `validation` is the fingerprint of that data, or empty.
+inline std::string selection_of(const AnyTrainer& trainer, const TrainConfig& config, const std::string& validation) {
+  const Keep keep = config.keep_for(!validation.empty());
+  if (keep == Keep::last) return "last";
+  if (keep == Keep::best) return best_selection + validation;
+  return concat("average of ", config.average_last, " every ", trainer.checkpoint_period(), " up to ",
+                trainer.total_steps());
 }
 
 /// One rank's part in a run. Rank 0 alone reads the text and writes to the folder.
@@ -60,19 +62,22 @@ class Training {
         note_(leads_ ? run.on_note : [](const std::string& /*note*/) {}),
         recipe_(recipe_for(device.only.value_or(run.recipe.objective), run.recipe)),
         folder_(leads_ ? run.out : std::filesystem::path(), existing()),
+        pending_(run.resume ? PendingRun::read(run.out) : std::nullopt),
+        continues_(run.resume && !pending_ && ModelFolder(run.out).has_checkpoint()),
+        init_(pending_ && run.init.empty() ? pending_->init : run.init),
         result_(prepare(device)) {}
 
   AnyModel train() && {
     if (run_.ranks != nullptr) require_same_recipe(*run_.ranks);
     if (recipe_.freeze) freeze_all_but_grafts(model());
-    const std::vector<Example> validation = validation_.examples.unpacked();
     Augmentation augment;
     if (recipe_.subword_dropout > 0) augment = subword_dropout();
-    const auto trainer = model().trainer(training_.examples, recipe_.training, validation, run_.ranks, augment);
-    const StateBasis basis = state_basis(*trainer, recipe_.training, training_.fingerprint, validation_.fingerprint);
-    if (run_.resume && !trainer->load_state(ModelFolder(run_.out).training_state(), basis)) {
-      note_("the weights kept so far were chosen under other settings or validation data, so the choice starts again");
-    }
+    const auto trainer =
+        model().trainer(training_.examples, recipe_.training, validation_.examples.unpacked(), run_.ranks, augment);
+    const StateBasis basis{training_.fingerprint, selection_of(*trainer, recipe_.training, validation_.fingerprint),
+                           provenance_of(recipe_.model, result_.vocabulary)};
+    if (continues_) restore(*trainer, basis);
+    folder_.confirm();
     take_steps(*trainer, basis);
     if (trainer->done()) trainer->run();  // which leaves the chosen weights in the model
     for (std::size_t i = 0, count = model().parameters().size(); i < count; ++i) model().set_frozen(i, false);
@@ -81,6 +86,17 @@ class Training {
 
  private:
   TokenModel& model() const { return Access::state(result_); }
+
+  /// The state has all the weights, so it can also replace a damaged model.
+  void restore(AnyTrainer& trainer, const StateBasis& basis) const {
+    const ModelFolder saved(run_.out);
+    if (!trainer.load_state(saved.training_state(), basis)) {
+      note_("the weights kept so far were chosen under other settings or validation data, so the choice starts again");
+    }
+    if (summed(run_.ranks, folder_.weights_are_whole() ? 0 : 1) == 0) return;
+    save(trainer, basis);
+    note_(saved.weights().string() + ": was damaged or missing, and has been written again from the training state");
+  }
 
   void take_steps(AnyTrainer& trainer, const StateBasis& basis) const {
     ProgressLog log(folder_.log(), trainer, recipe_.log_every);
@@ -102,6 +118,10 @@ class Training {
         log.open();
       }
       if (leads_) run_.on_step(progress);
+      if (trainer.done() && step.validation_loss.value_or(0) > trainer.best_loss()) {
+        note_(concat("keeping the weights of an earlier checkpoint, whose validation loss of ", std::fixed,
+                     std::setprecision(3), trainer.best_loss(), " is the lowest"));
+      }
     }
   }
 
@@ -111,7 +131,20 @@ class Training {
     return run_.resume ? Existing::resume : Existing::refuse;
   }
 
+  /// Records what is asked of a run that begins at step 1.
+  void begin() {
+    if (pending_) check_changes(run_.out, pending_->recipe, recipe_, note_);
+    if (run_.resume) note_(run_.out.string() + ": the last run has no checkpoint, so it starts again");
+    if (run_.resume && folder_.replaces_model()) {
+      note_(concat("its first checkpoint will replace the model there. To go on with that model instead, remove ",
+                   ModelFolder(run_.out).pending_run().string()));
+    }
+    const bool tree_targets = run_.training_files.formats.tree_targets || !run_.training.target_trees.trees.empty();
+    folder_.record({recipe_, init_, tree_targets});
+  }
+
   AnyModel prepare(const ProgramDevice& device) {
+    if (!continues_) begin();
     const auto cache = run_.cache.empty() && !run_.out.empty() ? ModelFolder(run_.out).cache() : run_.cache;
     TrainingText training(run_.training, run_.training_files, cache, note_);
     TrainingText validation(run_.validation, run_.validation_files, cache, note_);
@@ -124,7 +157,7 @@ class Training {
     if (leads_) training.drain_pipes();  // first, as one program may fill all the pipes in turn
     validation.survey();                 // so that its faults do not wait for a large corpus
 
-    AnyModel start = starting_point(training, device);
+    AnyModel start = continues_ ? resumed_model(validation.given(), device) : first_model(training, device);
     if (is_for_trees(start.vocabulary)) check_for_parser(recipe_.search);
     const TextCodec codec = codec_of(Access::state(start), start.vocabulary, recipe_.text);
     const ForEach on_backend = Access::state(start).for_each();
@@ -134,19 +167,38 @@ class Training {
     return start;
   }
 
-  /// The model and vocabulary that the run begins with. It puts what they turn out to be in the recipe.
-  AnyModel starting_point(TrainingText& text, const ProgramDevice& device) {
-    const std::filesystem::path& name = run_.resume ? run_.out : run_.init;
-    require(!name.empty() || !recipe_.freeze, "setting freeze needs an init, a trained model to graft onto");
-    if (name.empty()) return new_model(recipe_, text.vocabulary(recipe_), device);
+  // These two give the model and the vocabulary to begin with, and put what they turn out to be in the recipe.
 
-    const SavedModel from(name);
+  AnyModel first_model(TrainingText& text, const ProgramDevice& device) {
+    require(!init_.empty() || !recipe_.freeze, "setting freeze needs an init, a trained model to graft onto");
+    if (init_.empty()) return new_model(recipe_, text.vocabulary(recipe_), device);
+    const SavedModel from(init_);
     from.check_size();
+    AnyModel start = model_like(from, init_, device);
+    take_weights(start, recipe_, from, init_, note_);
+    return start;
+  }
+
+  /// Its weights come later, with the state.
+  AnyModel resumed_model(bool has_validation, const ProgramDevice& device) {
+    const SavedModel from(run_.out);
+    const auto file = std::make_shared<const TensorFile>(ModelFolder(run_.out).training_state());
+    const WeightFiles state(file);
+    from.check_size(state);
+    AnyModel start = model_like(from, run_.out, device);
+    const Names edits = from.check_provenance(state, start.vocabulary);
+    if (!edits.empty()) fail(edits.front(), ", so the run cannot resume");
+    check_changes(run_.out, recipe_of(from), recipe_, note_);
+    const bool drops_best = !has_validation && file->note("selection").starts_with(best_selection);
+    require(!drops_best || recipe_.training.keep != Keep::automatic, run_.out.string(),
+            ": this run keeps its best weights by validation data. Give that again, or set keep to last to drop them");
+    return start;
+  }
+
+  AnyModel model_like(const SavedModel& from, const std::filesystem::path& name, const ProgramDevice& device) {
     fit_to_saved(recipe_, recipe_of(from), name, device);
     AnyModel start = new_model(recipe_, from.vocabulary(), device);
-    if (run_.resume) check_changes(run_.out, recipe_, note_);
     folder_.check_can_save(start.vocabulary);
-    take_weights(start, recipe_, from, name, note_);
     return start;
   }
 
@@ -187,7 +239,7 @@ class Training {
                  recipe_.model.vocabulary, ", ", result_.count_weights(), " parameters, ",
                  recipe_.freeze ? concat(learned, " of them not frozen, ") : "", trainer.total_steps(), " steps",
                  ranks > 1 ? concat(" on ", ranks, " ranks") : ""));
-    if (run_.resume) {
+    if (continues_) {
       note_(concat("resuming after step ", trainer.steps_done(), trainer.done() ? ", which leaves nothing to do" : ""));
     }
     if (trainer.total_steps() <= recipe_.training.warmup) {
@@ -219,14 +271,11 @@ class Training {
 
   /// No rank goes on, or ends, before the files are safe.
   void save(AnyTrainer& trainer, const StateBasis& basis) const {
-    if (const FolderWriter* writer = folder_.writer()) {
-      writer->replace([&](const std::filesystem::path& path) {
-        const ModelFolder staged(path);
-        staged.write({recipe_.objective, settings_to_json(recipe_)}, recipe_.model, result_.vocabulary,
-                     [&](SafetensorsWriter& file) { trainer.add_chosen_weights(file); });
-        trainer.save_state(staged.training_state(), basis);
-      });
-    }
+    folder_.save([&](const ModelFolder& staged) {
+      staged.write({recipe_.objective, settings_to_json(recipe_)}, recipe_.model, result_.vocabulary,
+                   [&](SafetensorsWriter& file) { trainer.add_chosen_weights(file); });
+      trainer.save_state(staged.training_state(), basis);
+    });
     barrier(run_.ranks);
   }
 
@@ -235,6 +284,9 @@ class Training {
   Warn note_;
   Recipe recipe_;
   RunFolder folder_;
+  std::optional<PendingRun> pending_;  ///< The run to resume, if it has no checkpoint.
+  bool continues_;                     ///< From a checkpoint.
+  std::filesystem::path init_;
   EncodedCorpus training_;
   EncodedCorpus validation_;
   AnyModel result_;
@@ -248,6 +300,12 @@ MASKATTN_API AnyModel train_on(const ProgramDevice& device, const TrainingRun& r
 
 MASKATTN_API Recipe saved_recipe(const std::filesystem::path& model) {
   return detail::recipe_of(detail::SavedModel(model));
+}
+
+MASKATTN_API std::optional<Recipe> recipe_to_resume(const std::filesystem::path& folder) {
+  if (const auto pending = detail::PendingRun::read(folder)) return pending->recipe;
+  if (detail::ModelFolder(folder).has_checkpoint()) return saved_recipe(folder);
+  return std::nullopt;
 }
 
 }  // namespace maskattn

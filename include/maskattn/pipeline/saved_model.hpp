@@ -68,8 +68,9 @@ class SavedModel {
     return own;
   }
 
-  /// Throws if the settings describe far more than the files hold, before memory is taken for it.
-  void check_size() const {
+  /// Throws if the settings describe far more than the files hold, before memory is taken for it. The files are
+  /// the weights, unless others are given.
+  void check_size(const std::optional<WeightFiles>& others = std::nullopt) const {
     const ModelConfig config = model_config();
     try {
       config.check();
@@ -78,7 +79,7 @@ class SavedModel {
     }
     constexpr double harmless = 1e8;
     if (config.rough_size() < harmless) return;
-    const WeightFiles files(folder_.path());
+    const WeightFiles files = others ? *others : WeightFiles(folder_.path());
     require(config.rough_size() <= 8 * files.count_numbers(), where(), ": describes a model of about ",
             std::llround(config.rough_size()), " weights, but ", files.name(), " has ",
             std::llround(files.count_numbers()));

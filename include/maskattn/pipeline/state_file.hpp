@@ -18,6 +18,7 @@ void save_training_state(const std::filesystem::path& path, const Parameters<B>&
   auto& state = Access::state(trainer);
   SafetensorsWriter file;
   const auto& adam = Access::state(state.optimizer);
+  for (const auto& [key, value] : basis.provenance) file.set_metadata(key, value);
   file.set_metadata("data_fingerprint", basis.data);
   file.set_metadata("selection", basis.selection);
   file.add<std::int64_t>("step", {}, {state.step});

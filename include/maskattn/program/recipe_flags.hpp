@@ -1,8 +1,10 @@
 // The flags that make a recipe, for `train` and `experiment`.
 #pragma once
 
+#include <optional>
 #include <string>
 
+#include "maskattn/pipeline/pending_run.hpp"
 #include "maskattn/pipeline/run.hpp"
 #include "maskattn/pipeline/saved_model.hpp"
 #include "maskattn/program/flags.hpp"
@@ -80,11 +82,10 @@ class RecipeFlags {
 
   /// From the lowest priority to the highest: preset or resumed run, `--init`, `--config`, and the other flags.
   Recipe recipe(const ProgramDevice& device, const std::string& resumed = {}) const {
-    Recipe made;
-    const bool resumes_recipe = !resumed.empty() && preset_.empty();
-    if (resumes_recipe) {
-      made = saved_recipe(resumed);
-    } else {
+    const auto earlier = resumed.empty() || !preset_.empty() ? std::nullopt : recipe_to_resume(resumed);
+    const bool resumes_recipe = earlier.has_value();
+    Recipe made = earlier.value_or(Recipe());
+    if (!resumes_recipe) {
       from_flags([&] { made = Recipe::preset(preset_.empty() ? "tiny" : preset_); });
       if (!init_.empty()) {
         const Recipe saved = saved_recipe(init_);
@@ -125,7 +126,8 @@ class RecipeFlags {
   }
 
   bool trains_parser(const std::string& resumed = {}) const {
-    const std::string& from = resumed.empty() ? init_ : resumed;
+    if (const auto pending = resumed.empty() ? std::nullopt : PendingRun::read(resumed)) return pending->tree_targets;
+    const std::string& from = !resumed.empty() && ModelFolder(resumed).has_checkpoint() ? resumed : init_;
     return from.empty() ? preset_ == "parser" : is_for_trees(SavedModel(from).vocabulary());
   }
 

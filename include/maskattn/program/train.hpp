@@ -1,7 +1,6 @@
 // `maskattn train`: turns flags into a recipe, and runs it on raw text.
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <utility>
 
@@ -32,7 +31,7 @@ class Train {
     path("--out", out_, "The model's folder", "DIR")->required()->check([](const std::string& value) {
       return value.empty() ? "must not be empty" : "";
     });
-    command.add_flag("--resume", resume_, "Go on from the last checkpoint in --out, with its settings")
+    command.add_flag("--resume", resume_, "Go on with the last run in --out, with its settings")
         ->excludes(command.add_flag("--overwrite", overwrite_, "Replace a model in --out, at the first checkpoint"));
     path("--cache", cache_, "Where to keep the tokenised text, which runs may share. Default: cache in --out", "DIR");
     recipe_.declare(command);
@@ -40,8 +39,6 @@ class Train {
 
   void run(DeviceFlags& device) const {
     device.check_trains();
-    require(!resume_ || std::filesystem::exists(out_), out_,
-            ": no such folder, so there is no checkpoint to resume from");
     const std::string resumed = resume_ ? out_ : "";
     TrainingRun plan{.recipe = recipe_.with_config(input_.options()).recipe(device.chosen(), resumed),
                      .out = out_,

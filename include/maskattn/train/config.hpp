@@ -14,20 +14,23 @@ namespace maskattn {
 /// How the rate falls after the warm-up.
 enum class Schedule { linear, inverse_sqrt, constant };
 
-/// Which weights a run ends with.
-enum class Keep { last, best, average };
+/// Which weights a run ends with. `automatic` is `best` if there is validation data, and otherwise `last`.
+enum class Keep { last, best, average, automatic };
 
 constexpr auto names(Schedule /*tag*/) {
   return std::to_array<std::string_view>({"linear", "inverse_sqrt", "constant"});
 }
-constexpr auto names(Keep /*tag*/) { return std::to_array<std::string_view>({"last", "best", "average"}); }
+constexpr auto names(Keep /*tag*/) { return std::to_array<std::string_view>({"last", "best", "average", "auto"}); }
 
 /// `describe` says what each member means.
 struct TrainConfig {
+  static constexpr Index fitted = -1;  ///< A `warmup` that follows from the run's length.
+
   Index epochs = 30;
   Index steps = 0;
   double rate = 5e-3;
-  Index warmup = 1000;
+  Index warmup = fitted;
+  Index warmup_limit = 1000;
   Schedule schedule = Schedule::linear;
   Index batch_tokens = 2048;
   Index accumulate = 1;
@@ -39,7 +42,7 @@ struct TrainConfig {
   double beta2 = 0.98;
   double epsilon = 1e-8;
   double weight_decay = 0;
-  Keep keep = Keep::last;
+  Keep keep = Keep::automatic;
   Index average_last = 5;
   Index save_every = 0;
   Index seed = 1;
@@ -52,7 +55,9 @@ struct TrainConfig {
     visit(self.epochs, Setting{"epochs", "passes over the training data", 1, 1e6});
     visit(self.steps, Setting{"steps", "updates in all; 0 follows epochs"});
     visit(self.rate, Setting{"rate", "the learning rate at its peak", 0, 10});
-    visit(self.warmup, Setting{"warmup", "steps over which the rate rises"});
+    visit(self.warmup,
+          Setting{"warmup", "steps over which the rate rises; -1 is a third of the run, up to warmup_limit", fitted});
+    visit(self.warmup_limit, Setting{"warmup_limit", "the most steps that a warmup of -1 takes"});
     visit(self.schedule, Setting{"schedule", "how it falls afterwards; linear reaches 0 at the end"});
     visit(self.batch_tokens, Setting{"batch_tokens", "target tokens in a batch", 1});
     visit(self.accumulate, Setting{"accumulate", "batches whose gradients make one update", 1, 1e6});
@@ -66,7 +71,8 @@ struct TrainConfig {
     visit(self.beta2, Setting{"beta2", "and of its square", 0, below_one});
     visit(self.epsilon, Setting{"epsilon", "added to AdamW's denominator", 1e-30, 1});
     visit(self.weight_decay, Setting{"weight_decay", "decoupled, on matrices only", 0, 10});
-    visit(self.keep, Setting{"keep", "the weights to end with; best is by validation loss"});
+    visit(self.keep,
+          Setting{"keep", "the weights to end with; best is by validation loss, and auto is best if it can be"});
     visit(self.average_last, Setting{"average_last", "checkpoints in the average", 1});
     visit(self.save_every, Setting{"save_every", "steps between checkpoints; 0 is whole epochs of 100 steps or more"});
     visit(self.seed, Setting{"seed", "of the initial weights, the batches and dropout", 0, 9e15});
@@ -80,10 +86,19 @@ struct TrainConfig {
 
   void check() const { detail::check_ranges(*this); }
 
+  /// `keep`, with `automatic` resolved.
+  Keep keep_for(bool has_validation) const {
+    if (keep != Keep::automatic) return keep;
+    return has_validation ? Keep::best : Keep::last;
+  }
+
+  /// The steps of warm-up in a run of `total`.
+  Index warmup_for(Index total) const { return warmup == fitted ? std::min(total / 3, warmup_limit) : warmup; }
+
   /// The rate of update `step`, counted from 1, in a run of `total`.
   double rate_at(Index step, Index total) const {
     const auto n = static_cast<double>(step);
-    const auto peak = static_cast<double>(std::max<Index>(warmup, 1));
+    const auto peak = static_cast<double>(std::max<Index>(warmup_for(total), 1));
     if (n <= peak) return rate * n / peak;
     if (schedule == Schedule::inverse_sqrt) return rate * std::sqrt(peak / n);
     if (schedule == Schedule::constant) return rate;

@@ -123,6 +123,7 @@ TrainerOn<B>::TrainerOn(ModelLoss<B> loss, Parameters<B> parameters, const Examp
                  parameters_, {config.beta1, config.beta2, config.epsilon, config.weight_decay, config.clip_norm})},
       ranks_(ranks),
       watches_{std::move(model), Watch(ranks, "Trainer: its ranks have been destroyed")} {
+  config_.keep = config.keep_for(!validation.empty());
   require(config.keep != Keep::best || !validation.empty(), "setting keep is best, which needs validation data");
 }
 
