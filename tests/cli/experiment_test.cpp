@@ -40,6 +40,13 @@ TEST_CASE("an experiment's runs are those of train, its scores those of score, a
   check_holds(more.out, "On the 3 sentences of de");
 }
 
+TEST_CASE("an experiment says if its runs were computed in different precisions") {
+  const Shell shell;
+  const std::string command = experiment + "--steps 2 c5 ";
+  CHECK(shell.run(command + "--seeds 2").err.find("different precisions") == std::string::npos);
+  check_holds(shell.run(command + "--seeds 3 --precision bf16").err, "x/c5-seed3 in bf16; x/c5-seed1 in fp32");
+}
+
 TEST_CASE("an experiment decodes finished models again without training, and knows them and its init by content") {
   const Shell shell;
   REQUIRE(shell.train("--steps 2").status == 0);
@@ -56,6 +63,7 @@ TEST_CASE("an experiment decodes finished models again without training, and kno
 
   shell.check_fails("cp x/*1/model.safetensors x/*2 && " + command + "--set beam=2", 1,
                     "seed2: its weights have been changed");
+  shell.check_fails("sed -i '1s/^/x/' x/*1/output* && " + command, 1, "has been changed since it was written");
   shell.check_fails("sed -i 1d x/*1/output* && " + command, 1, "has 2 lines, but the test set has 3");
   REQUIRE(shell.train("--steps 3 --overwrite").status == 0);
   shell.check_fails(command, 1, "seed1: was trained with other initial weights");

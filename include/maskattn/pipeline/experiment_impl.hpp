@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <string>
 #include <utility>
 #include <vector>
@@ -36,15 +37,16 @@ class ExperimentRunner {
     require(test_.targets.size() >= 2, test_.name(), ": intervals need at least 2 sentences with their targets");
     CacheKey test;
     test.add_text(test_);
+    const bool has_validation = !plan.validation.empty();
     for (const Variant& variant : plan.variants) {
       // Variants that differ only in their search share the first one's models.
-      const auto weights_of = [](const Variant& each) { return settings_of_weights(each.recipe); };
+      const auto weights_of = [&](const Variant& each) { return settings_of_weights(each.recipe, has_validation); };
       const auto first = std::ranges::find(plan.variants, weights_of(variant), weights_of);
       models_.push_back(first - plan.variants.begin());
       trials_.emplace_back();
       for (Recipe recipe = variant.recipe; std::ssize(trials_.back()) < variant.seeds; ++recipe.training.seed) {
-        trials_.back().emplace_back(plan.out / folder_name(first->name, recipe.training.seed), recipe, inputs, test_,
-                                    test.text());
+        trials_.back().emplace_back(plan.out / folder_name(first->name, recipe.training.seed), recipe, inputs,
+                                    has_validation, test_, test.text());
       }
     }
   }
@@ -62,6 +64,7 @@ class ExperimentRunner {
       }
     }
     add_scores(report);
+    note_mixed_precisions();
     return report;
   }
 
@@ -100,6 +103,19 @@ class ExperimentRunner {
     } catch (const Error& error) {
       plan_.on_note(report.failures.emplace_back(concat(name, ": ", error.what())));
     }
+  }
+
+  void note_mixed_precisions() const {
+    std::map<std::string, std::string> runs;  // one for each precision
+    for (const std::vector<Trial>& seeds : trials_) {
+      for (const Trial& trial : seeds) {
+        for (const std::string& name : trial.precisions()) runs.emplace(name, trial.outputs().parent_path().string());
+      }
+    }
+    if (runs.size() < 2) return;
+    std::string note = "the runs were computed in different precisions, which may explain their differences";
+    for (const auto& [precision, folder] : runs) note += concat("; ", folder, " in ", precision);
+    plan_.on_note(note);
   }
 
   SegmentStatistics count(const Trial::Result& result) const {

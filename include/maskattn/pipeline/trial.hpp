@@ -8,6 +8,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <system_error>
 #include <utility>
 #include <vector>
@@ -37,12 +38,14 @@ inline std::string key_of_weights(const std::filesystem::path& folder) {
 }
 
 /// The settings that a run's weights depend on.
-inline Json settings_of_weights(const Recipe& recipe) {
+inline Json settings_of_weights(Recipe recipe, bool has_validation) {
+  recipe.training.keep = recipe.training.keep_for(has_validation);
   Json settings = settings_to_json(recipe);
   const Json search = settings_to_json(recipe.search);
   for (const auto& item : search.items()) settings.erase(item.key());
   settings.erase("log_every");
   if (recipe.training.keep == Keep::last) settings.erase("save_every");
+  if (recipe.training.warmup != TrainConfig::fitted) settings.erase("warmup_limit");
   return settings;
 }
 
@@ -55,10 +58,11 @@ class Trial {
   };
 
   /// `inputs` has the key of each thing that it learns from, by name. Throws if the folder holds another run.
-  Trial(std::filesystem::path folder, Recipe recipe, Json inputs, const ParallelText& test, const std::string& test_key)
+  Trial(std::filesystem::path folder, Recipe recipe, Json inputs, bool has_validation, const ParallelText& test,
+        const std::string& test_key)
       : folder_(std::move(folder)),
         recipe_(std::move(recipe)),
-        asked_(settings_of_weights(recipe_)),
+        asked_(settings_of_weights(recipe_, has_validation)),
         inputs_(std::move(inputs)),
         test_(&test),
         outputs_(folder_ /
@@ -77,10 +81,23 @@ class Trial {
     Result found{parameters.get<Index>(), seconds.get<double>(), read_lines(outputs_)};
     require(found.outputs.size() == test_->targets.size(), outputs_.string(), ": has ", found.outputs.size(),
             " lines, but the test set has ", test_->targets.size(), ". Remove it to have it made again");
+    const Json checksum = record.value(outputs_.filename().string(), Json());  // which an older record lacks
+    require(checksum.is_null() || checksum == checksum_of(found.outputs), outputs_.string(),
+            ": has been changed since it was written. Remove it to have it made again");
     return found;
   }
 
   const std::filesystem::path& outputs() const { return outputs_; }
+
+  /// The names of those that it was trained or decoded in, as far as they are known.
+  Names precisions() const {
+    const Json record = read_record();
+    Names used;
+    for (const std::string_view name : names(Precision{})) {
+      if (record.contains(precision_key(name))) used.emplace_back(name);
+    }
+    return used;
+  }
 
   /// Goes on from wherever it is, unless `run` asks it to stop.
   void finish(const TrainingRun& run, const ProgramDevice& device) const {
@@ -97,6 +114,9 @@ class Trial {
         if (best.hypothesis.truncated) outputs_cut.push_back(test_->source_line(i));
       }
     });
+    Json record = with_precision(read_record(), device);
+    record[outputs_.filename().string()] = checksum_of(read_lines(outputs_));  // as `result` will read them
+    write_record(record);
     const std::string& name = test_->source_name;
     if (!sources_cut.empty()) run.on_note(concat(name, ": cut ", name_lines(sources_cut), " to what the model takes"));
     if (!outputs_cut.empty())
@@ -116,8 +136,8 @@ class Trial {
     run.recipe = recipe_;
     if (run.resume) run.recipe.inherit(saved_recipe(folder_));
     create_folder(folder_);
-    Json record{{"asked", asked_}, {"inputs", inputs_}};
-    if (!has_begun()) write_record(record);
+    Json record = with_precision(has_begun() ? read_record() : Json{{"asked", asked_}, {"inputs", inputs_}}, device);
+    write_record(record);
     AnyModel model = train_on(device, run);
     if (run.should_stop()) return model;
 
@@ -128,6 +148,18 @@ class Trial {
     record.update({{"parameters", model.count_weights()}, {"seconds", seconds}, {"weights", key_of_weights(folder_)}});
     write_record(record);
     return model;
+  }
+
+  static std::string checksum_of(const Names& lines) {
+    std::string text;
+    for (const std::string& line : lines) text.append(line).push_back('\n');
+    return Checksum::of(text);
+  }
+
+  static std::string precision_key(std::string_view name) { return concat("computed in ", name); }
+  static Json with_precision(Json record, const ProgramDevice& device) {
+    if (device.precision) record[precision_key(name_of(*device.precision))] = true;
+    return record;
   }
 
   static bool has(const std::filesystem::path& file) {
