@@ -55,16 +55,22 @@ TEST_CASE("the rate warms up, then falls by its schedule") {
   CHECK(TrainConfig{.rate = 1, .warmup = 0, .schedule = Schedule::constant}.rate_at(9, 9) == 1);
 }
 
-TEST_CASE("the default warm-up fits a short run, and one that is given is obeyed") {
-  const TrainConfig fitted{.rate = 1};
-  CHECK(fitted.rate_at(75, 450) == 0.5);
-  CHECK(fitted.rate_at(150, 450) == 1);
-  CHECK(fitted.rate_at(450, 450) < 0.01);
-  CHECK(fitted.rate_at(1, 1) == 1);
-  CHECK(fitted.warmup_for(3000) == 1000);
-  CHECK(fitted.warmup_for(6570) == 1000);
+TEST_CASE("the default schedule fits a short run, and what is given is obeyed") {
+  const TrainConfig fitted;
+  CHECK(fitted.rate_at(125, 500) == 1.25e-3);
+  CHECK(fitted.rate_at(250, 500) == 2.5e-3);
+  CHECK(fitted.rate_at(500, 500) < 1e-5);
+  CHECK(fitted.rate_at(1, 1) > 0);
+  for (const Index step : {1, 999, 1000, 1001, 2000}) {
+    for (const Index total : {2000, 6570}) {
+      CHECK(fitted.rate_at(step, total) == TrainConfig{.rate = 5e-3, .warmup = 1000}.rate_at(step, total));
+    }
+  }
   CHECK(TrainConfig{.warmup_limit = 50}.warmup_for(6570) == 50);
+  CHECK(TrainConfig{.rate = 1}.rate_at(250, 500) == 1);
+  CHECK(TrainConfig{.warmup = 4}.rate_at(4, 500) == 5e-3);
   CHECK(TrainConfig{.rate = 1, .warmup = 1000}.rate_at(450, 450) == 0.45);
+  CHECK_ERROR(TrainConfig{.rate = -0.5}.check(), "setting rate is -0.5");
 }
 
 TEST_CASE("an epoch uses each example once, in batches near the token count") {

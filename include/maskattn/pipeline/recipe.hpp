@@ -89,6 +89,7 @@ struct Recipe {
     detail::require(!detail::is_pretrained(subwords) || objective == Objective::autoregressive,
                     "a pretrained model is autoregressive, and cannot start ", detail::in_words(objective));
     model.check();
+    training.check();
     detail::check_for(search, objective);
     text.check(model);
   }

@@ -45,7 +45,10 @@ inline Json settings_of_weights(Recipe recipe, bool has_validation) {
   for (const auto& item : search.items()) settings.erase(item.key());
   settings.erase("log_every");
   if (recipe.training.keep == Keep::last) settings.erase("save_every");
-  if (recipe.training.warmup != TrainConfig::fitted) settings.erase("warmup_limit");
+  if (recipe.training.warmup != TrainConfig::fitted) {  // Then nothing is fitted to the run's length.
+    settings.erase("warmup_limit");
+    settings["rate"] = recipe.training.peak_rate_for(0);
+  }
   return settings;
 }
 

@@ -24,11 +24,11 @@ constexpr auto names(Keep /*tag*/) { return std::to_array<std::string_view>({"la
 
 /// `describe` says what each member means.
 struct TrainConfig {
-  static constexpr Index fitted = -1;  ///< A `warmup` that follows from the run's length.
+  static constexpr Index fitted = -1;  ///< A `rate` or a `warmup` that follows from the run's length.
 
   Index epochs = 30;
   Index steps = 0;
-  double rate = 5e-3;
+  double rate = fitted;
   Index warmup = fitted;
   Index warmup_limit = 1000;
   Schedule schedule = Schedule::linear;
@@ -54,9 +54,11 @@ struct TrainConfig {
     using detail::below_one;
     visit(self.epochs, Setting{"epochs", "passes over the training data", 1, 1e6});
     visit(self.steps, Setting{"steps", "updates in all; 0 follows epochs"});
-    visit(self.rate, Setting{"rate", "the learning rate at its peak", 0, 10});
+    visit(self.rate,
+          Setting{"rate", "the learning rate at its peak; -1 is 5e-3, or less if a warmup of -1 is cut short", fitted,
+                  10});
     visit(self.warmup,
-          Setting{"warmup", "steps over which the rate rises; -1 is a third of the run, up to warmup_limit", fitted});
+          Setting{"warmup", "steps over which the rate rises; -1 is half of the run, up to warmup_limit", fitted});
     visit(self.warmup_limit, Setting{"warmup_limit", "the most steps that a warmup of -1 takes"});
     visit(self.schedule, Setting{"schedule", "how it falls afterwards; linear reaches 0 at the end"});
     visit(self.batch_tokens, Setting{"batch_tokens", "target tokens in a batch", 1});
@@ -84,7 +86,10 @@ struct TrainConfig {
     visit(self.bucket_size, Setting{"bucket_size", "gradients that ranks exchange at once", 1});
   }
 
-  void check() const { detail::check_ranges(*this); }
+  void check() const {
+    detail::check_ranges(*this);
+    detail::require(rate >= 0 || rate == fitted, "setting rate is ", rate, ", but must be -1 or from 0 to 10");
+  }
 
   /// `keep`, with `automatic` resolved.
   Keep keep_for(bool has_validation) const {
@@ -93,17 +98,28 @@ struct TrainConfig {
   }
 
   /// The steps of warm-up in a run of `total`.
-  Index warmup_for(Index total) const { return warmup == fitted ? std::min(total / 3, warmup_limit) : warmup; }
+  Index warmup_for(Index total) const { return warmup == fitted ? std::min(total / 2, warmup_limit) : warmup; }
+
+  /// The highest rate in a run of `total`. A short warm-up to the full rate learns worse, so a fitted rate falls with
+  /// the square root of a fitted warm-up.
+  double peak_rate_for(Index total) const {
+    if (rate != fitted) return rate;
+    constexpr double full = 5e-3;
+    const Index rise = std::max<Index>(warmup_for(total), 1);
+    if (warmup != fitted || rise >= warmup_limit) return full;
+    return full * std::sqrt(static_cast<double>(rise) / static_cast<double>(warmup_limit));
+  }
 
   /// The rate of update `step`, counted from 1, in a run of `total`.
   double rate_at(Index step, Index total) const {
     const auto n = static_cast<double>(step);
     const auto peak = static_cast<double>(std::max<Index>(warmup_for(total), 1));
-    if (n <= peak) return rate * n / peak;
-    if (schedule == Schedule::inverse_sqrt) return rate * std::sqrt(peak / n);
-    if (schedule == Schedule::constant) return rate;
+    const double highest = peak_rate_for(total);
+    if (n <= peak) return highest * n / peak;
+    if (schedule == Schedule::inverse_sqrt) return highest * std::sqrt(peak / n);
+    if (schedule == Schedule::constant) return highest;
     const auto end = static_cast<double>(total + 1);  // so that the last update still counts
-    return n < end ? rate * (end - n) / (end - peak) : 0;
+    return n < end ? highest * (end - n) / (end - peak) : 0;
   }
 };
 
