@@ -31,7 +31,7 @@ endfunction()
 set(ours "^\"maskattn/([a-z0-9_/]+\\.[a-z]+)\"$")
 set(for_cpu "[</](Eigen|tbb)[/.]")
 set(for_cuda "^<(cuda|cublas|nccl|cub/|thrust/|cooperative_groups|mma\\.h|nv)")
-set(for_components "^<(sentencepiece|utf8proc|zlib|iconv|nlohmann|CLI/|mpi\\.h)")
+set(for_components "^<(sentencepiece|utf8proc|zlib|iconv|nlohmann|xxhash|CLI/|mpi\\.h)")
 
 file(GLOB_RECURSE headers RELATIVE "${INCLUDE_DIR}/maskattn" "${INCLUDE_DIR}/maskattn/*.hpp")
 foreach(header IN LISTS headers)
@@ -97,7 +97,7 @@ must_not_reach(program_cuda.hpp "${for_cpu}")
 must_not_reach(attention.hpp "maskattn/(layers|models)/")
 must_not_reach(layers.hpp "maskattn/(decode|files|text)/")
 # With maskattn::compiled, which leaves out the definitions, model.hpp is light.
-must_not_reach(model.hpp "${for_cpu}|nlohmann|maskattn/autodiff/" model_impl.hpp pipeline/any_model_impl.hpp)
+must_not_reach(model.hpp "${for_cpu}|nlohmann|xxhash|maskattn/autodiff/" model_impl.hpp pipeline/any_model_impl.hpp)
 
 # Header-only, X.hpp ends by including X_impl.hpp. If that needed a header which includes X.hpp, the header would not
 # compile when it is included first.

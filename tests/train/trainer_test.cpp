@@ -205,6 +205,17 @@ TEST_CASE("a trainer keeps its own examples") {
   CHECK(distance(from_cleared, from_temporaries) == 0);
 }
 
+TEST_CASE("a trainer notices that its model is gone") {
+  std::optional<Man<>> model(std::in_place, small_config(), Rng(1));
+  Trainer trainer(*model, reversals(10), brief);
+  trainer.step();
+  std::optional<Man<>> other;
+  SUBCASE("destroyed") { model.reset(); }
+  SUBCASE("moved") { other.emplace(std::move(*model)); }
+  SUBCASE("replaced") { *model = Man<>(small_config(), Rng(2)); }
+  CHECK_ERROR(trainer.step(), "its model has been moved, replaced or destroyed");
+}
+
 TEST_CASE("a run that cannot work says why") {
   Man<> model(small_config(), Rng(1));
   const auto corpus = reversals(10);

@@ -11,19 +11,19 @@ namespace maskattn::detail {
 template <class B>
 struct PrecisionScope {
   static Precision current() { return Precision::fp32; }
-  explicit PrecisionScope(Precision /*precision*/) {}
+  explicit PrecisionScope(std::optional<Precision> /*precision*/) {}
 };
 
-/// Sets the calling thread's precision for as long as it lives.
+/// Sets the calling thread's precision for as long as it lives, if one is given.
 template <class B>
   requires requires { typename B::Scope; }
 struct PrecisionScope<B> {
   static Precision current() { return B::Scope::current().precision; }
 
-  explicit PrecisionScope(Precision precision) {
+  explicit PrecisionScope(std::optional<Precision> precision) {
     auto options = B::Scope::current();  // so that a GPU keeps the caller's stream
-    if (options.precision == precision) return;
-    options.precision = precision;
+    if (!precision || options.precision == *precision) return;
+    options.precision = *precision;
     scope_.emplace(options);
   }
 

@@ -245,7 +245,7 @@ class Tensor {
 
   explicit Tensor(State state) : state_(std::move(state)) {}
 
-  /// On memory that something else has made, such as a mapped file.
+  /// On memory that something else has made, such as a file's reader.
   Tensor(std::shared_ptr<Scalar> owner, const View<Scalar>& view, bool writable)
       : state_{detail::make_buffer(std::move(owner), true), view, writable} {}
 

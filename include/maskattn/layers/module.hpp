@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "maskattn/core/watch.hpp"
 #include "maskattn/layers/setup.hpp"
 
 namespace maskattn {
@@ -17,7 +18,7 @@ namespace maskattn {
 ///     };
 ///     Network network(Rng(1));
 template <Backend B = Cpu<float>>
-class Module {
+class Module : public detail::Watchable {
  public:
   using backend_type = B;
 

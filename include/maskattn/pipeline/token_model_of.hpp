@@ -10,30 +10,13 @@
 #include "maskattn/analysis/attention_maps.hpp"
 #include "maskattn/analysis/distance_curves.hpp"
 #include "maskattn/analysis/locality.hpp"
+#include "maskattn/autodiff/precision_scope.hpp"
 #include "maskattn/decode/generate.hpp"
 #include "maskattn/pipeline/state_file.hpp"
 #include "maskattn/pipeline/token_model.hpp"
 #include "maskattn/pretrained/stored_weights.hpp"
 
 namespace maskattn::detail {
-
-/// A backend's scope for a precision, or nothing if none is given.
-template <Backend B>
-struct OptionalScope {
-  explicit OptionalScope(std::optional<Precision> /*precision*/) {}
-};
-template <Backend B>
-  requires requires { typename B::Scope; }
-struct OptionalScope<B> {
-  std::optional<typename B::Scope> scope;
-
-  explicit OptionalScope(std::optional<Precision> precision) {
-    if (!precision) return;
-    auto options = B::Scope::current();  // so that a GPU keeps the caller's stream
-    options.precision = *precision;
-    scope.emplace(options);
-  }
-};
 
 template <Backend B>
 class TrainerOf final : public AnyTrainer {
@@ -52,11 +35,11 @@ class TrainerOf final : public AnyTrainer {
   double best_loss() const override { return trainer_.best_loss(); }
 
   StepReport step() override {
-    const OptionalScope<B> scope(precision_);
+    const PrecisionScope<B> scope(precision_);
     return trainer_.step();
   }
   void run() override {
-    const OptionalScope<B> scope(precision_);
+    const PrecisionScope<B> scope(precision_);
     trainer_.run();
   }
 
@@ -109,29 +92,29 @@ class TokenModelOf final : public TokenModel {
   }
 
   std::vector<Hypotheses> search_all(std::span<const Request> requests, const SearchOptions& options) const override {
-    const OptionalScope<B> scope(precision);
+    const PrecisionScope<B> scope(precision);
     return detail::search_all(*model_, requests, options);
   }
   double evaluate(std::span<const Example> examples, Ranks* ranks) const override {
-    const OptionalScope<B> scope(precision);
+    const PrecisionScope<B> scope(precision);
     return mean_loss<B>(*model_, examples, ranks);
   }
   std::vector<PairScore> score_pairs(std::span<const Example> pairs, const SearchOptions& options) const override {
-    const OptionalScope<B> scope(precision);
+    const PrecisionScope<B> scope(precision);
     return pair_scores<B>(*model_, objective(), pairs, options);
   }
   double locality_entropy(std::span<const Example> examples) const override {
-    const OptionalScope<B> scope(precision);
+    const PrecisionScope<B> scope(precision);
     return measure_entropy<B>(*model_, examples);
   }
   std::vector<Localness> localness(std::span<const Example> examples) const override {
-    const OptionalScope<B> scope(precision);
+    const PrecisionScope<B> scope(precision);
     return measure_localness<B>(*model_, examples);
   }
   std::vector<DistanceCurve> distance_curves() const override { return maskattn::distance_curves(*model_); }
   std::vector<AttentionMap> attention_maps(const Example& example, const MapOptions& options,
                                            const std::function<std::string(Token)>& spell) const override {
-    const OptionalScope<B> scope(precision);
+    const PrecisionScope<B> scope(precision);
     return maskattn::attention_maps(*model_, example, options, spell);
   }
 

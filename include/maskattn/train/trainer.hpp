@@ -192,8 +192,8 @@ StepReport TrainerOn<B>::update() {
 
 }  // namespace detail
 
-/// It keeps its own copy of the examples; move a vector in to spare that. A step is an error once the ranks have
-/// been destroyed. A seed gives the same bits on any number of threads.
+/// It keeps its own copy of the examples; move a vector in to spare that. A step is an error once the model or the
+/// ranks have been moved or destroyed. A seed gives the same bits on any number of threads.
 ///
 /// With `ranks`, each process makes the same trainer, for the same examples and weights, and takes its share of every
 /// batch. All get the same reports and weights: those of one process, up to rounding.

@@ -32,7 +32,7 @@ struct Cpu {
 
   static constexpr detail::Grain grain{.parallel = true, .shard = 1, .loss_rows = 144, .tensors = 1};
 
-  static constexpr bool reads_host_memory = true;  ///< So weights can stay in a mapped file.
+  static constexpr bool reads_host_memory = true;  ///< So files are read straight into tensors.
 
   static detail::Scratch<S> allocate(Index count) { return detail::Scratch<S>(count); }
   static void upload(S* to, std::span<const S> from) { std::ranges::copy(from, to); }
