@@ -156,6 +156,7 @@ TEST_CASE("ids that may have been rounded are refused, and document_ids takes an
   CHECK_ERROR(mean(per_query(rounded) - per_key(rounded) < 5), "applies - to numbers");
   CHECK_ERROR(mean(per_key(rounded) % 2), "applies % to numbers");
   CHECK(distance(mean(per_key(rounded) > 0), {11, 11, 11, 11}) < 1e-6);
+  CHECK(distance(mean(mask::documents(Tensor<>({4}, {1, 1, 1e30F, 1e30F}))), {2, 2, 20, 20}) < 1e-6);
   CHECK(distance(mean(mask::documents(document_ids(ids))), {2, 2, 20, 20}) < 1e-6);
 }
 

@@ -23,14 +23,16 @@ PoolVector<S> on_host(const View<const S>& view) {
 /// The least and the greatest number that could be an id. Anything beyond 64 bits is a placeholder, like infinity.
 template <Backend B, class S = typename B::Scalar>
 Interval range_of_ids(const View<const S>& view) {
-  S low = 0;
-  S high = 0;
-  for (const S x : on_host<B>(view)) {
-    const S id = std::abs(x) <= S{0x1p64F} ? x : 0;
-    low = std::min(low, id);
-    high = std::max(high, id);
-  }
-  return {low, high};
+  PoolVector<S> ids = on_host<B>(view);
+  const auto range = [&]() -> Interval {
+    const Index count = std::ssize(ids);
+    if (count == 0) return {0, 0};
+    return extremes(View<const S>(ids.data(), {count}), {}, {0, 0, 0, count - 1}, count);
+  };
+  constexpr double most = 0x1p64;
+  if (const Interval all = range(); -most <= all.low && all.high <= most) return all;
+  std::erase_if(ids, [](S x) { return !(std::abs(x) <= most); });
+  return range();
 }
 
 /// An additive mask marks hidden keys with a large negative number, and has no other but zero. So the first row with
@@ -124,8 +126,8 @@ class ValueCheck {
   }
 
   [[noreturn]] static void refuse(const char* operation, double size, bool of_tensors) {
-    fail("attention: the mask applies ", operation, " to numbers as large as ", size,
-         ", but from 2^", digits, " on this precision cannot tell whole numbers apart. ",
+    fail("attention: the mask applies ", operation, " to numbers as large as ", size, ", but from 2^", digits,
+         " on this precision cannot tell whole numbers apart. ",
          of_tensors ? "Number ids with document_ids, and count times from the first"
                     : "Write it with pos::offset, or with parts that each read only the query or only the key");
   }

@@ -144,6 +144,28 @@ struct Parts<Unary<op::SigmoidOfOdds, Sum>> : NoParts {
   }
 };
 
+namespace op {
+
+/// Marks a factor that is far from zero and from overflow wherever the mask's comparisons keep a key.
+struct Moderate {
+  static constexpr const char* name = "moderate";
+  static MASKATTN_INLINE auto value(auto x) { return x; }
+  static MASKATTN_INLINE auto adjoint(auto g, auto /*x*/, auto /*y*/) { return g; }
+  static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return x; }
+};
+
+}  // namespace op
+
+/// It needs no logarithm.
+template <class E>
+struct Parts<Unary<op::Moderate, E>> : NoParts {
+  static MASKATTN_INLINE auto factor(const auto& m, const auto& at) { return trace(m.a, at).value; }
+
+  static MASKATTN_INLINE void backward(auto& m, const auto& at, auto g) {
+    sweep(m.a, at, trace(m.a, at), g.of_logarithm * reciprocal(factor(m, at)));
+  }
+};
+
 /// Products multiply part by part. Where one side is zero it hides the other side, even if that is NaN.
 template <class A, class B>
   requires(!Predicate<Binary<op::Multiply, A, B>>)

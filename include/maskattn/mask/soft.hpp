@@ -6,6 +6,7 @@
 
 #include "maskattn/mask/lookup.hpp"
 #include "maskattn/mask/operands.hpp"
+#include "maskattn/mask/parts.hpp"
 #include "maskattn/mask/static.hpp"
 
 namespace maskattn {
@@ -35,7 +36,7 @@ auto span(A lengths, double ramp) {
   detail::require(ramp > 0 && std::isfinite(ramp), "mask::span: the ramp is ", ramp,
                   ", but must be above 0 and finite");
   const auto to_ramp_end = per_head(std::move(lengths)) + ramp - abs(pos::offset);
-  return (to_ramp_end > 0) * clip(to_ramp_end / ramp, 0, 1);  // the comparison only lets far tiles be skipped
+  return (to_ramp_end > 0) * detail::node<detail::op::Moderate>(minimum(to_ramp_end / ramp, 1));
 }
 
 /// DMAN (Fan et al. 2021): sigmoid(a[t] + p[reach + t - s] + u[h]).
