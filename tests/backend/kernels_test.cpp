@@ -1,6 +1,7 @@
 // What only the CPU's kernels promise: their vectorised functions, their threads and their plan of tasks.
 #include <map>
 #include <maskattn/backend/cpu/cpu.hpp>
+#include <numeric>
 #include <set>
 
 #include "support/numbers.hpp"
@@ -85,7 +86,9 @@ TEST_CASE("attention's backward tasks take every pair once, and within a round s
     }
     const Index group = 1 + draw(1, 2);
     const auto call = sized(queries, keys, group * (1 + draw(2, 3)), group);
-    const detail::BackwardPlan plan(call, {});
+    detail::PoolVector<Index> all(queries.size());
+    std::iota(all.begin(), all.end(), 0);
+    const detail::BackwardPlan plan(call, all, {});
 
     std::set<std::array<Index, 4>> corners;
     Index taken = 0;
@@ -111,12 +114,20 @@ TEST_CASE("attention's backward tasks take every pair once, and within a round s
   }
 }
 
+TEST_CASE("a long sequence does not share a backward plan with short ones") {
+  using Groups = detail::PoolVector<detail::PoolVector<Index>>;
+  const Sequences mixed{3, 30'000, 0, 20'000, 1000, 50};
+  CHECK((detail::of_similar_length(sized(mixed, mixed, 1)) == Groups{{1, 3}, {4}, {0, 2, 5}}));
+  const Sequences sentences{3, 500, 20};
+  CHECK(detail::of_similar_length(sized(sentences, sentences, 1)).size() == 1);
+}
+
 TEST_CASE("one long head makes many backward tasks, and a shared bias is not copied for each") {
-  CHECK(detail::BackwardPlan(sized({4096}, {4096}, 1), {}).tasks() >= 16);
+  CHECK(detail::BackwardPlan(sized({4096}, {4096}, 1), {0}, {}).tasks() >= 16);
 
   const Sequences batch = Sequences::uniform(8, 2048);
   const detail::SharedGradient bias{{.sequences = true, .heads = true}, Index{2048} * 2048, true};
-  const detail::BackwardPlan plan(sized(batch, batch, 4), std::span(&bias, 1));
+  const detail::BackwardPlan plan(sized(batch, batch, 4), {0, 1, 2, 3, 4, 5, 6, 7}, std::span(&bias, 1));
   CHECK(plan.copies(bias.sharing) == 1);
   CHECK(plan.tasks() >= 16);
 }

@@ -48,8 +48,39 @@ TEST_CASE("equal spellings of a mask give equal weights, however small the whole
   }
 }
 
-TEST_CASE("a hard factor hides a zero in a divisor") {
-  CHECK(distance(last_row(3, (pos::offset > 0) * exp(0 * pos::key) / pos::offset), {1.0 / 3, 2.0 / 3, 0}) < 1e-6);
+TEST_CASE("a hard factor hides infinity and NaN in a formula of positions") {
+  CHECK(distance(last_row(3, (pos::offset > 0) / pos::offset), {1.0 / 3, 2.0 / 3, 0}) < 1e-6);
+  CHECK(distance(last_row(3, (pos::offset > 0) * (1.0 / pos::offset)), {1.0 / 3, 2.0 / 3, 0}) < 1e-6);
+  CHECK(distance(last_row(3, (pos::offset > 0) * sqrt(pos::offset - 1)), {1, 0, 0}) < 1e-6);
+}
+
+TEST_CASE("powers keep the log form") {
+  CHECK(std::abs(last_row(300, (pos::key < 1) * pow(pos::offset, -20)).front() - 1) < 1e-6);
+  const auto g = per_head(Tensor<>::full({1}, 0.99));
+  CHECK(distance(last_row(64, pow(g * g * g, abs(pos::offset))), last_row(64, exp(3 * log(g) * abs(pos::offset)))) <
+        1e-6);
+}
+
+TEST_CASE("a root has a gradient where a distance of zero holds it at zero") {
+  const auto gradient = [](const auto& make) {
+    Tape tape;
+    const Var<> u = tape.variable(Tensor<>::full({1}, 0.5));
+    const auto x = Tensor<>::normal({20, 4}, Rng(1));
+    tape.backward(sum(attention(x, x, x, exp(-make(per_head(u), abs(pos::offset))))));
+    return u.grad();
+  };
+  const Tensor<> expected = gradient([](const auto& u, const auto& d) { return sqrt(u) * sqrt(d); });
+  CHECK(distance(gradient([](const auto& u, const auto& d) { return sqrt(u * d); }), expected) < 1e-5);
+  CHECK(distance(gradient([](const auto& u, const auto& d) { return pow(d / (1 / u), 0.5); }), expected) < 1e-5);
+}
+
+TEST_CASE("the large numbers of an additive mask are not taken for ids") {
+  const Tensor<> add({4}, {0, 0, -1e9F, -1e9F});
+  const std::vector<double> first_two{0.5, 0.5, 0, 0};
+  CHECK(distance(last_row(4, exp(per_key(add) - 1e9 * !mask::causal)), first_two) < 1e-6);
+  CHECK(distance(last_row(4, per_key(add) > -1e8), first_two) < 1e-6);
+  CHECK(distance(last_row(4, per_key(-add) < 1e8), first_two) < 1e-6);
+  CHECK(distance(last_row(4, exp(where(mask::causal, 0, -1e9) + where(pos::key < 2, 0, -1e9))), first_two) < 1e-6);
 }
 
 TEST_CASE("the branch of a mask that is not taken has no part in a gradient") {
@@ -154,6 +185,7 @@ TEST_CASE("ids that may have been rounded are refused, and document_ids takes an
   CHECK_ERROR(mean(mask::documents(rounded)), "Number ids with document_ids");
   CHECK_ERROR(mean(per_key(rounded) <= per_query(rounded)), "applies <= to numbers as large as 2.02601e+07");
   CHECK_ERROR(mean(per_query(rounded) - per_key(rounded) < 5), "applies - to numbers");
+  CHECK_ERROR(mean(lookup(x, abs(per_query(rounded) - per_key(rounded)))), "applies - to numbers");
   CHECK_ERROR(mean(per_key(rounded) % 2), "applies % to numbers");
   CHECK(distance(mean(per_key(rounded) > 0), {11, 11, 11, 11}) < 1e-6);
   CHECK(distance(mean(mask::documents(Tensor<>({4}, {1, 1, 1e30F, 1e30F}))), {2, 2, 20, 20}) < 1e-6);

@@ -40,7 +40,8 @@ struct Leaves {
   Node table(Holds holds, const Shape& shape, std::function<Index(const At&)> element) {
     const Rng own = rng.fold(variables.size());
     const bool far = extreme && own.fold("far").uniform(0) < 0.6;
-    const auto tensor = Tensor<B>::generate(shape, [&](Index i) { return static_cast<float>(draw(holds, far, own, i)); });
+    const auto tensor =
+        Tensor<B>::generate(shape, [&](Index i) { return static_cast<float>(draw(holds, far, own, i)); });
     const auto values = tensor.to_vector();
     variables.push_back(tape.variable(tensor));
     tables.push_back(std::make_shared<oracle::Table>(oracle::Reals(values.begin(), values.end())));
@@ -58,24 +59,34 @@ struct Leaves {
       return Term{make(variables.back()), std::move(twin)};
     };
     if constexpr (Which == 0) {
-      return term({queries.rows(), heads}, [](const At& at) { return at.query_row * heads + at.head; }, per_query<Var<B>>);
+      return term(
+          {queries.rows(), heads}, [](const At& at) { return at.query_row * heads + at.head; }, per_query<Var<B>>);
     } else if constexpr (Which == 1) {
-      return term({keys.rows()}, [](const At& at) { return at.key_row; }, per_key<Var<B>>);
+      return term(
+          {keys.rows()}, [](const At& at) { return at.key_row; }, per_key<Var<B>>);
     } else if constexpr (Which == 2) {
-      return term({2 * reach + 1}, [](const At& at) { return reach + std::clamp(at.t - at.s, -reach, reach); }, per_offset<Var<B>>);
+      return term(
+          {2 * reach + 1}, [](const At& at) { return reach + std::clamp(at.t - at.s, -reach, reach); },
+          per_offset<Var<B>>);
     } else if constexpr (Which == 3) {
-      return term({heads}, [](const At& at) { return at.head; }, per_head<Var<B>>);
+      return term(
+          {heads}, [](const At& at) { return at.head; }, per_head<Var<B>>);
     } else if constexpr (Which == 4) {
-      return term({keys.count()}, [](const At& at) { return at.sequence; }, per_sequence<Var<B>>);
+      return term(
+          {keys.count()}, [](const At& at) { return at.sequence; }, per_sequence<Var<B>>);
     } else if constexpr (Which == 5) {
-      return term({height, width}, [=](const At& at) { return at.query_index * width + at.s; }, per_pair<Var<B>>);
+      return term(
+          {height, width}, [=](const At& at) { return at.query_index * width + at.s; }, per_pair<Var<B>>);
     } else if constexpr (Which == 6) {
       const Index across = (width + block - 1) / block;
-      return term({(height + block - 1) / block, across}, [=](const At& at) { return at.query_index / block * across + at.s / block; },
-                  [](const Var<B>& x) { return per_block(x, block); });
+      return term(
+          {(height + block - 1) / block, across},
+          [=](const At& at) { return at.query_index / block * across + at.s / block; },
+          [](const Var<B>& x) { return per_block(x, block); });
     } else {
-      return term({6}, [](const At& at) { return std::min<Index>(std::abs(at.t - at.s) / 3, 5); },
-                  [](const Var<B>& x) { return lookup(x, abs(pos::offset) / 3); });
+      return term(
+          {6}, [](const At& at) { return std::min<Index>(std::abs(at.t - at.s) / 3, 5); },
+          [](const Var<B>& x) { return lookup(x, abs(pos::offset) / 3); });
     }
   }
 };
@@ -85,9 +96,15 @@ auto position(Formula formula, Index (*value)(const At&)) {
   return Term{formula, {[value](const At& at, Real, Real) { return Local{static_cast<Real>(value(at))}; }}};
 }
 
-inline auto key() { return position(pos::key, [](const At& at) { return at.s; }); }
-inline auto query() { return position(pos::query, [](const At& at) { return at.t; }); }
-inline auto offset() { return position(pos::offset, [](const At& at) { return at.t - at.s; }); }
+inline auto key() {
+  return position(pos::key, [](const At& at) { return at.s; });
+}
+inline auto query() {
+  return position(pos::query, [](const At& at) { return at.t; });
+}
+inline auto offset() {
+  return position(pos::offset, [](const At& at) { return at.t - at.s; });
+}
 
 /// Formulas of each sort, at most `Depth` deep. The root's choice is the seed itself, so that consecutive seeds go
 /// through every operation.
@@ -110,9 +127,11 @@ struct Grammar {
   static auto leaf(auto& x, Holds holds) { return x.template leaf<mixed(0) % 8>(holds); }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): a list of arguments
-#define OPTION(...) \
-  []([[maybe_unused]] auto& x, [[maybe_unused]] auto a, [[maybe_unused]] auto b, [[maybe_unused]] auto c) { return __VA_ARGS__; }
-// NOLINTEND(bugprone-macro-parentheses)
+#define OPTION(...)                                                                                         \
+  []([[maybe_unused]] auto& x, [[maybe_unused]] auto a, [[maybe_unused]] auto b, [[maybe_unused]] auto c) { \
+    return __VA_ARGS__;                                                                                     \
+  }
+  // NOLINTEND(bugprone-macro-parentheses)
 
   static auto whole(auto& leaves) {
     return choose<6>(leaves, OPTION(offset()), OPTION(key()), OPTION(query()),
@@ -131,8 +150,7 @@ struct Grammar {
                      OPTION(product(tanh_of(a.real(x)), b.real(x))), OPTION(log_of(a.positive(x))),
                      OPTION(gelu_of(a.real(x))), OPTION(silu_of(a.real(x))), OPTION(smaller(a.real(x), b.real(x))),
                      OPTION(choice(c.predicate(x), a.real(x), b.real(x))),
-                     OPTION(product(leaf(x, Holds::slopes), a.whole(x))),
-                     OPTION(rounded_down(leaf(x, Holds::reals))));
+                     OPTION(product(leaf(x, Holds::slopes), a.whole(x))), OPTION(rounded_down(leaf(x, Holds::reals))));
   }
 
   static auto predicate(auto& leaves) {
@@ -146,11 +164,12 @@ struct Grammar {
 
   /// Above zero.
   static auto positive(auto& leaves) {
-    return choose<5>(leaves, OPTION(exp_of(a.real(x))), OPTION(sigmoid_of(a.real(x))), OPTION(leaf(x, Holds::positives)),
-                     OPTION(softplus_of(a.real(x))), OPTION(power(constant(0.5), magnitude(offset()))),
-                     OPTION(complement(a.real(x))), OPTION(product(a.positive(x), b.positive(x))),
-                     OPTION(quotient(a.positive(x), b.positive(x))), OPTION(plus(a.positive(x), b.weight(x))),
-                     OPTION(root(a.positive(x))), OPTION(power(a.positive(x), tanh_of(b.real(x)))));
+    return choose<5>(leaves, OPTION(exp_of(a.real(x))), OPTION(sigmoid_of(a.real(x))),
+                     OPTION(leaf(x, Holds::positives)), OPTION(softplus_of(a.real(x))),
+                     OPTION(power(constant(0.5), magnitude(offset()))), OPTION(complement(a.real(x))),
+                     OPTION(product(a.positive(x), b.positive(x))), OPTION(quotient(a.positive(x), b.positive(x))),
+                     OPTION(plus(a.positive(x), b.weight(x))), OPTION(root(a.positive(x))),
+                     OPTION(power(a.positive(x), tanh_of(b.real(x)))));
   }
 
   /// Zero or above.
@@ -159,7 +178,8 @@ struct Grammar {
                      OPTION(product(a.predicate(x), b.positive(x))), OPTION(product(a.weight(x), b.weight(x))),
                      OPTION(quotient(a.weight(x), b.positive(x))), OPTION(quotient(a.weight(x), constant(2))),
                      OPTION(plus(a.weight(x), b.weight(x))), OPTION(larger(a.weight(x), b.weight(x))),
-                     OPTION(smaller(a.weight(x), b.weight(x))), OPTION(choice(c.predicate(x), a.weight(x), b.weight(x))),
+                     OPTION(smaller(a.weight(x), b.weight(x))),
+                     OPTION(choice(c.predicate(x), a.weight(x), b.weight(x))),
                      OPTION(choice(c.predicate(x), a.weight(x), constant(0))), OPTION(squared(a.weight(x))),
                      OPTION(power(a.positive(x), constant(1.5))), OPTION(tanh_of(a.weight(x))),
                      OPTION(clipped(a.weight(x))), OPTION(relu_of(minus(a.weight(x), b.weight(x)))),

@@ -41,20 +41,20 @@ inline Real normal_density(Real x) { return std::exp(-x * x / 2) / std::sqrt(2 *
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names and lists
 // FORMULA is in terms of the formulas a and b. The rest is the value and the derivatives, in terms of numbers a and b.
-#define UNARY_TERM(NAME, FORMULA, ...)                                                  \
-  inline Local NAME##_rule(Real a) { return {__VA_ARGS__}; }                            \
-  template <class A>                                                                    \
-  auto NAME(const Term<A>& x) {                                                         \
-    const A& a = x.formula;                                                             \
-    return Term{FORMULA, unary(NAME##_rule, x.twin)};                                   \
+#define UNARY_TERM(NAME, FORMULA, ...)                       \
+  inline Local NAME##_rule(Real a) { return {__VA_ARGS__}; } \
+  template <class A>                                         \
+  auto NAME(const Term<A>& x) {                              \
+    const A& a = x.formula;                                  \
+    return Term{FORMULA, unary(NAME##_rule, x.twin)};        \
   }
-#define BINARY_TERM(NAME, FORMULA, ...)                                                 \
-  inline Local NAME##_rule(Real a, Real b) { return {__VA_ARGS__}; }                    \
-  template <class A, class B>                                                           \
-  auto NAME(const Term<A>& x, const Term<B>& y) {                                       \
-    const A& a = x.formula;                                                             \
-    const B& b = y.formula;                                                             \
-    return Term{FORMULA, binary(NAME##_rule, x.twin, y.twin)};                          \
+#define BINARY_TERM(NAME, FORMULA, ...)                              \
+  inline Local NAME##_rule(Real a, Real b) { return {__VA_ARGS__}; } \
+  template <class A, class B>                                        \
+  auto NAME(const Term<A>& x, const Term<B>& y) {                    \
+    const A& a = x.formula;                                          \
+    const B& b = y.formula;                                          \
+    return Term{FORMULA, binary(NAME##_rule, x.twin, y.twin)};       \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 

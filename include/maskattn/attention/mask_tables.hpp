@@ -1,14 +1,14 @@
 // The constant tensors that `mask::alibi`, `mask::relative_bias` and `mask::documents` are usually given.
 #pragma once
 
-#include <concepts>
-#include <vector>
-#include <unordered_map>
-#include <ranges>
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <concepts>
 #include <cstddef>
+#include <ranges>
+#include <unordered_map>
+#include <vector>
 
 #include "maskattn/autodiff/tensor.hpp"
 
@@ -28,11 +28,12 @@ Tensor<B> alibi_slopes(Index heads) {
 
 /// Integer ids of any size, numbered 0, 1, 2, ... in the order in which they first appear. A tensor holds those
 /// exactly, and because they rise, `mask::documents` skips the most tiles with them.
-template <Backend B = Cpu<float>, std::ranges::input_range Ids>
+template <Backend B = Cpu<float>, std::ranges::sized_range Ids>
   requires std::integral<std::ranges::range_value_t<Ids>>
 Tensor<B> document_ids(const Ids& ids) {
   std::unordered_map<std::ranges::range_value_t<Ids>, Index> numbers;
   std::vector<typename B::Scalar> values;
+  values.reserve(std::ranges::size(ids));
   for (const auto id : ids) {
     values.push_back(static_cast<typename B::Scalar>(numbers.try_emplace(id, std::ssize(numbers)).first->second));
   }

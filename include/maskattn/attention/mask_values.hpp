@@ -20,19 +20,19 @@ PoolVector<S> on_host(const View<const S>& view) {
   return values;
 }
 
-/// The least and the greatest number that could be an id. Anything beyond 64 bits is a placeholder, like infinity.
+/// The greatest number that could be an id. Anything beyond 64 bits is a placeholder, like infinity, and so are the
+/// large negative numbers of an additive mask.
 template <Backend B, class S = typename B::Scalar>
-Interval range_of_ids(const View<const S>& view) {
+double greatest_id(const View<const S>& view) {
   PoolVector<S> ids = on_host<B>(view);
-  const auto range = [&]() -> Interval {
+  const auto greatest = [&] {
     const Index count = std::ssize(ids);
-    if (count == 0) return {0, 0};
-    return extremes(View<const S>(ids.data(), {count}), {}, {0, 0, 0, count - 1}, count);
+    return count == 0 ? 0 : extremes(View<const S>(ids.data(), {count}), {}, {0, 0, 0, count - 1}, count).high;
   };
   constexpr double most = 0x1p64;
-  if (const Interval all = range(); -most <= all.low && all.high <= most) return all;
-  std::erase_if(ids, [](S x) { return !(std::abs(x) <= most); });
-  return range();
+  if (const double found = greatest(); found <= most) return std::max(found, 0.0);
+  std::erase_if(ids, [](S x) { return !(x >= 0 && x <= most); });
+  return greatest();
 }
 
 /// An additive mask marks hidden keys with a large negative number, and has no other but zero. So the first row with
@@ -73,6 +73,8 @@ class ValueCheck {
       return needs_exact_operands<E>() || applies_to<decltype(E::a)>() || applies_to<decltype(E::b)>();
     } else if constexpr (UnaryNode<E>) {
       return Applies<E, op::IsKept> || applies_to<decltype(E::a)>();
+    } else if constexpr (LooksUp<E>) {
+      return reads_tensors<decltype(E::index)>() && applies_to<decltype(E::index)>();
     } else {
       return false;
     }
@@ -88,6 +90,8 @@ class ValueCheck {
       if constexpr (needs_exact_operands<E>()) check_operands(e);
     } else if constexpr (UnaryNode<E>) {
       (*this)(e.a);
+    } else if constexpr (applies_to<E>()) {
+      (*this)(e.index);
     }
   }
 
@@ -97,17 +101,17 @@ class ValueCheck {
   static constexpr auto limit = static_cast<double>(Index{1} << digits);  // limit + 1 rounds to it
 
   /// Whether a node's result hangs on the last digits of whole operands. Sums and differences of learned numbers do
-  /// not count, and neither do sums of tensors, which are biases.
+  /// not count. Neither do sums of tensors, which are biases, or a tensor against a constant threshold.
   template <class E>
   static constexpr bool needs_exact_operands() {
     using Left = decltype(E::a);
     using Right = decltype(E::b);
-    const bool of_tensors = reads_tensors<Left>() && reads_tensors<Right>();
-    return Left::kind.whole &&
-           (Applies<E, op::FloorDivide, op::Remainder> ||
-            (Right::kind.whole && (Applies<E, op::Less, op::LessEqual, op::Equal> ||
-                                   (Applies<E, op::Subtract> && !(of_tensors && E::kind.differentiable)) ||
-                                   (Applies<E, op::Add> && !reads_tensors<E>()))));
+    if (Applies<E, op::FloorDivide, op::Remainder>) return Left::kind.whole;
+    if (!Left::kind.whole || !Right::kind.whole) return false;
+    const bool has_constant = std::same_as<Left, Constant> || std::same_as<Right, Constant>;
+    if (Applies<E, op::Less, op::LessEqual>) return !(has_constant && reads_tensors<E>());
+    if (Applies<E, op::Subtract>) return !(reads_tensors<Left>() && reads_tensors<Right>() && E::kind.differentiable);
+    return Applies<E, op::Equal> || (Applies<E, op::Add> && !reads_tensors<E>());
   }
 
   /// Rounding cannot change how a large number compares with a small one. So the side without tensors is measured
@@ -141,7 +145,7 @@ class ValueCheck {
       } else if constexpr (LooksUp<Leaf> || Leaf::varies == Varies::by_pair) {
         return BoundsOnly{{0, 0}};
       } else {
-        return BoundsOnly{range_of_ids<B>(leaf.values)};
+        return BoundsOnly{{0, greatest_id<B>(leaf.values)}};
       }
     });
     const Interval all = bounds(ranges, region_);

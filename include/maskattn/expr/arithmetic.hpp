@@ -10,6 +10,7 @@ namespace detail::op {
 
 struct Negate {
   static constexpr const char* name = "-";
+  static constexpr bool keeps_zero = true;
   static constexpr bool keeps_whole = true;
   static MASKATTN_INLINE auto value(auto x) { return -x; }
   static MASKATTN_INLINE auto adjoint(auto g, auto /*x*/, auto /*y*/) { return -g; }
@@ -38,6 +39,7 @@ struct Subtract {
 
 struct Multiply {
   static constexpr const char* name = "*";
+  static constexpr bool multiplies = true;
   static constexpr bool keeps_whole = true;
   static constexpr bool keeps_truth = true;
   static MASKATTN_INLINE auto value(auto a, auto b) { return a * b; }
@@ -54,6 +56,7 @@ struct Multiply {
 
 struct Divide {
   static constexpr const char* name = "/";
+  static constexpr bool divides = true;
   static MASKATTN_INLINE auto value(auto a, auto b) { return a / b; }
   static MASKATTN_INLINE auto left(auto g, auto /*a*/, auto b, auto /*y*/) { return g / b; }
   static MASKATTN_INLINE auto right(auto g, auto /*a*/, auto b, auto y) { return -(g / b) * y; }

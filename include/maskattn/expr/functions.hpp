@@ -28,6 +28,7 @@ MASKATTN_HOST_DEVICE Interval positive_bounds(Interval x, double error = 0) {
 
 struct Abs {
   static constexpr const char* name = "abs";
+  static constexpr bool keeps_zero = true;
   static constexpr bool keeps_whole = true;
   static MASKATTN_INLINE auto value(auto x) { return abs(x); }
   static MASKATTN_INLINE auto adjoint(auto g, auto x, auto /*y*/) {
@@ -47,6 +48,7 @@ struct Floor {
 
 struct Square {
   static constexpr const char* name = "square";
+  static constexpr bool keeps_zero = true;
   static constexpr bool keeps_whole = true;
   static MASKATTN_INLINE auto value(auto x) { return x * x; }
   static MASKATTN_INLINE auto adjoint(auto g, auto x, auto /*y*/) { return g * (x + x); }
@@ -55,6 +57,8 @@ struct Square {
 
 struct Sqrt {
   static constexpr const char* name = "sqrt";
+  static constexpr bool keeps_zero = true;
+  static constexpr bool steep_at_zero = true;
   static MASKATTN_INLINE auto value(auto x) { return sqrt(x); }
   static MASKATTN_INLINE auto adjoint(auto g, auto /*x*/, auto y) { return g / (y + y); }
   static MASKATTN_HOST_DEVICE Interval bounds(Interval x) { return monotone_bounds<Sqrt>(x); }
@@ -78,6 +82,7 @@ struct Log {
 /// a to the power b. If a is negative, b must be an integer. Whole powers are products, and so are exact.
 struct Power {
   static constexpr const char* name = "pow";
+  static constexpr bool steep_at_zero = true;
   static constexpr bool exponential = true;
   static constexpr bool keeps_whole = true;
   template <class L>
@@ -136,6 +141,7 @@ struct Power {
 
 struct Tanh {
   static constexpr const char* name = "tanh";
+  static constexpr bool keeps_zero = true;
   static MASKATTN_INLINE auto value(auto x) { return tanh(x); }
   /// 1 - y^2, without the difference, which would be all rounding where y is near 1 or -1.
   static MASKATTN_INLINE auto adjoint(auto g, auto x, auto y) {
@@ -164,6 +170,7 @@ struct Sigmoid {
 
 struct Relu {
   static constexpr const char* name = "relu";
+  static constexpr bool keeps_zero = true;
   static constexpr bool chooses = true;
   static constexpr bool keeps_whole = true;
   static MASKATTN_INLINE auto value(auto x) { return select(sign_of(x) < 0, {0}, x); }

@@ -102,6 +102,7 @@ struct LogForm {
   /// a to the power b, by the rules of the operation `Power`.
   template <class Power>
   static MASKATTN_INLINE F power(F a, F b) {
+    a = of(a.factor, a.exponent);  // a product's factor may be large enough for its power to overflow
     const L p = b.number();
     const Flags is_product = Power::is_small_integer(p);
     const auto as_product = [&] { return of(Power::by_squaring(a.factor, p), a.exponent * p); };

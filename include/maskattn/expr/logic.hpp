@@ -48,7 +48,6 @@ struct Not : Test {
 struct Keep {
   static constexpr const char* name = "only_if";
   static constexpr bool chooses = true;
-  static constexpr bool keeps_whole = true;
   static constexpr bool keeps_truth = true;
   static MASKATTN_INLINE auto value(auto a, auto b) { return select(sign_of(a) == 0, {0}, b); }
   static MASKATTN_INLINE auto left(auto g, auto... /*a, b, y*/) { return decltype(g){0}; }

@@ -62,21 +62,32 @@ concept Chooses = requires { Op::chooses; };
 /// Whole operands give a whole result.
 template <class Op>
 concept KeepsWhole = requires { Op::keeps_whole; };
+template <class Op>
+concept DividesByInteger = requires { Op::by_integer; };
+template <class Op>
+concept Multiplies = requires { Op::multiplies; };
+template <class Op>
+concept Divides = requires { Op::divides; };
+template <class Op>
+concept KeepsZero = requires { Op::keeps_zero; };
+/// Its derivative by its first operand may be infinite at zero.
+template <class Op>
+concept SteepAtZero = requires { Op::steep_at_zero; };
 
-/// The kind of an operation's result. An operation of one operand has it as both.
+/// The kind of an operation's result. An operation of one operand has it as both, and `quotients` are the operands'.
 template <class Op>
 constexpr Kind kind_of(Kind a, Kind b, int quotients) {
   const Domain domain = a.domain == Domain::constant ? b.domain : a.domain;
-  const bool whole = !Smooth<Op> || (KeepsWhole<Op> && a.whole && b.whole);
+  const bool whole = Smooth<Op> ? KeepsWhole<Op> && a.whole && b.whole : !Logical<Op>;
+  // Scaling a quotient back, as in `pos::key / 4 * 4`, is as sure a sign of whole division as a second quotient.
+  if (Multiplies<Op> && quotients > 0 && (a.domain == Domain::constant || b.domain == Domain::constant)) ++quotients;
+  if (!KeepsWhole<Op>) quotients = DividesByInteger<Op> ? 1 : 0;
   return {.domain = domain,
           .predicate = Logical<Op> || (KeepsTruth<Op> && a.predicate && b.predicate),
           .differentiable = Smooth<Op> && (a.differentiable || b.differentiable),
           .whole = domain == Domain::mask && whole,
-          .quotients = requires {Op::by_integer;
+          .quotients = quotients};
 }
-? 1 : KeepsWhole<Op> ? quotients : 0
-};  // namespace detail
-}  // namespace maskattn
 
 /// Whether an operation suggests that its operands' quotients were meant to round down, as C++'s integers do.
 template <class Op>
@@ -175,7 +186,7 @@ template <class E>
 constexpr bool may_drop_operand() {
   if constexpr (BinaryNode<E>) {
     return Chooses<typename E::Operation> ||
-           (KeepsTruth<typename E::Operation> && (decltype(E::a)::kind.predicate || decltype(E::b)::kind.predicate));
+           (Multiplies<typename E::Operation> && (decltype(E::a)::kind.predicate || decltype(E::b)::kind.predicate));
   } else {
     return Chooses<typename E::Operation>;
   }
@@ -191,6 +202,21 @@ MASKATTN_INLINE auto gate_below(Outer outer, [[maybe_unused]] L g) {
   }
 }
 
+/// `g`, or zero where the value of `E` is zero whatever its variables are, as `slope * distance` is at distance 0.
+template <class E, class T, class L>
+MASKATTN_INLINE L unless_held_at_zero([[maybe_unused]] const T& values, L g) {
+  if constexpr (!E::kind.differentiable) {
+    return Gate<L>{values.value}(g);
+  } else if constexpr (!BinaryNode<E> && !UnaryNode<E>) {
+    return g;
+  } else {
+    using Op = typename E::Operation;
+    if constexpr (Multiplies<Op>) g = unless_held_at_zero<decltype(E::b)>(values.b, g);
+    if constexpr (Multiplies<Op> || Divides<Op> || KeepsZero<Op>) g = unless_held_at_zero<decltype(E::a)>(values.a, g);
+    return g;
+  }
+}
+
 /// Reverse-mode differentiation, unrolled by the compiler: hands each leaf its share of `g` through `accumulate`.
 template <class E, class At, class T, class Outer = NoGate>
 MASKATTN_INLINE void sweep([[maybe_unused]] E& e, [[maybe_unused]] const At& at, [[maybe_unused]] const T& values,
@@ -200,6 +226,7 @@ MASKATTN_INLINE void sweep([[maybe_unused]] E& e, [[maybe_unused]] const At& at,
   } else if constexpr (BinaryNode<E>) {
     if constexpr (decltype(E::a)::kind.differentiable) {
       auto left = E::Operation::left(g, values.a.value, values.b.value, values.value);
+      if constexpr (SteepAtZero<typename E::Operation>) left = unless_held_at_zero<decltype(E::a)>(values.a, left);
       sweep(e.a, at, values.a, left, gate_below<E>(gate, left));
     }
     if constexpr (decltype(E::b)::kind.differentiable) {
@@ -208,6 +235,7 @@ MASKATTN_INLINE void sweep([[maybe_unused]] E& e, [[maybe_unused]] const At& at,
     }
   } else if constexpr (UnaryNode<E>) {
     auto only = E::Operation::adjoint(g, values.a.value, values.value);
+    if constexpr (SteepAtZero<typename E::Operation>) only = unless_held_at_zero<decltype(E::a)>(values.a, only);
     sweep(e.a, at, values.a, only, gate_below<E>(gate, only));
   } else {
     e.accumulate(at, gate(g));

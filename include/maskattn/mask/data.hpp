@@ -9,7 +9,7 @@
 namespace maskattn {
 namespace detail::op {
 
-/// x != 0, for a tensor that says which keys to keep. It is an operation of its own so that a call can check the tensor.
+/// x != 0, for a tensor that says which keys to keep. Its own type lets a call check the tensor.
 struct IsKept : Test {
   static constexpr const char* name = "!= 0";
   static MASKATTN_INLINE auto value(auto x) { return select(x == decltype(x){0}, {0}, decltype(x){1}); }

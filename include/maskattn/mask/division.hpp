@@ -44,9 +44,10 @@ struct Remainder {
 
 namespace detail {
 
+template <class E>
+concept OfMask = E::kind.domain == Domain::mask;
 template <class A, class B>
-concept MaskOperands = Operands<A, B> && (requires { requires A::kind.domain == Domain::mask; } ||
-                                          requires { requires B::kind.domain == Domain::mask; });
+concept MaskOperands = Operands<A, B> && (OfMask<A> || OfMask<B>);
 
 }  // namespace detail
 

@@ -53,10 +53,11 @@ constexpr bool reveals_range() {
 
 /// What a node needs of its operands. exp(x) is relatively as accurate as x is absolutely.
 template <Accuracy Wanted, class E>
-inline constexpr Accuracy accuracy_below =
-    reveals_range<E>()                                                               ? Accuracy::relative
-    : E::kind.predicate || (Exponential<E> && UnaryNode<E> && !Applies<E, op::Silu>) ? Accuracy::absolute
-                                                                                     : Wanted;
+constexpr Accuracy accuracy_below() {
+  if (reveals_range<E>()) return Accuracy::relative;
+  if (E::kind.predicate || Applies<E, op::Exp, op::Sigmoid, op::Softplus>) return Accuracy::absolute;
+  return Wanted;
+}
 
 template <Accuracy Wanted, class E>
 constexpr bool needs_log_form() {
@@ -65,11 +66,11 @@ constexpr bool needs_log_form() {
     using B = decltype(E::b);
     constexpr bool of_variables = !std::same_as<A, Constant> && !std::same_as<B, Constant> && !E::kind.predicate;
     const bool leaves_range = Applies<E, op::Power> || (Applies<E, op::Multiply, op::Divide> && of_variables);
-    return (Wanted == Accuracy::relative && leaves_range) || needs_log_form<accuracy_below<Wanted, E>, A>() ||
-           needs_log_form<accuracy_below<Wanted, E>, B>();
+    return (Wanted == Accuracy::relative && leaves_range) || needs_log_form<accuracy_below<Wanted, E>(), A>() ||
+           needs_log_form<accuracy_below<Wanted, E>(), B>();
   } else if constexpr (UnaryNode<E>) {
     return (Wanted == Accuracy::relative && (Exponential<E> || Applies<E, op::Square>)) ||
-           needs_log_form<accuracy_below<Wanted, E>, decltype(E::a)>();
+           needs_log_form<accuracy_below<Wanted, E>(), decltype(E::a)>();
   } else {
     return false;
   }
@@ -171,7 +172,7 @@ MASKATTN_INLINE auto log_form_tree(E& e) {
     return OrdinaryPart<E>{e};
   } else {
     using Op = typename E::Operation;
-    constexpr Accuracy below = accuracy_below<Wanted, Node>;
+    constexpr Accuracy below = accuracy_below<Wanted, Node>();
     auto a = log_form_tree<below>(e.a);
     if constexpr (BinaryNode<E>) {
       auto b = log_form_tree<below>(e.b);

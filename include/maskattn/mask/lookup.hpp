@@ -5,9 +5,9 @@
 #include <limits>
 #include <utility>
 
-#include "maskattn/mask/positions.hpp"
 #include "maskattn/mask/operands.hpp"
 #include "maskattn/mask/plain.hpp"
+#include "maskattn/mask/positions.hpp"
 
 namespace maskattn {
 namespace detail {

@@ -64,13 +64,13 @@ auto without_cancellation(const E& e) {
   }
 }
 
-/// Makes a leaf of each largest part that can be an `OfPositions`. An exponential stays a node, to keep its log form.
+/// Makes a leaf of each largest part that can be an `OfPositions`. What needs the log form stays a node.
 template <class E>
 auto with_exact_positions(const E& e) {
   if constexpr (!BinaryNode<E> && !UnaryNode<E>) {
     return e;
   } else if constexpr (!reads_tensors<E>() && varies_of<E>() != Varies::by_pair &&
-                       (E::kind.predicate || !has_exponential<E>())) {
+                       (E::kind.predicate || !needs_log_form<Accuracy::relative, E>())) {
     return OfPositions<E>{e};
   } else if constexpr (BinaryNode<E>) {
     return node<typename E::Operation>(with_exact_positions(e.a), with_exact_positions(e.b));

@@ -47,6 +47,9 @@ struct NoParts {
   }
 };
 
+template <class E>
+concept ZeroAtZero = KeepsZero<typename E::Operation>;
+
 /// Whether comparisons alone make a formula zero throughout a region. Then it has no gradient there either.
 template <class E>
 MASKATTN_HOST_DEVICE bool vanishes([[maybe_unused]] const E& e, [[maybe_unused]] const Region& region) {
@@ -56,7 +59,7 @@ MASKATTN_HOST_DEVICE bool vanishes([[maybe_unused]] const E& e, [[maybe_unused]]
     return vanishes(e.a, region) || vanishes(e.b, region);
   } else if constexpr (Applies<E, op::Add, op::Subtract, op::Maximum, op::Minimum>) {
     return vanishes(e.b, region) && vanishes(e.a, region);
-  } else if constexpr (Applies<E, op::Divide, op::Negate, op::Abs, op::Square, op::Sqrt, op::Relu, op::Tanh>) {
+  } else if constexpr (Applies<E, op::Divide> || ZeroAtZero<E>) {
     return vanishes(e.a, region);
   } else {
     return false;

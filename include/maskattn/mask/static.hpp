@@ -1,10 +1,10 @@
 // The masks that follow from positions alone. In the pictures, each row is a query and # marks a key that it sees.
 #pragma once
 
-#include "maskattn/mask/division.hpp"
 #include "maskattn/core/error.hpp"
 #include "maskattn/expr/functions.hpp"
 #include "maskattn/expr/logic.hpp"
+#include "maskattn/mask/division.hpp"
 #include "maskattn/mask/positions.hpp"
 
 namespace maskattn {

@@ -110,10 +110,9 @@ using WithSoftmax = FunctionRef<void(std::span<S* const> gradients, FunctionRef<
 
 /// `shared` describes each of the mask's `gradients`.
 template <class S>
-void run_plan(const BackwardPlan& plan, const AttentionArguments<S>& call, const AttentionGradients<S>& d, FindTiles find_tiles,
-                         std::span<S* const> gradients, std::span<const SharedGradient> shared,
-                         WithSoftmax<S> with_softmax) {
-
+void run_plan(const BackwardPlan& plan, const AttentionArguments<S>& call, const AttentionGradients<S>& d,
+              FindTiles find_tiles, std::span<S* const> gradients, std::span<const SharedGradient> shared,
+              WithSoftmax<S> with_softmax) {
   // Copy 0 is the gradient itself. The others are a whole number of cache lines apart.
   const auto spacing = [](const SharedGradient& each) { return round_up(each.size, 16); };
   PoolVector<PoolVector<S>> copies;
@@ -143,8 +142,8 @@ template <class S>
 void differentiate_tiles(const AttentionArguments<S>& call, const AttentionGradients<S>& d, FindTiles find_tiles,
                          std::span<S* const> gradients, std::span<const SharedGradient> shared,
                          WithSoftmax<S> with_softmax) {
-  for (const PoolVector<Index>& sequences : of_similar_length(call)) {
-    run_plan<S>(BackwardPlan(call, sequences, shared), call, d, find_tiles, gradients, shared, with_softmax);
+  for (PoolVector<Index>& sequences : of_similar_length(call)) {
+    run_plan<S>(BackwardPlan(call, std::move(sequences), shared), call, d, find_tiles, gradients, shared, with_softmax);
   }
 }
 

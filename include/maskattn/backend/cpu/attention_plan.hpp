@@ -52,12 +52,14 @@ class BackwardPlan {
   };
 
   template <class S>
-  BackwardPlan(const AttentionArguments<S>& call, std::span<const Index> sequences, std::span<const SharedGradient> gradients)
-      : sequences_(sequences), most_copied_pairs_(std::max(Index{1} << 16, call.q.rows * call.heads * call.q.width)) {
+  BackwardPlan(const AttentionArguments<S>& call, PoolVector<Index> sequences,
+               std::span<const SharedGradient> gradients)
+      : sequences_(std::move(sequences)),
+        most_copied_pairs_(std::max(Index{1} << 16, call.q.rows * call.heads * call.q.width)) {
     PoolVector<Index> cost_before{0};
     Index highest_cost = 1;
     Index longest = 1;
-    for (const Index i : sequences) {
+    for (const Index i : sequences_) {
       longest = std::max(longest, longer_side(call, i));
       cost_before.push_back(cost_before.back() + sequence_cost(call, i));
       highest_cost = std::max(highest_cost, sequence_cost(call, i));
@@ -125,7 +127,7 @@ class BackwardPlan {
     return std::max<Index>(limit, 1);
   }
 
-  std::span<const Index> sequences_;
+  PoolVector<Index> sequences_;
   Index most_copied_pairs_;  ///< As large as q, so that memory stays linear in the length.
   Task grid_{1, 1, 1};
   Index run_ = 0;

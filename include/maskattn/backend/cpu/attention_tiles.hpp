@@ -5,8 +5,8 @@
 #include <span>
 #include <utility>
 
-#include "maskattn/backend/cpu/range_tree.hpp"
 #include "maskattn/backend/cpu/parallel.hpp"
+#include "maskattn/backend/cpu/range_tree.hpp"
 #include "maskattn/backend/cpu/staging.hpp"
 #include "maskattn/backend/regions.hpp"
 
