@@ -17,7 +17,7 @@ endfunction()
 file(GLOB cpu_sources CONFIGURE_DEPENDS cpu/*.cpp)
 maskattn_conformance_program(cpu SOURCES ${cpu_sources})
 
-set(cuda_parts models formula_masks dense_masks operations)
+set(cuda_parts models formula_masks dense_masks log_form_mask operations)
 
 file(GLOB emulated_sources CONFIGURE_DEPENDS emulated/*.cpp)
 # A source file has one language in a directory, so the C++ compiler gets each .cu file through an #include.
@@ -32,4 +32,6 @@ maskattn_optimise_lightly(test_conformance_emulated)
 if(TARGET maskattn::cuda)
   list(TRANSFORM cuda_parts REPLACE ".+" "cuda/\\0.cu" OUTPUT_VARIABLE cuda_sources)
   maskattn_conformance_program(cuda SOURCES ${cuda_sources} cuda/device_subjects.cu LIBRARIES maskattn::cuda)
+  # This mask tests results, not speed. One of its kernels spills a few registers, which elsewhere is an error.
+  set_source_files_properties(cuda/log_form_mask.cu PROPERTIES COMPILE_OPTIONS -Xptxas=--disable-warnings)
 endif()

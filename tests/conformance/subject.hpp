@@ -42,6 +42,8 @@ void add_formula_masks(Scenarios& scenarios);
 template <class B>
 void add_dense_masks(Scenarios& scenarios);
 template <class B>
+void add_log_form_mask(Scenarios& scenarios);
+template <class B>
 void add_operations(Scenarios& scenarios);
 
 template <class B>
@@ -51,6 +53,7 @@ const Scenarios& scenarios_on() {
     add_models<B>(scenarios);
     add_formula_masks<B>(scenarios);
     add_dense_masks<B>(scenarios);
+    add_log_form_mask<B>(scenarios);
     add_operations<B>(scenarios);
     return scenarios;
   }();

@@ -40,10 +40,14 @@ void add_formula_masks(Scenarios& scenarios) {
 template <class B>
 void add_dense_masks(Scenarios& scenarios) {
   scenarios.attend[Mask::dense_bias] = attend<B, Recipe<Mask::dense_bias>>;
-  scenarios.attend[Mask::log_form] = attend<B, Recipe<Mask::log_form>>;
   scenarios.work_out[Given::keep] = work_out<B, Given::keep>;
   scenarios.work_out[Given::factor] = work_out<B, Given::factor>;
   scenarios.work_out[Given::bias] = work_out<B, Given::bias>;
+}
+
+template <class B>
+void add_log_form_mask(Scenarios& scenarios) {
+  scenarios.attend[Mask::log_form] = attend<B, Recipe<Mask::log_form>>;
 }
 
 template <class B>
