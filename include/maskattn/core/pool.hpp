@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <memory>
 #include <new>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -175,6 +176,7 @@ class Pool {
 template <class T>
 struct PoolAllocator {
   using value_type = T;
+  using propagate_on_container_move_assignment = std::true_type;  // or libc++ would need movable elements
 
   PoolAllocator() = default;
   template <class U>
