@@ -27,7 +27,7 @@ if("storage" IN_LIST maskattn_components)
 endif()
 if("text" IN_LIST maskattn_components)
   maskattn_component(text maskattn::maskattn SentencePiece::SentencePiece utf8proc::utf8proc ZLIB::ZLIB
-                     Iconv::Iconv)
+                     Iconv::Iconv ICU::uc ICU::i18n)
 endif()
 if("io" IN_LIST maskattn_components)
   maskattn_component(io maskattn::storage maskattn::text)

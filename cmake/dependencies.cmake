@@ -75,6 +75,9 @@ if("text" IN_LIST maskattn_components)
     HEADERS .
     LIBRARIES zlibstatic
     OPTIONS ZLIB_BUILD_EXAMPLES OFF)
+  if(NOT TARGET ICU::i18n)
+    find_package(ICU REQUIRED COMPONENTS uc i18n)
+  endif()
   if(NOT TARGET Iconv::Iconv)
     find_package(Iconv REQUIRED) # Part of the C library on Linux, and of the system on macOS.
   endif()

@@ -13,6 +13,7 @@
 #include "maskattn/program/device_flags.hpp"
 #include "maskattn/program/flags.hpp"
 #include "maskattn/program/queries.hpp"
+#include "maskattn/program/search_flags.hpp"
 
 namespace maskattn::detail::cli {
 
@@ -60,9 +61,8 @@ class Generate {
     settings_.add(command, "--n-best", "Outputs for each sentence, as its number, a score and the text");
     settings_.add(command, "--batch-size", "Sentences decoded together");
     command.add_flag("--json", json_, "One JSON object for each sentence, with its score");
-    declare_autoregressive(command);
-    settings_.add(command, "--passes", "Passes over the whole output")->group("Mask-Predict");
-    settings_.add(command, "--length-beam", "Lengths to try")->group("Mask-Predict");
+    add_search_flags(command, settings_);
+    declare_demands(command);
     Recipe tiny;
     command.footer("Settings for --set. A model brings its own values; these are tiny's:\n" +
                    list_settings(UseOptions{tiny.search, tiny.text}));
@@ -94,25 +94,8 @@ class Generate {
   }
 
  private:
-  void declare_autoregressive(CLI::App& command) {
-    const char* group = "Beam search and sampling";
-    CLI::Option* beam = settings_.add(command, "--beam", "Beam width; 1 is greedy",
-                                      {"sample=false", "temperature=1", "top_k=0", "top_p=1"});
-    beam->group(group);
-    settings_.add(command, "--length-exponent", "Higher favours longer output")->group(group)->type_name("X");
-    settings_.add(command, "--length-penalty", "power or gnmt")->group(group)->type_name("NAME");
-    settings_.add(command, "--no-repeat", "Let no run of this many tokens come twice")->group(group);
-    for (CLI::Option* option :
-         {command.add_flag_callback(
-              "--sample", [this] { settings_.give("sample=true"); }, "Draw each token"),
-          settings_.add(command, "--temperature", "Sample, with the logits divided by this", {"sample=true"})
-              ->type_name("X"),
-          settings_.add(command, "--top-k", "Sample among the likeliest tokens", {"sample=true"}),
-          settings_.add(command, "--top-p", "Sample among the fewest that hold this share", {"sample=true"})
-              ->type_name("X")}) {
-      option->group(group)->excludes(beam);
-    }
-    settings_.add_as(command, "--seed", "sample_seed", "Of sampling")->group(group);
+  void declare_demands(CLI::App& command) {
+    const char* group = "Prefixes and required terms";
     command
         .add_option("--prefix", prefix_, "For T5 the same as --source-prefix, and for other models as --output-prefix")
         ->group(group);
