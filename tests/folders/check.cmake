@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.22)
 
 # A folder may include itself and the folders before it. Umbrella headers, which are in no folder, may include any.
 set(folders core expr mask backend autodiff ops attention layers models decode distributed train analysis
-            files text tokenizers metrics corpus pretrained pipeline inspect program compiled)
+            files text tokenizers metrics corpus documents pretrained pipeline inspect program compiled)
 
 function(complain)
   string(CONCAT text ${ARGN})

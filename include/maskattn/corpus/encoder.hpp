@@ -1,6 +1,7 @@
 // Turns a corpus into examples, and accounts for the pairs that are cut or cannot be used.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -26,6 +27,7 @@ class CorpusProblems {
     std::int64_t line = 0;
   };
   std::array<Tally, kinds> tallies{};
+  std::int64_t positions_needed = 0;  ///< By the longest pair that was left out.
 
   void note(Kind kind, const ParallelText& text, std::size_t i, TextSide side) {
     if (tallies[kind].count++ > 0) return;
@@ -36,13 +38,22 @@ class CorpusProblems {
   /// One warning for each kind that occurred. `text` supplies the file names.
   void report(const ParallelText& text, const TextCodec& codec, const Warn& warn) const {
     const std::array<std::string, kinds> words{
-        "cut a source to max_source_length", "left out a pair with an empty side",
+        "cut a source, as max_source_length or truncate asks", "left out a pair with an empty side",
         "left out a pair with " + long_side(codec), "left out a tree with a label that the model lacks",
         "has characters that the vocabulary lacks, and a run of them is one token"};
     for (int kind = 0; kind < kinds; ++kind) {
       const std::int64_t count = tallies[kind].count;
       if (count > 0) warn(concat(first(kind, text), ": ", words[kind], " (", count, " in all)"));
     }
+  }
+
+  /// Throws if more than `share` of the pairs are too long. `used` counts those that are not left out.
+  void require_few_too_long(const ParallelText& text, const TextCodec& codec, Index used, double share) const {
+    const std::int64_t count = tallies[too_long].count;
+    if (static_cast<double>(count) <= share * static_cast<double>(used + count)) return;
+    fail(first(too_long, text), ": a pair has ", long_side(codec), " (", count, " of ", used + count,
+         " in all). Set max_positions=", positions_needed,
+         " to use them whole, truncate=true to cut their sources, or ", "max_left_out=1 to leave them out");
   }
 
   void require_none_left_out(const ParallelText& text, const TextCodec& codec) const {
@@ -132,16 +143,17 @@ class CorpusEncoder {
   CorpusProblems problems;
 
  private:
-  bool admit(const TextCodec::Source& source, const std::optional<Tokens>& target, const auto& note) const {
+  bool admit(const TextCodec::Source& source, const std::optional<Tokens>& target, const auto& note) {
     const bool needs_both = purpose_ == Purpose::training || codec_.objective() == Objective::cmlm;
     if (needs_both && (source.tokens.empty() || (target && target->empty()))) {
       note(CorpusProblems::empty, source.tokens.empty() ? TextSide::source : TextSide::target);
     } else if (!target) {
       note(CorpusProblems::unknown_label, TextSide::target);
-    } else if (std::ssize(source.tokens) > codec_.longest_source(std::ssize(*target))) {
-      note(CorpusProblems::too_long, TextSide::source);
-    } else if (std::ssize(*target) >= codec_.max_positions()) {
-      note(CorpusProblems::too_long, TextSide::target);
+    } else if (const Index surplus = std::ssize(source.tokens) - codec_.longest_source(std::ssize(*target));
+               surplus > 0 || std::ssize(*target) >= codec_.max_positions()) {
+      note(CorpusProblems::too_long, surplus > 0 ? TextSide::source : TextSide::target);
+      problems.positions_needed = std::max<std::int64_t>(
+          {problems.positions_needed, codec_.max_positions() + surplus, std::ssize(*target) + 1});
     } else {
       if (source.dropped > 0) note(CorpusProblems::cut, TextSide::source);
       if (!codec_.is_spelled(*target)) {

@@ -1,9 +1,11 @@
 // What a model is asked in words, what it answers, and the settings for its text.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "maskattn/decode/request.hpp"
@@ -12,6 +14,15 @@
 
 namespace maskattn {
 
+/// Whether a model translates sentence by sentence.
+enum class Split {
+  automatic,  ///< Training decides from its pairs. Of pretrained models, Marian does, and T5 when told to translate.
+  sentences,
+  never,
+};
+
+constexpr auto names(Split /*tag*/) { return std::to_array<std::string_view>({"auto", "sentences", "never"}); }
+
 /// `describe` says what each member means.
 struct TextOptions {
   Index max_source_length = 0;
@@ -19,15 +30,21 @@ struct TextOptions {
   bool tags = true;
   bool tree_neighbours = false;
   std::string source_prefix{};
+  Split split = Split::automatic;
+  bool carry = true;
+  bool truncate = false;
 
   static void describe(auto& self, auto&& visit) {
     visit(self.max_source_length,
-          Setting{"max_source_length", "longer sources are cut to this many tokens, with a warning; 0 is no limit"});
+          Setting{"max_source_length", "longer sources are cut to this many tokens; 0 is no limit"});
     visit(self.context, Setting{"context", "tokens in a block of a language model's text; 0 is 128 or max_positions"});
     visit(self.tags, Setting{"tags", "a parser learns each word's tag, rather than XX"});
     visit(self.tree_neighbours,
           Setting{"tree_neighbours", "tree masks measure from the nearest of a word and its two neighbours"});
     visit(self.source_prefix, Setting{"source_prefix", "goes before every source, such as T5's \"summarize:\""});
+    visit(self.split, Setting{"split", "translate each sentence of a line by itself"});
+    visit(self.carry, Setting{"carry", "keep tags, placeholders, addresses and characters that the model would lose"});
+    visit(self.truncate, Setting{"truncate", "cut a source that is too long for the model, rather than refuse it"});
   }
 
   void check(const ModelConfig& model) const {
@@ -37,7 +54,7 @@ struct TextOptions {
   }
 };
 
-/// One sentence to translate, summarise, parse or continue.
+/// One line to translate, summarise, parse or continue.
 struct Query {
   std::string text{};
   std::string prefix{};               ///< The output starts with it.
@@ -48,9 +65,17 @@ struct Query {
 
 struct Translation {
   std::string text{};  ///< A parser's is a tree. A language model's starts with the query's text.
-  Hypothesis hypothesis{};
-  Index dropped_tokens = 0;  ///< Cut from the end of a long source, or from the start of a long prompt.
+  Hypothesis
+      hypothesis{};  ///< Of several sentences: all their tokens, the sum of their log-probabilities, their mean score.
+  Index dropped_tokens = 0;  ///< Cut as the settings ask: from the end of a source, or from the start of a prompt.
   std::vector<std::string> missing_terms{};
+  std::string
+      error{};  ///< Unless it is empty, why the line could not be handled whole. `text` is then partial or empty.
+  bool loops = false;          ///< The model repeated itself up to its length limit.
+  bool in_parts = false;       ///< A sentence was translated in parts, as it was too long, or the model dropped a span.
+  bool untranslated = false;   ///< The model wrote nothing for a sentence, which was therefore copied.
+  bool read_unknown = false;   ///< The model was given its unknown token, for characters that its vocabulary lacks.
+  bool wrote_unknown = false;  ///< It wrote that token, for a character that it cannot spell.
 };
 
 }  // namespace maskattn

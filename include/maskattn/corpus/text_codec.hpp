@@ -73,6 +73,7 @@ class TextCodec {
   }
 
   const Vocabulary& vocabulary() const { return vocabulary_; }
+  const TextOptions& options() const { return options_; }
   Objective objective() const { return objective_; }
   bool is_spelled(const Tokens& tokens) const { return std::ranges::count(tokens, vocabulary_.unknown()) == 0; }
   bool needs_trees() const { return needs_trees_; }
@@ -86,7 +87,7 @@ class TextCodec {
     return max_positions_ - (objective_ == Objective::cmlm ? 2 : 1);
   }
 
-  /// Cut to `max_source_length`, but not yet to what the model can take.
+  /// Cut as the options ask. It may still be longer than the model can take.
   Source source(const std::string& text, const DependencyTree& tree) const {
     require(!needs_trees_ || !tree.words.empty() || is_blank(text),
             "this model has a tree mask, so its sources must be CoNLL-U, not plain text");
@@ -100,6 +101,7 @@ class TextCodec {
       if (needs_trees_) made.tree.words.insert(made.tree.words.end(), pieces.size(), i);
     }
     if (options_.max_source_length > 0) cut(made, options_.max_source_length);
+    if (options_.truncate) cut(made, longest_source());
     return made;
   }
 
@@ -118,11 +120,25 @@ class TextCodec {
     return tokens;
   }
 
-  /// A query as a request, and how many of its tokens had to go.
-  std::pair<Request, Index> request(const Query& query, Index max_length) const {
-    Source from = source(query.text, query.tree);
+  /// A query as the model gets it.
+  struct Prepared {
+    Request request{};
+    Index dropped = 0;
+    std::string error{};  ///< Why there is no request.
+  };
+
+  Prepared request(const Query& query, Index max_length) const {
     const bool continues = objective_ == Objective::lm;
-    cut(from, continues ? max_positions_ * 3 / 4 : longest_source());
+    const Index room = continues ? max_positions_ - 2 : longest_source();
+    const auto too_long = [&](std::size_t size, const char* unit) {
+      return Prepared{.error = concat("it has ", size, unit, ", but the model takes ", room, " tokens")};
+    };
+    constexpr Index longest_token = 256;  // in bytes. So a huge line is refused without being tokenised
+    const bool may_cut = options_.truncate || options_.max_source_length > 0;
+    if (!may_cut && std::ssize(query.text) > longest_token * room) return too_long(query.text.size(), " bytes");
+    Source from = source(query.text, query.tree);
+    if (options_.truncate && continues) cut(from, max_positions_ * 3 / 4);
+    if (std::ssize(from.tokens) > room) return too_long(from.tokens.size(), " tokens");
     Request made{
         .source = std::move(from.tokens), .prefix = target(query.prefix), .tree = std::move(from.tree), .id = query.id};
     // Of a prefix that fills the output the model reads what fits, and `text` restores the rest.
@@ -145,6 +161,8 @@ class TextCodec {
                             : made.text.find(term) != std::string::npos;
       if (!held) made.missing_terms.push_back(term);
     }
+    made.read_unknown = !grammar_ && !is_spelled(request.source);
+    made.wrote_unknown = !is_spelled(hypothesis.tokens);
     made.hypothesis = std::move(hypothesis);
     return made;
   }

@@ -18,7 +18,7 @@
 namespace maskattn::detail {
 
 /// Part of every cache key. Raise it with any change to the file format, or to how text becomes examples.
-inline constexpr int token_cache_version = 3;
+inline constexpr int token_cache_version = 4;
 
 struct EncodedCorpus {
   PackedExamples examples{};
@@ -72,6 +72,7 @@ inline void encode_to_file(const std::filesystem::path& path, Encode encode) {
 
     Json tallies;
     for (const auto& [count, side, line] : problems.tallies) tallies.push_back({count, side == TextSide::target, line});
+    tallies.push_back(problems.positions_needed);
     const auto sizes = std::as_bytes(std::span(packer.sizes));
     SafetensorsHeader contents{.metadata = {{"fingerprint", fingerprint.text()}, {"problems", tallies.dump()}}};
     contents.tensors["records"] = {"U8", {static_cast<std::int64_t>(bytes)}, 0, bytes, of_records.text()};
@@ -104,6 +105,7 @@ class TokenFile : SafetensorsReader {
       corpus.problems.tallies[kind] = {tally.at(0), tally.at(1).get<bool>() ? TextSide::target : TextSide::source,
                                        tally.at(2)};
     }
+    corpus.problems.positions_needed = tallies.at(CorpusProblems::kinds);
     return corpus;
   }
 

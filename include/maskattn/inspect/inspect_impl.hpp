@@ -29,7 +29,7 @@ class InspectedText {
 
     std::vector<std::int64_t> cut;
     for (std::size_t i = 0; i < queries.size(); ++i) {
-      auto [request, dropped] = codec.request(queries[i], 0);
+      auto [request, dropped, error] = codec.request(queries[i], 0);
       auto [words, target] = has_targets ? given_target(text, i, codec) : own_target(outputs, i);
       Example example{std::move(request.source), std::move(target), std::move(request.tree)};
       if (continues) join(example);
@@ -70,7 +70,7 @@ class InspectedText {
     std::size_t kept = 0;
     for (Index i = 0; i < std::ssize(queries); ++i) {
       if (kept < drawn_by_default) {
-        kept += codec.request(queries[i], 0).first.source.empty() ? 0 : 1;
+        kept += codec.request(queries[i], 0).request.source.empty() ? 0 : 1;
       } else if (std::ranges::count(numbers, i + 1) == 0) {
         queries[i] = {};
       }
@@ -118,7 +118,11 @@ inline void keep_chosen(Inspection& found, const std::vector<std::string>& choic
 
 MASKATTN_API Inspection inspect(const AnyModel& model, const ParallelText& text, const InspectOptions& options) {
   const detail::TokenModel& tokens = detail::Access::state(model);
-  const detail::InspectedText read(text, detail::codec_of(tokens, model.vocabulary, model.text), model, options);
+  AnyModel plain = model;  // A picture is of one source as it is, and of the output for just that.
+  plain.text.split = Split::never;
+  plain.text.carry = false;
+  plain.text.truncate = true;
+  const detail::InspectedText read(text, detail::codec_of(tokens, plain.vocabulary, plain.text), plain, options);
   Inspection found{
       .description = detail::concat("This is ", detail::in_words(model.objective()), " of ", model.count_weights(),
                                     " parameters, with blocks of ", detail::stacks_in_words(model.config()), '.'),

@@ -45,9 +45,11 @@ class AnyModel {
   std::vector<std::vector<Translation>> translate_n_best(std::span<const Query> queries) const;
 
   /// One translation for each line, in order. A blank line gives an empty one, except from a language model.
+  /// A line that cannot be handled whole has an `error`, and the others are still answered.
   std::vector<Translation> translate(std::span<const std::string> lines) const;
 
-  std::string operator()(const std::string& line) const { return translate({&line, 1}).front().text; }
+  /// Its text alone. Throws if the line cannot be handled whole.
+  std::string operator()(const std::string& line) const;
 
   /// For the measures below: an example for each pair, or an Error that names one that cannot be. Sources alone are a
   /// language model's text, and give its blocks. `warn` hears of cuts and unknown characters.
@@ -73,6 +75,12 @@ class AnyModel {
 };
 
 namespace detail {
+
+inline std::string task_names(const std::map<std::string, std::string>& tasks) {
+  std::string list;
+  for (const auto& task : tasks) list += (list.empty() ? "" : ", ") + task.first;
+  return list;
+}
 
 MASKATTN_API void apply_task(const std::map<std::string, std::string>& tasks, const std::string& name,
                              SearchOptions& search, TextOptions& text);

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "maskattn/documents/line_translator.hpp"
 #include "maskattn/models/resolve.hpp"
 #include "maskattn/pipeline/any_model.hpp"
 #include "maskattn/pipeline/saved_model.hpp"
@@ -40,25 +41,9 @@ MASKATTN_API void AnyModel::save(const std::filesystem::path& path) const {
 }
 
 MASKATTN_API std::vector<std::vector<Translation>> AnyModel::translate_n_best(std::span<const Query> queries) const {
-  const detail::TextCodec coder = detail::codec_of(*model_, vocabulary, text);
-  std::vector<Request> requests(queries.size());
-  std::vector<Index> dropped(queries.size());
-  for (std::size_t i = 0; i < queries.size(); ++i) {
-    std::tie(requests[i], dropped[i]) = coder.request(queries[i], search.max_length);
-  }
-  std::vector<std::vector<Translation>> lists(queries.size());
-  for (std::size_t i = 0; auto& hypotheses : model_->search_all(requests, search)) {
-    for (Hypothesis& hypothesis : hypotheses) {
-      if (std::ssize(lists[i]) == search.n_best) break;
-      Translation next = coder.translation(queries[i], requests[i], std::move(hypothesis));
-      next.dropped_tokens = dropped[i];
-      if (search.sample || std::ranges::count(lists[i], next.text, &Translation::text) == 0) {
-        lists[i].push_back(std::move(next));
-      }
-    }
-    ++i;
-  }
-  return lists;
+  const auto search_all = [&](std::span<const Request> requests) { return model_->search_all(requests, search); };
+  const detail::Answerer answerer(detail::codec_of(*model_, vocabulary, text), search_all, search);
+  return detail::LineTranslator(answerer).translate(queries);
 }
 
 MASKATTN_API std::vector<Translation> AnyModel::translate(std::span<const std::string> lines) const {
@@ -68,6 +53,12 @@ MASKATTN_API std::vector<Translation> AnyModel::translate(std::span<const std::s
   best.reserve(lines.size());
   for (auto& list : translate_n_best(queries)) best.push_back(std::move(list.front()));
   return best;
+}
+
+MASKATTN_API std::string AnyModel::operator()(const std::string& line) const {
+  Translation best = std::move(translate({&line, 1}).front());
+  detail::require(best.error.empty(), "cannot answer this line whole: ", best.error);
+  return std::move(best.text);
 }
 
 MASKATTN_API std::vector<Example> AnyModel::examples(const ParallelText& corpus, const detail::Warn& warn) const {
@@ -94,10 +85,10 @@ namespace detail {
 
 MASKATTN_API void apply_task(const std::map<std::string, std::string>& tasks, const std::string& name,
                              SearchOptions& search, TextOptions& text) {
-  std::string known;
-  for (const auto& task : tasks) known += (known.empty() ? "; it has " : ", ") + task.first;
-  require(tasks.contains(name), "this model has no task '", name, "'", known);
+  require(tasks.contains(name), "this model has no task '", name, "'", tasks.empty() ? "" : "; it has ",
+          task_names(tasks));
   const Json settings = parse_json(tasks.at(name), name);
+  text.split = Split::automatic;  // whatever the model was tuned for
   read_known_settings(search, settings, name);
   read_known_settings(text, settings, name);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string_view>
 
 #include "maskattn/core/shape.hpp"
 
@@ -17,6 +18,8 @@ struct Progress {
   std::optional<double> validation_loss{};
   bool report = false;   ///< This step ends a report, which goes to the log.
   bool stopped = false;  ///< The run was asked to stop, so this step is its last, and has been saved.
+  std::optional<double> validation_score{};  ///< By the recipe's `valid_metric`.
+  std::string_view metric{};                 ///< Its name.
 };
 
 }  // namespace maskattn

@@ -6,6 +6,7 @@
 #include <fstream>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <system_error>
 #include <utility>
 
@@ -34,7 +35,8 @@ class ProgressLog {
     flush();
   }
 
-  Progress add(const StepReport& step, bool stopped = false) {
+  Progress add(const StepReport& step, bool stopped = false, std::optional<double> score = {},
+               std::string_view metric = {}) {
     const auto tokens = static_cast<double>(step.tokens);
     window_.tokens += tokens;
     window_.learned += step.skipped() ? 0 : tokens;
@@ -53,7 +55,9 @@ class ProgressLog {
         .seconds_left = seconds_ / static_cast<double>(steps_) * static_cast<double>(total_steps_ - step.step),
         .validation_loss = step.validation_loss,
         .report = step.step % period_ == 0 || step.step == total_steps_ || step.validation_loss || stopped,
-        .stopped = stopped};
+        .stopped = stopped,
+        .validation_score = score,
+        .metric = metric};
     if (progress.report) {
       write(progress, step);
       window_ = {};
@@ -94,6 +98,7 @@ class ProgressLog {
               {"rate", step.rate},
               {"gradient_norm", step.gradient_norm}};
     if (progress.validation_loss) line["validation_loss"] = *progress.validation_loss;
+    if (progress.validation_score) line[concat("validation_", progress.metric)] = *progress.validation_score;
     if (window_.skipped > 0) line["skipped"] = window_.skipped;
     if (window_.waiting > 0) line["waiting"] = window_.waiting / window_.seconds;
     unwritten_ += line.dump() + '\n';

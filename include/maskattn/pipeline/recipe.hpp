@@ -16,6 +16,11 @@
 
 namespace maskattn {
 
+/// What validation reports besides the loss.
+enum class ValidationMetric { none, bleu, chrf };
+
+constexpr auto names(ValidationMetric /*tag*/) { return std::to_array<std::string_view>({"none", "bleu", "chrf"}); }
+
 /// The default is the `tiny` preset.
 struct Recipe {
   ModelConfig model = presets::tiny();
@@ -27,6 +32,8 @@ struct Recipe {
   TextOptions text{};
   bool freeze = false;
   double subword_dropout = 0;
+  double max_left_out = 0.01;
+  ValidationMetric valid_metric = ValidationMetric::none;
 
   static constexpr auto preset_names =
       std::to_array<std::string_view>({"tiny", "small", "base", "big", "summary", "headline", "parser",
@@ -64,8 +71,11 @@ struct Recipe {
   /// Takes over what a saved model's weights were trained for, to start from them.
   void inherit(const Recipe& saved) {
     model = saved.model;
-    const Index own_limit = std::exchange(text, saved.text).max_source_length;
-    if (own_limit > 0) text.max_source_length = own_limit;
+    const TextOptions own = std::exchange(text, saved.text);
+    if (own.max_source_length > 0) text.max_source_length = own.max_source_length;
+    text.truncate = text.truncate || own.truncate;
+    text.split = own.split;  // These two depend on the new data.
+    text.carry = own.carry;
     set_objective(saved.objective);
     subwords = saved.subwords;
     search.first_token = saved.search.first_token;
@@ -78,8 +88,10 @@ struct Recipe {
     visit(self.subwords, Setting{"subwords", "how SentencePiece learns the vocabulary, or whose it is"});
     visit(self.subword_dropout,
           Setting{"subword_dropout", "chance that a token is split in two, afresh in each epoch", 0, 1});
+    visit(self.max_left_out, Setting{"max_left_out", "share of the pairs that may be left out for their length", 0, 1});
     visit(self.freeze, Setting{"freeze", "train the grafted sublayers alone"});
     TrainConfig::describe(self.training, visit);
+    visit(self.valid_metric, Setting{"valid_metric", "a score of the outputs that validation reports too"});
     visit(self.log_every, Setting{"log_every", "steps between reports", 1});
     SearchOptions::describe(self.search, visit);
   }
@@ -88,6 +100,8 @@ struct Recipe {
     detail::check_ranges(*this);
     detail::require(!detail::is_pretrained(subwords) || objective == Objective::autoregressive,
                     "a pretrained model is autoregressive, and cannot start ", detail::in_words(objective));
+    detail::require(valid_metric == ValidationMetric::none || objective != Objective::lm,
+                    "setting valid_metric needs targets, which a language model's text lacks");
     model.check();
     training.check();
     detail::check_for(search, objective);

@@ -11,11 +11,13 @@
 #include <utility>
 #include <vector>
 
+#include "maskattn/pipeline/fitting.hpp"
 #include "maskattn/pipeline/progress_log.hpp"
 #include "maskattn/pipeline/run.hpp"
 #include "maskattn/pipeline/run_folder.hpp"
 #include "maskattn/pipeline/starting_point.hpp"
 #include "maskattn/pipeline/training_text.hpp"
+#include "maskattn/pipeline/validation_score.hpp"
 #include "maskattn/tokenizers/subword_dropout.hpp"
 
 // NOLINTBEGIN(misc-definitions-in-headers): inline, or else in one file only
@@ -111,7 +113,9 @@ class Training {
         note_(concat("step ", step.step, ": the loss or its gradient is not finite, so it is skipped"));
       stopped = !step.skipped() && !trainer.done() && asked_to_stop();
       due = due || step.checkpoint || stopped;
-      const Progress progress = log.add(step, stopped);
+      const bool scores = score_ && step.validation_loss;
+      const Progress progress =
+          scores ? log.add(step, stopped, score_->of(result_), score_->name()) : log.add(step, stopped);
       if ((!step.skipped() || trainer.done()) && std::exchange(due, false)) {
         if (!step.validation_loss) try_weights(step.step);
         save(trainer, basis);
@@ -156,13 +160,23 @@ class Training {
     if (!leads_) share();
     if (leads_) training.drain_pipes();  // first, as one program may fill all the pipes in turn
     validation.survey();                 // so that its faults do not wait for a large corpus
+    training.compare_with(validation);
 
     AnyModel start = continues_ ? resumed_model(validation.given(), device) : first_model(training, device);
     if (is_for_trees(start.vocabulary)) check_for_parser(recipe_.search);
     const TextCodec codec = codec_of(Access::state(start), start.vocabulary, recipe_.text);
     const ForEach on_backend = Access::state(start).for_each();
-    training_ = training.examples(codec, recipe_, on_backend);
-    if (validation.given()) validation_ = validation.examples(codec, recipe_, on_backend);
+    training_ = training.examples(codec, recipe_, on_backend, continues_ ? 1 : recipe_.max_left_out);
+    if (validation.given()) validation_ = validation.examples(codec, recipe_, on_backend, 1);
+    if (recipe_.valid_metric != ValidationMetric::none) {
+      require(validation.given() && !codec.parses(),
+              "setting valid_metric needs validation data whose targets are text");
+      if (leads_) score_.emplace(recipe_.valid_metric, validation.whole());
+    }
+    settle_split(recipe_, training.facts(), was_translator_, note_);
+    if (recipe_.objective != Objective::lm) fit_lengths(recipe_.search, inherited_searches_, training_.examples, note_);
+    start.search = recipe_.search;
+    start.text = recipe_.text;
     if (leads_) share();
     return start;
   }
@@ -176,6 +190,9 @@ class Training {
     from.check_size();
     AnyModel start = model_like(from, init_, device);
     take_weights(start, recipe_, from, init_, note_);
+    const Recipe saved = recipe_of(from);
+    was_translator_ = saved.text.split == Split::sentences;
+    inherited_searches_ = {saved.search};
     return start;
   }
 
@@ -188,7 +205,12 @@ class Training {
     AnyModel start = model_like(from, run_.out, device);
     const Names edits = from.check_provenance(state, start.vocabulary);
     if (!edits.empty()) fail(edits.front(), ", so the run cannot resume");
-    check_changes(run_.out, recipe_of(from), recipe_, note_);
+    const Recipe saved = recipe_of(from);
+    if (recipe_.text.split == Split::automatic) {
+      recipe_.text.split = saved.text.split;
+      recipe_.text.carry = recipe_.text.carry && saved.text.carry;
+    }
+    check_changes(run_.out, saved, recipe_, note_);
     const bool drops_best = !has_validation && file->note("selection").starts_with(best_selection);
     require(!drops_best || recipe_.training.keep != Keep::automatic, run_.out.string(),
             ": this run keeps its best weights by validation data. Give that again, or set keep to last to drop them");
@@ -242,21 +264,7 @@ class Training {
     if (continues_) {
       note_(concat("resuming after step ", trainer.steps_done(), trainer.done() ? ", which leaves nothing to do" : ""));
     }
-    if (trainer.total_steps() <= recipe_.training.warmup) {
-      note_(concat("the run ends within its warmup of ", recipe_.training.warmup,
-                   " steps, so it will learn little. Shorten that, or train for longer"));
-    }
-    const ModelConfig& config = recipe_.model;
-    if (recipe_.training.consistency > 0 &&
-        std::max({config.dropout, config.attention_dropout, config.inner_dropout}) == 0) {
-      note_("setting consistency doubles the work, but without dropout both passes are the same");
-    }
-    const Index least = recipe_.search.min_length;
-    Index too_short = 0;
-    for (Index i = 0; i < examples.size(); ++i) too_short += examples.target_size(i) < least ? 1 : 0;
-    if (recipe_.objective != Objective::lm && 2 * too_short > examples.size()) {
-      note_(concat("setting min_length is ", least, ", so outputs will be longer than most targets are"));
-    }
+    warn_of_settings(recipe_, trainer.total_steps(), examples, note_);
   }
 
   bool asked_to_stop() const { return summed(run_.ranks, run_.should_stop() ? 1 : 0) > 0; }
@@ -289,6 +297,9 @@ class Training {
   std::filesystem::path init_;
   EncodedCorpus training_;
   EncodedCorpus validation_;
+  std::optional<ValidationScore> score_;
+  bool was_translator_ = false;                    ///< Of the init.
+  std::vector<SearchOptions> inherited_searches_;  ///< The init's own, and those of its tasks.
   AnyModel result_;
 };
 

@@ -1,6 +1,7 @@
 // A run's text on its way to a vocabulary and to examples. Files pass in parts, and what they give is cached.
 #pragma once
 
+#include <cstdlib>
 #include <filesystem>
 #include <functional>
 #include <optional>
@@ -8,9 +9,13 @@
 #include <string>
 #include <string_view>
 #include <system_error>
+#include <tuple>
 #include <utility>
 
 #include "maskattn/corpus/cache_key.hpp"
+#include "maskattn/corpus/overlap.hpp"
+#include "maskattn/corpus/pair_survey.hpp"
+#include "maskattn/corpus/shift.hpp"
 #include "maskattn/corpus/token_cache.hpp"
 #include "maskattn/distributed/ranks.hpp"
 #include "maskattn/pipeline/recipe.hpp"
@@ -40,21 +45,65 @@ class TrainingText {
   void survey() {
     if (!key_.empty()) return;
     CacheKey key;
+    PairSurvey pairs;
+    ShiftFinder lengths;
     for_each_part([&](const ParallelText& part) {
       key.add_text(part);
+      pairs.add(part);
+      lengths.add(part);
+      overlap_.add_training(part);
       names_ = {part.source_name, part.target_name};
       pairs_ += part.sources.size();
       bytes_ += VocabularySample::bytes_of(part);
     });
     key_ = key.text();
+    facts_ = pairs.facts();
+    if (const auto shift = lengths.find()) note_(in_words(*shift));
+    if (const std::string shared = overlap_.note(); !shared.empty()) note_(shared);
+  }
+
+  /// Makes the survey look for that text's pairs in this one.
+  void compare_with(TrainingText& validation) {
+    if (!validation.given() || follows_) return;
+    validation.for_each_part([&](const ParallelText& part) { overlap_.add_validation(part); });
+  }
+
+  const PairFacts& facts() {
+    survey();
+    return facts_;
+  }
+
+  /// Every character of the text.
+  const std::set<char32_t>& characters() {
+    if (follows_ || !characters_.empty()) return characters_;
+    for_each_part([&](const ParallelText& part) {
+      for (const auto* side : {&part.sources, &part.targets}) {
+        for (const std::string& line : *side) {
+          for (std::size_t at = 0; at < line.size();) characters_.insert(next_character(line, at));
+        }
+      }
+    });
+    return characters_;
+  }
+
+  ParallelText whole() {
+    ParallelText all;
+    for_each_part([&](const ParallelText& part) {
+      const auto append = [](auto& to, const auto& from) { to.insert(to.end(), from.begin(), from.end()); };
+      append(all.sources, part.sources);
+      append(all.targets, part.targets);
+      append(all.source_trees, part.source_trees);
+    });
+    return all;
   }
 
   /// Rank 0 calls this once it has filled the cache, and the others before they begin. They then read only the cache.
   void share(Ranks& ranks) {
-    std::string key = cache_.empty() ? "" : key_;
-    ranks.broadcast(key);
-    if (ranks.place().rank == 0 || key.empty()) return;
-    key_ = key;
+    auto findings = std::tie(key_, facts_.parallel_sentences, facts_.punctuated, facts_.keep_spans, characters_);
+    std::string message = cache_.empty() ? "" : Json(findings).dump();
+    ranks.broadcast(message);
+    if (ranks.place().rank == 0 || message.empty()) return;
+    findings = Json::parse(message).get<std::tuple<std::string, bool, bool, bool, std::set<char32_t>>>();
     follows_ = true;
   }
 
@@ -81,8 +130,9 @@ class TrainingText {
     return learned;
   }
 
-  /// Warns of the pairs that are cut or left out, even if they come from the cache.
-  EncodedCorpus examples(const TextCodec& codec, const Recipe& recipe, ForEach for_each) {
+  /// Warns of the pairs that are cut or left out, even if they come from the cache. Throws if more than a share of
+  /// `max_left_out` are too long.
+  EncodedCorpus examples(const TextCodec& codec, const Recipe& recipe, ForEach for_each, double max_left_out) {
     survey();
     const auto encode = [&](CorpusEncoder::Sink sink) {
       if (is_large()) note_(concat("tokenising ", pairs_, " lines of ", names_.name()));
@@ -101,6 +151,7 @@ class TrainingText {
       return encoder.problems;
     };
     EncodedCorpus corpus = cache_.empty() ? encode_in_memory(encode) : through_cache(key_of(codec, recipe), encode);
+    corpus.problems.require_few_too_long(names_, codec, corpus.examples.size(), max_left_out);
     corpus.problems.report(names_, codec, note_);
     require(corpus.examples.size() > 0 || recipe.objective != Objective::lm, names_.source_name, ": has no text");
     require(corpus.examples.size() > 0, names_.name(), ": none of the ", pairs_, " pairs can be used");
@@ -108,6 +159,12 @@ class TrainingText {
   }
 
  private:
+  std::string in_words(const Shift& shift) const {
+    return concat(names_.name(), ": seem out of step from about pair ", shift.first + 1,
+                  ". By their lengths, the targets there belong to the sources ", std::abs(shift.by),
+                  std::abs(shift.by) == 1 ? " line " : " lines ", shift.by > 0 ? "further down" : "further up");
+  }
+
   bool is_large() const { return bytes_ > VocabularySample::default_budget; }
 
   void for_each_part(VisitPart visit) {
@@ -123,7 +180,7 @@ class TrainingText {
     for (const auto& file : codec.vocabulary().files()) key.add(file.first, file.second);
     const TextOptions& text = recipe.text;
     return key.add(text.max_source_length, text.context, text.tags, text.tree_neighbours, text.source_prefix,
-                   recipe.model.max_positions, codec.needs_trees(), in_words(recipe.objective));
+                   text.truncate, recipe.model.max_positions, codec.needs_trees(), detail::in_words(recipe.objective));
   }
 
   /// Empty without a cache.
@@ -178,6 +235,9 @@ class TrainingText {
   ParallelText names_;
   std::size_t pairs_ = 0;
   std::size_t bytes_ = 0;
+  PairFacts facts_;
+  CorpusOverlap overlap_;
+  std::set<char32_t> characters_;
 };
 
 }  // namespace maskattn::detail

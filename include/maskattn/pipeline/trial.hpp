@@ -43,7 +43,7 @@ inline Json settings_of_weights(Recipe recipe, bool has_validation) {
   Json settings = settings_to_json(recipe);
   const Json search = settings_to_json(recipe.search);
   for (const auto& item : search.items()) settings.erase(item.key());
-  settings.erase("log_every");
+  for (const char* key : {"log_every", "valid_metric", "max_left_out"}) settings.erase(key);
   if (recipe.training.keep == Keep::last) settings.erase("save_every");
   if (recipe.training.warmup != TrainConfig::fitted) {  // Then nothing is fitted to the run's length.
     settings.erase("warmup_limit");
@@ -109,10 +109,12 @@ class Trial {
     const auto translations = model.translate_n_best(queries_of(*test_));
     std::vector<std::int64_t> sources_cut;
     std::vector<std::int64_t> outputs_cut;
+    std::vector<std::int64_t> not_whole;
     write_atomically(outputs_, [&](std::ostream& out) {
       for (std::size_t i = 0; i < translations.size(); ++i) {
         const Translation& best = translations[i].front();
         out << best.text << '\n';
+        if (!best.error.empty()) not_whole.push_back(test_->source_line(i));
         if (best.dropped_tokens > 0) sources_cut.push_back(test_->source_line(i));
         if (best.hypothesis.truncated) outputs_cut.push_back(test_->source_line(i));
       }
@@ -121,7 +123,8 @@ class Trial {
     record[outputs_.filename().string()] = checksum_of(read_lines(outputs_));  // as `result` will read them
     write_record(record);
     const std::string& name = test_->source_name;
-    if (!sources_cut.empty()) run.on_note(concat(name, ": cut ", name_lines(sources_cut), " to what the model takes"));
+    if (!sources_cut.empty()) run.on_note(concat(name, ": cut ", name_lines(sources_cut), " as the settings ask"));
+    if (!not_whole.empty()) run.on_note(concat(name, ": the model cannot handle ", name_lines(not_whole), " whole"));
     if (!outputs_cut.empty())
       run.on_note(concat(name, ": the length limit ended the output of ", name_lines(outputs_cut)));
   }

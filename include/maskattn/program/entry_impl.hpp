@@ -15,10 +15,12 @@
 #include "maskattn/program/entry.hpp"
 #include "maskattn/program/experiment.hpp"
 #include "maskattn/program/generate.hpp"
+#include "maskattn/program/help.hpp"
 #include "maskattn/program/inspect.hpp"
 #include "maskattn/program/launcher.hpp"
 #include "maskattn/program/measures.hpp"
 #include "maskattn/program/score.hpp"
+#include "maskattn/program/suggestions.hpp"
 #include "maskattn/program/threads.hpp"
 #include "maskattn/program/train.hpp"
 
@@ -36,6 +38,7 @@ class CommandLine {
         hosts_(hosts),
         device_(cpu, options.cuda, hosts) {
     app_.set_version_flag("--version", version, "Show the version, and how this program was built");
+    app_.formatter(std::make_shared<HelpFormatter>());
     app_.require_subcommand(1);
     add<Demo>(app_, "demo", "Train a small model on made-up data, and show it at work");
     with_own_settings(add<Train>(app_, "train", "Train a model on raw text"))
@@ -59,7 +62,9 @@ class CommandLine {
     try {
       app_.parse(argc, argv);
     } catch (const CLI::ParseError& error) {
-      return app_.exit(error) == 0 ? 0 : 2;
+      if (error.get_exit_code() == 0) return app_.exit(error);  // as for --help
+      const std::string unknown = unknown_word(app_);
+      throw UsageError(unknown.empty() ? error.what() : unknown);
     }
     if (app_.got_subcommand("train")) hosts_ = join_ranks(options_.mpi, rank_timeout_);
     on_threads(threads_ > 0 ? threads_ : default_threads(place_of(hosts_.get()).local_count), action_);
@@ -79,6 +84,7 @@ class CommandLine {
         ->type_name("N")
         ->check(CLI::Range(1, 4096).description(""));
     device_.declare(flags);
+    if (!flags.get_footer().empty()) flags.set_help_all_flag("--help-all", "The same, and every setting for --set");
     return flags;
   }
 

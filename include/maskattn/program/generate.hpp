@@ -2,16 +2,22 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
+#include <filesystem>
 #include <iostream>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
+#include <system_error>
+#include <utility>
 #include <vector>
 
 #include "maskattn/pipeline/recipe.hpp"
 #include "maskattn/program/device_flags.hpp"
 #include "maskattn/program/flags.hpp"
+#include "maskattn/program/generate_output.hpp"
+#include "maskattn/program/generate_report.hpp"
 #include "maskattn/program/queries.hpp"
 #include "maskattn/program/search_flags.hpp"
 
@@ -48,6 +54,7 @@ class Generate {
   void declare(CLI::App& command) {
     command.add_option("MODEL", model_, model_help)->required();
     command.add_option("FILE", file_, "The input (default: stdin)");
+    command.add_option("-o,--output", output_, "Write to this file (default: stdout)")->type_name("FILE");
     input_.add_encoding(command);
     input_.add_source_format(command);
     input_.add_table(command, "--src-column,--column", nullptr);
@@ -57,10 +64,11 @@ class Generate {
     settings_.add(command, "--source-prefix", "Put this before every source")->type_name("TEXT");
     settings_.add(command, "--max-length", "Most output tokens, with the end token");
     settings_.add(command, "--min-length", "Fewest output tokens");
-    settings_.add(command, "--max-source-length", "Cut longer sources to this many tokens, with a warning");
-    settings_.add(command, "--n-best", "Outputs for each sentence, as its number, a score and the text");
+    settings_.add(command, "--max-source-length", "Cut longer sources to this many tokens");
+    declare_text(command);
+    settings_.add(command, "--n-best", "Outputs for each line, as its number, a score and the text");
     settings_.add(command, "--batch-size", "Sentences decoded together");
-    command.add_flag("--json", json_, "One JSON object for each sentence, with its score");
+    command.add_flag("--json", json_, "One JSON object for each line, with its score");
     add_search_flags(command, settings_);
     declare_demands(command);
     Recipe tiny;
@@ -69,6 +77,7 @@ class Generate {
   }
 
   void run(DeviceFlags& device) const {
+    check_output();
     AnyModel model = device.load(model_);
     Demands demands = demands_;
     from_flags([&] {
@@ -82,18 +91,32 @@ class Generate {
     // A beam of 1 has no place for an output that is on its way to a term.
     if (has_terms() && model.search.beam == 1 && !settings_.gave("beam")) model.search.beam = 4;
     check_demands(model, demands);
-    QueryReader input(file_, input_, model.formats(), demands);
-    for (std::vector<Query> batch = input.next_batch(); !batch.empty(); batch = input.next_batch()) {
-      const auto lists = model.translate_n_best(batch);
-      for (std::size_t i = 0; i < batch.size(); ++i) {
-        warn(input.place(i), lists[i], model.objective());
-        print(batch[i], lists[i], model.search.n_best > 1);
-      }
-      if (!std::cout.flush()) return;  // the caller reports it
-    }
+    answer(model, demands);
   }
 
  private:
+  void declare_text(CLI::App& command) {
+    const auto flag = [&](const char* name, const char* help, std::vector<std::string> assignments) {
+      const auto give_all = [this, all = std::move(assignments)] {
+        for (const std::string& assignment : all) settings_.give(assignment);
+      };
+      return command.add_flag_callback(name, give_all, help);
+    };
+    flag("--truncate", "Cut a source that is too long for the model, rather than report it", {"truncate=true"});
+    flag("--split", "Translate sentence by sentence (default: if the model translates)", {"split=sentences"})
+        ->excludes(flag("--no-split", "Give the model each line as it is, as transformers does",
+                        {"split=never", "carry=false"}));
+  }
+
+  void check_output() const {
+    for (const std::string& input : {file_ == "-" ? "/dev/stdin" : file_, demands_.prefix_file, demands_.terms_file}) {
+      std::error_code absent;
+      if (std::filesystem::is_regular_file(output_, absent) && std::filesystem::equivalent(output_, input, absent)) {
+        throw UsageError(output_ + ": is an input, and would be overwritten");
+      }
+    }
+  }
+
   void declare_demands(CLI::App& command) {
     const char* group = "Prefixes and required terms";
     command
@@ -102,13 +125,12 @@ class Generate {
     command.add_option("--output-prefix", demands_.prefix, "Every output starts with this")
         ->group(group)
         ->excludes(
-            command
-                .add_option("--prefix-file", demands_.prefix_file, "An output prefix for each sentence, one on a line")
+            command.add_option("--prefix-file", demands_.prefix_file, "An output prefix for each line, one on a line")
                 ->group(group));
     command.add_option("--require", demands_.terms, "Every output holds this; may be repeated")
         ->group(group)
         ->allow_extra_args(false);
-    command.add_option("--require-file", demands_.terms_file, "Terms for each sentence, with tabs between them")
+    command.add_option("--require-file", demands_.terms_file, "Terms for each line, with tabs between them")
         ->group(group);
   }
 
@@ -143,46 +165,46 @@ class Generate {
     });
   }
 
-  static void warn(const std::string& place, std::span<const Translation> list, Objective objective) {
-    const auto say = [&](const auto&... parts) { std::cerr << concat(place, ": ", parts..., '\n'); };
-    const Translation& best = list.front();
-    if (best.dropped_tokens > 0) {
-      say("too long; left out its ", objective == Objective::lm ? "first " : "last ", best.dropped_tokens, " tokens");
-    }
-    const auto cut = std::ranges::find_if(list, [](const Translation& t) { return t.hypothesis.truncated; });
-    if (cut != list.end() && objective == Objective::cmlm) {
-      say("the output's likeliest length is above its limit");
-    } else if (cut != list.end()) {
-      say("an output was cut at its limit of ", cut->hypothesis.tokens.size() + 1, " tokens");
-    }
-    for (const std::string& term : best.missing_terms) say("the output lacks the required term \"", term, '"');
+  /// T5 does what the first words of a line tell it, and without them gives half a translation or none.
+  static bool lacks_task(const AnyModel& model, const std::vector<Query>& batch) {
+    const auto names_none = [](const Query& query) {
+      return !is_blank(query.text) && query.text.substr(0, 64).find(':') == std::string::npos;
+    };
+    const bool is_undecided =
+        model.text.source_prefix.empty() && !model.tasks.empty() && model.text.split == Split::automatic;
+    return is_undecided && model.vocabulary.family() == Subwords::t5 && std::ranges::any_of(batch, names_none);
   }
 
-  static Json as_json(const Translation& result) {
-    Json object{{"text", result.text},
-                {"score", result.hypothesis.score},
-                {"log_probability", result.hypothesis.log_probability},
-                {"truncated", result.hypothesis.truncated || result.dropped_tokens > 0},
-                {"ids", result.hypothesis.tokens}};
-    if (!result.missing_terms.empty()) object["missing_terms"] = result.missing_terms;
-    return object;
-  }
-
-  void print(const Query& query, std::span<const Translation> list, bool several) const {
-    if (json_) {
-      Json object = as_json(list.front());
-      for (const Translation& each : several ? list : list.first(0)) object["n_best"].push_back(as_json(each));
-      std::cout << object.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n';
-      return;
+  void answer(const AnyModel& model, const Demands& demands) const {
+    QueryReader input(file_, input_, model.formats(), demands);
+    GenerateOutput output(output_, json_, model.search.n_best > 1);
+    const std::int64_t total = is_terminal(stderr) && !is_pipe(file_) ? count_lines(file_, input_.options()) : 0;
+    GenerateReport report(model, input_name(file_), total);
+    bool may_lack_task = task_.empty();
+    // Larger batches sort better by length, and smaller ones move the bar.
+    const std::size_t most = total > 0 ? std::max<std::size_t>(256, 8 * model.search.batch_size) : 2048;
+    for (std::vector<Query> batch = input.next_batch(most); !batch.empty(); batch = input.next_batch(most)) {
+      if (may_lack_task && lacks_task(model, batch)) {
+        may_lack_task = false;
+        report.erase_progress();
+        print_note(concat(model_, ": no task is given. Choose one with --task: ", task_names(model.tasks),
+                          ". Or begin each line with an instruction, as --source-prefix does"));
+      }
+      const auto lists = model.translate_n_best(batch);
+      report.erase_progress();
+      for (std::size_t i = 0; i < batch.size(); ++i) report.add(input.line(i), batch[i], lists[i]);
+      output.write(batch, lists);
+      report.draw_progress(input.line(batch.size() - 1));
     }
-    for (const Translation& each : list) {
-      if (several) std::cout << query.id.value_or(0) << '\t' << each.hypothesis.score << '\t';
-      std::cout << each.text << '\n';
-    }
+    output.finish();
+    report.print_totals();
+    if (output_ != "-") report.print_speed(output_);
+    report.require_all_whole();
   }
 
   std::string model_;
   std::string file_ = "-";
+  std::string output_ = "-";
   std::string task_;
   std::string prefix_;
   InputFlags input_;

@@ -22,6 +22,17 @@ struct Demands {
   std::string terms_file;  ///< With a tab between two terms.
 };
 
+/// Those before any fault, which is reported when its turn comes.
+inline std::int64_t count_lines(const std::string& path, const ReadOptions& options) {
+  LineReader reader(path, options);
+  try {
+    while (reader.next()) continue;
+  } catch (const Error&) {
+    return reader.line_number();
+  }
+  return reader.line_number();
+}
+
 class QueryReader {
  public:
   QueryReader(const std::string& path, const InputFlags& flags, const TextFormats& expected, Demands demands)
@@ -38,8 +49,7 @@ class QueryReader {
 
   /// Waits for one sentence, and takes a bounded number of others that are there. So a file is batched, and a prompt
   /// is answered. Their ids count from 1. There are none at the end.
-  std::vector<Query> next_batch() {
-    constexpr std::size_t most = 2048;
+  std::vector<Query> next_batch(std::size_t most) {
     constexpr std::size_t most_bytes = std::size_t{8} << 20U;
     std::vector<Query> batch;
     lines_of_batch_.clear();
@@ -58,8 +68,8 @@ class QueryReader {
     return batch;
   }
 
-  /// Of a query of the last batch, as "file:line".
-  std::string place(std::size_t i) const { return concat(name_, ':', lines_of_batch_[i]); }
+  /// The line in the input of a query of the last batch.
+  std::int64_t line(std::size_t i) const { return lines_of_batch_[i]; }
 
  private:
   /// An error is kept until the sentences before it have been answered.
@@ -81,8 +91,8 @@ class QueryReader {
     query.prefix = prefixes_ ? line_of(*prefixes_) : demands_.prefix;
     query.terms = demands_.terms;
     if (!terms_) return;
-    std::istringstream line(line_of(*terms_));
-    for (std::string term; std::getline(line, term, '\t');) {
+    std::istringstream terms(line_of(*terms_));
+    for (std::string term; std::getline(terms, term, '\t');) {
       if (!is_blank(term)) query.terms.push_back(term);
     }
   }

@@ -45,11 +45,15 @@ class RecipeFlags {
     settings_.add(command, "--objective", "Predict the next token of a target, its hidden tokens, or a text's next")
         ->type_name(choices<Objective>());
     command.add_option("--cross", cross_, "The kind of cross-attention")->check(CLI::IsMember({"full", "ccan"}));
-    settings_.add(command, "--stack", "Sublayers of both sides; see below", {"decoder_stack="})->type_name("LIST");
+    settings_.add(command, "--stack", "Sublayers of both sides; see --help-all", {"decoder_stack="})->type_name("LIST");
     settings_.add(command, "--decoder-stack", "The decoder's; cross goes before the last")->type_name("LIST");
     command.add_flag_callback(
         "--freeze", [this] { settings_.give("freeze=true"); }, "Train the grafted sublayers alone");
     settings_.add(command, "--source-prefix", "Put this before every source, now and later")->type_name("TEXT");
+    command.add_flag_callback(
+        "--truncate", [this] { settings_.give("truncate=true"); }, "Cut sources that are too long, now and later");
+    settings_.add(command, "--valid-metric", "A score of the outputs that validation reports too")
+        ->type_name("bleu|chrf");
     settings_.add(command, "--steps", "Updates in all")
         ->excludes(settings_.add(command, "--epochs", "Passes over the data", {"steps=0"}));
     settings_.add(command, "--seed", "Of all randomness");

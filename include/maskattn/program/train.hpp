@@ -1,7 +1,12 @@
 // `maskattn train`: turns flags into a recipe, and runs it on raw text.
 #pragma once
 
+#include <array>
+#include <filesystem>
+#include <iomanip>
+#include <span>
 #include <string>
+#include <system_error>
 #include <utility>
 
 #include "maskattn/program/device_flags.hpp"
@@ -73,9 +78,27 @@ class Train {
       throw Stopped{signals.received() != 0 ? signals.received() : SIGTERM};
     }
     print_note("the model is in " + out_);
+    list_leftovers();
   }
 
  private:
+  void list_leftovers() const {
+    const ModelFolder folder(out_);
+    const auto list = [](const std::filesystem::path& path, std::span<const std::filesystem::path> files,
+                         const char* use) {
+      double bytes = 0;
+      for (const std::filesystem::path& file : files) {
+        std::error_code error;
+        if (const auto size = std::filesystem::file_size(file, error); !error) bytes += static_cast<double>(size);
+      }
+      if (bytes > 0)
+        print_note(concat("you may delete ", path.string(), " (", std::fixed, std::setprecision(1), bytes / 1e6,
+                          " MB), which ", use));
+    };
+    list(folder.training_state(), std::array{folder.training_state()}, "only --resume needs");
+    list(folder.cache(), files_in(folder.cache()), "only saves tokenising the same text again");
+  }
+
   CorpusPaths training_;
   CorpusPaths validation_;
   InputFlags input_;

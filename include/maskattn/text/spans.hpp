@@ -1,0 +1,156 @@
+// Finds the spans of a text that are not language: tags, placeholders, addresses, paths and unreadable characters.
+#pragma once
+
+#include <unicode/regex.h>
+#include <algorithm>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "maskattn/core/function_ref.hpp"
+#include "maskattn/text/characters.hpp"
+
+namespace maskattn::detail {
+
+/// Text that a translation must hold as it is.
+struct Span {
+  enum class Kind {
+    term,    ///< Has a part in its sentence, as a name has.
+    markup,  ///< Has none: a tag or an emoji.
+    block,   ///< A tag that no sentence crosses, such as <p>.
+  };
+
+  std::string_view text;
+  Kind kind = Kind::term;
+};
+
+/// Group 1 is a block's tag, and group 2 any other markup. Every repeat is bounded, or starts only where its run does
+/// and gives nothing back, so a search takes linear time.
+inline constexpr const char* span_pattern = R"re((?x)
+    ( </? (?i: p|div|br|hr|li|[ou]l|d[ltd]|t[dhr]|table|h[1-6]|title|blockquote|seg ) (?: \s [^<>]{0,2000}+ )? /?> )
+  | ( </? [A-Za-z0-9] [\w:.-]{0,64}+ (?: \s (?= [^<>=]{0,200}+ = | \s{0,4} /> ) [^<>]{0,2000}+ )? /?>
+    | <[!?] [^<>]{1,2000}+ >
+    | !? \[ (?= [^\[\]]{0,200}+ \]\( ) | \]\( [^\s()]{1,2000}+ \) | \*\* )          # Markdown's links and bold
+  | \{\{ [^\{\}]{0,200}+ \}\} | \{% [^\{\}]{0,200}+ \}                            # templates
+  | [\$\#%]? \{ [^\{\}\s]{0,100}+ (?: (?<=,) \s \w{1,20}+ )? \}
+  | (?<![0-9]) % (?: [A-Z_]{2,40}+ % | (?: [0-9]\$ | \(\w{1,40}+\) )? [-+0\#]? [0-9]{0,3} (?: \.[0-9]{1,2} )? l{0,2}
+                   [sdifuxgc@] (?![a-z]) | [1-9] (?![0-9]) )                      # printf, and its like
+  | (?<![A-Za-z0-9@]) [\$@] [A-Za-z_] [A-Za-z0-9_]{0,64}+ (?!@)
+  | & (?! apos; | quot; ) \#? [A-Za-z0-9]{1,10}+ ;                                # entities, but not Moses's quotes
+  | (?<!`) ` [^`\s] [^`]{0,200}+ `
+  | (?<![A-Za-z0-9_.+/\\-]) (?:
+      (?: [A-Za-z][A-Za-z0-9+.-]{1,20}+ :// | www\. | mailto: )                   # addresses
+        [^\s<>"\p{Han}\p{Hiragana}\p{Katakana}\u3000-\u303F\uFF00-\uFFEF]++
+    | [A-Za-z0-9_.+-]{1,64}+ @ [A-Za-z0-9-]{1,64}+ \. [A-Za-z0-9.-]{2,200}+
+    | (?: [A-Za-z]: | \\ ) \\ (?: [^\\\s<>"|]{1,64}+ (?: \x20 [A-Z(] [^\\\s<>"|:]{0,64}+ ){0,3} \\ ){0,64}+
+        [^\s<>"|]*+                                                               # paths of Windows
+    | (?<!\w) (?: ~ | \.{1,2} )? / [A-Za-z_.~] [\w.~/-]++                         # paths of Unix
+    | (?: [A-Za-z0-9_.-]{1,64}+ [/\\] ){0,64}+ (?: [A-Za-z0-9_-]{2,64}+ \. ){1,8}? [a-z]{2,4}+ (?! \w | \.\w )
+        (?: / [\w.~/?=&%\#-]++ )? )                                               # files and hosts
+  | \\ [nrt] (?![a-z])
+)re";
+
+/// Without the punctuation that follows an address or a path in a sentence. A bracket stays if it opened within.
+inline std::string_view without_final_punctuation(std::string_view match) {
+  if (match.starts_with('&') || match.starts_with(']')) return match;
+  const bool has_bracket = match.find_first_of("([") != std::string_view::npos;
+  const std::size_t last = match.find_last_not_of(has_bracket ? ".,;:!?'" : ".,;:!?')]");
+  match = match.substr(0, last + 1);
+  const auto is_quote = [](char32_t c) { return c >= 0x80 && is_closer(c); };
+  return ends_with_such(match, is_quote) ? match.substr(0, match.size() - last_bytes(match).size()) : match;
+}
+
+/// Whether the pattern could match, which in most sentences it cannot.
+inline bool may_have_markup(std::string_view text) {
+  const auto is_host = [](char before, char after) { return before == '.' && after >= 'a' && after <= 'z'; };
+  return text.find_first_of("<{[*%$@&`/\\") != std::string_view::npos ||
+         std::ranges::adjacent_find(text, is_host) != text.end();
+}
+
+/// The tags, placeholders, addresses and paths of a text, in order.
+inline std::vector<Span> find_markup(std::string_view text) {
+  if (!may_have_markup(text)) return {};
+  static const std::unique_ptr<const icu::RegexPattern> pattern = [] {
+    UErrorCode status = U_ZERO_ERROR;
+    std::unique_ptr<const icu::RegexPattern> made(icu::RegexPattern::compile(span_pattern, 0, status));
+    require_success(status, "compile the pattern of markup");
+    return made;
+  }();
+  UErrorCode status = U_ZERO_ERROR;
+  const std::unique_ptr<icu::RegexMatcher> matcher(pattern->matcher(status));
+  require_success(status, "search for markup");
+  matcher->setStackLimit(0, status);  // which a long address would reach
+  matcher->reset(as_icu_text(text).getAlias());
+  std::vector<Span> spans;
+  while (matcher->find(status) != 0) {
+    const int start = matcher->start(status);
+    Span span{without_final_punctuation(text.substr(start, matcher->end(status) - start))};
+    if (matcher->start(1, status) >= 0) span.kind = Span::Kind::block;
+    if (matcher->start(2, status) >= 0) span.kind = Span::Kind::markup;
+    spans.push_back(span);
+  }
+  require_success(status, "search for markup");
+  return spans;
+}
+
+/// Says whether a model would lose a character.
+using IsUnreadable = FunctionRef<bool(char32_t)>;
+
+/// Appends a span for each unreadable character, with the rest of its word if it is a letter or a numeral, and with
+/// its number if it is a sign such as ¥.
+inline void add_unreadable(std::string_view text, IsUnreadable is_unreadable, std::vector<Span>& spans) {
+  std::size_t taken = 0;  // the end of the last span
+  for (std::size_t end = 0; end < text.size();) {
+    std::size_t start = end;
+    const char32_t c = next_character(text, end);
+    if (!is_unreadable(c)) continue;
+    const bool in_word = is_word_character(c) || extends_character(c);
+    const auto belongs = [&](char32_t other) {
+      return extends_character(other) || (in_word ? is_word_character(other) : !is_emoji(c) && is_numeral(other));
+    };
+    while (ends_with_such(text.substr(taken, start - taken), belongs))
+      start -= last_bytes(text.substr(0, start)).size();
+    while (starts_with_such(text.substr(end), belongs)) next_character(text, end);
+    const bool is_picture = is_emoji(c) || text.substr(start, end - start).ends_with("\uFE0F");
+    spans.push_back({text.substr(start, end - start), is_picture ? Span::Kind::markup : Span::Kind::term});
+    taken = end;
+  }
+}
+
+/// From the end of one view to the start of a later one of the same text.
+inline std::string_view text_between(std::string_view first, std::string_view second) {
+  return {first.data() + first.size(), second.data()};
+}
+
+/// Makes one span of neighbours that touch, and of those of one kind with only spaces between them.
+inline std::vector<Span> merged(const std::vector<Span>& spans) {
+  std::vector<Span> result;
+  for (const Span& span : spans) {
+    if (!result.empty()) {
+      Span& last = result.back();
+      const std::string_view gap = text_between(last.text, span.text);
+      const bool has_block = last.kind == Span::Kind::block || span.kind == Span::Kind::block;
+      if (!has_block && (gap.empty() || (gap == " " && last.kind == span.kind))) {
+        last = {{last.text.data(), span.text.data() + span.text.size()}, std::min(last.kind, span.kind)};
+        continue;
+      }
+    }
+    result.push_back(span);
+  }
+  return result;
+}
+
+/// The spans of `markup`, and the unreadable characters between them.
+inline std::vector<Span> with_unreadable(std::string_view text, const std::vector<Span>& markup,
+                                         IsUnreadable is_unreadable) {
+  std::vector<Span> spans;
+  std::string_view last = text.substr(0, 0);
+  for (const Span& span : markup) {
+    add_unreadable(text_between(last, span.text), is_unreadable, spans);
+    last = spans.emplace_back(span).text;
+  }
+  add_unreadable(text_between(last, text.substr(text.size())), is_unreadable, spans);
+  return spans;
+}
+
+}  // namespace maskattn::detail
