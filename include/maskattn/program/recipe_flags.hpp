@@ -24,7 +24,7 @@ inline constexpr const char* stack_help = R"(A stack is a list such as dman,san,
   cross, ccan                  the decoder's cross-attention, plain or context-aware
   LOWER@N/UPPER                LOWER in the first N blocks and UPPER above, as in gaussian@3/san
   +NAME                        a graft, which starts as the identity; --init marks new sublayers so itself
-  c1, c2, c3, c4, c5           ffn,san,ffn  san,san,ffn  dman,dman,ffn  san,dman,ffn  dman,san,ffn
+  c1, c2, c3, c4, c5           ffn,san,ffn; san,san,ffn; dman,dman,ffn; san,dman,ffn; dman,san,ffn
 )";
 
 inline void apply_config(Recipe& recipe, const Json& json, const std::filesystem::path& file) {
