@@ -48,7 +48,7 @@ class Generate(Worker):
     def __init__(self, args: argparse.Namespace, case: Case, threads: int) -> None:
         self.writer = ThreadPoolExecutor(1)  # or both pipes could fill up
         self.started = time.perf_counter()
-        command = [args.program, "generate", args.model, "--task", TASK, "--beam", BEAM, "--json"]
+        command = [args.program, "generate", args.model, "--task", TASK, "--beam", BEAM, "--json", "--no-split"]
         super().__init__([*command, "--precision", case.precision, "--batch-size", case.batch, "--threads", threads])
 
     def greet(self) -> Any:
