@@ -20,7 +20,8 @@ TEST_CASE("training gives the same model from a corpus in any form") {
         "maskattn train --src en --tgt decomposed",
         "iconv -f utf-8 -t latin1 de >l; maskattn train --src en --tgt l --encoding latin-1",
         "mkfifo p q; (cat de >p; cat en >q) & cat en | maskattn train --src - --tgt p --valid-src q --valid-tgt de",
-        "paste en de | maskattn train --data -",
+        "paste en de | maskattn train --data -", "(paste en de; echo a short row) | maskattn train --data -",
+        "(cat de; echo) >longer; maskattn train --src en --tgt longer",
         "(echo de,en; paste -d, de en) >t.csv; maskattn train --src t.csv --tgt t.csv --src-column 2",
         "maskattn train --data t.jsonl --src-column en --tgt-column de"}) {
     const support::Result result = shell.run("rm -r m/cache; " + command + rest);
@@ -44,6 +45,8 @@ TEST_CASE("generate and score read encodings and columns too") {
   CHECK(shell.run(generate).out == shell.read("de"));
   check_holds(shell.run(generate + " | maskattn score chrf --ref t.csv --ref-column de --encoding latin-1").out, "100");
   check_holds(shell.run(generate + " --json | maskattn score chrf --ref de --column text").out, "100");
+  check_holds(shell.run("maskattn score chrf de --ref t.csv --ref-column de --encoding latin-1").err,
+              "de: looks like UTF-8");
   CHECK(shell.run("maskattn score pairs 'my model' --data t.csv --encoding latin-1").out ==
         shell.run("maskattn score pairs 'my model' --src en --tgt de").out);
 

@@ -58,6 +58,34 @@ TEST_CASE("BLEU without a tokenizer leaves punctuation attached") {
   CHECK(bleu.signature.find("|tok:none|") != std::string::npos);
 }
 
+TEST_CASE("BLEU chooses its tokenizer by the script of the references") {
+  const BleuScore chinese = corpus_bleu(
+      {"渡轮每天早晨七点从港口出发。", "请提前十分钟到达,并带好车票。", "自行车可以免费上船,狗必须拴绳。"},
+      {{"渡轮每天早上七点从港口出发。", "请提前十分钟到达，并带好车票。", "自行车可以免费上船，狗必须牵绳。"}});
+  CHECK(std::abs(chinese.score - 73.88) < 5e-3);
+  CHECK(chinese.signature.find("|tok:zh|") != std::string::npos);
+
+  const auto choice = [](const std::vector<std::string>& lines) { return detail::tokenizer_for({lines}); };
+  CHECK(choice({"请在 Windows 上安装 Python 3。"}) == BleuTokenizer::zh);
+  CHECK(choice({"Owls hunt at night.", "Rain fell.", "今天下雨了。"}) == BleuTokenizer::zh);
+  CHECK(choice({"猫が窓のそばで寝ている。"}) == BleuTokenizer::character);
+  CHECK(choice({"แมวนอนอยู่ข้างหน้าต่าง"}) == BleuTokenizer::character);
+  CHECK(choice({"고양이가 창가에서 자고 있다."}) == BleuTokenizer::v13a);
+  CHECK(choice({"She flew to 北京 last year."}) == BleuTokenizer::v13a);
+  CHECK(choice({"", "12"}) == BleuTokenizer::v13a);
+}
+
+TEST_CASE("BLEU notes text that looks tokenised") {
+  const auto note = [](const std::string& ours, const std::string& theirs, BleuOptions options = {}) {
+    return corpus_bleu({"owls hunt mice at night" + ours}, {{"owls hunt mice at night" + theirs}}, options).note;
+  };
+  CHECK(note(" .", ".").starts_with("the output looks tokenised"));
+  CHECK(note(".", " .", {.tokenize = BleuTokenizer::none}).starts_with("the references look tokenised"));
+  CHECK(note(" .", " .").starts_with("the output and its references"));
+  CHECK(note(" .", " .", {.tokenize = BleuTokenizer::none}).empty());
+  CHECK(note(".", ".").empty());
+}
+
 TEST_CASE("a BLEU of 0 says why") {
   const auto note = [](const std::string& hypothesis, const std::string& reference) {
     const BleuScore bleu = corpus_bleu({hypothesis}, {{reference}});

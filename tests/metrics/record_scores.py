@@ -21,10 +21,12 @@ ROUGE_TYPES = ["rouge1", "rouge2", "rougeL", "rougeLsum"]
 def scores_of(rows: list[list[str]]) -> dict[str, list[float]]:
     hypotheses, *references = (list(column) for column in zip(*rows, strict=True))
     scores = {}
-    for tokenizer in ("13a", "none"):
-        bleu = BLEU(tokenize=tokenizer).corpus_score(hypotheses, references)
-        scores[f"bleu_{tokenizer}"] = [bleu.score, bleu.bp, bleu.sys_len, bleu.ref_len]
-    scores["chrf"] = [CHRF(word_order=order).corpus_score(hypotheses, references).score for order in (0, 1, 2)]
+    for suffix, lowercase in (("", False), ("_lc", True)):
+        for tokenizer in ("13a", "none", "zh", "char", "intl"):
+            bleu = BLEU(tokenize=tokenizer, lowercase=lowercase).corpus_score(hypotheses, references)
+            scores[f"bleu_{tokenizer}{suffix}"] = [bleu.score, bleu.bp, bleu.sys_len, bleu.ref_len]
+        metrics = [CHRF(word_order=order, lowercase=lowercase) for order in (0, 1, 2)]
+        scores[f"chrf{suffix}"] = [chrf.corpus_score(hypotheses, references).score for chrf in metrics]
     for name, stem in (("rouge", False), ("rouge_stemmed", True)):
         scorer = RougeScorer(ROUGE_TYPES, use_stemmer=stem)
         results = [scorer.score_multi(row[1:], row[0]) for row in rows]

@@ -54,28 +54,35 @@ void check(const std::string& name, const auto& scores_of) {
 }  // namespace
 
 TEST_CASE("BLEU equals the scores recorded from sacreBLEU") {
-  for (const BleuTokenizer tokenizer : {BleuTokenizer::v13a, BleuTokenizer::none}) {
-    recorded::check(tokenizer == BleuTokenizer::v13a ? "bleu_13a" : "bleu_none", [&](const recorded::Corpus& corpus) {
-      const BleuScore bleu = corpus_bleu(corpus.hypotheses, corpus.references, {.tokenize = tokenizer});
-      return std::vector{bleu.score, bleu.brevity_penalty, static_cast<double>(bleu.hypothesis_length),
-                         static_cast<double>(bleu.reference_length)};
-    });
+  using enum BleuTokenizer;
+  for (const bool lowercase : {false, true}) {
+    for (const BleuTokenizer tokenizer : {v13a, none, zh, character, intl}) {
+      const std::string_view name = names(tokenizer).at(static_cast<std::size_t>(tokenizer));
+      recorded::check(detail::concat("bleu_", name, lowercase ? "_lc" : ""), [&](const recorded::Corpus& corpus) {
+        const BleuScore bleu = corpus_bleu(corpus.hypotheses, corpus.references, {tokenizer, lowercase});
+        return std::vector{bleu.score, bleu.brevity_penalty, static_cast<double>(bleu.hypothesis_length),
+                           static_cast<double>(bleu.reference_length)};
+      });
+    }
   }
 }
 
 TEST_CASE("chrF, chrF+ and chrF++ equal the scores recorded from sacreBLEU") {
-  recorded::check("chrf", [](const recorded::Corpus& corpus) {
-    const auto score = [&](int word_order) {
-      return corpus_chrf(corpus.hypotheses, corpus.references, {.word_order = word_order}).score;
-    };
-    return std::vector{score(0), score(1), score(2)};
-  });
+  for (const bool lowercase : {false, true}) {
+    recorded::check(lowercase ? "chrf_lc" : "chrf", [&](const recorded::Corpus& corpus) {
+      const auto score = [&](int word_order) {
+        return corpus_chrf(corpus.hypotheses, corpus.references, {word_order, lowercase}).score;
+      };
+      return std::vector{score(0), score(1), score(2)};
+    });
+  }
 }
 
 TEST_CASE("ROUGE equals the scores recorded from rouge-score") {
   for (const bool stem : {false, true}) {
     recorded::check(stem ? "rouge_stemmed" : "rouge", [&](const recorded::Corpus& corpus) {
-      const RougeScore score = corpus_rouge(corpus.hypotheses, corpus.references, {.stem = stem});
+      const RougeScore score = corpus_rouge(corpus.hypotheses, corpus.references,
+                                            {.stem = stem, .unicode = false, .split_sentences = false});
       std::vector<double> values;
       for (const RougeMeasure* measure : {&score.rouge_1, &score.rouge_2, &score.rouge_l, &score.rouge_lsum}) {
         values.insert(values.end(), {measure->precision, measure->recall, measure->f1});

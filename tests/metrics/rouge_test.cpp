@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -73,6 +75,7 @@ TEST_CASE("ROUGE finds words as rouge-score does, or in any script") {
   CHECK(detail::ascii_words("İzmir 3\u212A") == Words{"i", "zmir", "3k"});
   CHECK(detail::unicode_words("Größe CAFE\u0301 it’s 3.5") == Words{"grösse", "café", "it", "s", "3", "5"});
   CHECK(detail::unicode_words("हिन्दी, a猫がb") == Words{"हिन्दी", "a", "猫", "が", "b"});
+  CHECK(detail::unicode_words("แมวกินปลา") == Words{"แมว", "กิน", "ปลา"});
 }
 
 TEST_CASE("ROUGE-N clips counts, and ROUGE-L keeps order") {
@@ -80,7 +83,8 @@ TEST_CASE("ROUGE-N clips counts, and ROUGE-L keeps order") {
   CHECK(score.rouge_1.precision == Approx(60));
   CHECK(score.rouge_1.recall == Approx(75));
   CHECK(detail::concat(score) ==
-        "ROUGE|nrefs:1|tok:ascii|stem:no|split:no|version:maskattn R-1 = 66.67 R-2 = 28.57 R-L = 44.44 R-Lsum = 44.44");
+        "ROUGE|nrefs:1|tok:unicode|stem:no|split:auto|version:maskattn "
+        "R-1 = 66.67 R-2 = 28.57 R-L = 44.44 R-Lsum = 44.44");
 }
 
 TEST_CASE("ROUGE is a mean over summaries, and an empty one scores 0") {
@@ -98,9 +102,36 @@ TEST_CASE("ROUGE-Lsum ignores the order of sentences") {
   const RougeScore score = rouge("owls hunt mice\nrain fell today", "rain fell today\nowls hunt mice");
   CHECK(score.rouge_l.f1 == 50);
   CHECK(score.rouge_lsum.f1 == 100);
-  CHECK(rouge("a b. c d", "c d .a b").rouge_lsum.f1 == 50);
+  CHECK(rouge("a b. c d", "c d .a b", rouge_score_options).rouge_lsum.f1 == 50);
   CHECK(rouge("a b. c d", "c d .a b", {.split_sentences = true}).rouge_lsum.f1 == 100);
   CHECK(rouge("3.5", "5.3", {.split_sentences = true}).rouge_lsum.f1 == 50);
+}
+
+TEST_CASE("ROUGE-Lsum finds the sentences of a summary that has no newlines") {
+  CHECK(rouge("Rain fell today. Owls hunt mice.", "Owls hunt mice. Rain fell today.").rouge_lsum.f1 == 100);
+  CHECK(rouge("rain fell . owls hunt .", "owls hunt .rain fell .").rouge_lsum.f1 == 100);
+  CHECK(rouge("下雨了。猫在睡。", "猫在睡。下雨了。").rouge_lsum.f1 == 100);
+  CHECK(rouge("A b. C d\nE", "C d. A b\nE").rouge_lsum.f1 == Approx(60));
+}
+
+TEST_CASE("the union of subsequences equals that over all pairs of sentences") {
+  for (std::uint64_t seed = 0; seed < 200; ++seed) {
+    const Rng rng(seed);
+    std::vector<std::u32string> sentences(7);
+    for (std::size_t i = 0; i < 40; ++i)
+      sentences[rng.bits(2 * i) % 7] += static_cast<char32_t>(rng.bits(2 * i + 1) % 9);
+    const std::vector hypothesis(sentences.begin() + 3, sentences.end());
+    detail::SubsequenceUnion subsequences(hypothesis);
+    for (const std::u32string& reference : std::span(sentences).first(3)) {
+      std::set<std::size_t> covered;
+      for (const std::u32string& sentence : hypothesis) {
+        for (const std::size_t position : plain_subsequence(reference, sentence)) covered.insert(position);
+      }
+      std::u32string expected;
+      for (const std::size_t position : covered) expected += reference[position];
+      CHECK((subsequences.covered_words(reference) == expected));
+    }
+  }
 }
 
 TEST_CASE("ROUGE-Lsum unites subsequences, and uses each word once") {
@@ -116,19 +147,20 @@ TEST_CASE("each ROUGE measure takes its own best reference") {
   CHECK(score.signature.starts_with("nrefs:2|"));
 }
 
-TEST_CASE("ROUGE says when it drops letters, and the Unicode mode keeps them") {
-  const RougeScore dropped = corpus_rouge({"“owl”", "сова спит"}, {{"owl", "сова спит"}});
+TEST_CASE("ROUGE keeps every letter, and says so if it is told to drop some") {
+  const RougeScore dropped = corpus_rouge({"“owl”", "сова спит"}, {{"owl", "сова спит"}}, rouge_score_options);
   CHECK(dropped.rouge_1.f1 == 50);
   CHECK(dropped.note.find("drops the letters outside a-z in line 2 ") != std::string::npos);
-  CHECK_FALSE(rouge("cafe", "café").note.empty());
-  const RougeScore kept = rouge("Сова спит", "сова спит", {.stem = true, .unicode = true});
+  CHECK_FALSE(rouge("cafe", "café", rouge_score_options).note.empty());
+  CHECK(rouge("Die Büren mägen Öpfel", "Die Bären mögen Äpfel").rouge_1.f1 == 25);
+  const RougeScore kept = rouge("Сова спит", "сова спит", {.stem = true});
   check_scores(kept, 100, 100, 100);
   CHECK(kept.note.empty());
 }
 
 TEST_CASE("ROUGE refuses what it cannot score") {
   CHECK_THROWS_WITH_AS(corpus_rouge({"a", "b"}, {{"a"}}), Contains("have 2 lines but reference 1 has 1"), Error);
-  CHECK_THROWS_WITH_AS(rouge("m\xE4use", "a", {.unicode = true}), Contains("rouge: line 1: Invalid UTF-8"), Error);
+  CHECK_THROWS_WITH_AS(rouge("m\xE4use", "a"), Contains("rouge: line 1: not UTF-8"), Error);
 }
 
 TEST_CASE("the subsequence equals that of the plain table, across bands of 64 rows") {
@@ -153,8 +185,8 @@ TEST_CASE("ROUGE equals rouge-score on CNN/DailyMail summaries") {
   if (!folder) return;
   const auto system = read_lines(*folder / "pointer-generator");
   const auto reference = read_lines(*folder / "references");
-  check_scores(corpus_rouge(system, {reference}), 38.016, 15.941, 26.201);
-  check_scores(corpus_rouge(system, {reference}, {.stem = true}), 39.264, 16.271, 26.663);
+  check_scores(corpus_rouge(system, {reference}, rouge_score_options), 38.016, 15.941, 26.201);
+  check_scores(corpus_rouge(system, {reference}, {.stem = true, .unicode = false}), 39.264, 16.271, 26.663);
 }
 
 TEST_CASE("ROUGE equals rouge-score on Reuters headlines") {

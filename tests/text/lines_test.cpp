@@ -61,22 +61,44 @@ TEST_CASE("UTF-16 with a mark is decoded") {
   }
 }
 
-TEST_CASE("a named encoding is for the files that are not UTF-8, and have no mark") {
+TEST_CASE("a named encoding is obeyed, unless there is a mark") {
   CHECK(lines_of("a\ngr\xFCn\n", "latin-1") == Lines{"a", "grün"});
   CHECK(lines_of("\xE4\n", "Latin_1") == Lines{"ä"});
   CHECK(lines_of("wei\xDF\x85\n\x84gro\xDF\x93 \x80", "windows-1252") == Lines{"weiß…", "„groß“ €"});
   CHECK(lines_of("\x93\xFA\x96\x7B\r\n", "shift_jis") == Lines{"日本"});
   CHECK(lines_of(utf16(u"a\ngrün", false), "utf-16le") == Lines{"a", "grün"});
-  CHECK(lines_of("a\ngrün\n", "latin-1") == Lines{"a", "grün"});
+  CHECK(lines_of(utf16(u"a\ngrün", false), "utf-16") == Lines{"a", "grün"});
+  CHECK(lines_of("wei\xDF\x85", "windows-1252") == Lines{"weiß…"});  // which is valid UTF-8 too
+  CHECK(lines_of("\uFEFFgrün", "latin-1") == Lines{"grün"});
   CHECK(lines_of(utf16(u"\uFEFFgrün", true), "latin-1") == Lines{"grün"});
   CHECK(lines_of("\xFF\xFE\0\0\xFC\0\0\0"sv) == Lines{"ü"});
 
   const std::string filler(70'000, '\n');
   CHECK(lines_of(filler + "\xFC", "latin-1").back() == "ü");
-  CHECK_THROWS_WITH_AS(lines_of("ü" + filler + "\xFC", "latin-1"), Contains("70001: not UTF-8 (byte 0xFC), which"),
-                       Error);
-  CHECK_THROWS_WITH_AS(lines_of("\xE4\n\x81", "windows-1252"), Contains("in.txt:2: not windows-1252"), Error);
+  CHECK(lines_of(filler.substr(0, 65'535) + "\x93\xFA", "shift_jis").back() == "日");  // across two reads
+  CHECK_THROWS_WITH_AS(lines_of("a\n\xE4\n", "ascii"), Contains("in.txt:2: not ascii"), Error);
   CHECK_THROWS_WITH_AS(lines_of("", "klingon"), Contains("there is no encoding 'klingon'"), Error);
+}
+
+TEST_CASE("UTF-8 that is read in another encoding gets a note") {
+  const support::TempDir dir;
+  const auto notes = [&](std::string_view bytes) {
+    support::write_file(dir / "in", bytes);
+    int count = 0;
+    read_lines(dir / "in", {.encoding = "latin-1", .on_note = [&](const std::string&) { ++count; }});
+    return count;
+  };
+  CHECK(notes("grün" + std::string(70'000, '\n') + "grün") == 1);
+  CHECK(notes("gr\xFCn") == 0);
+  CHECK(notes("green") == 0);
+  CHECK(notes("\uFEFFgrün") == 0);
+}
+
+TEST_CASE("a stray byte in UTF-8 is named, without advice to change the encoding") {
+  const std::string stray = ": not UTF-8 (byte 0xE9), though other text in the file is";
+  CHECK_THROWS_WITH_AS(lines_of("Fähre\nCaf\xE9\n"), Contains(("in.txt:2" + stray).c_str()), Error);
+  CHECK_THROWS_WITH_AS(lines_of("Caf\xE9\nFähre\n"), Contains(("in.txt:1" + stray).c_str()), Error);
+  CHECK_THROWS_WITH_AS(lines_of("ä" + std::string(70'000, '\n') + "\xE9"), Contains(stray.c_str()), Error);
 }
 
 TEST_CASE("accents are composed, and nothing else changes") {
@@ -84,7 +106,7 @@ TEST_CASE("accents are composed, and nothing else changes") {
         Lines{"Gr\u00F6\u00DFe caf\u00E9", "\uD55C", "\uFB01 \u00B2 \u2019"});
   std::string heap = "a";
   for (int i = 0; i < 300'000; ++i) heap += "\u0301\u0323";  // which would take minutes to put in order
-  CHECK((lines_of(heap) == Lines{heap}));
+  CHECK((lines_of("o\u0308" + heap + "u\u0308") == Lines{"\u00F6" + heap + "\u00FC"}));
 }
 
 TEST_CASE("gzip is unpacked, in any number of members") {
@@ -197,9 +219,14 @@ TEST_CASE("parallel text pairs lines and refuses unequal counts") {
   CHECK(text.source_name == (dir / "en").string());
   CHECK(text.target_name == (dir / "de").string());
 
-  support::write_file(dir / "de", "x\ny\n\n");
-  const std::string message = text.source_name + " has 2 lines but " + text.target_name +
-                              " has 3; each source line needs one target line. The longer file ends in blank lines";
+  support::write_file(dir / "de", "x\ny\n\n \n");
+  CHECK(read_parallel_text(dir / "en", dir / "de").targets == text.targets);
+  CHECK(read_parallel_text(dir / "de", dir / "en").sources == text.targets);
+  CHECK(read_parallel_text(dir / "de", dir / "en").targets == text.sources);
+
+  support::write_file(dir / "de", "x\n\ny\n");
+  const std::string message =
+      text.source_name + " has 2 lines but " + text.target_name + " has 3; each source line needs one target line";
   CHECK_THROWS_WITH_AS(read_parallel_text(dir / "en", dir / "de"), message.c_str(), Error);
   CHECK_THROWS_WITH_AS(read_parallel_text("-", "-"), Contains("stdin cannot hold both"), Error);
 }

@@ -55,8 +55,12 @@ TEST_CASE("every usual form of a table gives the same pairs") {
       {"a.csv", ",en,de\n0,\"Owls hunt, at night.\",Eulen jagen; nachts.\n1,\"\"\"Stop,\"\" I said\",„Hält“"},
       {"a.csv",
        "tgt_text,x,src_text\nEulen jagen; nachts.,,\"Owls hunt, at night.\"\n„Hält“,,\"\"\"Stop,\"\" I said\""},
+      {"a.csv", ",\n" + csv + ",\r\n,\r\n"},
       {"a.jsonl", objects},
       {"a", objects},
+      {"a.json", "[" + detail::replace_all(objects, "\n\n", ",") + "]"},
+      {"a", "\n[\r\n\t" + detail::replace_all(detail::replace_all(objects, "\n\n", ",\n"), ": ", ":\n") + "\n]\n"},
+      {"a", R"([["Owls hunt, at night.", "Eulen jagen; nachts."], ["\"Stop,\" I said", "„Hält“"]])"},
       {"a", "[\"Owls hunt, at night.\", \"Eulen jagen; nachts.\"]\n[\"\\\"Stop,\\\" I said\", \"„Hält“\"]"}};
   for (const auto& file : files) CHECK_MESSAGE(Table(file.first, file.second).cells() == expected, file.second);
 }
@@ -86,20 +90,89 @@ TEST_CASE("what is guessed about a table is said, and can be overruled") {
   CHECK(Table("a.csv", "a, b;c, d\n", {.delimiter = ';'}).cells() == Sentences{"a, b", "c, d"});
 }
 
+TEST_CASE("a table that could be read in two ways gets a question") {
+  const std::string sorted = R"({"translation": {"de": "Eule", "en": "owl"}})";
+  CHECK_ERROR(Table("a", sorted), R"(("translation.de", "translation.en"). Which is the source?)");
+  CHECK(Table("a", sorted, {{"en", ""}}).cells() == Sentences{"owl", "Eule"});
+  const std::string titles = "title,content\nDog runs.,A dog ran all day.\n";
+  CHECK_ERROR(Table("a", titles), R"(("title", "content"). Which is the source?)");
+  CHECK(Table("a", titles, {{"content", ""}}).cells() == Sentences{"A dog ran all day.", "Dog runs."});
+  CHECK(Table("a", "title,article\nDog.,A dog ran.").cells() == Sentences{"A dog ran.", "Dog."});
+  const std::string unusual = "Frage,Antwort\nWer?,Ich.\n";
+  CHECK_ERROR(Table("a", unusual), "a:1: does this row name the columns?");
+  CHECK(Table("a", unusual, {.header = true}).cells() == Sentences{"Wer?", "Ich."});
+}
+
+TEST_CASE("a JSON list may have any size, and its faults have a place") {
+  const std::string text(100'000, ',');
+  const std::string row = R"({"src": "]}\"\\", "tgt": ")" + text + "\"}";
+  std::string one_line = "[" + row;
+  for (int i = 1; i < 180; ++i) one_line += ',' + row;
+  REQUIRE(one_line.size() > max_line_bytes);
+  const Table table("a.json", one_line + "]");
+  CHECK(table.text.sources == Sentences(180, "]}\"\\"));
+  CHECK((table.text.targets == Sentences(180, text)));
+
+  const std::string start = "[\n{\"src\": \"a\",\n \"tgt\": \"b\"},\n";
+  CHECK(Table("a", start + R"({"src": 1, "tgt": 2}])").text.lines == std::vector<std::int64_t>{2, 4});
+  CHECK_ERROR(Table("a", start + "{\"src\": "), "a:4: the JSON list is not closed");
+  CHECK_ERROR(Table("a", start + "{src}]"), "a:4: not valid JSON");
+  CHECK_ERROR(Table("a", start + "]\nmore"), "a:5: text follows the end of the JSON list");
+}
+
+TEST_CASE("a cell may be a JSON list") {
+  const support::TempDir dir;
+  support::write_file(dir / "a", "{\"ref\": [\"x\", \"y\"], \"hyp\": \"h\"}\n{\"ref\": \"z\", \"hyp\": []}");
+  TableReader reader(dir / "a", {{"ref", "hyp"}});
+  CHECK(reader.next_lists() == std::vector{Sentences{"x", "y"}, Sentences{"h"}});
+  CHECK(reader.next() == Sentences{"z", ""});
+  CHECK_ERROR(TableReader(dir / "a", {{"ref"}}).next(), "a:1: has a list of 2 texts, where one is needed");
+}
+
+TEST_CASE("training leaves out a few malformed rows, and counts them") {
+  const support::TempDir dir;
+  const auto read = [&](int sound, int malformed) {
+    std::string rows = "Bring a coat.\n";
+    for (int i = 0; i < sound; ++i) rows += "It rains.\tEs regnet.\n";
+    for (int i = 1; i < malformed; ++i) rows += "a\tb\tc\n";
+    support::write_file(dir / "a.tsv", rows);
+    std::string notes;
+    std::int64_t pairs = 0;
+    detail::RereadableCorpus({.table = dir / "a.tsv"}, {})
+        .for_each_part([&](const ParallelText& part) { pairs += std::ssize(part.targets); },
+                       [&](const std::string& note) { notes += note; });
+    CHECK(pairs == sound);
+    return notes;
+  };
+  support::check_holds(read(2, 1), "1 of 3 rows is malformed and left out");
+  CHECK_ERROR(read_corpus({.table = dir / "a.tsv"}), "a.tsv:1: has 1 cell, but the table has 2");
+  support::check_holds(read(4096, 41), "41 of 4137 rows are malformed");
+  CHECK_ERROR(read(4096, 42), "too many to leave out");
+  CHECK_ERROR(read(20, 11), "too many to leave out");
+}
+
+TEST_CASE("markup is refused by its name") {
+  CHECK_ERROR(Table("a", "<?xml version=\"1.0\"?>\n<tmx version=\"1.4\">\n"), "a: is a TMX translation memory");
+  CHECK(Table("a", "<b>Save</b>\t<b>Sichern</b>").cells() == Sentences{"<b>Save</b>", "<b>Sichern</b>"});
+  const support::TempDir dir;
+  support::write_file(dir / "a", "<srcset setid=\"x\">\n");
+  CHECK_ERROR(read_parallel_text(dir / "a", dir / "a"), "a: is WMT's SGML");
+}
+
 TEST_CASE("quotes in pasted TSV are text, and a row of CSV may span lines") {
   CHECK(Table("a.tsv", "a\tb\n\"c\td\"\n\"e\"\t\"f\"\n\"g\th\"\ti").cells() ==
         Sentences{"a", "b", "\"c", "d\"", "\"e\"", "\"f\"", "g\th", "i"});
   const Table table("a.csv", "en,de\n\"one\r\n\r\ntwo\",x\n\n,\ny,z");
-  CHECK(table.cells() == Sentences{"one\n\ntwo", "x", "", "", "y", "z"});
-  CHECK(table.text.lines == std::vector<std::int64_t>{2, 6, 7});
+  CHECK(table.cells() == Sentences{"one\n\ntwo", "x", "y", "z"});
+  CHECK(table.text.lines == std::vector<std::int64_t>{2, 7});
 }
 
-TEST_CASE("each row gives one, even if its cells are empty") {
+TEST_CASE("a row with nothing in it counts only in a table of one column") {
   CHECK(Table("a.csv", "text\r\nowls hunt\r\n\r\nrain\r\n", {{"text"}}).text.sources ==
         Sentences{"owls hunt", "", "rain"});
   const Table leading("a", "\t\nOwls hunt.\tx y.\n");
-  CHECK(leading.cells() == Sentences{"", "", "Owls hunt.", "x y."});
-  CHECK(leading.text.lines == std::vector<std::int64_t>{1, 2});
+  CHECK(leading.cells() == Sentences{"Owls hunt.", "x y."});
+  CHECK(leading.text.lines == std::vector<std::int64_t>{2});
   CHECK(Table("a", "a.\tb.\t\nc.\td.\te\n", {{"1", "3"}}).cells() == Sentences{"a.", "", "c.", "e"});
   CHECK(Table("a", "en\tde\tOwls hunt.\tEulen jagen.\n", {{"3"}}).text.sources == Sentences{"Owls hunt."});
 }
@@ -107,18 +180,17 @@ TEST_CASE("each row gives one, even if its cells are empty") {
 TEST_CASE("a malformed table is refused with its line") {
   CHECK_ERROR(Table("a.tsv", "src\ttgt\nowls\t\"eulen\njagen\"\n", {{"src"}}), "a.tsv:3: has 1 cell");
   CHECK_ERROR(Table("a.csv", "owls hunt; they eat\nrain fell\n", {{"1"}}), "at the wrong character, pass --delimiter");
-  CHECK_ERROR(Table("a.tsv", "a\tb\nc\td\te"), "a.tsv:2: has 3 cells, but the first row has 2");
-  CHECK_ERROR(Table("a.tsv", "a\tb\n\nc"), "a.tsv:3: has 1 cell, but the first row has 2");
+  CHECK_ERROR(Table("a.tsv", "a\tb\nc\td\te"), "a.tsv:2: has 3 cells, but the table has 2");
+  CHECK_ERROR(Table("a.tsv", "a\tb\n\nc"), "a.tsv:3: has 1 cell, but the table has 2");
   CHECK_ERROR(Table("a.csv", "a,b\n\"c,d\ne,f"), "a.csv:2: the quote that opens cell 1 is not closed");
   CHECK_ERROR(Table("a.csv", "a,b\nc,\"d\" e"), "a.csv:2: text follows the quote that closes cell 2");
   CHECK_ERROR(Table("a.csv", "a" + std::string(100'000, ',')), "more than 16384 cells");
-  const std::string first = "{\"en\": \"a\", \"de\": \"b\"}\n";
-  CHECK_ERROR(Table("a", first + "{\"en\": \"c\"}"), "a:2: has no text under the key \"de\"");
+  const std::string first = "{\"src\": \"a\", \"de\": \"b\"}\n";
+  CHECK_ERROR(Table("a", first + "{\"src\": \"c\"}"), "a:2: has no text under the key \"de\"");
   CHECK_ERROR(Table("a", first + "{\"en\": \"c\","), "a:2: not valid JSON");
   CHECK_ERROR(Table("a", first + "3"), "a:2: is number, not a JSON object");
-  CHECK_ERROR(Table("a", first + R"({"en": "\u0000", "de": ""})"), "a:2: holds a NUL");
+  CHECK_ERROR(Table("a", first + R"({"src": "\u0000", "de": ""})"), "a:2: holds a NUL");
   CHECK_ERROR(Table("a", first + std::string(1000, '[')), "a:2: is nested too deeply");
-  CHECK_ERROR(Table("a.json", "[{\"en\": \"a\"}]"), "a.json:1: is a list of lists or objects");
 }
 
 TEST_CASE("a row on an open stdin is given at once") {

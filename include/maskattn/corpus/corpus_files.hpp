@@ -1,6 +1,8 @@
 // A corpus as files: two that match line by line, or one table. It can be read whole, or again and again in parts.
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
 #include <filesystem>
 #include <fstream>
 #include <functional>
@@ -33,13 +35,17 @@ namespace detail {
 using Warn = std::function<void(const std::string&)>;
 using VisitPart = FunctionRef<void(const ParallelText&)>;
 
+/// Whether a table's malformed rows end the reading. Leaving one out suits only text that nothing is aligned with.
+enum class MalformedRows { refuse, leave_out };
+
 /// Reads either kind of corpus, some pairs at a time.
 class CorpusReader {
  public:
   /// `names` are the files as messages should have them.
-  CorpusReader(const CorpusFiles& files, const CorpusFiles& names, const Warn& note) {
+  CorpusReader(const CorpusFiles& files, const CorpusFiles& names, const Warn& note, MalformedRows malformed)
+      : note_(note), malformed_(malformed) {
     const auto options = [&](const std::filesystem::path& name) {
-      return ReadOptions{files.formats.encoding, input_name(name)};
+      return ReadOptions{files.formats.encoding, input_name(name), note};
     };
     if (files.table.empty()) {
       std::optional<TextFile> target;
@@ -61,7 +67,7 @@ class CorpusReader {
     if (files_) return files_->next(most);
     ParallelText part{table_->name(), columns_ > 1 ? table_->name() : ""};
     while (part.sources.size() < most) {
-      auto row = table_->next();
+      auto row = next_row();
       if (!row) break;
       part.sources.push_back(std::move(row->front()));
       if (columns_ > 1) part.targets.push_back(std::move(row->back()));
@@ -71,6 +77,30 @@ class CorpusReader {
   }
 
  private:
+  std::optional<Cells> next_row() {
+    if (malformed_ == MalformedRows::refuse) return table_->next();
+    auto row = table_->next([&](const std::string& fault) {
+      if (left_out_++ == 0) first_fault_ = fault;
+    });
+    kept_ += row ? 1 : 0;
+    if (!row && left_out_ > 0) report_left_out();
+    return row;
+  }
+
+  void report_left_out() {
+    const std::int64_t rows = kept_ + left_out_;
+    const std::string count = concat(left_out_, " of ", rows, " rows ", left_out_ == 1 ? "is" : "are", " malformed");
+    require(left_out_ <= std::max<std::int64_t>(10, rows / 100) && left_out_ < kept_, first_fault_, ". ", count,
+            ": too many to leave out, which is done for up to 1% or 10 rows, if most are sound");
+    note_(concat(table_->name(), ": ", count, " and left out. The first is ", first_fault_));
+    left_out_ = 0;
+  }
+
+  Warn note_;
+  MalformedRows malformed_;
+  std::int64_t kept_ = 0;
+  std::int64_t left_out_ = 0;
+  std::string first_fault_;
   std::optional<ParallelReader> files_;
   std::optional<TableReader> table_;
   std::size_t columns_ = 0;
@@ -82,7 +112,8 @@ inline bool is_pipe(const std::filesystem::path& path) {
   return path == "-" || std::filesystem::is_other(path, ignored);
 }
 
-/// Lets a corpus be read more than once. A pipe is first copied to a temporary file, which the destructor removes.
+/// Lets a corpus be read more than once, for training: a few malformed rows of a table are left out. A pipe is first
+/// copied to a temporary file, which the destructor removes.
 class RereadableCorpus {
  public:
   RereadableCorpus(CorpusFiles files, std::filesystem::path scratch)
@@ -103,7 +134,8 @@ class RereadableCorpus {
   /// Visits at least one part, which may be empty. `note` is called only during the first reading.
   void for_each_part(VisitPart visit, const Warn& note) {
     copy_pipes();
-    CorpusReader reader(files_, names_, std::exchange(was_read_, true) ? Warn([](const std::string&) {}) : note);
+    CorpusReader reader(files_, names_, std::exchange(was_read_, true) ? Warn([](const std::string&) {}) : note,
+                        MalformedRows::leave_out);
     constexpr std::size_t pairs = 4096;
     for (bool more = true; more;) {
       const ParallelText part = reader.next(pairs);
@@ -139,7 +171,7 @@ class RereadableCorpus {
 inline ParallelText read_corpus(
     const CorpusFiles& files,
     const std::function<void(const std::string&)>& note = [](const std::string& /*note*/) {}) {
-  return detail::CorpusReader(files, files, note).next(detail::whole_corpus);
+  return detail::CorpusReader(files, files, note, detail::MalformedRows::refuse).next(detail::whole_corpus);
 }
 
 }  // namespace maskattn

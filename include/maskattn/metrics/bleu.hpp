@@ -1,4 +1,4 @@
-// Corpus BLEU (Papineni et al. 2002), equal to sacreBLEU 2.6.0 with its defaults.
+// Corpus BLEU (Papineni et al. 2002), equal to sacreBLEU 2.6.0 with the same signature.
 #pragma once
 
 #include <algorithm>
@@ -16,18 +16,14 @@
 #include "maskattn/core/error.hpp"
 #include "maskattn/metrics/ngrams.hpp"
 #include "maskattn/metrics/segments.hpp"
-#include "maskattn/metrics/tokenize_13a.hpp"
-#include "maskattn/text/unicode.hpp"
+#include "maskattn/metrics/tokenize_bleu.hpp"
+#include "maskattn/text/normal_forms.hpp"
 
 namespace maskattn {
 
-enum class BleuTokenizer : std::uint8_t {
-  v13a,  ///< Splits off ASCII punctuation. The standard for untokenised text.
-  none,  ///< Splits at white space only, for text that is already tokenised.
-};
-
 struct BleuOptions {
-  BleuTokenizer tokenize = BleuTokenizer::v13a;
+  BleuTokenizer tokenize = BleuTokenizer::automatic;
+  bool lowercase = false;
 };
 
 struct BleuScore {
@@ -37,7 +33,7 @@ struct BleuScore {
   std::int64_t hypothesis_length = 0;  ///< In tokens.
   std::int64_t reference_length = 0;   ///< Summed over the reference closest in length to each hypothesis.
   std::string signature{};             ///< The settings, in sacreBLEU's form. Quote it with the score.
-  std::string note{};                  ///< Why the score is 0; otherwise empty.
+  std::string note{};                  ///< Why the score is 0, or may mislead; otherwise empty.
   SegmentStatistics statistics{};      ///< For `confidence_interval` and `paired_bootstrap`.
 };
 
@@ -101,9 +97,27 @@ struct BleuCounts {
   }
 };
 
-inline Ngrams bleu_ngrams(const std::string& line, BleuTokenizer tokenizer, WordSymbols& symbols) {
-  const std::string text = tokenizer == BleuTokenizer::v13a ? tokenize_13a(line) : line;
+inline Ngrams bleu_ngrams(const std::string& line, const BleuOptions& options, WordSymbols& symbols) {
+  const std::string text = tokenize_bleu(options.lowercase ? unicode_lower_case(line) : line, options.tokenize);
   return {symbols.encode(split_words(text)), bleu_orders};
+}
+
+/// Whether most of the full stops that end lines follow a space.
+inline bool looks_tokenised(const std::vector<std::string>& lines) {
+  const auto ending_in = [&](std::string_view end) {
+    return std::ranges::count_if(lines, [&](const std::string& line) { return trimmed_end(line).ends_with(end); });
+  };
+  return 2 * ending_in(" .") > ending_in(".");
+}
+
+inline std::string tokenised_note(bool hypotheses, bool references, BleuTokenizer tokenizer) {
+  if (hypotheses != references) {
+    return concat(hypotheses ? "the output looks tokenised, but its references do not"
+                             : "the references look tokenised, but the output does not",
+                  ". Published scores are of detokenised text");
+  }
+  if (!hypotheses || tokenizer == BleuTokenizer::none) return {};
+  return "the output and its references look tokenised. To score them as they are, set tokenize to none";
 }
 
 inline BleuCounts count_bleu(const Ngrams& hypothesis, const std::vector<Ngrams>& references) {
@@ -126,20 +140,26 @@ inline BleuCounts count_bleu(const Ngrams& hypothesis, const std::vector<Ngrams>
 inline BleuScore corpus_bleu(const std::vector<std::string>& hypotheses,
                              const std::vector<std::vector<std::string>>& references, BleuOptions options = {}) {
   detail::require_references("bleu", hypotheses, references);
+  if (options.tokenize == BleuTokenizer::automatic) options.tokenize = detail::tokenizer_for(references);
   std::vector<detail::BleuCounts> segments(hypotheses.size());
   for (std::size_t i = 0; i < hypotheses.size(); ++i) {
     detail::WordSymbols symbols;
     std::vector<detail::Ngrams> wanted;
     wanted.reserve(references.size());
-    for (const auto& lines : references) wanted.push_back(detail::bleu_ngrams(lines[i], options.tokenize, symbols));
-    segments[i] = detail::count_bleu(detail::bleu_ngrams(hypotheses[i], options.tokenize, symbols), wanted);
+    for (const auto& lines : references) wanted.push_back(detail::bleu_ngrams(lines[i], options, symbols));
+    segments[i] = detail::count_bleu(detail::bleu_ngrams(hypotheses[i], options, symbols), wanted);
   }
   BleuScore bleu = detail::sum_of_segments(segments).result();
   bleu.statistics = SegmentStatistics(std::move(segments));
+  if (bleu.note.empty()) {
+    bleu.note = detail::tokenised_note(detail::looks_tokenised(hypotheses), detail::looks_tokenised(references.front()),
+                                       options.tokenize);
+  }
   // The version field names this library, so that nobody takes the score for a run of sacreBLEU itself.
-  bleu.signature = detail::concat("nrefs:", references.size(),
-                                  "|case:mixed|eff:no|tok:", options.tokenize == BleuTokenizer::v13a ? "13a" : "none",
-                                  "|smooth:exp|version:maskattn");
+  bleu.signature =
+      detail::concat("nrefs:", references.size(), "|case:", options.lowercase ? "lc" : "mixed",
+                     "|eff:no|tok:", names(options.tokenize).at(static_cast<std::size_t>(options.tokenize)),
+                     "|smooth:exp|version:maskattn");
   return bleu;
 }
 

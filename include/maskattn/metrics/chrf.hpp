@@ -14,12 +14,13 @@
 #include "maskattn/metrics/ngrams.hpp"
 #include "maskattn/metrics/overlap.hpp"
 #include "maskattn/metrics/segments.hpp"
-#include "maskattn/text/unicode.hpp"
+#include "maskattn/text/normal_forms.hpp"
 
 namespace maskattn {
 
 struct ChrfOptions {
   int word_order = 0;  ///< The longest word n-grams, up to 2. With 2, the metric is chrF++.
+  bool lowercase = false;
 };
 
 struct ChrfScore {
@@ -121,19 +122,22 @@ inline ChrfScore corpus_chrf(const std::vector<std::string>& hypotheses,
                   options.word_order, ", but must be 0, 1 or 2");
   detail::require_references("chrf", hypotheses, references);
   const auto word_order = static_cast<std::size_t>(options.word_order);
+  const auto cased = [&](const std::string& line) {
+    return options.lowercase ? detail::unicode_lower_case(line) : line;
+  };
   std::vector<detail::ChrfCounts> segments(hypotheses.size());
   for (std::size_t i = 0; i < hypotheses.size(); ++i) {
     detail::WordSymbols symbols;
-    const detail::ChrfNgrams hypothesis(hypotheses[i], word_order, symbols);
+    const detail::ChrfNgrams hypothesis(cased(hypotheses[i]), word_order, symbols);
     for (std::size_t r = 0; r < references.size(); ++r) {
-      const auto counts = detail::count_chrf(hypothesis, {references[r][i], word_order, symbols}, word_order);
+      const auto counts = detail::count_chrf(hypothesis, {cased(references[r][i]), word_order, symbols}, word_order);
       if (r == 0 || counts.score() > segments[i].score()) segments[i] = counts;
     }
   }
   return {.score = detail::sum_of_segments(segments).score(),
           .name = "chrF2" + std::string(word_order, '+'),
-          .signature = detail::concat("nrefs:", references.size(), "|case:mixed|eff:yes|nc:6|nw:", word_order,
-                                      "|space:no|version:maskattn"),
+          .signature = detail::concat("nrefs:", references.size(), "|case:", options.lowercase ? "lc" : "mixed",
+                                      "|eff:yes|nc:6|nw:", word_order, "|space:no|version:maskattn"),
           .statistics = SegmentStatistics(std::move(segments))};
 }
 

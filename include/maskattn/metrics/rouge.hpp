@@ -1,4 +1,4 @@
-// ROUGE-1, -2, -L and -Lsum (Lin 2004), equal to rouge-score 0.1.2.
+// ROUGE-1, -2, -L and -Lsum (Lin 2004), in any script. With `rouge_score_options` it equals rouge-score 0.1.2.
 #pragma once
 
 #include <algorithm>
@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <iomanip>
 #include <iterator>
+#include <optional>
 #include <ostream>
 #include <string>
 #include <utility>
@@ -23,10 +24,15 @@
 namespace maskattn {
 
 struct RougeOptions {
-  bool stem = false;             ///< Compares the Porter stems of ASCII words with more than 3 characters.
-  bool unicode = false;          ///< Keeps the letters of every script, where rouge-score keeps only a-z.
-  bool split_sentences = false;  ///< For Lsum, also ends a sentence at ".", "!" or "?" next to a space.
+  bool stem = false;    ///< Compares the Porter stems of ASCII words with more than 3 characters.
+  bool unicode = true;  ///< Keeps the letters of every script. Otherwise only a-z.
+  /// Where Lsum ends a sentence besides a newline: if true at ".", "!" or "?" next to a space, and if false nowhere.
+  /// By default, the sentences are found in each summary that has no newline.
+  std::optional<bool> split_sentences{};
 };
+
+/// The defaults of rouge-score, for comparing with published scores.
+inline constexpr RougeOptions rouge_score_options{.unicode = false, .split_sentences = false};
 
 /// Means over the summaries, from 0 to 100.
 struct RougeMeasure {
@@ -99,18 +105,10 @@ struct RougeSummary {
   }
 };
 
-/// The union LCS: the reference's words that are in the LCS of their sentence with some hypothesis sentence.
 inline std::u32string covered_words(const RougeSummary& hypothesis, const RougeSummary& reference) {
+  SubsequenceUnion subsequences(hypothesis.sentences);
   std::u32string words;
-  for (const std::u32string& wanted : reference.sentences) {
-    std::vector<bool> covered(wanted.size());
-    for (const std::u32string& sentence : hypothesis.sentences) {
-      for (const std::size_t position : longest_subsequence(wanted, sentence)) {
-        if (!covered[position]) words += wanted[position];
-        covered[position] = true;
-      }
-    }
-  }
+  for (const std::u32string& sentence : reference.sentences) words += subsequences.covered_words(sentence);
   return words;
 }
 
@@ -139,12 +137,12 @@ inline std::string dropped_letters_note(const std::vector<std::string>& hypothes
   }
   if (lines.empty()) return {};
   return concat("like rouge-score, this drops the letters outside a-z in ", name_lines(lines),
-                " of the output or its references. The unicode option keeps them");
+                " of the output or its references. By default they are kept");
 }
 
 }  // namespace detail
 
-/// Scores the summary `hypotheses[i]` against `references[r][i]` for every r. Newlines separate its sentences.
+/// Scores the summary `hypotheses[i]` against `references[r][i]` for every r.
 ///
 ///     corpus_rouge(read_lines("out.txt"), {read_lines("test.txt")}, {.stem = true}).rouge_2.f1
 inline RougeScore corpus_rouge(const std::vector<std::string>& hypotheses,
@@ -169,8 +167,11 @@ inline RougeScore corpus_rouge(const std::vector<std::string>& hypotheses,
           .rouge_l = detail::rouge_measure(std::move(measures[2])),
           .rouge_lsum = detail::rouge_measure(std::move(measures[3])),
           .signature = detail::concat("nrefs:", references.size(), "|tok:", options.unicode ? "unicode" : "ascii",
-                                      "|stem:", options.stem ? "yes" : "no",
-                                      "|split:", options.split_sentences ? "yes" : "no", "|version:maskattn"),
+                                      "|stem:", options.stem ? "yes" : "no", "|split:",
+                                      !options.split_sentences   ? "auto"
+                                      : *options.split_sentences ? "yes"
+                                                                 : "no",
+                                      "|version:maskattn"),
           .note = options.unicode ? "" : detail::dropped_letters_note(hypotheses, references)};
 }
 

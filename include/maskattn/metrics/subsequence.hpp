@@ -4,34 +4,36 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <string_view>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
 #include <vector>
 
 namespace maskattn::detail {
 
 /// The dynamic-programming table, with a row for each symbol of the reference and a column for each of the hypothesis.
-/// Only one band of 64 rows is stored, plus the carry bits from which any band can be recomputed.
+/// Only one band of 64 rows is stored, plus the carry bits from which any band can be recomputed. One table serves
+/// many pairs of texts, so that a pair of short ones allocates nothing.
 class SubsequenceTable {
  public:
-  /// The symbols must be small numbers, as those of `WordSymbols` are.
-  SubsequenceTable(std::u32string_view reference, std::u32string_view hypothesis)
-      : reference_(reference),
-        hypothesis_(hypothesis),
-        rows_of_(reference.empty() ? 0 : std::ranges::max(reference) + 1),
-        columns_(hypothesis.size()),
-        carries_{std::vector<bool>(hypothesis.size())} {
-    for (std::size_t band = 0; band * height < reference.size(); ++band) carries_.push_back(fill(band));
-  }
-
   /// The positions in the reference of one longest subsequence, last first. ROUGE-Lsum depends on which: this one takes
   /// a match whenever there is one, and otherwise steps back in the reference unless that would lose length.
-  std::vector<std::size_t> trace_back() {
-    std::vector<std::size_t> positions;
+  /// The symbols must be small numbers, as those of `WordSymbols` are. The result lasts until the next call.
+  const std::vector<std::size_t>& longest(std::u32string_view reference, std::u32string_view hypothesis) {
+    reference_ = reference;
+    hypothesis_ = hypothesis;
+    columns_.resize(hypothesis.size());
+    carries_.assign((reference.size() / height + 2) * hypothesis.size(), false);
+    for (std::size_t band = 0; band * height < reference.size(); ++band) fill(band);
+
+    positions_.clear();
     for (std::size_t rows = reference_.size(), columns = hypothesis_.size(); rows > 0 && columns > 0;) {
       const std::size_t row = rows - 1;
       if (row / height != band_) fill(row / height);
       if (reference_[row] == hypothesis_[columns - 1]) {
-        positions.push_back(row);
+        positions_.push_back(row);
         --rows;
         --columns;
       } else if (columns_[columns - 1] >> row % height & 1U) {
@@ -40,40 +42,82 @@ class SubsequenceTable {
         --columns;
       }
     }
-    return positions;
+    return positions_;
   }
 
  private:
   static constexpr std::size_t height = 64;
 
-  /// Returns the carries into the next band.
-  std::vector<bool> fill(std::size_t band) {
+  /// Also sets the carries into the next band.
+  void fill(std::size_t band) {
     band_ = band;
     const std::u32string_view symbols = reference_.substr(band * height, height);
+    rows_of_.resize(std::max<std::size_t>(rows_of_.size(), std::ranges::max(symbols) + 1));
     for (std::size_t row = 0; row < symbols.size(); ++row) rows_of_[symbols[row]] |= std::uint64_t{1} << row;
-    std::vector<bool> carries = carries_[band];
     std::uint64_t column = ~std::uint64_t{0};
     for (std::size_t j = 0; j < hypothesis_.size(); ++j) {
       const std::uint64_t matches = hypothesis_[j] < rows_of_.size() ? column & rows_of_[hypothesis_[j]] : 0;
-      const bool carry = carries[j];
+      const bool carry = carries_[band * hypothesis_.size() + j];
       const std::uint64_t sum = column + matches + (carry ? 1 : 0);
-      carries[j] = carry ? sum <= column : sum < column;
+      carries_[(band + 1) * hypothesis_.size() + j] = carry ? sum <= column : sum < column;
       column = columns_[j] = sum | (column & ~matches);
     }
     for (const char32_t symbol : symbols) rows_of_[symbol] = 0;
-    return carries;
   }
 
   std::u32string_view reference_;
   std::u32string_view hypothesis_;
   std::vector<std::uint64_t> rows_of_;  ///< For each symbol, where it is in the band that is being filled.
   std::vector<std::uint64_t> columns_;  ///< A bit is set if its cell equals the one above it.
-  std::vector<std::vector<bool>> carries_;
+  std::vector<bool> carries_;           ///< Into each band, for each column.
+  std::vector<std::size_t> positions_;
   std::size_t band_ = 0;
 };
 
 inline std::vector<std::size_t> longest_subsequence(std::u32string_view reference, std::u32string_view hypothesis) {
-  return SubsequenceTable(reference, hypothesis).trace_back();
+  return SubsequenceTable().longest(reference, hypothesis);
 }
+
+/// The union LCS: the words of a reference sentence that are in its LCS with some sentence of the hypothesis.
+/// Comparing all pairs would be quadratic, so a sentence is compared only if it has a word that is still uncovered.
+class SubsequenceUnion {
+ public:
+  explicit SubsequenceUnion(std::vector<std::u32string> hypothesis) : sentences_(std::move(hypothesis)) {
+    std::ranges::sort(sentences_);
+    sentences_.erase(std::unique(sentences_.begin(), sentences_.end()), sentences_.end());
+    last_compared_.resize(sentences_.size());
+    for (std::size_t i = 0; i < sentences_.size(); ++i) {
+      for (const char32_t word : sentences_[i]) sentences_with_[word].push_back(i);
+    }
+  }
+
+  std::u32string covered_words(std::u32string_view reference) {
+    ++references_;
+    std::u32string words;
+    std::vector<bool> covered(reference.size());
+    std::unordered_set<char32_t> exhausted;  // words whose sentences have all been compared
+    for (std::size_t position = 0; position < reference.size(); ++position) {
+      const char32_t word = reference[position];
+      for (const std::size_t i : sentences_with_[word]) {
+        if (covered[position] || exhausted.contains(word)) break;
+        if (std::exchange(last_compared_[i], references_) == references_) continue;
+        for (const std::size_t shared : table_.longest(reference, sentences_[i])) covered[shared] = true;
+      }
+      if (covered[position]) {
+        words += word;
+      } else {
+        exhausted.insert(word);
+      }
+    }
+    return words;
+  }
+
+ private:
+  std::vector<std::u32string> sentences_;
+  std::unordered_map<char32_t, std::vector<std::size_t>> sentences_with_;  ///< For each word.
+  std::size_t references_ = 0;                                             ///< How many there have been.
+  std::vector<std::size_t> last_compared_;  ///< For each sentence, the number of a reference.
+  SubsequenceTable table_;
+};
 
 }  // namespace maskattn::detail

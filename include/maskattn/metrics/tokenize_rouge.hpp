@@ -1,39 +1,42 @@
 // How ROUGE finds sentences and words: as rouge-score does, or in any script.
 #pragma once
 
-#include <utf8proc.h>
-
+#include <unicode/brkiter.h>
 #include <cstddef>
-#include <cstdlib>
-#include <iterator>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "maskattn/core/error.hpp"
-#include "maskattn/text/unicode.hpp"
+#include "maskattn/metrics/scripts.hpp"
+#include "maskattn/text/normal_forms.hpp"
+#include "maskattn/text/sentences.hpp"
 
 namespace maskattn::detail {
 
-/// The first letter of the character's general category: L for letters, M for marks, N for numbers, and so on.
-inline char general_category(char32_t c) { return *utf8proc_category_string(static_cast<utf8proc_int32_t>(c)); }
-
-/// Han and kana, which are written without spaces.
-constexpr bool is_word_by_itself(char32_t c) {
-  return (c >= 0x3040 && c <= 0x30FF) || (c >= 0x3400 && c <= 0x9FFF) || (c >= 0xF900 && c <= 0xFAFF) ||
-         (c >= 0x20000 && c <= 0x3FFFF);
+bool has_character(std::string_view text, const auto& matches) {
+  for (std::size_t position = 0; position < text.size();) {
+    if (matches(next_character(text, position))) return true;
+  }
+  return false;
 }
 
-/// Unicode's NFKC_Casefold, after which "Größe" equals "GRÖSSE" however its "ö" is encoded.
-inline std::string fold_case(std::string_view text) {
-  constexpr int steps = UTF8PROC_STABLE | UTF8PROC_COMPAT | UTF8PROC_COMPOSE | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE;
-  utf8proc_uint8_t* folded = nullptr;
-  const auto size = utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &folded,
-                                 static_cast<utf8proc_option_t>(steps));
-  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> owner(folded, std::free);
-  if (size < 0) fail(utf8proc_errmsg(size));
-  return {folded, folded + size};
+/// Adds a space before each word of Thai and its like that ICU's dictionaries find.
+inline std::string with_spaces(std::string_view text) {
+  if (!has_character(text, is_southeast_asian)) return std::string(text);
+  UErrorCode status = U_ZERO_ERROR;
+  const std::unique_ptr<icu::BreakIterator> breaks(
+      icu::BreakIterator::createWordInstance(icu::Locale::getRoot(), status));
+  require_success(status, "load its rules for words");
+  breaks->setText(as_icu_text(text).getAlias(), status);
+  std::string spaced;
+  for (int start = breaks->first(), end = 0; (end = breaks->next()) != icu::BreakIterator::DONE; start = end) {
+    const std::string_view word = text.substr(start, end - start);
+    spaced.append(has_character(word, is_southeast_asian) ? " " : "").append(word);
+  }
+  return spaced;
 }
 
 /// The runs of a-z and 0-9 in the lower-cased text: "Größe 3.5" gives "gr", "e", "3" and "5".
@@ -48,32 +51,31 @@ inline std::vector<std::string> ascii_words(std::string_view text) {
   return {words.begin(), words.end()};
 }
 
-/// The runs of letters and numbers, with their marks, in the case-folded text. On ASCII it equals `ascii_words`.
+/// The runs of letters and numbers, with their marks, in the case-folded text. Each Han or kana character is a word.
+/// On ASCII it equals `ascii_words`.
 inline std::vector<std::string> unicode_words(std::string_view text) {
+  require(valid_utf8_size(text) == text.size(), "not UTF-8");
   // A zero-width space ends a word in Thai and Khmer, but folding would delete it.
-  const std::string folded = fold_case(replace_all(text, "\xE2\x80\x8B", " "));
+  const std::string folded = fold_case(with_spaces(replace_all(text, "\xE2\x80\x8B", " ")));
   std::vector<std::string> words;
   bool in_word = false;
   for (std::size_t position = 0; position < folded.size();) {
     const char32_t c = next_character(folded, position);
-    const char category = general_category(c);
-    const bool kept = category == 'L' || category == 'N' || (category == 'M' && in_word);
-    if (kept && (!in_word || is_word_by_itself(c))) words.emplace_back();
+    const bool kept = has_category(c, U_GC_L_MASK | U_GC_N_MASK | (in_word ? U_GC_M_MASK : 0));
+    const bool alone = is_han(c) || is_kana(c);
+    if (kept && (!in_word || alone)) words.emplace_back();
     if (kept) append_utf8(words.back(), c);
-    in_word = kept && !is_word_by_itself(c);
+    in_word = kept && !alone;
   }
   return words;
 }
 
 inline bool has_letters_beyond_ascii(std::string_view text) {
-  for (std::size_t position = 0; position < text.size();) {
-    if (const char32_t c = next_character(text, position); c >= 0x80 && general_category(c) == 'L') return true;
-  }
-  return false;
+  return has_character(text, [](char32_t c) { return c >= 0x80 && has_category(c, U_GC_L_MASK); });
 }
 
 /// Cuts `text` after each newline and, if asked, after each ".", "!" or "?" that has a space on either side.
-inline std::vector<std::string_view> rouge_sentences(std::string_view text, bool at_stops) {
+inline std::vector<std::string_view> cut_at_marks(std::string_view text, bool at_stops) {
   std::vector<std::string_view> sentences;
   std::size_t start = 0;
   for (std::size_t i = 0; i < text.size(); ++i) {
@@ -84,6 +86,18 @@ inline std::vector<std::string_view> rouge_sentences(std::string_view text, bool
     }
   }
   return sentences;
+}
+
+/// Without `at_stops`, a text's own newlines are trusted. Unicode's rules need capitals, so lower-cased text is cut at
+/// every stop.
+inline std::vector<std::string_view> rouge_sentences(std::string_view text, std::optional<bool> at_stops) {
+  if (at_stops) return cut_at_marks(text, *at_stops);
+  if (trimmed_end(text).find('\n') != std::string_view::npos) return cut_at_marks(text, false);
+  const auto has = [&](unsigned mask) {
+    return has_character(text, [=](char32_t c) { return has_category(c, mask); });
+  };
+  const bool lower_cased = has(U_GC_LL_MASK) && !has(U_GC_LU_MASK | U_GC_LO_MASK);
+  return lower_cased ? cut_at_marks(text, true) : split_sentences(text);
 }
 
 }  // namespace maskattn::detail

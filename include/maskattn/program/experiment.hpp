@@ -14,6 +14,7 @@
 #include "maskattn/pipeline/experiment.hpp"
 #include "maskattn/program/device_flags.hpp"
 #include "maskattn/program/input_flags.hpp"
+#include "maskattn/program/metric_flags.hpp"
 #include "maskattn/program/progress_display.hpp"
 #include "maskattn/program/recipe_flags.hpp"
 #include "maskattn/program/stop_signals.hpp"
@@ -30,7 +31,7 @@ class RunExperiment {
     const auto corpus = [&](const std::string& flag, CorpusPaths& paths, const char* help) {
       command.add_option(flag + "src", paths.source, help)->type_name("FILE");
       command.add_option(flag + "tgt", paths.target, "Their targets")->type_name("FILE");
-      command.add_option(flag + "data", paths.table, "Both in one TSV, CSV or JSON Lines file")->type_name("FILE");
+      command.add_option(flag + "data", paths.table, "Both in one TSV, CSV or JSON file")->type_name("FILE");
     };
     command.add_option("VARIANT", variants_, variant_help);
     command.add_option("--plan", plan_, "A JSON object of variants by name, which come first; each is one of settings")
@@ -50,8 +51,8 @@ class RunExperiment {
     command.add_option("--metric", metric_, "ROUGE is the F1, with stemming")
         ->check(CLI::IsMember({"bleu", "chrf", "rouge1", "rouge2", "rougeL"}))
         ->capture_default_str();
-    command.add_option("--tokenize", tokenize_, "For BLEU; none suits tokenised text (default: 13a)")
-        ->check(CLI::IsMember({"13a", "none"}));
+    metric_flags_.add_tokenize(command);
+    metric_flags_.add_lowercase(command);
     command.add_flag("--report", report_only_, "Train nothing; show the runs that have finished");
     command.add_flag("--json", json_, "Print one JSON object in place of the table");
     recipe_.declare(command);
@@ -175,16 +176,21 @@ class RunExperiment {
   Metric metric() const {
     using Lines = Metric::Lines;
     if (metric_ == "bleu") {
-      const BleuOptions options{tokenize_ == "none" ? BleuTokenizer::none : BleuTokenizer::v13a};
-      return {"BLEU", [=](const Lines& out, const Lines& ref) { return corpus_bleu(out, {ref}, options).statistics; }};
+      // The table has no room for a signature, but the tokenizer may be the references' choice.
+      return {"BLEU",
+              [options = metric_flags_.bleu(), said = std::make_shared<bool>()](const Lines& out, const Lines& ref) {
+                const BleuScore bleu = corpus_bleu(out, {ref}, options);
+                if (!std::exchange(*said, true)) print_note("scored as BLEU|" + bleu.signature);
+                return bleu.statistics;
+              }};
     }
-    if (!tokenize_.empty()) throw UsageError("--tokenize is for BLEU, not " + metric_);
+    if (!metric_flags_.tokenize.empty()) throw UsageError("--tokenize is for BLEU, not " + metric_);
     if (metric_ == "chrf") {
-      return {"chrF", [](const Lines& out, const Lines& ref) { return corpus_chrf(out, {ref}).statistics; }};
+      const ChrfOptions options{.lowercase = metric_flags_.lowercase};
+      return {"chrF", [=](const Lines& out, const Lines& ref) { return corpus_chrf(out, {ref}, options).statistics; }};
     }
     return {concat("ROUGE-", metric_.back()), [kind = metric_.back()](const Lines& out, const Lines& ref) {
               const RougeScore rouge = corpus_rouge(out, {ref}, {.stem = true});
-              if (!rouge.note.empty()) print_note(rouge.note);
               return (kind == '1' ? rouge.rouge_1 : kind == '2' ? rouge.rouge_2 : rouge.rouge_l).statistics;
             }};
   }
@@ -199,7 +205,7 @@ class RunExperiment {
   std::string out_;
   Index seeds_ = 1;
   std::string metric_ = "bleu";
-  std::string tokenize_;
+  MetricFlags metric_flags_;
   bool report_only_ = false;
   bool json_ = false;
 };

@@ -35,6 +35,17 @@ class SentenceReader {
     return row ? std::optional(row->front()) : std::nullopt;
   }
 
+  /// Like `next`, but a cell that is a JSON list gives all its texts.
+  std::optional<std::vector<std::string>> next_list() {
+    if (table_) {
+      const auto row = table_->next_lists();
+      return row ? std::optional(row->front()) : std::nullopt;
+    }
+    if (lines_->line_number() == 0) refuse_markup(*lines_);
+    const auto line = lines_->next();
+    return line ? std::optional(std::vector{*line}) : std::nullopt;
+  }
+
   bool ready() { return lines_ ? lines_->ready() : table_->ready(); }
   std::int64_t line_number() const { return lines_ ? lines_->line_number() : table_->line_number(); }
 
@@ -63,7 +74,8 @@ class InputFlags {
         return error.what();
       }
     };
-    add(command, "--encoding", encoding_, "Of files that are not UTF-8, such as latin-1 or windows-1252")->check(known);
+    add(command, "--encoding", encoding_, "Of the files, such as latin-1 or windows-1252. Default: UTF-8")
+        ->check(known);
   }
 
   void add_source_format(CLI::App& command) {
@@ -78,7 +90,7 @@ class InputFlags {
 
   /// `source` and `target` are the flags for the two columns. A command without targets gives null.
   void add_table(CLI::App& command, const char* source, const char* target) {
-    add(command, source, source_column_, "A column of a TSV, CSV or JSON Lines file, by name or by number from 1");
+    add(command, source, source_column_, "A column of a TSV, CSV or JSON file, by name or by number from 1");
     if (target != nullptr) add(command, target, target_column_, "The same for the other side");
     add(command, "--table-format", table_format_, "Default: as the file's name says, or else its first line")
         ->check(CLI::IsMember({"tsv", "csv", "jsonl"}));
@@ -94,7 +106,7 @@ class InputFlags {
         ->group(group);
   }
 
-  ReadOptions options() const { return {encoding_}; }
+  ReadOptions options() const { return {.encoding = encoding_, .on_note = print_note}; }
 
   /// `expected` is what the model needs.
   TextFormats formats(const std::filesystem::path& source, const std::filesystem::path& target,

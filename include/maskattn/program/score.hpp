@@ -4,6 +4,8 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cstddef>
+#include <cstdio>
+#include <filesystem>
 #include <functional>
 #include <iostream>
 #include <memory>
@@ -11,39 +13,11 @@
 #include <utility>
 #include <vector>
 
-#include "maskattn/program/input_flags.hpp"
+#include "maskattn/program/metric_flags.hpp"
 #include "maskattn/program/score_report.hpp"
+#include "maskattn/program/scored_text.hpp"
 
 namespace maskattn::detail::cli {
-
-/// Reference files, read once for all the systems, since any of them may be a pipe.
-struct ReferenceLines {
-  std::vector<std::string> paths;
-  InputFlags input;
-  std::vector<std::vector<std::string>> lines;
-
-  ReferenceLines(std::vector<std::string> files, InputFlags flags) : paths(std::move(files)), input(std::move(flags)) {
-    for (const std::string& path : paths) lines.push_back(read(path, TextSide::target));
-  }
-
-  std::vector<std::string> read(const std::string& path, TextSide side) const {
-    SentenceReader reader(path, input.table_of(path, side), input.options());
-    std::vector<std::string> all;
-    while (auto sentence = reader.next()) all.push_back(std::move(*sentence));
-    return all;
-  }
-
-  std::vector<std::string> read_system(const std::string& file) const {
-    std::vector<std::string> hypotheses = read(file, TextSide::source);
-    for (std::size_t r = 0; r < lines.size(); ++r) {
-      require(lines[r].size() == hypotheses.size(), "line counts differ: ", input_name(file), " has ",
-              hypotheses.size(), " and ", input_name(paths[r]), " has ", lines[r].size(),
-              "; each hypothesis needs one reference");
-    }
-    require(!hypotheses.empty(), input_name(file), ": is empty, so there is nothing to score");
-    return hypotheses;
-  }
-};
 
 /// The flags of every metric, and a function for each.
 struct Score {
@@ -55,62 +29,76 @@ struct Score {
   BootstrapOptions bootstrap;
   bool json = false;
 
-  std::string tokenize = "13a";
-  ChrfOptions chrf_options;
+  MetricFlags metric;
+  int word_order = 0;
   RougeOptions rouge_options;
   std::string sentence_separator = "<n>";
 
   void bleu() const {
-    const ReferenceLines wanted(references, input);
-    const BleuOptions options{tokenize == "none" ? BleuTokenizer::none : BleuTokenizer::v13a};
-    print([&](const std::string& path) {
-      return report_of(corpus_bleu(wanted.read_system(path), wanted.lines, options));
-    });
+    const ScoredText text(outputs(), references, input);
+    print([&](std::size_t i) { return report_of(corpus_bleu(text.outputs[i], text.references, metric.bleu())); });
   }
 
   void chrf() const {
-    const ReferenceLines wanted(references, input);
-    print([&](const std::string& path) {
-      return report_of(corpus_chrf(wanted.read_system(path), wanted.lines, chrf_options));
+    const ScoredText text(outputs(), references, input);
+    print([&](std::size_t i) {
+      return report_of(corpus_chrf(text.outputs[i], text.references, {word_order, metric.lowercase}));
     });
   }
 
   void rouge() const {
-    ReferenceLines wanted(references, input);
-    for (auto& lines : wanted.lines) lines = with_newlines(std::move(lines));
-    print([&](const std::string& path) {
-      return report_of(corpus_rouge(with_newlines(wanted.read_system(path)), wanted.lines, rouge_options));
-    });
+    ScoredText text(outputs(), references, input);
+    for (auto& summaries : text.outputs) add_newlines(summaries);
+    for (auto& summaries : text.references) add_newlines(summaries);
+    print([&](std::size_t i) { return report_of(corpus_rouge(text.outputs[i], text.references, rouge_options)); });
   }
 
   void brackets() const {
     if (references.size() > 1) throw UsageError("brackets takes one --ref, since a sentence has one gold tree");
     const Treebank gold = read_trees(references.front(), input.options());
-    print([&](const std::string& path) { return report_of(corpus_brackets(read_trees(path, input.options()), gold)); });
+    print([&](std::size_t i) {
+      return report_of(corpus_brackets(read_trees(outputs()[i], output_options(outputs()[i], input)), gold));
+    });
   }
 
-  void check_inputs() const {
-    if (std::ranges::count(references, "-") + (file == "-" ? 1 : 0) + (against == "-" ? 1 : 0) > 1) {
-      throw UsageError("stdin can hold only one of the files");
-    }
+  /// `follows_reference` is whether FILE came right after a reference.
+  void check_inputs(bool follows_reference) const {
+    const auto from_stdin = std::ranges::count(references, "-") + std::ranges::count(outputs(), "-");
+    if (from_stdin > 1) throw UsageError("stdin can hold only one of the files");
+    if (from_stdin == 0 && follows_reference && file != "/dev/stdin") check_unread_stdin();
   }
 
  private:
-  std::vector<std::string> with_newlines(std::vector<std::string> summaries) const {
-    if (sentence_separator.empty()) return summaries;
-    for (std::string& summary : summaries) summary = replace_all(summary, sentence_separator, "\n");
-    return summaries;
+  std::vector<std::string> outputs() const { return against.empty() ? std::vector{file} : std::vector{file, against}; }
+
+  /// In `--ref a b < output`, b is meant as a reference. But a shell's loop also leaves its pipe, or a file that it has
+  /// begun to read, as the stdin of each command. So only a fresh file is sure to be a mistake.
+  void check_unread_stdin() const {
+    const std::string advice =
+        concat(file, " is taken for the output, so stdin is not read. If it is a reference, write --ref ", file,
+               "; if not, put it before --ref");
+    std::error_code ignored;
+    const std::filesystem::file_status status = std::filesystem::status("/dev/stdin", ignored);
+    if (is_regular_file(status) && std::ftell(stdin) == 0 && std::filesystem::file_size("/dev/stdin", ignored) > 0)
+      throw UsageError(advice);
+    if (is_fifo(status)) print_note(advice);
   }
 
-  void print(const std::function<ScoreReport(const std::string&)>& score_file) const {
-    const auto score_and_warn = [&](const std::string& path) {
-      ScoreReport report = score_file(path);
-      if (!report.note.empty()) std::cerr << input_name(path) << ": " << report.note << '\n';
+  void add_newlines(std::vector<std::string>& summaries) const {
+    if (sentence_separator.empty()) return;
+    for (std::string& summary : summaries) summary = replace_all(summary, sentence_separator, "\n");
+  }
+
+  /// `score` takes the number of one of the `outputs`.
+  void print(const std::function<ScoreReport(std::size_t)>& score) const {
+    const auto score_and_warn = [&](std::size_t i) {
+      ScoreReport report = score(i);
+      if (!report.note.empty()) print_note(input_name(outputs()[i]) + ": " + report.note);
       return report;
     };
-    ScoreReport report = score_and_warn(file);
+    ScoreReport report = score_and_warn(0);
     if (!against.empty()) {
-      const ScoreReport baseline = score_and_warn(against);
+      const ScoreReport baseline = score_and_warn(1);
       for (std::size_t m = 0; m < report.measures.size(); ++m) {
         const auto& measure = report.measures[m];
         add_comparison(report, measure,
@@ -125,19 +113,27 @@ struct Score {
   }
 };
 
+inline bool file_follows_reference(const CLI::App& command) {
+  const auto& order = command.parse_order();
+  return std::ranges::adjacent_find(order, [](const CLI::Option* first, const CLI::Option* second) {
+           return first->check_lname("ref") && second->get_positional();
+         }) != order.end();
+}
+
 /// Adds a subcommand for each metric. The one that is chosen sets `action`.
 inline void add_metrics(CLI::App& score, std::function<void()>& action) {
   const auto flags = std::make_shared<Score>();
   const auto add_metric = [&](const char* name, const char* help, void (Score::*metric)() const) {
-    CLI::App* command = score.add_subcommand(name, help)->callback([&action, flags, metric] {
-      action = [flags, metric] {
-        flags->check_inputs();
+    CLI::App* command = score.add_subcommand(name, help);
+    command->callback([&action, flags, metric, command] {
+      action = [flags, metric, follows_reference = file_follows_reference(*command)] {
+        flags->check_inputs(follows_reference);
         std::invoke(metric, *flags);
       };
     });
     command->add_option("FILE", flags->file, "The output to score (default: stdin)");
     command->add_option("--ref", flags->references)
-        ->description(metric == &Score::brackets ? "The gold trees" : "References; may be repeated")
+        ->description(metric == &Score::brackets ? "The gold trees" : "References; repeat the flag for each file")
         ->type_name("FILE")
         ->required()
         ->allow_extra_args(false);
@@ -156,23 +152,28 @@ inline void add_metrics(CLI::App& score, std::function<void()>& action) {
     return command;
   };
 
-  add_metric("bleu", "Corpus BLEU, as sacreBLEU computes it", &Score::bleu)
-      ->add_option("--tokenize", flags->tokenize, "none is for text that is tokenised already")
-      ->check(CLI::IsMember({"13a", "none"}))
-      ->capture_default_str();
+  CLI::App* bleu = add_metric("bleu", "Corpus BLEU, as sacreBLEU computes it", &Score::bleu);
+  flags->metric.add_tokenize(*bleu);
+  flags->metric.add_lowercase(*bleu);
 
-  add_metric("chrf", "Character n-gram F-score, as sacreBLEU computes it", &Score::chrf)
-      ->add_option("--word-order", flags->chrf_options.word_order, "The longest word n-grams; 2 gives chrF++")
+  CLI::App* chrf = add_metric("chrf", "Character n-gram F-score, as sacreBLEU computes it", &Score::chrf);
+  flags->metric.add_lowercase(*chrf);
+  chrf->add_option("--word-order", flags->word_order, "The longest word n-grams; 2 gives chrF++")
       ->type_name("N")
       ->check(CLI::Range(0, chrf_word_orders).description(""))
       ->capture_default_str();
 
-  CLI::App* rouge = add_metric("rouge", "ROUGE-1, -2, -L and -Lsum, as rouge-score computes them", &Score::rouge);
+  CLI::App* rouge = add_metric("rouge", "ROUGE-1, -2, -L and -Lsum, in any script", &Score::rouge);
   rouge->add_flag("--stem", flags->rouge_options.stem, "Compare the stems of English words");
-  rouge->add_flag("--unicode", flags->rouge_options.unicode, "Keep the letters of every script, not only a-z");
+  rouge->add_flag("--unicode,!--ascii", flags->rouge_options.unicode,
+                  "Keep the letters of every script (default), or only a-z as rouge-score does");
   rouge->add_option("--sentence-separator", flags->sentence_separator, "What ends a sentence within a line, for Lsum")
       ->capture_default_str();
-  rouge->add_flag("--split-sentences", flags->rouge_options.split_sentences, "End one at . ! or ? beside a space too");
+  rouge->add_flag_function(
+      "--split-sentences,!--no-split-sentences",
+      [options = &flags->rouge_options](std::int64_t sign) { options->split_sentences = sign > 0; },
+      "End one at every . ! or ? beside a space too, or only at the separator as rouge-score does. Default: find them "
+      "in lines without a separator");
 
   add_metric("brackets", "F1 of labelled brackets, by the conventions of EVALB", &Score::brackets);
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <deque>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,11 +19,13 @@ inline bool is_among(std::string_view word, std::string_view list) {
 inline constexpr std::string_view source_names = " src source input article document prompt question ";
 inline constexpr std::string_view target_names =
     " tgt trg target output translation reference summary highlights headline completion answer ";
+/// Either of two such columns could be the source.
+inline constexpr std::string_view neutral_names = " text title content body abstract description ";
 
 /// Such as "source", "en-GB", "tgt_text" or "German sentence".
 inline bool is_usual_name(const std::string& cell) {
   constexpr std::string_view others =
-      " text sentence ref hyp title id index ar cs de en es fi fr it ja ko nl pl pt ro ru sv tr uk zh deu eng fra spa "
+      " sentence ref hyp id index ar cs de en es fi fr it ja ko nl pl pt ro ru sv tr uk zh deu eng fra spa "
       "arabic chinese czech dutch english french german italian japanese korean polish portuguese russian spanish "
       "deutsch englisch ";
   if (cell.size() > 40 || cell.find_first_of(",?!\n") != std::string::npos || cell.ends_with('.')) return false;
@@ -33,7 +34,7 @@ inline bool is_usual_name(const std::string& cell) {
       letters, [](char c) { return is_ascii(c) && (c < 'a' || c > 'z'); }, ' ');
   const auto words = detail::split_words(letters);
   const auto known = std::ranges::count_if(words, [&](std::string_view word) {
-    return is_among(word, source_names) || is_among(word, target_names) || is_among(word, others);
+    return is_among(word, concat(source_names, target_names, neutral_names, others));
   });
   return known > 0 && (known == std::ssize(words) || cell.find(' ') == std::string::npos);
 }
@@ -49,18 +50,18 @@ inline bool looks_like_header(const Cells& row) {
 /// Whether the cells could be names, though not the usual ones.
 inline bool could_be_header(const Cells& row) {
   return std::ranges::all_of(row, [](const std::string& cell) {
-    return cell.find_first_of(".?!") == std::string::npos && std::ranges::count(cell, ' ') < 3;
+    return cell.size() <= 40 && cell.find_first_of(".?!") == std::string::npos && std::ranges::count(cell, ' ') < 2;
   });
 }
 
 /// The number of title lines above the header, as a spreadsheet may have: a few lines of one cell each. The header is
 /// recognised by usual column names, or by one of those in `wanted`.
-inline std::size_t title_lines(const std::deque<std::string>& lines, const Cells& wanted) {
+inline std::size_t title_lines(const std::vector<std::string>& lines, const Cells& wanted) {
   const auto is_wanted = [&](const std::string& cell) {
     return !cell.empty() && !whole_number(cell) && std::ranges::count(wanted, cell) > 0;
   };
   for (const char delimiter : usual_delimiters) {
-    for (std::size_t i = 0; i < std::min<std::size_t>(lines.size(), 6) && !lines[i].starts_with("sep="); ++i) {
+    for (std::size_t i = 0; i < lines.size() && !lines[i].starts_with("sep="); ++i) {
       QuotedRow row(delimiter);
       if (row.add(lines[i]) != QuotedRow::State::complete) break;
       std::erase(row.cells, "");
@@ -79,7 +80,9 @@ class ColumnChoice {
   ColumnChoice(Cells names, std::string where) : names_(std::move(names)), where_(std::move(where)) {}
 
   /// The places of the `wanted` columns. An empty one is found by its usual name, or as the only one left.
-  std::vector<std::size_t> places(const Cells& wanted) const {
+  /// Two that are left go by their order, unless their names leave it in doubt, or they are `keys` in alphabetical
+  /// order, as many programs write them.
+  std::vector<std::size_t> places(const Cells& wanted, bool keys) const {
     std::vector<std::size_t> found(wanted.size(), none);
     for (std::size_t i = 0; i < wanted.size(); ++i) {
       if (!wanted[i].empty()) found[i] = find(wanted[i]);
@@ -98,6 +101,10 @@ class ColumnChoice {
     require(lacking == 0 || lacking == std::ssize(left), where_, ": has ", listed(), ", where ",
             wanted.size() == 1 ? "one is" : "a source and a target are", " needed. Choose by name or number, with ",
             wanted.size() == 1 ? "--column" : "--src-column and --tgt-column");
+    const auto neutral = others(found, [](const std::string& name) { return is_among(name, neutral_names); });
+    const bool sorted = keys && std::ranges::is_sorted(left, {}, [&](std::size_t place) { return names_[place]; });
+    require(lacking < 2 || (neutral.empty() && !sorted), where_, ": has ", listed(),
+            ". Which is the source? Choose it with --src-column");
     for (auto next = left.begin(); std::size_t & place : found) place = place == none ? *next++ : place;
     return found;
   }

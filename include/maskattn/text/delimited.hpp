@@ -2,8 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
-#include <deque>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,6 +14,10 @@
 
 namespace maskattn {
 
+enum class TableFormat { tsv, csv, jsonl };
+
+constexpr auto names(TableFormat /*tag*/) { return std::to_array<std::string_view>({"tsv", "csv", "jsonl"}); }
+
 /// A table with more columns is refused.
 inline constexpr std::size_t max_columns = 16384;
 
@@ -23,40 +27,15 @@ using Cells = std::vector<std::string>;
 
 inline constexpr std::string_view usual_delimiters = "\t,;|";
 
-inline bool is_blank_row(std::string_view line) { return is_blank(line) && line.find('\t') == std::string_view::npos; }
+/// A row of any kind of table.
+struct Row {
+  std::int64_t line = 0;
+  Cells cells{};
+  std::vector<Cells> lists{};  ///< The members of a JSON object that are lists. They count as further cells.
+  Cells keys{};                ///< Of a JSON object: one for each cell, and then one for each list.
+  std::string fault{};         ///< If it is malformed, the message.
 
-/// A `LineReader` whose next lines can be looked at.
-class PeekedLines {
- public:
-  explicit PeekedLines(LineReader reader) : reader_(std::move(reader)) {}
-
-  /// Skips blank lines and waits for the next line. Returns it, with any further lines that are already available.
-  const std::deque<std::string>& peek() {
-    while (ahead_.empty()) {
-      std::optional<std::string> line = reader_.next();
-      if (!line) return ahead_;
-      if (!is_blank_row(*line)) ahead_.push_back(std::move(*line));
-    }
-    for (std::size_t bytes = 0; ahead_.size() < 100 && bytes < 1'000'000 && reader_.ready();) {
-      bytes += ahead_.emplace_back(*reader_.next()).size();
-    }
-    return ahead_;
-  }
-
-  std::optional<std::string> next() {
-    if (ahead_.empty()) return reader_.next();
-    std::string line = std::move(ahead_.front());
-    ahead_.pop_front();
-    return line;
-  }
-
-  bool ready() { return !ahead_.empty() || reader_.ready(); }
-  const std::string& name() const { return reader_.name(); }
-  std::int64_t line_number() const { return reader_.line_number() - std::ssize(ahead_); }
-
- private:
-  LineReader reader_;
-  std::deque<std::string> ahead_;
+  bool is_empty() const { return fault.empty() && keys.empty() && std::ranges::all_of(cells, is_blank); }
 };
 
 /// One row by the rules of RFC 4180: a cell in quotes may hold delimiters, line ends, and quotes that are doubled.
@@ -110,15 +89,19 @@ class QuotedRow {
   bool open_ = false;
 };
 
-/// The row that starts with `line`.
-inline Cells read_csv_row(PeekedLines& lines, std::string line, char delimiter) {
+/// The row that starts with `line`. A fault after its first line is thrown, as a stray quote may have swallowed rows.
+inline Row read_csv_row(LineReader& lines, std::string line, char delimiter) {
   const std::int64_t first = lines.line_number();
   QuotedRow row(delimiter);
   for (std::size_t bytes = line.size();; bytes += line.size() + 1) {
     const QuotedRow::State state = row.add(line);
-    if (state == QuotedRow::State::complete) return std::move(row.cells);
-    require(state == QuotedRow::State::open, lines.name(), ':', first, ": text follows the quote that closes cell ",
-            row.cells.size(), ". Within a quoted cell, a quote is written twice");
+    if (state == QuotedRow::State::complete) return {first, std::move(row.cells)};
+    if (state == QuotedRow::State::malformed) {
+      const std::string fault = concat(lines.name(), ':', first, ": text follows the quote that closes cell ",
+                                       row.cells.size(), ". Within a quoted cell, a quote is written twice");
+      require(lines.line_number() == first, fault);
+      return {.line = first, .fault = fault};
+    }
     std::optional<std::string> more = bytes <= max_line_bytes ? lines.next() : std::nullopt;
     require(more.has_value(), lines.name(), ':', first, ": the quote that opens cell ", row.cells.size(),
             " is not closed");
@@ -127,7 +110,7 @@ inline Cells read_csv_row(PeekedLines& lines, std::string line, char delimiter) 
 }
 
 /// The number of cells that all these rows have under a delimiter, or 0.
-inline std::size_t common_width(const std::deque<std::string>& lines, char delimiter) {
+inline std::size_t common_width(const std::vector<std::string>& lines, char delimiter) {
   std::size_t width = 0;
   QuotedRow row(delimiter);
   for (const std::string& line : lines) {
@@ -141,8 +124,8 @@ inline std::size_t common_width(const std::deque<std::string>& lines, char delim
 }
 
 /// Uses Excel's "sep=;" line if there is one. Otherwise picks the delimiter that gives the most leading rows one width.
-inline char find_delimiter(PeekedLines& lines) {
-  std::deque<std::string> sample = lines.peek();
+inline char find_delimiter(LineReader& lines) {
+  std::vector<std::string> sample = lines.peek(100);
   if (!sample.empty() && sample.front().size() == 5 && sample.front().starts_with("sep=")) return lines.next()->back();
   for (; !sample.empty(); sample.resize(sample.size() / 2)) {
     std::string fitting(usual_delimiters);

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <filesystem>
+#include <functional>
 #include <ios>
 #include <optional>
 #include <string>
@@ -16,8 +17,9 @@
 namespace maskattn {
 
 struct ReadOptions {
-  std::string encoding{};  ///< Of an input that is not UTF-8 and has no byte-order mark: any name that iconv knows.
+  std::string encoding{};  ///< Of an input without a byte-order mark: any name that ICU knows. By default UTF-8.
   std::string name{};      ///< For messages. By default the path, or "stdin".
+  std::function<void(const std::string&)> on_note{};  ///< Is told if the input seems not to have that encoding.
 };
 
 namespace detail {
@@ -34,6 +36,16 @@ inline std::string extension_of(const std::filesystem::path& file) {
   return ending == ".gz" ? lower_case(file.stem().extension().string()) : ending;
 }
 
+/// Whether there are characters beyond ASCII, and at least as many as bytes that are not UTF-8. Only for messages.
+inline bool is_mostly_utf8(std::string_view bytes) {
+  std::size_t valid = 0;
+  std::size_t invalid = 0;
+  for (std::size_t position = 0; position < bytes.size();) {
+    if (const char32_t c = next_character(bytes, position); c >= 0x80) ++(c == invalid_character ? invalid : valid);
+  }
+  return valid > 0 && valid >= invalid;
+}
+
 /// An error appears in the text as a NUL or as invalid UTF-8, so the caller can return earlier lines and name the line.
 class TextInput {
  public:
@@ -41,7 +53,7 @@ class TextInput {
       : decoder_(options.encoding),
         file_(open_input(path)),
         name_(options.name.empty() ? file_.name() : options.name),
-        has_fallback_(!options.encoding.empty()) {}
+        on_note_(options.on_note) {}
 
   const std::string& name() const { return name_; }
 
@@ -58,13 +70,20 @@ class TextInput {
     }
     if (gunzip_ && !gunzip_->decompress(raw_, decompressed_)) fault_ = "the gzip data is damaged";
     if (gunzip_ && ended && !gunzip_->complete()) fault_ = "the gzip data is cut short";
-    decoder_.decode(gunzip_ ? decompressed_ : raw_, text, ended && fault_ == nullptr);
+    std::string& bytes = gunzip_ ? decompressed_ : raw_;
+    const bool doubtful = on_note_ && !decoder_.is(UCNV_UTF8) && is_mostly_utf8(bytes);
+    decoder_.decode(bytes, text, ended && fault_ == nullptr);
+    if (doubtful && !decoder_.is(UCNV_UTF8)) {
+      std::exchange(on_note_,
+                    {})(concat(name_, ": looks like UTF-8, but is read as ", decoder_.name(), ", which would ",
+                               "garble it. If the files' encodings differ, convert them to UTF-8 first"));
+    }
     if (fault_ != nullptr) text += '\0';
     return !ended && fault_ == nullptr;
   }
 
   /// The error message for an invalid byte.
-  std::string explain(unsigned byte) const {
+  std::string explain(unsigned byte, bool otherwise_utf8) const {
     constexpr auto archives = std::to_array<std::pair<std::string_view, const char*>>(
         {{"\xFD\x37zXZ", "xz data, not text. Pipe it through xzcat"},
          {"BZh", "bzip2 data, not text. Pipe it through bzcat"},
@@ -79,11 +98,11 @@ class TextInput {
                                : "a NUL byte, so not text. If the file is UTF-16 without a byte-order mark, pass "
                                  "--encoding utf-16le";
     }
-    if (!decoder_.name().empty()) return "not " + decoder_.name() + ". The file is damaged, or has another encoding";
+    if (!decoder_.is(UCNV_UTF8)) return "not " + decoder_.name() + ". The file is damaged, or has another encoding";
     return concat("not UTF-8 (byte 0x", std::hex, std::uppercase, byte, ")",
-                  has_fallback_ ? ", which the file was taken for. It may mix encodings"
-                                : ". If the file is Latin-1, pass --encoding latin-1; if it is Windows-1252, "
-                                  "--encoding windows-1252");
+                  otherwise_utf8 ? ", though other text in the file is. Correct this line"
+                                 : ". If the file is Latin-1, pass --encoding latin-1; if it is Windows-1252, "
+                                   "--encoding windows-1252");
   }
 
  private:
@@ -92,7 +111,7 @@ class TextInput {
   Decoder decoder_;
   InputFile file_;
   std::string name_;
-  bool has_fallback_;
+  std::function<void(const std::string&)> on_note_;
   std::string start_;  ///< The file's first bytes.
   std::string raw_;
   std::optional<Gunzip> gunzip_;

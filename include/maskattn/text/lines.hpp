@@ -30,16 +30,31 @@ class LineReader {
   /// The next line without its ending, or nothing at the end. Waits for it if need be.
   /// Throws an Error that names the line if it is not text.
   std::optional<std::string> next() {
-    while (!has_line() && !ended_) read_more();
-    if (!has_line()) return std::nullopt;
-    std::string_view line = std::string_view(text_).substr(begin_, end_ - begin_);
-    check(line);
-    // Byte-order marks are dropped on every line, because joining files with cat leaves them there.
-    while (line.starts_with(byte_order_mark)) line.remove_prefix(byte_order_mark.size());
-    while (line.ends_with('\r')) line.remove_suffix(1);
+    if (!await_line()) return std::nullopt;
+    std::string line = take(end_);
     begin_ = end_ = std::min(end_ + 1, text_.size());
     ++line_number_;
-    return detail::to_nfc(line);
+    return line;
+  }
+
+  /// For JSON, whose lines may have any length: the next line with its LF, or else as much of it as ends at a comma.
+  std::optional<std::string> next_piece() {
+    if (!await_line()) return std::nullopt;
+    const std::size_t size = end_ - begin_ > max_line_bytes ? unread().rfind(',', max_line_bytes - 1) + 1 : 0;
+    return size > 0 ? take(begin_ + size) : *next() + '\n';
+  }
+
+  /// Waits for the next line, and shows it with some that are already there. They are not yet checked.
+  std::vector<std::string> peek(std::size_t most) {
+    std::vector<std::string> lines;
+    if (!await_line()) return lines;
+    while (!ended_ && unread().size() < 50'000 && input_.readable()) read_more();
+    for (std::string_view rest = unread(); !rest.empty() && lines.size() < most;) {
+      const std::size_t end = std::min(rest.find('\n'), rest.size());
+      if (end < rest.size() || ended_ || lines.empty()) lines.push_back(cleaned(rest.substr(0, end)));
+      rest.remove_prefix(std::min(end + 1, rest.size()));
+    }
+    return lines;
   }
 
   /// Whether `next` would give a line without waiting; false at the end. Filling a batch while this holds takes
@@ -58,12 +73,25 @@ class LineReader {
  private:
   static constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
+  /// Byte-order marks are dropped on every line, because joining files with cat leaves them there.
+  static std::string cleaned(std::string_view line) {
+    while (line.starts_with(byte_order_mark)) line.remove_prefix(byte_order_mark.size());
+    while (line.ends_with('\r')) line.remove_suffix(1);
+    return detail::to_nfc(line);
+  }
+
+  std::string_view unread() const { return std::string_view(text_).substr(begin_); }
+
+  bool await_line() {
+    while (!has_line() && !ended_) read_more();
+    return has_line();
+  }
+
   /// Moves `end_` to the end of the line that starts at `begin_`, as far as it has been read.
   bool has_line() {
     end_ = std::min(text_.find('\n', end_), text_.size());
     if (end_ < text_.size() || end_ - begin_ > max_line_bytes) return true;
-    const std::string_view rest = std::string_view(text_).substr(begin_);
-    return ended_ && !rest.empty() && rest != byte_order_mark;
+    return ended_ && !unread().empty() && unread() != byte_order_mark;
   }
 
   void read_more() {
@@ -78,13 +106,19 @@ class LineReader {
     if (ends_in_cr_) std::ranges::replace(text_.begin() + static_cast<std::ptrdiff_t>(end_), text_.end(), '\r', '\n');
   }
 
-  void check(std::string_view line) const {
+  std::string take(std::size_t end) {
+    const std::string_view line = unread().substr(0, end - begin_);
     const auto refuse = [&](const auto&... cause) { detail::fail(name(), ':', line_number_ + 1, ": ", cause...); };
     if (line.size() > max_line_bytes) refuse("the line is longer than ", max_line_bytes >> 20U, " MiB. Split it");
     // A NUL comes first, as it may stand for a fault that cut a character short.
-    if (line.find('\0') != std::string_view::npos) refuse(input_.explain(0));
+    if (line.find('\0') != std::string_view::npos) refuse(input_.explain(0, false));
     const std::size_t good = detail::valid_utf8_size(line);
-    if (good < line.size()) refuse(input_.explain(static_cast<unsigned char>(line[good])));
+    if (good < line.size()) {
+      refuse(input_.explain(static_cast<unsigned char>(line[good]), beyond_ascii_ || detail::is_mostly_utf8(unread())));
+    }
+    beyond_ascii_ = beyond_ascii_ || !std::ranges::all_of(line, detail::is_ascii);
+    begin_ = end;
+    return cleaned(line);
   }
 
   detail::TextInput input_;
@@ -93,6 +127,7 @@ class LineReader {
   std::size_t end_ = 0;
   bool ended_ = false;
   bool ends_in_cr_ = false;
+  bool beyond_ascii_ = false;  ///< Whether any line so far was.
   std::int64_t line_number_ = 0;
 };
 
@@ -104,4 +139,24 @@ inline std::vector<std::string> read_lines(const std::filesystem::path& path, co
   return lines;
 }
 
+namespace detail {
+
+/// Throws if the input is one of the markup formats that corpora come in, whose tags would pass for sentences.
+inline void refuse_markup(LineReader& lines) {
+  constexpr auto formats =
+      std::to_array<std::pair<std::string_view, const char*>>({{"<tmx", "a TMX translation memory"},
+                                                               {"<xliff", "XLIFF"},
+                                                               {"<srcset", "WMT's SGML"},
+                                                               {"<refset", "WMT's SGML"},
+                                                               {"<tstset", "WMT's SGML"},
+                                                               {"<?xml", "XML"}});
+  std::string start;
+  for (const std::string& line : lines.peek(4)) start += trimmed_start(line);
+  for (const auto& [tag, format] : formats) {
+    require(!start.starts_with(tag) && !(start.starts_with("<?xml") && start.find(tag) != std::string::npos),
+            lines.name(), ": is ", format, ", not plain text or a table. Export its segments, one on each line");
+  }
+}
+
+}  // namespace detail
 }  // namespace maskattn

@@ -85,12 +85,8 @@ struct SideCount {
 [[noreturn]] inline void fail_on_counts(const SideCount& source, const SideCount& target, bool trees) {
   require(!trees, source.name, " has ", source.count, " sentences but ", target.name, " has ", target.count,
           "; each source needs one target");
-  const SideCount& longer = source.count > target.count ? source : target;
   fail(source.name, " has ", source.count, source.count == 1 ? " line" : " lines", " but ", target.name, " has ",
-       target.count, "; each source line needs one target line",
-       longer.count - longer.blank_at_end <= std::min(source.count, target.count)
-           ? ". The longer file ends in blank lines"
-           : "");
+       target.count, "; each source line needs one target line");
 }
 
 inline void check_counts(const ParallelText& text) {
@@ -123,7 +119,7 @@ class ParallelReader {
     if (!formats.conllu_sources && !implied_) source_lines_.emplace(source.path, source.options);
   }
 
-  /// Up to `most` pairs. The result is empty only at the end. Unequal counts are an Error.
+  /// Up to `most` pairs. The result is empty only at the end.
   ParallelText next(std::size_t most) {
     ParallelText part{sources_.name, targets_.name};
     read_sources(part, most);
@@ -135,22 +131,33 @@ class ParallelReader {
     }
     if (part.sources.size() == part.target_count()) return part;
 
-    constexpr std::size_t some = 4096;
+    ParallelText rest;
     do {
-      part = {};
-      read_sources(part, some);
-      read_targets(part, some);
-    } while (!part.sources.empty() || part.target_count() > 0);
-    fail_on_counts(sources_, targets_, formats_.conllu_sources || formats_.tree_targets);
+      rest = {};
+      read_sources(rest, 4096);
+      read_targets(rest, 4096);
+    } while (!rest.sources.empty() || rest.target_count() > 0);
+    const SideCount& longer = sources_.count > targets_.count ? sources_ : targets_;
+    if (longer.count - longer.blank_at_end > std::min(sources_.count, targets_.count)) {
+      fail_on_counts(sources_, targets_, formats_.conllu_sources || formats_.tree_targets);
+    }
+    if (part.targets.size() > part.sources.size()) part.targets.resize(part.sources.size());
+    part.sources.resize(part.target_count());
+    if (!part.lines.empty()) part.lines.resize(part.sources.size());
+    return part;
   }
 
  private:
+  std::vector<std::string> next_lines(LineReader& reader, std::size_t most) const {
+    if (target_ && reader.line_number() == 0) refuse_markup(reader);
+    std::vector<std::string> lines;
+    for (std::optional<std::string> line; lines.size() < most && (line = reader.next());)
+      lines.push_back(std::move(*line));
+    return lines;
+  }
+
   void read_sources(ParallelText& part, std::size_t most) {
-    while (source_lines_ && part.sources.size() < most) {
-      auto line = source_lines_->next();
-      if (!line) break;
-      part.sources.push_back(std::move(*line));
-    }
+    if (source_lines_) part.sources = next_lines(*source_lines_, most);
     while (source_trees_ && part.sources.size() < most) {
       auto tree = source_trees_->next();
       if (!tree) break;
@@ -171,11 +178,7 @@ class ParallelReader {
       return;
     }
     if (!target_lines_) target_lines_.emplace(target_->path, target_->options);
-    while (part.targets.size() < most) {
-      auto line = target_lines_->next();
-      if (!line) break;
-      part.targets.push_back(std::move(*line));
-    }
+    part.targets = next_lines(*target_lines_, most);
     targets_.add(part.targets);
   }
 
@@ -197,7 +200,8 @@ inline ParallelText read_text(const std::filesystem::path& path, const TextForma
   return detail::ParallelReader({path, {formats.encoding}}, std::nullopt, formats).next(detail::whole_corpus);
 }
 
-/// Unequal counts are an Error. With trees for targets the source's path may be empty: their words are the sources.
+/// Unequal counts are an Error, unless the longer file only adds blank lines. With trees for targets the source's path
+/// may be empty: their words are the sources.
 inline ParallelText read_parallel_text(const std::filesystem::path& source, const std::filesystem::path& target,
                                        const TextFormats& formats = {}) {
   const ReadOptions options{formats.encoding};

@@ -1,9 +1,10 @@
 // The characters of UTF-8, and what counts as white space.
 #pragma once
 
+#include <unicode/unistr.h>
+#include <unicode/utf8.h>
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cstddef>
 #include <string>
 #include <string_view>
@@ -16,32 +17,23 @@ namespace detail {
 inline constexpr char32_t invalid_character = 0x110000;
 
 constexpr bool is_ascii(char byte) { return static_cast<unsigned char>(byte) < 0x80U; }
-constexpr bool is_continuation_byte(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U; }
+constexpr bool is_continuation_byte(char byte) { return U8_IS_TRAIL(byte); }
 
 /// Decodes the character at `position` and steps past it. Malformed UTF-8 gives `invalid_character` and a step of 1.
 constexpr char32_t next_character(std::string_view text, std::size_t& position) {
-  const auto lead = static_cast<unsigned char>(text[position++]);
-  if (lead < 0x80) return lead;
-  const auto more = static_cast<std::size_t>(std::countl_one(lead) - 1);
-  if (more < 1 || more > 3 || more > text.size() - position) return invalid_character;
-  char32_t character = lead & (0x3FU >> more);
-  for (const char byte : text.substr(position, more)) {
-    if (!is_continuation_byte(byte)) return invalid_character;
-    character = character << 6U | (static_cast<unsigned char>(byte) & 0x3FU);
-  }
-  constexpr std::array<char32_t, 3> smallest{0x80, 0x800, 0x10000};  // Anything less has a shorter form.
-  const bool surrogate = character >= 0xD800 && character <= 0xDFFF;
-  if (character < smallest[more - 1] || character >= invalid_character || surrogate) return invalid_character;
-  position += more;
-  return character;
+  const char* const bytes = text.data();
+  std::size_t end = position;
+  UChar32 character = 0;
+  U8_NEXT(bytes, end, text.size(), character);
+  position = character < 0 ? position + 1 : end;
+  return character < 0 ? invalid_character : static_cast<char32_t>(character);
 }
 
 inline void append_utf8(std::string& text, char32_t character) {
-  constexpr std::array<unsigned, 4> leads{0x00, 0xC0, 0xE0, 0xF0};
-  unsigned more = 0;
-  for (const unsigned limit : {0x80U, 0x800U, 0x10000U}) more += character >= limit ? 1 : 0;
-  text += static_cast<char>(leads[more] | character >> (6 * more));
-  while (more-- > 0) text += static_cast<char>(0x80U | (character >> (6 * more) & 0x3FU));
+  std::array<unsigned char, U8_MAX_LENGTH> bytes{};
+  std::size_t size = 0;
+  U8_APPEND_UNSAFE(bytes, size, character);
+  text.append(bytes.begin(), bytes.begin() + size);
 }
 
 /// How many bytes from the start are valid UTF-8.
@@ -114,14 +106,7 @@ inline std::vector<std::string_view> tab_separated(std::string_view line, std::s
 /// Replaces each truncated character, and each other byte that is not UTF-8, by U+FFFD.
 inline std::string replace_invalid_utf8(std::string_view bytes) {
   std::string text;
-  for (std::size_t position = 0; position < bytes.size();) {
-    const auto lead = static_cast<unsigned char>(bytes[position]);
-    const char32_t character = next_character(bytes, position);
-    append_utf8(text, character == invalid_character ? 0xFFFD : character);
-    int lacking = character == invalid_character && lead <= 0xF4 ? std::countl_one(lead) - 2 : 0;
-    for (; lacking > 0 && position < bytes.size() && is_continuation_byte(bytes[position]); --lacking) ++position;
-  }
-  return text;
+  return icu::UnicodeString::fromUTF8(bytes).toUTF8String(text);
 }
 
 /// One left-to-right pass; what it writes is not searched again.
