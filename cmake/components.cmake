@@ -27,7 +27,7 @@ if("storage" IN_LIST maskattn_components)
 endif()
 if("text" IN_LIST maskattn_components)
   maskattn_component(text maskattn::maskattn SentencePiece::SentencePiece utf8proc::utf8proc ZLIB::ZLIB
-                     Iconv::Iconv ICU::uc ICU::i18n)
+                     ICU::i18n ICU::uc ICU::data ${CMAKE_DL_LIBS}) # In the order that a static ICU needs.
 endif()
 if("io" IN_LIST maskattn_components)
   maskattn_component(io maskattn::storage maskattn::text)

@@ -75,11 +75,13 @@ if("text" IN_LIST maskattn_components)
     HEADERS .
     LIBRARIES zlibstatic
     OPTIONS ZLIB_BUILD_EXAMPLES OFF)
-  if(NOT TARGET ICU::i18n)
-    find_package(ICU REQUIRED COMPONENTS uc i18n)
-  endif()
-  if(NOT TARGET Iconv::Iconv)
-    find_package(Iconv REQUIRED) # Part of the C library on Linux, and of the system on macOS.
+  if(NOT (TARGET ICU::i18n AND TARGET ICU::uc AND TARGET ICU::data))
+    find_package(ICU 66 QUIET COMPONENTS i18n uc data)
+    if(NOT ICU_FOUND)
+      message(FATAL_ERROR "maskattn's text component needs ICU 66 or newer, which has no CMake project to download. "
+                          "Install it (libicu-dev on Debian, libicu-devel on Fedora, icu4c in Homebrew), and pass "
+                          "-DICU_ROOT=DIR if it is not found. -DMASKATTN_COMPONENTS=OFF builds the core without it")
+    endif()
   endif()
 endif()
 

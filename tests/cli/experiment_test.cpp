@@ -40,6 +40,11 @@ TEST_CASE("an experiment's runs are those of train, its scores those of score, a
   check_holds(more.out, "On the 3 sentences of de");
 }
 
+TEST_CASE("an experiment says how it computed BLEU") {
+  check_holds(Shell().run(experiment + "--steps 1 c5 --lowercase").err,
+              "scored as BLEU|nrefs:1|case:lc|eff:no|tok:13a");
+}
+
 TEST_CASE("an experiment says if its runs were computed in different precisions") {
   const Shell shell;
   const std::string command = experiment + "--steps 2 c5 ";
@@ -97,6 +102,7 @@ TEST_CASE("an experiment's faults are named before it trains") {
   shell.check_fails(experiment + "'c5 seeds=two'", 2, "seeds is 'two'");
   shell.check_fails(experiment + "c5 C5", 2, "would share its folders");
   shell.check_fails(experiment + "c5 --objective lm", 2, "a language model has no output");
+  shell.check_fails(experiment + "c5 --tokenize mecab", 2, "intl");
   shell.check_fails(experiment + "c5 --metric chrf --tokenize none", 2, "--tokenize is for BLEU");
   shell.check_fails(experiment + "--plan small.json", 1, "small.json: variant 'layers' is 1, but must be an object");
   shell.check_fails("maskattn experiment --src en --tgt de --out x c5", 2, "give --valid-src or --test-src");

@@ -169,12 +169,15 @@ TEST_CASE("the subsequence equals that of the plain table, across bands of 64 ro
     for (std::size_t i = 0; i < size; ++i) symbols += static_cast<char32_t>(rng.bits(i) % alphabet);
     return symbols;
   };
+  detail::SubsequenceTable table;
   for (const std::size_t alphabet : {1, 3, 300}) {
     for (const std::size_t rows : {0, 1, 63, 64, 65, 128, 250}) {
       for (const std::size_t columns : {0, 5, 64, 190}) {
         const auto reference = text(Rng(rows), rows, alphabet);
         const auto hypothesis = text(Rng(columns).fold(1), columns, alphabet);
-        CHECK(detail::longest_subsequence(reference, hypothesis) == plain_subsequence(reference, hypothesis));
+        const auto expected = plain_subsequence(reference, hypothesis);
+        CHECK(table.longest(reference, hypothesis) == expected);
+        CHECK(table.length(reference, hypothesis) == std::ssize(expected));
       }
     }
   }

@@ -23,5 +23,5 @@ run("${git}" -C origin -c user.name=test -c user.email=test@example.invalid comm
 run("${git}" -C origin tag release)
 
 build("${here}" -DMETHOD=FetchContent "-DURL=file://${work}/origin" -DMASKATTN_TBB=OFF -DCOMPONENT=storage
-      "-DABSENT=TBB SentencePiece utf8proc CLI11")
+      "-DABSENT=TBB SentencePiece ICU CLI11")
 check_consumer(none "core storage")

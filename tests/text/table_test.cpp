@@ -180,6 +180,8 @@ TEST_CASE("a row with nothing in it counts only in a table of one column") {
 TEST_CASE("a malformed table is refused with its line") {
   CHECK_ERROR(Table("a.tsv", "src\ttgt\nowls\t\"eulen\njagen\"\n", {{"src"}}), "a.tsv:3: has 1 cell");
   CHECK_ERROR(Table("a.csv", "owls hunt; they eat\nrain fell\n", {{"1"}}), "at the wrong character, pass --delimiter");
+  CHECK_ERROR(Table("a.tsv", "a;b\n"), "at another character, pass --delimiter");
+  CHECK_ERROR(Table("a.tsv", "Birds\na.\tb.\nc.\td.\n"), "a.tsv:1: has 1 cell, but the table has 2");
   CHECK_ERROR(Table("a.tsv", "a\tb\nc\td\te"), "a.tsv:2: has 3 cells, but the table has 2");
   CHECK_ERROR(Table("a.tsv", "a\tb\n\nc"), "a.tsv:3: has 1 cell, but the table has 2");
   CHECK_ERROR(Table("a.csv", "a,b\n\"c,d\ne,f"), "a.csv:2: the quote that opens cell 1 is not closed");

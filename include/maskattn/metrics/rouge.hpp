@@ -120,7 +120,7 @@ inline std::array<Overlap, 4> rouge_overlaps(const RougeSummary& hypothesis, con
     return Overlap{shared, ours.total(n), theirs.total(n)};
   };
   return {of_order(1, ours.matches(1, theirs)), of_order(2, ours.matches(2, theirs)),
-          of_order(1, std::ssize(longest_subsequence(reference.words, hypothesis.words))),
+          of_order(1, SubsequenceTable().length(reference.words, hypothesis.words)),
           of_order(1, ours.matches(1, Ngrams(covered_words(hypothesis, reference), 1)))};
 }
 

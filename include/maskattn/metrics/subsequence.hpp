@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -22,10 +23,7 @@ class SubsequenceTable {
   /// a match whenever there is one, and otherwise steps back in the reference unless that would lose length.
   /// The symbols must be small numbers, as those of `WordSymbols` are. The result lasts until the next call.
   const std::vector<std::size_t>& longest(std::u32string_view reference, std::u32string_view hypothesis) {
-    reference_ = reference;
-    hypothesis_ = hypothesis;
-    columns_.resize(hypothesis.size());
-    carries_.assign((reference.size() / height + 2) * hypothesis.size(), false);
+    set_texts(reference, hypothesis);
     for (std::size_t band = 0; band * height < reference.size(); ++band) fill(band);
 
     positions_.clear();
@@ -45,38 +43,60 @@ class SubsequenceTable {
     return positions_;
   }
 
+  /// Its length alone, which needs no way back. A start that the texts share is part of it.
+  std::int64_t length(std::u32string_view reference, std::u32string_view hypothesis) {
+    const auto start = std::ranges::mismatch(reference, hypothesis).in1 - reference.begin();
+    reference.remove_prefix(start);
+    hypothesis.remove_prefix(start);
+    std::int64_t total = start;
+    set_texts(reference, hypothesis);
+    for (std::size_t band = 0; band * height < reference.size(); ++band) total += std::popcount(~fill(band));
+    return total;
+  }
+
  private:
   static constexpr std::size_t height = 64;
 
-  /// Also sets the carries into the next band.
-  void fill(std::size_t band) {
+  void set_texts(std::u32string_view reference, std::u32string_view hypothesis) {
+    reference_ = reference;
+    hypothesis_ = hypothesis;
+    columns_.resize(hypothesis.size());
+    carry_words_ = hypothesis.size() / 64 + 1;
+    carries_.assign((reference.size() / height + 2) * carry_words_, 0);
+  }
+
+  /// Also sets the carries into the next band. Returns the last column.
+  std::uint64_t fill(std::size_t band) {
     band_ = band;
     const std::u32string_view symbols = reference_.substr(band * height, height);
     rows_of_.resize(std::max<std::size_t>(rows_of_.size(), std::ranges::max(symbols) + 1));
     for (std::size_t row = 0; row < symbols.size(); ++row) rows_of_[symbols[row]] |= std::uint64_t{1} << row;
     std::uint64_t column = ~std::uint64_t{0};
-    for (std::size_t j = 0; j < hypothesis_.size(); ++j) {
-      const std::uint64_t matches = hypothesis_[j] < rows_of_.size() ? column & rows_of_[hypothesis_[j]] : 0;
-      const bool carry = carries_[band * hypothesis_.size() + j];
-      const std::uint64_t sum = column + matches + (carry ? 1 : 0);
-      carries_[(band + 1) * hypothesis_.size() + j] = carry ? sum <= column : sum < column;
-      column = columns_[j] = sum | (column & ~matches);
+    for (std::size_t first = 0; first < hypothesis_.size(); first += 64) {
+      const std::uint64_t carries_in = carries_[band * carry_words_ + first / 64];
+      std::uint64_t carries_out = 0;
+      const std::u32string_view some = hypothesis_.substr(first, 64);
+      for (std::size_t j = 0; j < some.size(); ++j) {
+        const std::uint64_t matches = some[j] < rows_of_.size() ? column & rows_of_[some[j]] : 0;
+        const std::uint64_t sum = column + matches + (carries_in >> j & 1U);
+        carries_out |= (matches | (column & ~sum)) >> 63U << j;
+        column = columns_[first + j] = sum | (column & ~matches);
+      }
+      carries_[(band + 1) * carry_words_ + first / 64] = carries_out;
     }
     for (const char32_t symbol : symbols) rows_of_[symbol] = 0;
+    return column;
   }
 
   std::u32string_view reference_;
   std::u32string_view hypothesis_;
   std::vector<std::uint64_t> rows_of_;  ///< For each symbol, where it is in the band that is being filled.
   std::vector<std::uint64_t> columns_;  ///< A bit is set if its cell equals the one above it.
-  std::vector<bool> carries_;           ///< Into each band, for each column.
+  std::vector<std::uint64_t> carries_;  ///< Into each band, a bit for each column.
+  std::size_t carry_words_ = 0;         ///< In each band.
   std::vector<std::size_t> positions_;
   std::size_t band_ = 0;
 };
-
-inline std::vector<std::size_t> longest_subsequence(std::u32string_view reference, std::u32string_view hypothesis) {
-  return SubsequenceTable().longest(reference, hypothesis);
-}
 
 /// The union LCS: the words of a reference sentence that are in its LCS with some sentence of the hypothesis.
 /// Comparing all pairs would be quadratic, so a sentence is compared only if it has a word that is still uncovered.

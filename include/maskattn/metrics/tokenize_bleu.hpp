@@ -34,12 +34,13 @@ namespace detail {
 /// Puts a space on each side of every character that `matches`.
 std::string split_off(std::string_view text, const auto& matches) {
   std::string result;
+  std::size_t copied = 0;
   for (std::size_t start = 0, end = 0; start < text.size(); start = end) {
-    const bool match = matches(next_character(text, end));
-    if (match) result += ' ';
-    result += text.substr(start, end - start);
-    if (match) result += ' ';
+    if (!matches(next_character(text, end))) continue;
+    result.append(text, copied, start - copied).append(" ").append(text, start, end - start).append(" ");
+    copied = end;
   }
+  result.append(text, copied);
   return result;
 }
 
@@ -48,18 +49,20 @@ enum class Spaced { first, second };
 /// A substitution of two characters: left to right, and a matched character is not matched again.
 std::string split_pairs(std::string_view text, Spaced spaced, const auto& matches) {
   std::string result;
+  std::size_t copied = 0;
   for (std::size_t start = 0, end = 0; start < text.size(); start = end) {
     const char32_t first = next_character(text, end);
     const std::size_t middle = end;
     if (middle == text.size() || !matches(first, next_character(text, end))) {
       end = middle;
-      result += text.substr(start, end - start);
       continue;
     }
-    if (spaced == Spaced::first) result += ' ';
-    result.append(text.substr(start, middle - start)).append(" ").append(text.substr(middle, end - middle));
-    if (spaced == Spaced::second) result += ' ';
+    for (const std::size_t gap : spaced == Spaced::first ? std::array{start, middle} : std::array{middle, end}) {
+      result.append(text, copied, gap - copied).append(" ");
+      copied = gap;
+    }
   }
+  result.append(text, copied);
   return result;
 }
 
@@ -72,7 +75,8 @@ std::string split_outside_numbers(std::string_view text, const auto& is_mark, co
 
 inline std::string split_ascii_punctuation(std::string_view text) {
   const auto is_symbol = [](char32_t c) {
-    return std::u32string_view(UR"(!"#$%&()*+/:;<=>?@[\]^_`{|}~)").find(c) != std::u32string_view::npos;
+    constexpr std::string_view symbols = R"(!"#$%&()*+/:;<=>?@[\]^_`{|}~)";
+    return c < 0x80 && symbols.find(static_cast<char>(c)) != std::string_view::npos;
   };
   const auto is_digit = [](char32_t c) { return c >= '0' && c <= '9'; };
   const auto is_stop = [](char32_t c) { return c == '.' || c == ','; };

@@ -97,6 +97,8 @@ class ColumnChoice {
     const auto left = others(found, [&](const std::string& name) {
       return !has_names() || (!name.empty() && !is_among(name, " id idx index "));
     });
+    require(names_.size() > 1 || wanted.size() == 1, where_, ": has ", listed(),
+            ", where a source and a target are needed. If its cells end at another character, pass --delimiter");
     const auto lacking = std::ranges::count(found, none);
     require(lacking == 0 || lacking == std::ssize(left), where_, ": has ", listed(), ", where ",
             wanted.size() == 1 ? "one is" : "a source and a target are", " needed. Choose by name or number, with ",

@@ -112,11 +112,12 @@ class LineReader {
     if (line.size() > max_line_bytes) refuse("the line is longer than ", max_line_bytes >> 20U, " MiB. Split it");
     // A NUL comes first, as it may stand for a fault that cut a character short.
     if (line.find('\0') != std::string_view::npos) refuse(input_.explain(0, false));
-    const std::size_t good = detail::valid_utf8_size(line);
+    const bool ascii = std::ranges::all_of(line, detail::is_ascii);
+    const std::size_t good = ascii ? line.size() : detail::valid_utf8_size(line);
     if (good < line.size()) {
       refuse(input_.explain(static_cast<unsigned char>(line[good]), beyond_ascii_ || detail::is_mostly_utf8(unread())));
     }
-    beyond_ascii_ = beyond_ascii_ || !std::ranges::all_of(line, detail::is_ascii);
+    beyond_ascii_ = beyond_ascii_ || !ascii;
     begin_ = end;
     return cleaned(line);
   }

@@ -28,7 +28,7 @@ class TableLayout {
     const bool keyed = !usual.keys.empty();
     const bool by_name = std::ranges::any_of(
         columns, [](const std::string& column) { return !column.empty() && !whole_number(column); });
-    has_header_ = !keyed && (header ? *header : by_name || guess_header(sample));
+    has_header_ = !keyed && (header ? *header : by_name || guess_header(sample, usual));
     const Row& model = has_header_ ? sample.front() : usual;
     check_sound(model);
 
@@ -74,13 +74,13 @@ class TableLayout {
 
  private:
   /// Asks if the first row has no usual names, and yet is more like names than most of the rows below it.
-  bool guess_header(const std::deque<Row>& sample) {
+  bool guess_header(const std::deque<Row>& sample, const Row& usual) {
     const Row& first = sample.front();
     if (looks_like_header(first.cells)) {
       note_ = "; this row is taken for a header. If it is data, pass --no-header";
       return true;
     }
-    if (first.cells.empty() || !could_be_header(first.cells)) return false;
+    if (!first.fault.empty() || first.cells.size() != usual.cells.size() || !could_be_header(first.cells)) return false;
     const auto alike = std::ranges::count_if(sample, could_be_header, &Row::cells);
     check(2 * (alike - 1) >= std::ssize(sample) - 1, first,
           "does this row name the columns? Pass --header or --no-header");
