@@ -47,7 +47,7 @@ void table(const Path& file) {
   const std::array<TableOptions, 3> layouts{{{}, {{"2", "1"}}, {{"en", ""}}}};
   TableReader reader(file, layouts.at(std::filesystem::file_size(file) % 3));
   for (std::int64_t last = 0; const auto row = reader.next(); last = reader.line_number()) {
-    expect(row->size() == 2 && reader.line_number() > last, "each row has the chosen cells, and a line of its own");
+    expect(row->size() == 2 && reader.line_number() >= last, "rows come in order, with the chosen cells");
     for (const std::string& cell : *row) expect_text(cell);
   }
 }

@@ -104,7 +104,7 @@ class SubsequenceUnion {
  public:
   explicit SubsequenceUnion(std::vector<std::u32string> hypothesis) : sentences_(std::move(hypothesis)) {
     std::ranges::sort(sentences_);
-    sentences_.erase(std::unique(sentences_.begin(), sentences_.end()), sentences_.end());
+    sentences_.erase(std::ranges::unique(sentences_).begin(), sentences_.end());
     last_compared_.resize(sentences_.size());
     for (std::size_t i = 0; i < sentences_.size(); ++i) {
       for (const char32_t word : sentences_[i]) sentences_with_[word].push_back(i);

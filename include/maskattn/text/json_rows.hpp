@@ -32,7 +32,7 @@ inline Cells json_cells(const Json& list) {
 }
 
 inline bool is_flat(const Json& list) {
-  return std::none_of(list.begin(), list.end(), [](const Json& value) { return value.is_structured(); });
+  return std::ranges::none_of(list, [](const Json& value) { return value.is_structured(); });
 }
 
 /// Inner members get keys such as "translation.en". A list is a column only if it holds nothing but plain values.

@@ -154,8 +154,9 @@ inline void refuse_markup(LineReader& lines) {
   std::string start;
   for (const std::string& line : lines.peek(4)) start += trimmed_start(line);
   for (const auto& [tag, format] : formats) {
-    require(!start.starts_with(tag) && !(start.starts_with("<?xml") && start.find(tag) != std::string::npos),
-            lines.name(), ": is ", format, ", not plain text or a table. Export its segments, one on each line");
+    const bool found = start.starts_with(tag) || (start.starts_with("<?xml") && start.find(tag) != std::string::npos);
+    require(!found, lines.name(), ": is ", format,
+            ", not plain text or a table. Export its segments, one on each line");
   }
 }
 

@@ -130,7 +130,7 @@ class TableReader {
   }
 
   bool has_row(bool wait) {
-    const bool skips = format_ != TableFormat::jsonl && !(layout_ && layout_->width() == 1);
+    const bool skips = format_ != TableFormat::jsonl && (!layout_ || layout_->width() > 1);
     do {
       while (skips && !ahead_.empty() && ahead_.front().is_empty()) ahead_.pop_front();
     } while (ahead_.empty() && read_row(wait));

@@ -24,7 +24,7 @@ constexpr char32_t next_character(std::string_view text, std::size_t& position) 
   const char* const bytes = text.data();
   std::size_t end = position;
   UChar32 character = 0;
-  U8_NEXT(bytes, end, text.size(), character);
+  U8_NEXT(bytes, end, text.size(), character);  // NOLINT(bugprone-inc-dec-in-conditions)
   position = character < 0 ? position + 1 : end;
   return character < 0 ? invalid_character : static_cast<char32_t>(character);
 }
