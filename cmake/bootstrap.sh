@@ -2,7 +2,7 @@
 # From a fresh clone to a running demo or passing tests, installing what is missing on Debian and Ubuntu.
 set -euo pipefail
 
-packages=(g++ cmake ninja-build libeigen3-dev libtbb-dev libsentencepiece-dev libutf8proc-dev libicu-dev nlohmann-json3-dev
+packages=(g++ cmake ninja-build libeigen3-dev libtbb-dev libsentencepiece-dev libicu-dev nlohmann-json3-dev
   libxxhash-dev zlib1g-dev libcli11-dev libopenmpi-dev openmpi-bin doctest-dev libbenchmark-dev)
 
 # Installs those of the given Debian packages that are absent.
@@ -24,7 +24,7 @@ prepare_system() {
     return
   fi
   cat >&2 <<EOF
-maskattn needs a C++20 compiler, CMake 3.22, Ninja and ICU. It uses Eigen, oneTBB, SentencePiece, utf8proc, zlib,
+maskattn needs a C++20 compiler, CMake 3.22, Ninja and ICU. It uses Eigen, oneTBB, SentencePiece, zlib,
 nlohmann/json, xxHash, CLI11, doctest and Google Benchmark, and downloads those that are not installed. It uses MPI if
 that is there. Debian's names for all of these:
   ${packages[*]}

@@ -26,7 +26,7 @@ if("storage" IN_LIST maskattn_components)
   maskattn_component(storage maskattn::maskattn nlohmann_json::nlohmann_json xxHash::headers)
 endif()
 if("text" IN_LIST maskattn_components)
-  maskattn_component(text maskattn::maskattn SentencePiece::SentencePiece utf8proc::utf8proc ZLIB::ZLIB
+  maskattn_component(text maskattn::maskattn SentencePiece::SentencePiece ZLIB::ZLIB
                      ICU::i18n ICU::uc ICU::data ${CMAKE_DL_LIBS}) # In the order that a static ICU needs.
 endif()
 if("io" IN_LIST maskattn_components)

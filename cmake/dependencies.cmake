@@ -63,12 +63,6 @@ if("text" IN_LIST maskattn_components)
     HEADERS src
     LIBRARIES sentencepiece_train-static sentencepiece-static
     OPTIONS SPM_ENABLE_SHARED OFF SPM_ENABLE_TCMALLOC OFF)
-  maskattn_dependency(utf8proc utf8proc::utf8proc
-    URL https://github.com/JuliaStrings/utf8proc/archive/refs/tags/v2.9.0.tar.gz
-    SHA256 18c1626e9fc5a2e192311e36b3010bfc698078f692888940f1fa150547abb0c1
-    HEADERS .
-    LIBRARIES utf8proc
-    OPTIONS CMAKE_POLICY_VERSION_MINIMUM 3.5)
   maskattn_dependency(ZLIB ZLIB::ZLIB
     URL https://github.com/madler/zlib/releases/download/v1.3.1/zlib-1.3.1.tar.gz
     SHA256 9a93b2b7dfdac77ceba5a558a580e74667dd6fede4585b91eefb60f03b72df23

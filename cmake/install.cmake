@@ -18,7 +18,7 @@ endforeach()
 
 configure_file(cmake/maskattn-config.cmake.in package/maskattn-config.cmake @ONLY)
 write_basic_package_version_file(package/maskattn-config-version.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
-install(FILES cmake/FindSentencePiece.cmake cmake/Findutf8proc.cmake cmake/FindxxHash.cmake cmake/FindNCCL.cmake
+install(FILES cmake/FindSentencePiece.cmake cmake/FindxxHash.cmake cmake/FindNCCL.cmake
               cmake/compiled.cmake cmake/consumer_flags.cmake
               "${PROJECT_BINARY_DIR}/package/maskattn-config.cmake"
               "${PROJECT_BINARY_DIR}/package/maskattn-config-version.cmake"

@@ -39,7 +39,7 @@ if(MASKATTN_TBB)
   string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libtbb-dev (>= 2021.5)")
 endif()
 if(maskattn_components)
-  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "nlohmann-json3-dev, libsentencepiece-dev, libutf8proc-dev, libicu-dev, zlib1g-dev")
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "nlohmann-json3-dev, libsentencepiece-dev, libicu-dev, zlib1g-dev")
   string(APPEND CPACK_DEBIAN_PACKAGE_RECOMMENDS ", libxxhash-dev, libcli11-dev")
 endif()
 

@@ -10,7 +10,6 @@ file(MAKE_DIRECTORY "${work}")
 # A consumer uses the same tools and libraries as the build under test.
 set(inherited CMAKE_CXX_COMPILER CMAKE_CXX_COMPILER_LAUNCHER CMAKE_CXX_FLAGS CMAKE_CUDA_COMPILER CMAKE_CUDA_FLAGS Eigen3_DIR TBB_DIR CLI11_DIR
               nlohmann_json_DIR SentencePiece_INCLUDE_DIR SentencePiece_LIBRARY SentencePiece_TRAIN_LIBRARY
-              utf8proc_INCLUDE_DIR utf8proc_LIBRARY
               ICU_INCLUDE_DIR ICU_I18N_LIBRARY_RELEASE ICU_UC_LIBRARY_RELEASE ICU_DATA_LIBRARY_RELEASE)
 load_cache("${BUILD_DIR}" READ_WITH_PREFIX outer_
            CMAKE_GENERATOR CMAKE_CUDA_ARCHITECTURES CMAKE_PROJECT_VERSION MASKATTN_ARCH ${inherited})
