@@ -232,7 +232,7 @@ TEST_CASE("each metric scores a file, and compares two") {
   CHECK(number(swapped, "rougeL") == doctest::Approx(50));
   CHECK(number(swapped, "rougeLsum") == doctest::Approx(100));
   shell.write("owl", "сова спит\n");
-  check_holds(shell.run("maskattn score rouge --ref owl owl").err, "nicode");
-  CHECK(number(shell.run("maskattn score rouge --ref owl owl --unicode --json"), "rouge2") == doctest::Approx(100));
+  check_holds(shell.run("maskattn score rouge --ref owl owl --ascii").err, "drops the letters");
+  CHECK(number(shell.run("maskattn score rouge --ref owl owl --json"), "rouge2") == doctest::Approx(100));
   check_holds(shell.run("maskattn score bleu --ref de --ref en en --against en").out, "not significant");
 }

@@ -232,8 +232,8 @@ class InputFile {
 
   const std::string& name() const { return name_; }
 
-  /// Whether `read_some` is sure to return at once.
-  bool readable() const { return os::readable(descriptor_, 0); }
+  /// Whether `read_some` is sure to return at once, after waiting up to so long for that.
+  bool readable(int milliseconds = 0) const { return os::readable(descriptor_, milliseconds); }
 
   /// Appends what is available to `bytes`, waiting for at least one byte. False at the end of the input.
   bool read_some(std::string& bytes) {

@@ -74,7 +74,7 @@ class ExperimentRunner {
     const CorpusFiles& files = plan_.training;
     CacheKey key;
     if (is_pipe(files.source) || is_pipe(files.target) || is_pipe(files.table)) {
-      shared_.training = read_corpus(files, plan_.on_note);
+      shared_.training = CorpusReader(files, files, plan_.on_note, MalformedRows::leave_out).next(whole_corpus);
       key.add_text(shared_.training);
     } else {
       shared_.training_files = files;

@@ -71,17 +71,19 @@ struct Score {
  private:
   std::vector<std::string> outputs() const { return against.empty() ? std::vector{file} : std::vector{file, against}; }
 
-  /// In `--ref a b < output`, b is meant as a reference. But a shell's loop also leaves its pipe, or a file that it has
-  /// begun to read, as the stdin of each command. So only a fresh file is sure to be a mistake.
+  /// In `--ref a b < output`, b is meant as a reference. A shell's loop also leaves a file as the stdin of each command,
+  /// but one that it has begun to read. A pipe that stays empty may be the caller's, so it is not waited for long.
   void check_unread_stdin() const {
     const std::string advice =
         concat(file, " is taken for the output, so stdin is not read. If it is a reference, write --ref ", file,
                "; if not, put it before --ref");
     std::error_code ignored;
     const std::filesystem::file_status status = std::filesystem::status("/dev/stdin", ignored);
-    if (is_regular_file(status) && std::ftell(stdin) == 0 && std::filesystem::file_size("/dev/stdin", ignored) > 0)
-      throw UsageError(advice);
-    if (is_fifo(status)) print_note(advice);
+    if (!is_fifo(status) && !(is_regular_file(status) && std::ftell(stdin) == 0)) return;
+    InputFile unread = InputFile::standard_input();
+    constexpr int patience = 200;  // milliseconds
+    if (!unread.readable(patience)) return print_note(advice);
+    if (std::string bytes; unread.read_some(bytes)) throw UsageError(advice);
   }
 
   void add_newlines(std::vector<std::string>& summaries) const {

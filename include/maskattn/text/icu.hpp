@@ -16,6 +16,7 @@ inline void require_success(UErrorCode status, std::string_view action) {
 /// Borrows the text. ICU's positions in it are then byte offsets.
 inline icu::LocalUTextPointer as_icu_text(std::string_view text) {
   UErrorCode status = U_ZERO_ERROR;
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size goes with it
   icu::LocalUTextPointer opened(utext_openUTF8(nullptr, text.data(), std::ssize(text), &status));
   require_success(status, "read a text");
   return opened;
