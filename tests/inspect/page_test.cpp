@@ -82,6 +82,26 @@ TEST_CASE("a heat map has a stroke for each run of a shade, and no mask if that 
   CHECK(detail::heat_maps(plain, 100).body.find(detail::mask_scale.colour) == std::string::npos);
 }
 
+TEST_CASE("the picture of a long sentence is no larger than that of 128 tokens, and keeps its sharp weights") {
+  const auto checkered = [](std::size_t tokens, std::size_t square) {
+    detail::HeatRows rows(tokens, std::vector<double>(tokens));
+    for (std::size_t i = 0; i < tokens * tokens; ++i) {
+      const std::size_t t = i / tokens;
+      const std::size_t s = i % tokens;
+      rows[t][s] = (t / square + s / square) % 2 == 0 && s % square == 0 ? 1 : 0;
+    }
+    const std::vector<std::string> labels(tokens);
+    return AttentionMap{"a.0", "san", false, false, labels, labels, {rows}, {rows}};
+  };
+  CHECK((detail::heat_maps(checkered(384, 3), 100).body == detail::heat_maps(checkered(128, 1), 100).body));
+  CHECK(detail::map_caption(checkered(128, 1)) == "a.0: san");
+  CHECK(detail::map_caption(checkered(129, 1)) == "a.0: san. A cell shows the largest of 2 x 2 weights");
+
+  const detail::HeatRows pooled = detail::max_pooled({{0.1, 0.7, LogEntry::absent}, {0.2, 0, 1}, {0.3, 0, 0.4}}, 2);
+  CHECK((pooled[0][0] == 0.7 && std::isnan(pooled[0][1]) && pooled[1] == std::vector{0.3, 0.4}));
+  check_holds(detail::token_labels({"a", "b", "c"}, 2, false).body, ">ab</text>");
+}
+
 TEST_CASE("an axis ends on round numbers, whatever it covers") {
   const auto ticks = [](double low, double high) { return detail::ChartAxis{low, high}.round_out(); };
   CHECK(support::distance(ticks(0, 1), {0, 0.2, 0.4, 0.6, 0.8, 1}) < 1e-12);

@@ -49,6 +49,11 @@ class LogitProposer : public Proposer {
 
   double log_probability(Index row, Token token) final { return at_token(logits(row), token) - log_total(row); }
 
+  double log_total(Index row) final {
+    const Candidate& best = likeliest(row).front();
+    return logits(row)[best.token] - best.log_probability;
+  }
+
  protected:
   const Model& model() const { return model_; }
 
@@ -72,11 +77,6 @@ class LogitProposer : public Proposer {
       B::download(on_host_, logits_.view().data());
     }
     return std::span(on_host_).subspan(row * logits_.cols(), logits_.cols());
-  }
-
-  double log_total(Index row) {
-    const Candidate& best = likeliest(row).front();
-    return logits(row)[best.token] - best.log_probability;
   }
 
   const Model& model_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 #include <span>
 #include <type_traits>
 #include <utility>
@@ -27,6 +28,9 @@ inline Index length_limit(const Request& request, const SearchOptions& options, 
   require(objective == Objective::cmlm || !request.on_pass, "this is ", in_words(objective),
           ", but a request's on_pass is for Mask-Predict");
   require(!request.grammar || request.terms.empty(), "search: a request has both a grammar and required terms");
+  require(!request.grammar || !options.has_token_rules(),
+          "search: a grammar alone says which tokens may come, so a parser takes no penalty, banned token, other end "
+          "token or no_copy");
   require(request.max_length == 0 || request.max_length > 1, "search: a request's max_length is ", request.max_length);
 
   Index wanted = request.max_length > 0 ? request.max_length : options.max_length;
@@ -56,7 +60,8 @@ inline std::vector<std::vector<Index>> batches_of(std::span<const Request> reque
 
 template <class Model>
 std::vector<Hypotheses> search_batch(const Model& model, std::span<const Request> requests,
-                                     std::span<const Index> chosen, const SearchOptions& options) {
+                                     std::span<const Index> chosen, const SearchOptions& options,
+                                     const std::shared_ptr<const BannedRuns>& banned) {
   constexpr Objective objective = objective_of<Model>;
   std::vector<Index> limits;
   for (const Index i : chosen) {
@@ -68,7 +73,7 @@ std::vector<Hypotheses> search_batch(const Model& model, std::span<const Request
     std::vector<Rules> rules;
     for (const Index i : chosen)
       rules.emplace_back(requests[i], options, limits[rules.size()], requests[i].id.value_or(i),
-                         markers_of(model.config()));
+                         markers_of(model.config()), banned);
     std::conditional_t<objective == Objective::lm, ContinuationProposer<Model>, TranslationProposer<Model>> proposer(
         model, requests, chosen);
     return search(proposer, rules);
@@ -80,10 +85,12 @@ template <class Model>
 std::vector<Hypotheses> search_all(const Model& model, std::span<const Request> requests,
                                    const SearchOptions& options) {
   check_for(options, objective_of<Model>);
+  check_token_ids(options, model.config().vocabulary);
+  const auto banned = std::make_shared<const BannedRuns>(options.banned);
   const auto batches = batches_of(requests, options.batch_size, objective_of<Model>);
   std::vector<Hypotheses> results(requests.size(), Hypotheses(1));
   Model::backend_type::for_each(std::ssize(batches), [&](Index batch) {
-    std::vector<Hypotheses> found = search_batch(model, requests, batches[batch], options);
+    std::vector<Hypotheses> found = search_batch(model, requests, batches[batch], options, banned);
     for (std::size_t i = 0; i < found.size(); ++i) results[batches[batch][i]] = std::move(found[i]);
   });
   return results;

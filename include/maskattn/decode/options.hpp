@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <any>
 #include <array>
 #include <cmath>
 #include <string_view>
@@ -62,14 +63,28 @@ struct SearchOptions {
   Token first_token = -1;
   bool renormalize = false;
   bool ban_start = true;
+  double min_p = 0;
+  double repetition_penalty = 1;
+  double copy_bonus = 1;
+  Index no_copy = 0;
+  std::vector<Tokens> banned{};  ///< `ban_words` makes them from text.
+  Tokens banned_first{};
+  Tokens end_tokens{};
 
   static void describe(auto& self, auto&& visit) {
     visit(self.beam, Setting{"beam", "hypotheses kept for each sentence; 1 is greedy", 1, 1024});
-    visit(self.length_exponent, Setting{"length_exponent", "higher favours longer output", 0, 16});
+    visit(self.length_exponent, Setting{"length_exponent", "higher favours longer output", -16, 16});
     visit(self.length_penalty, Setting{"length_penalty", "divide by length^exponent, or ((5 + length) / 6)^exponent"});
     visit(self.min_length, Setting{"min_length", "output tokens before the end token may come"});
     visit(self.max_length, Setting{"max_length", "output tokens, with the end token; 0 follows the source's length"});
     visit(self.no_repeat, Setting{"no_repeat", "no run of this many tokens comes twice; 0 allows any"});
+    visit(self.no_copy, Setting{"no_copy", "no run of this many tokens of the source is copied; 0 allows any"});
+    visit(self.repetition_penalty,
+          Setting{"repetition_penalty", "above 1, tokens that the output has are less likely", 1e-6, 1e6});
+    visit(self.copy_bonus, Setting{"copy_bonus", "above 1, tokens that the source has are more likely", 1e-6, 1e6});
+    visit(self.banned, Setting{"banned", "runs of ids that no output holds, as in [[7],[8,9]]"});
+    visit(self.banned_first, Setting{"banned_first", "ids that no output starts with"});
+    visit(self.end_tokens, Setting{"end_tokens", "ids that end an output, besides the model's own"});
     visit(self.stop, Setting{"stop", "when a beam that is full of ended outputs gives up"});
     visit(self.limit_end, Setting{"limit_end", "how the end token counts at max_length"});
     visit(self.first_token, Setting{"first_token", "an id that starts every output at no cost; -1 is none", -1, 1e7});
@@ -80,6 +95,7 @@ struct SearchOptions {
     visit(self.temperature, Setting{"temperature", "what sampling divides the logits by", 1e-6, 1e6});
     visit(self.top_k, Setting{"top_k", "sample among this many of the likeliest tokens; 0 is all"});
     visit(self.top_p, Setting{"top_p", "and among the fewest of those that hold this share", 1e-9, 1});
+    visit(self.min_p, Setting{"min_p", "and among those with at least this share of the best one's chance", 0, 1});
     visit(self.sample_seed, Setting{"sample_seed", "of sampling", 0, 9e15});
     visit(self.passes, Setting{"passes", "of Mask-Predict", 1, 1024});
     visit(self.length_beam, Setting{"length_beam", "lengths that Mask-Predict tries", 1, 1024});
@@ -91,8 +107,16 @@ struct SearchOptions {
     detail::require(max_length != 1, "setting max_length is 1, which leaves room for the end token alone");
     detail::require(max_length == 0 || min_length < max_length, "setting min_length is ", min_length,
                     ", which leaves no room for the end token within max_length ", max_length);
-    detail::require(sample || (temperature == 1 && top_k == 0 && top_p == 1),
-                    "settings temperature, top_k and top_p need sample to be true");
+    detail::require(sample || (temperature == 1 && top_k == 0 && top_p == 1 && min_p == 0),
+                    "settings temperature, top_k, top_p and min_p need sample to be true");
+    detail::require(std::ranges::count(banned, Tokens()) == 0, "setting banned has an empty run of tokens");
+  }
+
+  bool has_penalties() const { return repetition_penalty != 1 || copy_bonus != 1; }
+
+  /// Whether any token is penalised, banned or an end, other than by `min_length`, `no_repeat` and `ban_start`.
+  bool has_token_rules() const {
+    return has_penalties() || no_copy > 0 || !banned.empty() || !banned_first.empty() || !end_tokens.empty();
   }
 
   /// `length` counts the end token.
@@ -118,26 +142,39 @@ inline void require_applies(std::string_view setting, Objective objective) {
 
 /// Calls `visit(member, default, name)` for each setting that is not at its default.
 void for_each_changed(auto& options, const auto& visit) {
-  std::vector<double> defaults;
+  std::vector<std::any> defaults;
   const SearchOptions plain;
-  SearchOptions::describe(plain, [&](auto value, const Setting&) { defaults.push_back(static_cast<double>(value)); });
-  auto usual = defaults.begin();
-  SearchOptions::describe(options, [&](auto& member, const Setting& setting) {
-    if (static_cast<double>(member) != *usual) visit(member, *usual, setting.name);
-    ++usual;
+  SearchOptions::describe(plain, [&](const auto& value, const Setting&) { defaults.emplace_back(value); });
+  auto next = defaults.begin();
+  SearchOptions::describe(options, [&]<class T>(T& member, const Setting& setting) {
+    const auto& usual = std::any_cast<const T&>(*next++);
+    if (member != usual) visit(member, usual, setting.name);
   });
+}
+
+/// Throws if a setting names a token that the model lacks.
+inline void check_token_ids(const SearchOptions& options, Index vocabulary) {
+  const auto check = [&](const Tokens& ids, std::string_view setting) {
+    for (const Token id : ids) {
+      require(id >= 0 && id < vocabulary, "setting ", setting, " has the token id ", id,
+              ", but the model's ids are from 0 to ", vocabulary - 1);
+    }
+  };
+  for (const Tokens& run : options.banned) check(run, "banned");
+  check(options.banned_first, "banned_first");
+  check(options.end_tokens, "end_tokens");
 }
 
 /// Throws if a setting was changed that a model of this kind would ignore.
 inline void check_for(const SearchOptions& options, Objective objective) {
-  for_each_changed(options, [&](auto, double, std::string_view name) { require_applies(name, objective); });
+  for_each_changed(options, [&](const auto&, const auto&, std::string_view name) { require_applies(name, objective); });
   options.check();
 }
 
 /// Puts such settings back to their defaults.
 inline SearchOptions only_for(SearchOptions options, Objective objective) {
-  for_each_changed(options, [&]<class T>(T& member, double usual, std::string_view name) {
-    if (!applies(name, objective)) member = static_cast<T>(usual);
+  for_each_changed(options, [&]<class T>(T& member, const T& usual, std::string_view name) {
+    if (!applies(name, objective)) member = usual;
   });
   return options;
 }

@@ -37,6 +37,9 @@ class Proposer {
 
   /// One of those.
   virtual double log_probability(Index row, Token token) { return at_token(log_probabilities(row), token); }
+
+  /// A row's logits are its log-probabilities plus this.
+  virtual double log_total(Index /*row*/) { return 0; }
 };
 
 }  // namespace maskattn::detail

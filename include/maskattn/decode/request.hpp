@@ -36,7 +36,7 @@ struct Request {
 };
 
 struct Hypothesis {
-  Tokens tokens{};             ///< Without the end token.
+  Tokens tokens{};             ///< Without the model's end token, but with any of `end_tokens`.
   double log_probability = 0;  ///< With it.
   double score = 0;            ///< After the length penalty.
   bool truncated = false;      ///< The length limit ended it.

@@ -1,30 +1,43 @@
-// Which tokens may come next: prefix, length limits, grammar, repeated n-grams and required terms.
+// Which tokens may come next: prefix, length limits, grammar, bans, repeated n-grams, penalties and required terms.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
+#include <memory>
+#include <set>
 #include <span>
+#include <utility>
 
 #include "maskattn/core/random.hpp"
+#include "maskattn/decode/choices.hpp"
 #include "maskattn/decode/options.hpp"
 #include "maskattn/decode/request.hpp"
 
 namespace maskattn::detail {
 
-/// The tokens open to one hypothesis: those listed, and unless `closed`, all others that are not banned.
-struct Choices {
-  Tokens listed{};
-  bool closed = true;
-  Tokens banned{};
-  bool forced = false;  ///< The one listed token is forced, and adds nothing to the score.
-};
-
 /// The rules of one sentence. They keep no state, so a hypothesis is nothing but its tokens.
+///
+/// As in transformers, the rules on repeats see an output after its start token, and a source with its end token.
 class Rules {
  public:
   /// `limit` counts the end token. The request and the options must outlive the rules.
-  Rules(const Request& request, const SearchOptions& options, Index limit, std::uint64_t id = 0, Markers markers = {})
-      : request_(&request), options_(&options), limit_(limit), id_(id), markers_(markers) {}
+  Rules(const Request& request, const SearchOptions& options, Index limit)
+      : Rules(request, options, limit, 0, {}, std::make_shared<const BannedRuns>(options.banned)) {}
+
+  /// `banned` is the index of `options.banned`, which many sentences share.
+  Rules(const Request& request, const SearchOptions& options, Index limit, std::uint64_t id, Markers markers,
+        std::shared_ptr<const BannedRuns> banned)
+      : request_(&request),
+        options_(&options),
+        limit_(limit),
+        id_(id),
+        markers_(markers),
+        banned_(std::move(banned)),
+        terms_(request.terms),
+        source_(request.source) {
+    source_.push_back(end());
+  }
 
   const Request& request() const { return *request_; }
   const SearchOptions& options() const { return *options_; }
@@ -32,7 +45,50 @@ class Rules {
   Token end() const { return markers_.end; }
   Rng rng() const { return Rng(options_->sample_seed).fold(id_); }
 
+  /// The beam widens by one for each token of a required term, so that every level of progress can keep a hypothesis.
+  Index width() const {
+    Index width = std::max(options_->beam, options_->n_best);
+    for (const Tokens& term : request_->terms) width += std::ssize(term);
+    return width;
+  }
+
   Choices after(std::span<const Token> output) const {
+    TermProgress terms = terms_.progress(output);
+    Choices choices = choices_after(output, terms);
+    choices.terms = std::move(terms);
+    return choices;
+  }
+
+  /// Whether this token is the last of the output. One of the other end tokens does not cut a prefix short.
+  bool ends(std::span<const Token> output, Token token) const {
+    if (token == end()) return true;
+    return std::ranges::count(options_->end_tokens, token) > 0 && output.size() >= request_->prefix.size();
+  }
+
+  /// The finished hypothesis for an output that `last` ends. The other end tokens may be text, so they stay in it.
+  Hypothesis ended(const Tokens& output, Token last, double log_probability) const {
+    const Index length = std::ssize(output) + (is_cut(output) ? 0 : 1);
+    Hypothesis made{output, log_probability, options_->score(log_probability, length), at_limit(output)};
+    if (last != end()) made.tokens.push_back(last);
+    made.missing_terms = terms_.progress(made.tokens).missing();
+    return made;
+  }
+
+  /// Whether an output has reached the length limit, and will end without a scored end token.
+  bool is_cut(std::span<const Token> output) const {
+    return at_limit(output) && options_->limit_end == LimitEnd::absent;
+  }
+
+  /// The best score that an unfinished output could still reach. A negative exponent makes that its present one.
+  double best_score(const Hypothesis& live) const {
+    const Index longest = limit_ - (options_->limit_end == LimitEnd::absent ? 1 : 0);
+    return options_->length_exponent < 0 ? live.score : options_->score(live.log_probability, longest);
+  }
+
+ private:
+  bool at_limit(std::span<const Token> output) const { return std::ssize(output) + 1 >= limit_; }
+
+  Choices choices_after(std::span<const Token> output, const TermProgress& terms) const {
     const Index length = std::ssize(output);
     if (length < std::ssize(request_->prefix)) {
       return {.listed = {request_->prefix[length]},
@@ -42,75 +98,44 @@ class Rules {
     if (length == 0 && options_->first_token >= 0) return {.listed = {options_->first_token}, .forced = true};
     if (request_->grammar) return {request_->grammar(output, limit_ - length - 1)};
 
-    Choices choices{{}, false, repeats(output)};
-    if (options_->ban_start && start() != end()) choices.banned.push_back(start());
-    if (length < options_->min_length || missing_terms(output) > 0) choices.banned.push_back(end());
-    for (const Tokens& term : request_->terms) {
-      if (contains_term(output, term)) continue;
-      const Token next = term[matched_prefix(output, term)];
-      if (std::ranges::count(choices.banned, next) + std::ranges::count(choices.listed, next) == 0) {
-        choices.listed.push_back(next);
-      }
+    Tokens history{start()};
+    history.insert(history.end(), output.begin(), output.end());
+    const bool may_end = length >= options_->min_length && terms.missing() == 0;
+    Choices choices{.closed = false, .banned = bans(history, may_end), .penalties = penalties(history)};
+    for (const Token token : terms.wanted()) {
+      if (!choices.bans(token)) choices.listed.push_back(token);
     }
     return choices;
   }
 
-  /// How many tokens of the required terms an output has: all of the complete terms, plus the longest partial match.
-  Index progress(std::span<const Token> output) const {
-    Index whole = 0;
-    Index part = 0;
-    for (const Tokens& term : request_->terms) {
-      if (contains_term(output, term)) {
-        whole += std::ssize(term);
-      } else {
-        part = std::max(part, matched_prefix(output, term));
+  /// `history` is the start token and the output.
+  Tokens bans(const Tokens& history, bool may_end) const {
+    const bool is_first = std::ssize(history) == (options_->first_token >= 0 ? 2 : 1);
+    Tokens more = is_first ? options_->banned_first : Tokens();
+    add_ngram_ends(more, history, history, options_->no_repeat);
+    add_ngram_ends(more, history, source_, options_->no_copy);
+    if (options_->ban_start && start() != end()) more.push_back(start());
+    if (!may_end) {
+      more.push_back(end());
+      more.insert(more.end(), options_->end_tokens.begin(), options_->end_tokens.end());
+    }
+    Tokens banned = banned_->after(history);
+    merge_tokens(banned, std::move(more));
+    return banned;
+  }
+
+  /// A token's factor does not grow with the number of times that it has come.
+  std::map<Token, double> penalties(const Tokens& history) const {
+    std::map<Token, double> factors;
+    const auto multiply = [&](const Tokens& tokens, double factor) {
+      if (factor == 1) return;
+      for (const Token token : std::set(tokens.begin(), tokens.end())) {
+        factors.try_emplace(token, 1).first->second *= factor;
       }
-    }
-    return whole + part;
-  }
-
-  /// The finished hypothesis for an output that is followed by the end token.
-  Hypothesis ended(const Tokens& output, double log_probability) const {
-    const Index length = std::ssize(output) + (is_cut(output) ? 0 : 1);
-    return {output, log_probability, options_->score(log_probability, length), at_limit(output), missing_terms(output)};
-  }
-
-  /// Whether an output has reached the length limit, and will end without a scored end token.
-  bool is_cut(std::span<const Token> output) const {
-    return at_limit(output) && options_->limit_end == LimitEnd::absent;
-  }
-
-  /// The best score that an output could still reach.
-  double best_score(double log_probability) const {
-    return options_->score(log_probability, limit_ - (options_->limit_end == LimitEnd::absent ? 1 : 0));
-  }
-
- private:
-  bool at_limit(std::span<const Token> output) const { return std::ssize(output) + 1 >= limit_; }
-
-  static bool contains_term(std::span<const Token> output, const Tokens& term) {
-    return term.empty() || !std::ranges::search(output, term).empty();
-  }
-
-  /// The length of the longest proper prefix of a term that the output ends with.
-  static Index matched_prefix(std::span<const Token> output, std::span<const Token> term) {
-    Index count = std::min(std::ssize(output), std::ssize(term) - 1);
-    while (!std::ranges::equal(output.last(count), term.first(count))) --count;
-    return count;
-  }
-
-  Index missing_terms(std::span<const Token> output) const {
-    return std::ranges::count_if(request_->terms, [&](const Tokens& term) { return !contains_term(output, term); });
-  }
-
-  /// The tokens that would complete an n-gram which the output has already.
-  Tokens repeats(std::span<const Token> output) const {
-    const Index head = options_->no_repeat - 1;
-    Tokens found;
-    for (Index t = 0; head >= 0 && t + head < std::ssize(output); ++t) {
-      if (std::ranges::equal(output.subspan(t, head), output.last(head))) found.push_back(output[t + head]);
-    }
-    return found;
+    };
+    multiply(source_, 1 / options_->copy_bonus);
+    multiply(history, options_->repetition_penalty);
+    return factors;
   }
 
   const Request* request_;
@@ -118,6 +143,9 @@ class Rules {
   Index limit_;
   std::uint64_t id_;
   Markers markers_;
+  std::shared_ptr<const BannedRuns> banned_;
+  RequiredTerms terms_;
+  Tokens source_;  ///< With its end token.
 };
 
 }  // namespace maskattn::detail

@@ -75,15 +75,17 @@ inline constexpr HeatScale attention_scale{"attention", "#0b3c8c", 0.5};
 
 inline Figure heat_legend() { return in_rows({mask_scale.legend(), attention_scale.legend()}, 1000, 30); }
 
-/// One label for each row of cells. They end at the right edge, or else start at the left one.
-inline Figure token_labels(const std::vector<std::string>& tokens, bool to_the_right) {
+/// One label for each row of cells, made of its tokens. They end at the right edge, or else start at the left one.
+inline Figure token_labels(const std::vector<std::string>& tokens, std::size_t per_cell, bool to_the_right) {
   constexpr std::size_t longest = 20;
+  std::vector<std::string> labels((tokens.size() + per_cell - 1) / per_cell);
+  for (std::size_t t = 0; t < tokens.size(); ++t) labels[t / per_cell] += tokens[t];
   Figure figure;
-  for (const std::string& token : tokens) figure.width = std::max(figure.width, text_width(shortened(token, longest)));
+  for (const std::string& label : labels) figure.width = std::max(figure.width, text_width(shortened(label, longest)));
   figure.width = std::ceil(figure.width) + 8;
-  for (const std::string& token : tokens) {
+  for (const std::string& label : labels) {
     figure.height += HeatScale::cell;
-    figure.text(to_the_right ? figure.width - 4 : 4, figure.height - 3, shortened(token, longest),
+    figure.text(to_the_right ? figure.width - 4 : 4, figure.height - 3, shortened(label, longest),
                 to_the_right ? "end" : "");
   }
   return figure;
@@ -96,18 +98,40 @@ inline bool is_all_ones(const AttentionMap::Numbers& numbers) {
   });
 }
 
+/// How many tokens share a row or a column. A page would otherwise grow with the square of a sentence's length.
+inline std::size_t tokens_per_cell(const AttentionMap& map) {
+  constexpr std::size_t most_cells = 128;
+  return (std::max({map.queries.size(), map.keys.size(), most_cells}) + most_cells - 1) / most_cells;
+}
+
+/// The largest number in each square of `side` x `side`, so that a single sharp weight stays visible, or else NaN.
+inline HeatRows max_pooled(const HeatRows& rows, std::size_t side) {
+  HeatRows pooled((rows.size() + side - 1) / side);
+  for (std::size_t t = 0; t < rows.size(); ++t) {
+    std::vector<double>& row = pooled[t / side];
+    for (std::size_t s = 0; s < rows[t].size(); ++s) {
+      if (s / side == row.size()) row.push_back(0);
+      if (rows[t][s] > row[s / side] || std::isnan(rows[t][s])) row[s / side] = rows[t][s];
+    }
+  }
+  return pooled;
+}
+
 inline std::string map_caption(const AttentionMap& map) {
+  const std::size_t side = tokens_per_cell(map);
   return concat(map.sublayer, ": ", map.kind, is_all_ones(map.mask) ? ", whose mask is 1 everywhere" : "",
                 map.kind.ends_with("ccan") ? ", which blends full attention with that under this window" : "",
-                map.cut ? " (only the first tokens)" : "");
+                map.cut ? " (only the first tokens)" : "",
+                side > 1 ? concat(". A cell shows the largest of ", side, " x ", side, " weights") : "");
 }
 
 /// Rows are queries and columns are keys. Heads that would pass `widest` start a new row.
 inline Figure heat_maps(const AttentionMap& map, double widest) {
   constexpr double gap = 12;
   const bool has_mask = !is_all_ones(map.mask);
-  const Figure queries = token_labels(map.queries, true);
-  const Figure upright = token_labels(map.keys, false);
+  const std::size_t side = tokens_per_cell(map);
+  const Figure queries = token_labels(map.queries, side, true);
+  const Figure upright = token_labels(map.keys, side, false);
   const Figure keys{upright.height, upright.width,
                     concat("<g transform='translate(0 ", upright.width, ") rotate(-90)'>", upright.body, "</g>")};
   const double top = line_height + keys.height;
@@ -120,8 +144,8 @@ inline Figure heat_maps(const AttentionMap& map, double widest) {
     for (bool first = true; h < map.attention.size() && (first || row.width + gap + keys.width <= widest); ++h) {
       Figure head = paragraph(concat("head ", h), "bold");
       head.append(keys);
-      if (has_mask) head.append(mask_scale.draw(map.mask.at(h)));
-      head.append(attention_scale.draw(map.attention[h]), has_mask ? gap : 0);
+      if (has_mask) head.append(mask_scale.draw(max_pooled(map.mask.at(h), side)));
+      head.append(attention_scale.draw(max_pooled(map.attention[h], side)), has_mask ? gap : 0);
       row.place(row.width + (std::exchange(first, false) ? 0 : gap), 0, head);
     }
     all.append(row, all.body.empty() ? 0 : gap);

@@ -2,76 +2,85 @@
 #pragma once
 
 #include <algorithm>
+#include <limits>
 #include <string>
 #include <vector>
 
 #include "maskattn/decode/options.hpp"
 #include "maskattn/pretrained/family.hpp"
+#include "maskattn/pretrained/generation_refusals.hpp"
 #include "maskattn/text/unicode.hpp"
 
 namespace maskattn::detail {
 
-/// Hugging Face's lengths include the start token. The defaults are greedy search and this library's length limit.
-inline SearchOptions pretrained_search(const ConfigFields& g, Token start) {
-  const auto contains = [](const Json& list, const Json& entry) {
-    return std::count(list.begin(), list.end(), entry) > 0;
-  };
+/// Hugging Face's lengths include the start token. Without one, the limit is this library's.
+inline void read_lengths(SearchOptions& search, const ConfigFields& g) {
   const bool forced_end = g.has("forced_eos_token_id");
+  search.limit_end = forced_end ? LimitEnd::forced : LimitEnd::absent;
+  search.min_length = std::max<Index>(0, g.get("min_new_tokens", g.get<Index>("min_length", 0) - 1));
   const Index new_tokens = g.get("max_new_tokens", g.get<Index>("max_length", 0) - 1);
-  const bool has_limit = new_tokens >= 0;
-  SearchOptions search{
-      .beam = g.get<Index>("num_beams", 1),
-      .length_exponent = g.get("length_penalty", 1.0),
-      .max_length = has_limit ? new_tokens + (forced_end ? 0 : 1) : 0,
-      .min_length = std::max<Index>(0, g.get("min_new_tokens", g.get<Index>("min_length", 0) - 1)),
-      .no_repeat = g.get<Index>("no_repeat_ngram_size", 0),
-      .sample = g.get("do_sample", false),
-      .stop = Stop::certain,
-      .limit_end = forced_end ? LimitEnd::forced : LimitEnd::absent,
-      .first_token =
-          g.get<Token>("forced_bos_token_id",
-                       g.get("force_bos_token_to_be_generated", false) ? g.get<Token>("bos_token_id", 0) : -1),
-      .renormalize = g.get("renormalize_logits", false),
-      .ban_start = contains(g["bad_words_ids"], Json::array({start})) || contains(g["suppress_tokens"], start)};
-  if (g["early_stopping"] != "never") search.stop = g.get("early_stopping", false) ? Stop::full : Stop::beaten;
-  if (search.sample) {
-    search.temperature = g.get("temperature", 1.0);
-    search.top_k = g.get<Index>("top_k", 50);
-    search.top_p = g.get("top_p", 1.0);
+  if (new_tokens <= 0) return;
+  search.max_length = new_tokens + (forced_end ? 0 : 1);
+  search.min_length = std::min(search.min_length, search.max_length - 1);
+}
+
+inline void read_sampling(SearchOptions& search, const ConfigFields& g) {
+  search.sample = g.get("do_sample", false);
+  if (!search.sample) return;
+  search.temperature = g.get("temperature", 1.0);
+  search.top_k = g.get<Index>("top_k", 50);
+  search.top_p = std::clamp(g.get("top_p", 1.0), 1e-9, 1.0);
+  search.min_p = g.get("min_p", 0.0);
+}
+
+/// The first of `eos_token_id` is the model's own end token, and so no setting of the search.
+inline void read_token_lists(SearchOptions& search, const ConfigFields& g, Token start, Index vocabulary) {
+  // In these lists, transformers passes over an id that the model lacks.
+  const auto known_ids = [&](const char* key) {
+    Tokens ids = listed_token_ids(g, key);
+    std::erase_if(ids, [&](Token id) { return id < 0 || id >= vocabulary; });
+    return ids;
+  };
+  const Tokens ends = known_ids("eos_token_id");
+  const auto is_end = [&](Token id) { return std::ranges::count(ends, id) > 0; };
+  if (!ends.empty()) search.end_tokens.assign(ends.begin() + 1, ends.end());
+  search.banned_first = known_ids("begin_suppress_tokens");
+
+  if (g.has("bad_words_ids")) {
+    search.banned = setting_from_json<std::vector<Tokens>>(g["bad_words_ids"], {"bad_words_ids", ""}, g.file());
   }
+  // An end token can be suppressed, but is never a bad word on its own.
+  std::erase_if(search.banned, [&](const Tokens& run) { return run.size() == 1 && is_end(run.front()); });
+  for (const Token id : known_ids("suppress_tokens")) search.banned.push_back({id});
+  search.ban_start = !is_end(start) && std::erase(search.banned, Tokens{start}) > 0;
+}
+
+/// The default is greedy search. Throws for a key that would change the output and has no counterpart here.
+inline SearchOptions pretrained_search(const ConfigFields& g, Token start, Index vocabulary) {
+  refuse_lacking_generation_keys(g);
+  SearchOptions search{.beam = g.get<Index>("num_beams", 1),
+                       .length_exponent = g.get("length_penalty", 1.0),
+                       .no_repeat = std::max<Index>(0, g.get<Index>("no_repeat_ngram_size", 0)),
+                       .n_best = g.get<Index>("num_return_sequences", 1),
+                       .stop = Stop::certain,
+                       .first_token = g.get<Token>(
+                           "forced_bos_token_id",
+                           g.get("force_bos_token_to_be_generated", false) ? g.get<Token>("bos_token_id", 0) : -1),
+                       .renormalize = g.get("renormalize_logits", false),
+                       .repetition_penalty = g.get("repetition_penalty", 1.0),
+                       .copy_bonus = g.get("encoder_repetition_penalty", 1.0),
+                       .no_copy = std::max<Index>(0, g.get<Index>("encoder_no_repeat_ngram_size", 0))};
+  if (g["early_stopping"] != "never") search.stop = g.get("early_stopping", false) ? Stop::full : Stop::beaten;
+  read_lengths(search, g);
+  read_sampling(search, g);
+  read_token_lists(search, g, start, vocabulary);
   return search;
 }
 
-/// The settings that would change the output but are not implemented. Only the start token can be banned.
-inline std::vector<std::string> unsupported_settings(const ConfigFields& g, const ModelConfig& model) {
-  const Token start = model.start_token;
-  const Json neutral_values{{"repetition_penalty", 1},
-                            {"encoder_repetition_penalty", 1},
-                            {"encoder_no_repeat_ngram_size", 0},
-                            {"num_beam_groups", 1},
-                            {"typical_p", 1},
-                            {"penalty_alpha", 0},
-                            {"min_p", 0},
-                            {"epsilon_cutoff", 0},
-                            {"eta_cutoff", 0},
-                            {"num_return_sequences", 1},
-                            {"forced_eos_token_id", model.end_token},
-                            {"bad_words_ids", Json::array({Json::array({start})})},
-                            {"suppress_tokens", Json::array({start})},
-                            {"begin_suppress_tokens", Json::array()},
-                            {"sequence_bias", Json::array()},
-                            {"forced_decoder_ids", Json::array()},
-                            {"exponential_decay_length_penalty", nullptr}};
-  std::vector<std::string> keys;
-  for (const auto& item : neutral_values.items()) {
-    if (!g[item.key()].empty() && g[item.key()] != item.value()) keys.push_back(item.key());
-  }
-  if (g.get("do_sample", false) && g.get<Index>("num_beams", 1) > 1) keys.emplace_back("num_beams with do_sample");
-  return keys;
-}
-
-inline Json generation_settings(const ConfigFields& g, Token start) {
-  Json settings = settings_to_json(pretrained_search(g, start));
+/// `vocabulary` is the number of the model's tokens.
+inline Json generation_settings(const ConfigFields& g, Token start,
+                                Index vocabulary = std::numeric_limits<Index>::max()) {
+  Json settings = settings_to_json(pretrained_search(g, start, vocabulary));
   const auto prefix = g.get<std::string>("prefix", "");
   settings["source_prefix"] = is_blank(prefix) ? "" : prefix;
   return settings;

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 #include "maskattn/core/settings.hpp"
 #include "maskattn/text/json.hpp"
@@ -21,6 +22,10 @@ std::string choices() {
   for (const std::string_view name : names(T{})) all += concat(all.empty() ? "" : "|", name);
   return all;
 }
+
+/// A setting may be a list of numbers, or of such lists. Its range is then that of each number.
+template <class T>
+concept ListSetting = std::same_as<T, std::vector<typename T::value_type>>;
 
 template <class T>
 Json setting_to_json(const T& value) {
@@ -50,6 +55,15 @@ T setting_from_json(const Json& value, const Setting& setting, std::string_view 
     expect(number >= setting.least && number <= setting.most, concat("from ", setting.least, " to ", setting.most));
     expect(std::floating_point<T> || number == std::floor(number), "a whole number");
     return static_cast<T>(number);
+  } else if constexpr (ListSetting<T>) {
+    using Entry = typename T::value_type;
+    expect(value.is_array(), ListSetting<Entry> ? "a list of lists, such as [[7],[8,9]]" : "a list, such as [7,8]");
+    T list;
+    for (const Json& entry : value) {
+      const std::string name = concat(setting.name, '[', list.size(), ']');
+      list.push_back(setting_from_json<Entry>(entry, {name, setting.help, setting.least, setting.most}, where));
+    }
+    return list;
   } else {
     expect(value.is_string(), "a string");
     return value.get<std::string>();
