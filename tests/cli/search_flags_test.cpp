@@ -3,8 +3,8 @@
 
 TEST_CASE("generate bans words, ends at other tokens, and takes a penalty and min-p") {
   const support::Shell shell;
-  const std::string generate =
-      "echo 'Two boys are building a raft.' | maskattn generate '" + support::test_file("pipeline/pretrained/t5") + "' ";
+  const std::string generate = "echo 'Two boys are building a raft.' | maskattn generate '" +
+                               support::test_file("pipeline/pretrained/t5") + "' ";
   const auto output = [&](const std::string& flags) {
     const support::Result result = shell.run(generate + flags);
     REQUIRE_MESSAGE(result.status == 0, result.err);
@@ -13,7 +13,7 @@ TEST_CASE("generate bans words, ends at other tokens, and takes a penalty and mi
   const std::string plain = output("");
   const std::string word = plain.substr(0, plain.find(' '));
   CHECK((' ' + output("--ban nothing --ban " + word) + ' ').find(' ' + word + ' ') == std::string::npos);
-  CHECK(output("--output-prefix Haus --end-token e --end-token n").size() < output("--output-prefix Haus").size());
+  CHECK(output("--end-token u --end-token '<extra_id_0>'") == plain.substr(0, plain.find('u') + 1));
   CHECK(output("--min-length 20 --repetition-penalty 5") != output("--min-length 20"));
   CHECK(output("--min-p 1 --temperature 9") == plain);
   CHECK(output("--temperature 9") != plain);

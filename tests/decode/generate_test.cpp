@@ -239,6 +239,7 @@ TEST_CASE("prefixes, terms, samples and Mask-Predict depend on neither the batch
   check_independent(model, requests, {.max_length = 3, .sample = true});
   requests[3].terms = {{11, 12}};
   check_independent(model, requests, {.no_repeat = 2});
+  check_independent(model, requests, {.repetition_penalty = 2, .copy_bonus = 2, .banned = {{7, 7}}, .end_tokens = {9}});
 }
 
 TEST_CASE("options for another kind of model are an error that names the kind") {

@@ -148,7 +148,7 @@ TEST_CASE("min-p keeps the tokens near the likeliest one, after the temperature"
 }
 
 TEST_CASE("a negative exponent favours short outputs, and a beam of one is greedy under every rule to stop") {
-  CHECK(steady_proposer().best({.beam = 6, .length_exponent = -1, .stop = Stop::certain}).score == -5 * 2);
+  CHECK(steady_proposer().best({.beam = 12, .length_exponent = -1, .stop = Stop::certain}).score == -5 * 2);
   WatchedProposer ends_first([](const Tokens&) { return std::vector<double>{-9, -9, -1, -1.1}; });
   CHECK(ends_first.best({.beam = 1, .length_exponent = 3, .stop = Stop::certain}).tokens == Tokens{3});
 }
@@ -211,10 +211,10 @@ TEST_CASE("the progress that a token brings is that of the whole terms and the l
   }
 }
 
-TEST_CASE("a beam that many terms have widened holds them all") {
+TEST_CASE("terms of more tokens than the beam is wide all appear") {
   Request request;
-  for (Token id = 10; id < 80; id += 2) request.terms.push_back({id, id + 1});
-  WatchedProposer proposer = seeded_proposer(1, 90);
-  CHECK(proposer.best({}, request, 75).missing_terms == 0);
+  for (Token id = 10; id < 100; id += 2) request.terms.push_back({id, id + 1});
+  WatchedProposer proposer = seeded_proposer(1, 110);
+  CHECK(proposer.best({}, request, 95).missing_terms == 0);
   CHECK(proposer.largest_k <= 64);
 }

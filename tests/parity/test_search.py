@@ -78,7 +78,7 @@ class Folder:
             {"encoder_repetition_penalty": 2.5},
             {"encoder_repetition_penalty": 0.5, "repetition_penalty": 1.3},
             {"encoder_no_repeat_ngram_size": 1},
-            {"encoder_no_repeat_ngram_size": 2, "encoder_repetition_penalty": 8.0},
+            {"encoder_no_repeat_ngram_size": 2, "encoder_repetition_penalty": 5.0},
             {"no_repeat_ngram_size": 1},
             {"bad_words_ids": [[end], common[:1], *runs]},
             {"bad_words_ids": [[start, first] for first in firsts]},

@@ -19,7 +19,8 @@ SearchOptions search_from_keys(const char* keys) {
 }
 
 bool is_banned_in(const SearchOptions& search, const Tokens& output) {
-  return std::ranges::any_of(search.banned, [&](const Tokens& run) { return !std::ranges::search(output, run).empty(); });
+  return std::ranges::any_of(search.banned,
+                             [&](const Tokens& run) { return !std::ranges::search(output, run).empty(); });
 }
 
 }  // namespace
@@ -41,25 +42,15 @@ TEST_CASE("penalties, bans and end tokens give the outputs and scores of transfo
 }
 
 TEST_CASE("a generation key that would change the output and is not supported is refused by name") {
-  for (const char* keys : {R"({"watermarking_config": {}})",
-                           R"({"stop_strings": ["."]})",
-                           R"({"stop_strings": "."})",
-                           R"({"max_time": 3})",
-                           R"({"sequence_bias": [[[5], -1.0]]})",
-                           R"({"force_words_ids": [[5]]})",
-                           R"({"guidance_scale": 2})",
-                           R"({"token_healing": true})",
-                           R"({"dola_layers": "high"})",
-                           R"({"penalty_alpha": 0.6})",
-                           R"({"exponential_decay_length_penalty": [5, 1.1]})",
-                           R"({"cache_implementation": "quantized"})",
-                           R"({"forced_eos_token_id": 7})",
-                           R"({"num_beam_groups": 2, "num_beams": 4})",
-                           R"({"do_sample": true, "num_beams": 4})",
-                           R"({"top_h": 0.4, "do_sample": true})",
-                           R"({"typical_p": 0.9, "do_sample": true})",
-                           R"({"epsilon_cutoff": 0.001, "do_sample": true})",
-                           R"({"eta_cutoff": 0.001, "do_sample": true})"}) {
+  for (const char* keys :
+       {R"({"watermarking_config": {}})", R"({"stop_strings": ["."]})", R"({"stop_strings": "."})",
+        R"({"max_time": 3})", R"({"sequence_bias": [[[5], -1.0]]})", R"({"force_words_ids": [[5]]})",
+        R"({"guidance_scale": 2})", R"({"token_healing": true})", R"({"dola_layers": "high"})",
+        R"({"penalty_alpha": 0.6})", R"({"exponential_decay_length_penalty": [5, 1.1]})",
+        R"({"cache_implementation": "quantized"})", R"({"forced_eos_token_id": 7})",
+        R"({"num_beam_groups": 2, "num_beams": 4})", R"({"do_sample": true, "num_beams": 4})",
+        R"({"top_h": 0.4, "do_sample": true})", R"({"typical_p": 0.9, "do_sample": true})",
+        R"({"epsilon_cutoff": 0.001, "do_sample": true})", R"({"eta_cutoff": 0.001, "do_sample": true})"}) {
     const std::string first_key = std::string(keys + 2, std::strchr(keys + 2, '"'));
     CHECK_ERROR(search_from_keys(keys), "not supported: " + first_key);
   }
@@ -91,7 +82,7 @@ TEST_CASE("lists of tokens are settings, and are stored with a model") {
 
   CHECK_ERROR(set_setting(model.search, "end_tokens=5"), "must be a list, such as [7,8]");
   CHECK_ERROR(set_setting(model.search, "banned=[[7,-1]]"), "banned[0][1] is -1");
-  CHECK_ERROR(detail::check_for(model.search, Objective::cmlm), "but setting banned is for beam search");
+  CHECK_ERROR(detail::check_for({.banned = {{7}}}, Objective::cmlm), "but setting banned is for beam search");
   CHECK(detail::only_for(model.search, Objective::cmlm).banned.empty());
   set_setting(model.search, "end_tokens=[5000]");
   CHECK_ERROR(model("Good night!"), "end_tokens has the token id 5000");
@@ -129,6 +120,9 @@ TEST_CASE("a word is banned after a space or punctuation but not inside another,
   CHECK_ERROR(ban_words(search, words, {" "}), "a banned word is blank");
 
   add_end_tokens(search, words, {"a"});
-  CHECK(search.end_tokens == spelled({"a", " a"}));
+  CHECK(std::ranges::is_permutation(search.end_tokens, spelled({"a", " a"})));
+  SearchOptions of_t5;
+  add_end_tokens(of_t5, Translator<>::load(support::tiny_model("t5")).vocabulary, {"</s>"});
+  CHECK(of_t5.end_tokens == Tokens{1});
   CHECK_ERROR(add_end_tokens(search, words, {"the cat"}), "\"the cat\" is not one token");
 }

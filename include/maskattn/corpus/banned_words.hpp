@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <iterator>
 #include <map>
 #include <span>
 #include <string>
@@ -23,10 +24,9 @@ class PieceIndex {
   explicit PieceIndex(const Vocabulary& vocabulary) {
     for (Token id = 0; id < vocabulary.size(); ++id) {
       const std::string text = replace_all(vocabulary.spelling(id), "\xE2\x96\x81", " ");
-      if (text.empty()) continue;
+      if (text.empty() || ends_in_punctuation(text)) breaks_.push_back(id);
       ids_[text].push_back(id);
       longest_ = std::max(longest_, text.size());
-      if (ends_in_punctuation(text)) punctuation_.push_back(id);
     }
   }
 
@@ -35,8 +35,8 @@ class PieceIndex {
     return found == ids_.end() ? std::span<const Token>() : found->second;
   }
 
-  /// The tokens that a word may follow without a space, such as a quotation mark or BART's `<s>`.
-  const Tokens& punctuation() const { return punctuation_; }
+  /// The tokens that a word may follow without a space, such as a quotation mark or a special token.
+  const Tokens& breaks() const { return breaks_; }
 
   /// The runs of tokens that spell a text: the `most` shortest ones, as a long text has exponentially many.
   std::vector<Tokens> spellings(std::string_view text, std::size_t most) const {
@@ -59,7 +59,7 @@ class PieceIndex {
  private:
   std::map<std::string, Tokens, std::less<>> ids_;
   std::size_t longest_ = 0;
-  Tokens punctuation_;
+  Tokens breaks_;
 };
 
 /// The runs of tokens by which an output could come to hold the word.
@@ -68,15 +68,19 @@ inline std::vector<Tokens> runs_of_word(const std::string& word, const Vocabular
   constexpr std::size_t most = 1000;
   std::vector<Tokens> runs = pieces.spellings(' ' + word, most);
   // The vocabulary's own spelling may be in bytes, or of a normalised word.
-  const Tokens own = vocabulary.encode_target(' ' + word);
-  if (!own.empty() && std::ranges::count(own, vocabulary.unknown()) == 0) runs.push_back(own);
+  const auto add_own = [&](const std::string& text) {
+    const Tokens own = vocabulary.encode_target(text);
+    if (!own.empty() && std::ranges::count(own, vocabulary.unknown()) == 0) runs.push_back(own);
+  };
+  add_own(' ' + word);
 
   const std::vector<Tokens> bare = pieces.spellings(word, most);
   if (!starts_after_a_break(word)) {
     runs.insert(runs.end(), bare.begin(), bare.end());
+    add_own(word);
   } else if (!bare.empty()) {
     // Banned anywhere, the bare tokens of "at" would spoil "c" + "at".
-    for (const Token before : pieces.punctuation()) {
+    for (const Token before : pieces.breaks()) {
       Tokens& run = runs.emplace_back(bare.front());
       run.insert(run.begin(), before);
     }
@@ -105,13 +109,15 @@ inline void add_end_tokens(SearchOptions& search, const Vocabulary& vocabulary, 
   if (texts.empty()) return;
   const detail::PieceIndex pieces(vocabulary);
   for (const std::string& text : texts) {
+    detail::require(detail::valid_utf8_size(text) == text.size(), "an end token is not UTF-8");
     detail::require(!text.empty(), "an end token is empty");
-    const std::size_t before = search.end_tokens.size();
-    for (const std::string& form : {text, ' ' + text}) {
-      for (const Token id : pieces.ids(form)) search.end_tokens.push_back(id);
+    Tokens ids = vocabulary.encode_target(text);  // which alone knows a pretrained model's special tokens
+    if (ids.size() != 1 || ids.front() == vocabulary.unknown()) ids.clear();
+    for (const std::string& form : {text, ' ' + text}) std::ranges::copy(pieces.ids(form), std::back_inserter(ids));
+    detail::require(!ids.empty(), "the end token \"", text, "\" is not one token of the model's vocabulary");
+    for (const Token id : ids) {
+      if (std::ranges::count(search.end_tokens, id) == 0) search.end_tokens.push_back(id);
     }
-    detail::require(search.end_tokens.size() > before, "the end token \"", text,
-                    "\" is not one token of the model's vocabulary");
   }
 }
 

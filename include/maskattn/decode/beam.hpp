@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <utility>
 #include <vector>
 
@@ -101,13 +102,13 @@ class Beam final : public Searcher {
 
   /// Dynamic beam allocation (Post and Vilar 2018; Hu et al. 2019). Extensions are grouped into banks by their progress
   /// on the required terms, and the banks fill the beam round-robin, the most advanced first.
-  std::vector<Extension> interleaved_banks(const std::vector<Extension>& sorted) const {
-    std::vector<std::vector<Extension>> banks(width_);  // which is more than the terms' tokens
-    for (const Extension& e : sorted) banks[width_ - 1 - e.progress].push_back(e);
+  static std::vector<Extension> interleaved_banks(const std::vector<Extension>& sorted) {
+    std::map<Index, std::vector<Extension>, std::greater<>> banks;
+    for (const Extension& e : sorted) banks[e.progress].push_back(e);
     std::vector<Extension> all;
     for (std::size_t round = 0; !banks.empty(); ++round) {
-      std::erase_if(banks, [&](const std::vector<Extension>& bank) { return bank.size() == round; });
-      for (const std::vector<Extension>& bank : banks) all.push_back(bank[round]);
+      std::erase_if(banks, [&](const auto& bank) { return bank.second.size() == round; });
+      for (const auto& bank : banks) all.push_back(bank.second[round]);
     }
     return all;
   }

@@ -46,10 +46,12 @@ class Rules {
   Rng rng() const { return Rng(options_->sample_seed).fold(id_); }
 
   /// The beam widens by one for each token of a required term, so that every level of progress can keep a hypothesis.
+  /// Terms also lengthen the output, so that without a bound the time would grow with their square.
   Index width() const {
-    Index width = std::max(options_->beam, options_->n_best);
-    for (const Tokens& term : request_->terms) width += std::ssize(term);
-    return width;
+    constexpr Index most_added = 64;
+    Index added = 0;
+    for (const Tokens& term : request_->terms) added += std::ssize(term);
+    return std::max(options_->beam, options_->n_best) + std::min(added, most_added);
   }
 
   Choices after(std::span<const Token> output) const {
