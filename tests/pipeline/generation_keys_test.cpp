@@ -71,6 +71,17 @@ TEST_CASE("a generation key without an effect is accepted") {
   CHECK(search_from_keys(R"({"num_beams": 3, "penalty_alpha": 0.6, "num_return_sequences": 2})").n_best == 2);
 }
 
+TEST_CASE("the rules on tokens are written as the keys that they were read from") {
+  const char* keys = R"({"eos_token_id": [1, 7], "bad_words_ids": [[5, 6], [0]], "suppress_tokens": [7],
+                         "begin_suppress_tokens": [8], "repetition_penalty": 1.5, "encoder_repetition_penalty": 1.25,
+                         "encoder_no_repeat_ngram_size": 3, "min_p": 0.5, "num_return_sequences": 2, "num_beams": 1,
+                         "do_sample": true})";
+  Json written = detail::token_rule_keys(search_from_keys(keys), {0, 1});
+  written["do_sample"] = true;
+  const Json read = Json::parse(keys);
+  for (const auto& item : read.items()) CHECK(written.at(item.key()).dump() == item.value().dump());
+}
+
 TEST_CASE("lists of tokens are settings, and are stored with a model") {
   Translator<> model = Translator<>::load(support::tiny_model("t5"));
   set_setting(model.search, "banned=[[7], [8, 9]]");

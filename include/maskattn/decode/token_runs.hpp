@@ -25,8 +25,8 @@ inline void add_ngram_ends(Tokens& found, std::span<const Token> history, std::s
 inline void merge_tokens(Tokens& sorted, Tokens more) {
   if (!std::ranges::is_sorted(more)) std::ranges::sort(more);
   const auto middle = sorted.insert(sorted.end(), more.begin(), more.end());
-  std::inplace_merge(sorted.begin(), middle, sorted.end());
-  sorted.erase(std::unique(sorted.begin(), sorted.end()), sorted.end());
+  std::ranges::inplace_merge(sorted, middle);
+  sorted.erase(std::ranges::unique(sorted).begin(), sorted.end());
 }
 
 /// Banned runs, indexed by all but their last token, so that a step looks only at those that the output has begun.

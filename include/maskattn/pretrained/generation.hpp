@@ -33,6 +33,11 @@ inline void read_sampling(SearchOptions& search, const ConfigFields& g) {
   search.min_p = g.get("min_p", 0.0);
 }
 
+/// Such a run can be among `suppress_tokens`, but has no effect among `bad_words_ids`.
+inline bool is_lone_end(const Tokens& run, const Tokens& ends) {
+  return run.size() == 1 && std::ranges::count(ends, run.front()) > 0;
+}
+
 /// The first of `eos_token_id` is the model's own end token, and so no setting of the search.
 inline void read_token_lists(SearchOptions& search, const ConfigFields& g, Token start, Index vocabulary) {
   // In these lists, transformers passes over an id that the model lacks.
@@ -42,17 +47,15 @@ inline void read_token_lists(SearchOptions& search, const ConfigFields& g, Token
     return ids;
   };
   const Tokens ends = known_ids("eos_token_id");
-  const auto is_end = [&](Token id) { return std::ranges::count(ends, id) > 0; };
   if (!ends.empty()) search.end_tokens.assign(ends.begin() + 1, ends.end());
   search.banned_first = known_ids("begin_suppress_tokens");
 
   if (g.has("bad_words_ids")) {
     search.banned = setting_from_json<std::vector<Tokens>>(g["bad_words_ids"], {"bad_words_ids", ""}, g.file());
   }
-  // An end token can be suppressed, but is never a bad word on its own.
-  std::erase_if(search.banned, [&](const Tokens& run) { return run.size() == 1 && is_end(run.front()); });
+  std::erase_if(search.banned, [&](const Tokens& run) { return is_lone_end(run, ends); });
   for (const Token id : known_ids("suppress_tokens")) search.banned.push_back({id});
-  search.ban_start = !is_end(start) && std::erase(search.banned, Tokens{start}) > 0;
+  search.ban_start = !is_lone_end({start}, ends) && std::erase(search.banned, Tokens{start}) > 0;
 }
 
 /// The default is greedy search. Throws for a key that would change the output and has no counterpart here.
@@ -84,6 +87,34 @@ inline Json generation_settings(const ConfigFields& g, Token start,
   const auto prefix = g.get<std::string>("prefix", "");
   settings["source_prefix"] = is_blank(prefix) ? "" : prefix;
   return settings;
+}
+
+/// The way back, for the penalties, the lists of tokens, `no_copy`, `min_p` and `n_best`. An empty list is null.
+inline Json token_rule_keys(const SearchOptions& search, Markers markers) {
+  Tokens ends{markers.end};
+  ends.insert(ends.end(), search.end_tokens.begin(), search.end_tokens.end());
+  std::vector<Tokens> banned = search.banned;
+  if (search.ban_start && markers.start != markers.end) banned.push_back({markers.start});
+  std::vector<Tokens> bad_words;
+  Tokens suppressed;
+  for (const Tokens& run : banned) {
+    if (is_lone_end(run, ends)) {
+      suppressed.push_back(run.front());
+    } else {
+      bad_words.push_back(run);
+    }
+  }
+  const auto unless_empty = [](const Json& list) { return list.empty() ? Json() : list; };
+  return {{"eos_token_id", ends.size() == 1 ? Json(markers.end) : Json(ends)},
+          {"bad_words_ids", unless_empty(bad_words)},
+          {"suppress_tokens", unless_empty(suppressed)},
+          {"begin_suppress_tokens", unless_empty(search.banned_first)},
+          {"repetition_penalty", search.repetition_penalty},
+          {"encoder_repetition_penalty", search.copy_bonus},
+          {"encoder_no_repeat_ngram_size", search.no_copy},
+          {"min_p", search.min_p > 0 ? Json(search.min_p) : Json()},
+          {"num_return_sequences", search.n_best},
+          {"num_beams", search.sample ? 1 : std::max(search.beam, search.n_best)}};
 }
 
 }  // namespace maskattn::detail

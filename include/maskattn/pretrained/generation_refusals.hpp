@@ -37,7 +37,7 @@ inline std::vector<std::string> lacking_generation_keys(const ConfigFields& g) {
   }
   for (const char* key : {"token_healing", "is_assistant", "use_mtp"}) lacks(key, g.get(key, false));
   lacks("guidance_scale", g.get("guidance_scale", 1.0) != 1);
-  lacks("exponential_decay_length_penalty", !(decay.is_array() && decay.size() == 2 && decay[1] == 1));
+  lacks("exponential_decay_length_penalty", !decay.is_array() || decay.size() != 2 || decay[1] != 1);
   lacks("cache_implementation", g["cache_implementation"] == "quantized");
   lacks("forced_eos_token_id", !ends.empty() && forced_ends != Tokens{ends.front()});
   if (has_beams) {
