@@ -96,6 +96,7 @@ struct ModelConfig {
   Token end_token = token::end;
 
   SublayerSettings sublayer_settings{};  ///< As in `{{"decay.start", 0.25}}`.
+  bool final_dropout = false;
 
   static void describe(auto& self, auto&& visit) {
     using detail::below_one;
@@ -120,6 +121,7 @@ struct ModelConfig {
     visit(self.dropout, Setting{"dropout", "on the inputs and on each sublayer's output", 0, below_one});
     visit(self.attention_dropout, Setting{"attention_dropout", "on the attention weights", 0, below_one});
     visit(self.inner_dropout, Setting{"inner_dropout", "after FFN's activation", 0, below_one});
+    visit(self.final_dropout, Setting{"final_dropout", "dropout is on each side's last states too, as in T5"});
     visit(self.head_dim, Setting{"head_dim", "a head's width; 0 is dim / heads, which must be whole", 0, 65536});
     visit(self.norm_kind, Setting{"norm_kind", "rms has no mean and no bias"});
     visit(self.norm_epsilon, Setting{"norm_epsilon", "added to a norm's variance", 1e-30, 1});

@@ -13,17 +13,17 @@ namespace maskattn::detail {
 
 /// The sine and cosine of position / 10000^(2i / dim) (Vaswani et al. 2017), in columns 2i and 2i + 1, or else in
 /// column i of each half.
+inline double sinusoid(Index position, Index col, Index dim, bool halves) {
+  const Index sines = ceil_div(dim, 2);
+  const Index i = halves ? col % sines : col / 2;
+  const double angle =
+      static_cast<double>(position) * std::pow(1e4, -static_cast<double>(2 * i) / static_cast<double>(dim));
+  return (halves ? col < sines : col % 2 == 0) ? std::sin(angle) : std::cos(angle);
+}
+
 template <Backend B>
 Tensor<B> sinusoids(Index positions, Index dim, bool halves = false) {
-  return Tensor<B>::generate({positions, dim}, [=](Index element) {
-    const Index position = element / dim;
-    const Index col = element % dim;
-    const Index sines = ceil_div(dim, 2);
-    const Index i = halves ? col % sines : col / 2;
-    const double angle =
-        static_cast<double>(position) * std::pow(1e4, -static_cast<double>(2 * i) / static_cast<double>(dim));
-    return (halves ? col < sines : col % 2 == 0) ? std::sin(angle) : std::cos(angle);
-  });
+  return Tensor<B>::generate({positions, dim}, [=](Index i) { return sinusoid(i / dim, i % dim, dim, halves); });
 }
 
 template <Backend B>

@@ -34,6 +34,7 @@ class Tower {
   Dropout dropout_;
   std::vector<Block<B>> blocks_;
   std::optional<ModelNorm<B>> norm_;
+  Dropout final_dropout_;
 };
 
 template <Backend B>
@@ -42,7 +43,8 @@ Tower<B>::Tower(const Setup<B>& setup, const ModelConfig& config, Index depth, c
     : config_(std::make_shared<ModelConfig>(config)),
       setup_(std::make_shared<Setup<B>>(setup)),
       positions_(setup / "positions", config),
-      dropout_(setup.dropout("input", config.dropout)) {
+      dropout_(setup.dropout("input", config.dropout)),
+      final_dropout_(setup.dropout("final", config.final_dropout ? config.dropout : 0)) {
   if (config.input_norm) input_norm_.emplace(setup / "input_norm", config);
   for (Index i = 0; i < depth; ++i) {
     MaskSetup<B> block{setup / "layers" / std::to_string(i), *config_, i};
@@ -63,7 +65,7 @@ Var<B> Tower<B>::operator()(const Context<B>& context, Var<B> x, Flow<B> flow) c
   x = positions_(context, x, flow.sequences);
   x = dropout(input_norm_ ? (*input_norm_)(context, x) : x, context(dropout_), flow.sequences);
   for (const Block<B>& block : blocks_) x = block(context, std::move(x), flow);
-  return norm_ ? (*norm_)(context, x) : x;
+  return dropout(norm_ ? (*norm_)(context, x) : x, context(final_dropout_), flow.sequences);
 }
 
 /// A module with settings.
