@@ -16,6 +16,12 @@
 
 namespace maskattn::detail {
 
+/// False too if it cannot be told.
+inline bool file_exists(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(path, ignored);
+}
+
 inline std::string read_file(const std::filesystem::path& path) { return InputFile(path).read_all(); }
 
 inline void refuse_lfs_pointer(const std::string& bytes, const std::filesystem::path& path) {

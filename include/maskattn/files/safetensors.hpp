@@ -16,6 +16,7 @@
 #include <utility>
 #include <vector>
 
+#include "maskattn/core/access.hpp"
 #include "maskattn/core/error.hpp"
 #include "maskattn/files/files.hpp"
 #include "maskattn/files/half.hpp"
@@ -213,11 +214,16 @@ class SafetensorsWriter {
   }
 
  private:
+  friend detail::Access;
+
   struct Pending {
     detail::TensorEntry entry{};
     std::shared_ptr<const void> owner{};
     std::span<const std::byte> bytes{};
   };
+
+  /// A tensor that has been added.
+  const Pending& state(const std::string& name) const { return tensors_.at(name); }
 
   std::map<std::string, Pending> tensors_;
   std::map<std::string, std::string> metadata_;

@@ -53,6 +53,12 @@ void add_tensor(SafetensorsWriter& file, const std::string& name, const Tensor<B
   }
 }
 
+inline void require_shape(const std::string& file, const std::string& tensor, const Shape& stored,
+                          const Shape& wanted) {
+  require(stored == wanted, file, ": tensor '", tensor, "' has shape ", stored, ", but the model's settings need ",
+          wanted);
+}
+
 /// A safetensors file whose tensors must be finite, and have the shapes that the caller expects.
 class TensorFile : public SafetensorsReader {
  public:
@@ -87,6 +93,13 @@ class TensorFile : public SafetensorsReader {
     } else {
       for (std::size_t i = 0; i < all.size(); ++i) take(i, all[i].file->tensor<B>(all[i].name, all[i].shape));
     }
+  }
+
+  Shape shape_of(const std::string& tensor) const {
+    const std::vector<Index> sizes(shape(tensor).begin(), shape(tensor).end());
+    require(sizes.size() <= max_rank, name(), ": tensor '", tensor, "' has ", sizes.size(), " axes, but at most ",
+            max_rank, " are supported");
+    return Shape(sizes);
   }
 
   std::string note(const std::string& key) const {
@@ -137,11 +150,7 @@ class TensorFile : public SafetensorsReader {
   }
 
   void check_shape(const std::string& tensor, const Shape& wanted) const {
-    const std::vector<Index> stored(shape(tensor).begin(), shape(tensor).end());
-    require(stored.size() <= max_rank, name(), ": tensor '", tensor, "' has ", stored.size(), " axes, not shape ",
-            wanted);
-    require(Shape(stored) == wanted, name(), ": tensor '", tensor, "' has shape ", Shape(stored),
-            ", but the model's settings need ", wanted);
+    require_shape(name(), tensor, shape_of(tensor), wanted);
   }
 
   /// Without checksums, only the file's time shows that another has been copied over it meanwhile.

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <functional>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
@@ -21,7 +23,7 @@ namespace maskattn::detail {
 
 class ModelFolder {
  public:
-  /// What config.json holds besides its version.
+  /// What config.json holds besides its version. `write` stores any "tasks" among the others.
   struct Settings {
     Objective kind;
     Json others;
@@ -73,10 +75,22 @@ class ModelFolder {
     return static_cast<Objective>(known);
   }
 
+  /// The settings of each named task, as JSON.
+  std::map<std::string, std::string> tasks_of(const Json& json) const {
+    const Json listed = json.value("tasks", Json::object());
+    const bool well_formed =
+        listed.is_object() && std::all_of(listed.begin(), listed.end(), std::mem_fn(&Json::is_object));
+    require(well_formed, config().string(), ": tasks must hold an object of settings for each name");
+    std::map<std::string, std::string> tasks;
+    for (const auto& task : listed.items()) tasks[task.key()] = task.value().dump();
+    return tasks;
+  }
+
   /// Lets a saved config.json serve as a file of settings.
   static Json without_header(Json json) {
     json.erase("format_version");
     json.erase("kind");
+    json.erase("tasks");
     return json;
   }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -12,8 +13,7 @@
 #include "maskattn/pipeline/model_folder.hpp"
 #include "maskattn/pipeline/recipe.hpp"
 #include "maskattn/pipeline/token_model.hpp"
-#include "maskattn/pretrained/hub_cache.hpp"
-#include "maskattn/pretrained/tensor_names.hpp"
+#include "maskattn/pretrained/folder.hpp"
 #include "maskattn/pretrained/tokenizer_files.hpp"
 
 namespace maskattn::detail {
@@ -29,14 +29,16 @@ struct WeightReading {
 
 class SavedModel {
  public:
-  /// `name` is a folder's path or a hub name. Only the settings are read at first.
-  explicit SavedModel(const std::filesystem::path& name) : folder_(find_model(name)) {
+  /// `name` is a folder's path or a hub name. The weights are left to be read later.
+  explicit SavedModel(const std::filesystem::path& name) : given_(find_model(name)), folder_(base_folder(given_)) {
     const Json json = folder_.read_config();
     if (json.contains("model_type") && !json.contains("format_version")) {
-      pretrained_ = read_pretrained_config(json, folder_.config());
+      pretrained_ = read_pretrained_folder(json, folder_.path(), given_);
       settings_ = {Objective::autoregressive, pretrained_->settings};
+      tasks_ = pretrained_->tasks;
     } else {
       settings_ = folder_.settings_of(json);
+      tasks_ = folder_.tasks_of(json);
       Recipe all;
       read_settings(all, settings(), where());  // which names a key that is no setting
     }
@@ -47,8 +49,11 @@ class SavedModel {
   Objective kind() const { return settings_.kind; }
   const Json& settings() const { return settings_.others; }
 
+  /// As `AnyModel::tasks`.
+  const std::map<std::string, std::string>& tasks() const { return tasks_; }
+
   /// Nothing for a folder of ours, even if its model began as a pretrained one.
-  const std::optional<PretrainedConfig>& pretrained() const { return pretrained_; }
+  const std::optional<PretrainedFolder>& pretrained() const { return pretrained_; }
 
   ModelConfig model_config() const {
     ModelConfig config;
@@ -60,7 +65,8 @@ class SavedModel {
     const auto kind = setting_from_json<Subwords>(settings().value("subwords", Json("bpe")), {"subwords", ""}, where());
     const ModelConfig config = model_config();
     if (is_pretrained(kind)) {
-      return Access::make<Vocabulary>(TokenizerReader::read(folder_.path(), kind, static_cast<int>(config.vocabulary)));
+      const std::filesystem::path& folder = pretrained_ ? pretrained_->tokenizer : folder_.path();
+      return Access::make<Vocabulary>(TokenizerReader::read(folder, kind, static_cast<int>(config.vocabulary)));
     }
     Vocabulary own = Vocabulary::load(folder_.vocabulary());
     require(own.size() == config.vocabulary, folder_.vocabulary().string(), ": has ", own.size(),
@@ -79,15 +85,14 @@ class SavedModel {
     }
     constexpr double harmless = 1e8;
     if (config.rough_size() < harmless) return;
-    const WeightFiles files = others ? *others : WeightFiles(folder_.path());
+    const WeightFiles files = others ? *others : open_weights().files();
     require(config.rough_size() <= 8 * files.count_numbers(), where(), ": describes a model of about ",
             std::llround(config.rough_size()), " weights, but ", files.name(), " has ",
             std::llround(files.count_numbers()));
   }
 
   StoredWeights open_weights() const {
-    WeightFiles files(folder_.path());
-    return pretrained_ ? pretrained_weights(*pretrained_, std::move(files)) : StoredWeights(std::move(files));
+    return pretrained_ ? pretrained_->weights : StoredWeights(WeightFiles(folder_.path()));
   }
 
   /// Throws if `files` were trained with another vocabulary. Returns a warning for each setting of the model that has
@@ -100,9 +105,11 @@ class SavedModel {
   }
 
  private:
-  ModelFolder folder_;
+  std::filesystem::path given_;
+  ModelFolder folder_;  ///< The same, or the base model's if that holds an adapter alone.
   ModelFolder::Settings settings_{};
-  std::optional<PretrainedConfig> pretrained_;
+  std::map<std::string, std::string> tasks_;
+  std::optional<PretrainedFolder> pretrained_;
 };
 
 /// For a new model. Returns the names that only it or only the files have.
@@ -114,8 +121,7 @@ inline Names read_weights(TokenModel& model, const StoredWeights& weights, const
   Names unmatched;
   for (const auto& [name, place] : weights.places()) {
     if (wanted.contains(name)) continue;
-    require(!how.all, weights.files().name(), ": tensor '", place.names.front(), "' has no place in the model that ",
-            how.model);
+    require(!how.all, weights.files().name(), ": tensor '", place.name, "' has no place in the model that ", how.model);
     unmatched.push_back(name);
   }
   for (std::size_t i = 0; i < parameters.size(); ++i) {

@@ -84,14 +84,22 @@ inline void fit_to_saved(Recipe& recipe, const Recipe& saved, const std::filesys
   recipe.subwords = saved.subwords;
 }
 
-/// Gives a model the saved one's weights, and says what it left as it was.
+/// Gives a model the saved one's weights, and says what it left as it was. Unless `first_new_token` is negative,
+/// the tokens from that id on are new, and the model may have more of them than the saved one.
 inline void take_weights(const AnyModel& start, const Recipe& recipe, const SavedModel& from,
-                         const std::filesystem::path& name, const Warn& note) {
-  const Recipe saved = recipe_of(from);
+                         const std::filesystem::path& name, const Warn& note, Index first_new_token = -1) {
+  if (from.pretrained()) require(from.pretrained()->refusal_to_train.empty(), from.pretrained()->refusal_to_train);
+  Recipe saved = recipe_of(from);
   const auto stored_name = [&](const std::string& own) { return name_before_graft(own, recipe.model, saved.model); };
   const std::string stacks = stacks_in_words(recipe.model);
-  const StoredWeights weights = from.open_weights();
-  for (const std::string& warning : from.check_provenance(weights.files(), start.vocabulary)) note(warning);
+  StoredWeights weights = from.open_weights();
+  const bool has_new_tokens = first_new_token >= 0;
+  const Vocabulary saved_words = has_new_tokens ? from.vocabulary() : start.vocabulary;
+  for (const std::string& warning : from.check_provenance(weights.files(), saved_words)) note(warning);
+  if (has_new_tokens) {
+    weights.start_new_tokens(first_new_token, recipe.model.vocabulary);
+    saved.model.vocabulary = recipe.model.vocabulary;
+  }
   Names unmatched;
   try {
     unmatched =

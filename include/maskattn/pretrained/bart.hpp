@@ -1,4 +1,4 @@
-// BART and Marian: their config.json as a `ModelConfig`, and the names of their tensors.
+// BART and Marian: their config.json as a `ModelConfig` and back, and the names of their tensors.
 #pragma once
 
 #include <string>
@@ -16,14 +16,16 @@ inline ModelConfig bart_model(const ConfigFields& c, bool marian) {
             " differ, which is not supported");
     return encoder;
   };
-  require(c.get("share_encoder_decoder_embeddings", true), c.file(),
-          ": share_encoder_decoder_embeddings is false, and a vocabulary for each side is not supported");
+  const auto vocabulary = c.get<Index>("vocab_size");
+  const bool shares = !marian || c.get("share_encoder_decoder_embeddings", true);
+  require(shares || c.get("decoder_vocab_size", vocabulary) == vocabulary, c.file(),
+          ": decoder_vocab_size differs from vocab_size, and a vocabulary for each side is not supported");
   return {.layers = c.get<Index>("encoder_layers"),
           .dim = c.get<Index>("d_model"),
           .heads = of_both_sides("attention_heads"),
           .ffn_dim = of_both_sides("ffn_dim"),
           .decoder_layers = c.get<Index>("decoder_layers"),
-          .vocabulary = c.get<Index>("vocab_size"),
+          .vocabulary = vocabulary,
           .norm = Norm::post,
           .positions = marian ? Positions::sinusoid_halves : Positions::learned,
           .max_positions = c.get<Index>("max_position_embeddings", 1024),
@@ -35,14 +37,36 @@ inline ModelConfig bart_model(const ConfigFields& c, bool marian) {
           .decoder_stack = "san,cross,ffn",
           .input_norm = !marian,
           .scale_embeddings = c.get("scale_embedding", false),
-          .tie_output = c.get("tie_word_embeddings", true),
           .output_bias = true,
           .start_token = c.get<Token>("decoder_start_token_id", marian ? c.get<Token>("pad_token_id") : 2),
-          .end_token = c.get<Token>("eos_token_id", marian ? 0 : 2)};
+          .end_token = end_token_of(c, marian ? 0 : 2)};
 }
 
-/// `root` is "model.", or nothing if the model was saved without its output layer.
-inline TensorPlaces bart_places(const PretrainedConfig& config, const std::string& root) {
+inline Json bart_config(const ModelConfig& model, bool marian) {
+  Json json{{"architectures", Json::array({marian ? "MarianMTModel" : "BartForConditionalGeneration"})},
+            {"encoder_layers", model.layers},
+            {"decoder_layers", model.decoder_layers},
+            {"encoder_attention_heads", model.heads},
+            {"decoder_attention_heads", model.heads},
+            {"encoder_ffn_dim", model.ffn_dim},
+            {"decoder_ffn_dim", model.ffn_dim},
+            {"max_position_embeddings", model.max_positions},
+            {"activation_function", name_of_activation(model.activation)},
+            {"dropout", model.dropout},
+            {"attention_dropout", model.attention_dropout},
+            {"activation_dropout", model.inner_dropout},
+            {"scale_embedding", model.scale_embeddings}};
+  if (marian) json["share_encoder_decoder_embeddings"] = model.tie_embeddings;
+  return json;
+}
+
+inline constexpr const char* output_bias_name = "final_logits_bias";
+
+inline std::string positions_name(const std::string& root, const std::string& side) {
+  return root + side + ".embed_positions.weight";
+}
+
+inline TensorPlaces bart_places(Subwords family, const ModelConfig& model, const std::string& root) {
   const auto attention = [](const std::string& kind) {
     return NamePairs{{"query", kind + ".q_proj"},
                      {"key", kind + ".k_proj"},
@@ -53,16 +77,15 @@ inline TensorPlaces bart_places(const PretrainedConfig& config, const std::strin
   const NamePairs ffn{{"value", "fc1"}, {"output", "fc2"}, {"norm", "final_layer_norm"}};
 
   TensorPlaces places;
-  place_embeddings(places, config, root);
-  places["output.bias"] = {.names = {"final_logits_bias"}, .optional_row = true};
+  places["output.bias"] = {.name = output_bias_name, .as_row = true};
   const auto place_layer = [&](const std::string& ours, const std::string& theirs) {
-    for (const char* part : {".weight", ".bias"}) places[ours + part] = {{root + theirs + part}};
+    for (const char* part : {".weight", ".bias"}) places[ours + part] = {root + theirs + part};
   };
   const auto place_side = [&](const std::string& side, Index blocks, const std::vector<NamePairs>& sublayers) {
-    if (config.family == Subwords::bart) {
-      places[side + ".positions.weight"] = {.names = {root + side + ".embed_positions.weight"}, .first_row = 2};
-      place_layer(side + ".input_norm", side + ".layernorm_embedding");
+    if (model.positions == Positions::learned) {
+      places[side + ".positions.weight"] = {positions_name(root, side), family == Subwords::bart ? 2 : 0};
     }
+    if (model.input_norm) place_layer(side + ".input_norm", side + ".layernorm_embedding");
     for (Index block = 0; block < blocks; ++block) {
       const std::string layer = concat(side, ".layers.", block, '.');
       for (std::size_t i = 0; i < sublayers.size(); ++i) {
@@ -70,8 +93,8 @@ inline TensorPlaces bart_places(const PretrainedConfig& config, const std::strin
       }
     }
   };
-  place_side("encoder", config.model.layers, {attention("self_attn"), ffn});
-  place_side("decoder", config.model.decoder_layers, {attention("self_attn"), attention("encoder_attn"), ffn});
+  place_side("encoder", model.layers, {attention("self_attn"), ffn});
+  place_side("decoder", model.decoder_layers, {attention("self_attn"), attention("encoder_attn"), ffn});
   return places;
 }
 

@@ -1,12 +1,12 @@
-// Reads a Hugging Face model's config.json and generation_config.json as this library's settings.
+// Reads a Hugging Face model's config.json as a `ModelConfig`, and refuses by name what that cannot express.
 #pragma once
 
 #include <filesystem>
+#include <initializer_list>
 #include <string>
-#include <system_error>
+#include <utility>
 
 #include "maskattn/pretrained/bart.hpp"
-#include "maskattn/pretrained/generation.hpp"
 #include "maskattn/pretrained/t5.hpp"
 
 namespace maskattn::detail {
@@ -24,40 +24,68 @@ inline Subwords pretrained_family(const ConfigFields& c) {
   return setting_from_json<Subwords>(type, {}, c.file());
 }
 
-/// `json` is the content of `file`, which is the config.json.
-inline PretrainedConfig read_pretrained_config(const Json& json, const std::filesystem::path& file) {
-  ConfigFields c(json, file.string());
-  PretrainedConfig config{pretrained_family(c)};
-  const std::filesystem::path generation = file.parent_path() / "generation_config.json";
-  if (std::error_code ignored; std::filesystem::exists(generation, ignored)) {
-    c.overlay(read_json_object(generation), generation.string());
+/// These keys change what transformers computes for a model of any family.
+inline void refuse_unsupported(const ConfigFields& c) {
+  for (const auto& [key, meaning] : {std::pair{"quantization_config", "quantised weights"},
+                                     {"auto_map", "Python code of the model's own"},
+                                     {"configuration_files", "a config for each version of transformers"},
+                                     {"per_layer_config", "settings for single layers"},
+                                     {"layer_types", "several kinds of layer"},
+                                     {"pruned_heads", "layers with fewer heads"},
+                                     {"tie_encoder_decoder", "one set of weights for both sides"},
+                                     {"num_kv_shared_layers", "layers that share their keys"},
+                                     {"sliding_window", "attention within a window"},
+                                     {"attention_chunk_size", "attention within chunks"}}) {
+    require(!is_set(c[key]), c.file(), ": ", key, " asks for ", meaning, ", which is not supported");
   }
-  config.model = config.family == Subwords::t5 ? t5_model(c) : bart_model(c, config.family == Subwords::marian);
-  config.may_lack_output = c.get("tie_word_embeddings", true);
-  config.settings = settings_to_json(config.model);
-  config.settings["subwords"] = setting_to_json(config.family);
-  config.settings.update(generation_settings(c, config.model.start_token));
-  // Reading the settings back checks their ranges.
-  read_known_settings(config.model, config.settings, c.file());
-  SearchOptions search;
-  read_known_settings(search, config.settings,
-                      file.parent_path().string() + ": in the search that generation_config.json and config.json give");
+  for (const char* key : {"is_encoder_decoder", "is_causal"}) {
+    require(c.get(key, true), c.file(), ": ", key, " is false, which is not supported");
+  }
+}
 
-  const auto warn_of = [&](const ConfigFields& fields, const std::string& requester) {
-    for (const std::string& key : unsupported_settings(fields, config.model)) {
-      config.warnings.push_back(concat(file.parent_path().string(), ": ", requester, " asks for ", key,
-                                       ", which is not supported and has no effect"));
-    }
+/// transformers has a second name for some keys, and takes whichever it meets last.
+inline void resolve_aliases(ConfigFields& c, Subwords family) {
+  const auto resolve = [&](const char* alias, const char* key) {
+    if (!c.has(alias)) return;
+    require(!c.has(key) || c[key] == c[alias], c.file(), ": ", alias, " is another name for ", key, ", but they are ",
+            shown(c[alias]), " and ", shown(c[key]));
+    c.overlay({{key, c[alias]}}, c.file());
   };
-  warn_of(c, "the model");
-  const Json tasks = c["task_specific_params"];
-  for (const auto& task : tasks.items()) {
-    ConfigFields with_task = c;
-    with_task.overlay(task.value(), c.file());
-    config.tasks[task.key()] = generation_settings(with_task, config.model.start_token);
-    warn_of(ConfigFields(task.value(), c.file()), "the task " + task.key());
+  const bool t5 = family == Subwords::t5;
+  resolve("hidden_size", "d_model");
+  resolve("num_attention_heads", t5 ? "num_heads" : "encoder_attention_heads");
+  if (t5) resolve("head_dim", "d_kv");
+  if (t5 || !written_before_5(c)) resolve("num_hidden_layers", t5 ? "num_layers" : "encoder_layers");
+}
+
+/// With tied tables, which the weights may yet overrule.
+inline ModelConfig pretrained_model(ConfigFields c, Subwords family) {
+  refuse_unsupported(c);
+  resolve_aliases(c, family);
+  ModelConfig model = family == Subwords::t5 ? t5_model(c) : bart_model(c, family == Subwords::marian);
+  read_known_settings(model, settings_to_json(model), c.file());  // which checks their ranges
+  return model;
+}
+
+/// The error for a run that would train this model, if a key that matters only to training is not supported.
+inline std::string refusal_to_train(const ConfigFields& c, Subwords family) {
+  for (const char* key : {"encoder_layerdrop", "decoder_layerdrop"}) {
+    if (family == Subwords::t5 || !is_set(c[key])) continue;
+    return concat(c.file(), ": ", key, " is ", shown(c[key]),
+                  ", but training cannot skip layers at random. To train without that, set it to 0");
   }
-  return config;
+  return {};
+}
+
+/// The files that transformers reads, which `transformers_weights` may name.
+inline WeightFiles pretrained_files(const ConfigFields& c, const std::filesystem::path& folder) {
+  if (!c.has("transformers_weights")) return WeightFiles(folder);
+  const auto name = c.get<std::string>("transformers_weights");
+  const std::filesystem::path path = std::filesystem::path(name).lexically_normal();
+  const bool safetensors = name.ends_with(".safetensors") || name.ends_with(".safetensors.index.json");
+  require(safetensors && !path.has_root_path() && *path.begin() != "..", c.file(), ": transformers_weights is ",
+          shown(name), ", which is no safetensors file, or index of such files, in this folder");
+  return {folder, name};
 }
 
 }  // namespace maskattn::detail

@@ -1,6 +1,9 @@
-// What the pretrained model families share: access to their config files, and the names of their embeddings.
+// What the pretrained model families share: access to their config files, and the names of activations.
 #pragma once
 
+#include <algorithm>
+#include <array>
+#include <cstdlib>
 #include <map>
 #include <string>
 #include <utility>
@@ -47,35 +50,50 @@ class ConfigFields {
   std::map<std::string, std::pair<Json, std::string>> entries_;
 };
 
-inline Activation activation_named(const std::string& name, const std::string& file) {
-  if (name == "relu") return Activation::relu;
-  if (name == "gelu") return Activation::gelu;
-  if (name == "gelu_new" || name == "gelu_pytorch_tanh" || name == "gelu_fast") return Activation::gelu_tanh;
-  require(name == "silu" || name == "swish", file, ": the activation ", shown(name), " is not supported");
-  return Activation::silu;
+/// Whether a value is more than null, false, zero, or an empty list or object.
+inline bool is_set(const Json& value) { return !value.empty() && value != false && value != 0; }
+
+/// Many keys hold one value or a list of them. Null is the empty list.
+inline Json as_list(const Json& value) {
+  if (value.is_array()) return value;
+  return value.is_null() ? Json::array() : Json::array({value});
 }
 
-/// The settings read from a Hugging Face model folder.
-struct PretrainedConfig {
-  Subwords family{};
-  ModelConfig model{};
-  bool may_lack_output = false;         ///< If the checkpoint has no output layer, the embeddings are used.
-  Json settings{};                      ///< In the format of this library's config.json.
-  std::map<std::string, Json> tasks{};  ///< The settings that each of its named tasks changes.
-  std::vector<std::string> warnings{};
-};
+/// Versions 4 and 5 of transformers read some keys differently. A folder means what its writer would make of it.
+inline bool written_before_5(const ConfigFields& c) {
+  return std::strtol(c.get<std::string>("transformers_version", "5").c_str(), nullptr, 10) < 5;
+}
+
+/// The token that closes a text. Of a list that is the family's `usual` one if it is there, and otherwise the first.
+inline Token end_token_of(const ConfigFields& c, Token usual) {
+  const Json ends = as_list(c["eos_token_id"]);
+  if (ends.empty() || std::count(ends.begin(), ends.end(), usual) > 0) return usual;
+  return setting_from_json<Token>(ends[0], {"eos_token_id", "", 0, 1e9}, c.file());
+}
+
+/// Of several names for one function, the first is written.
+inline constexpr auto activation_names =
+    std::to_array<std::pair<const char*, Activation>>({{"relu", Activation::relu},
+                                                       {"gelu", Activation::gelu},
+                                                       {"gelu_new", Activation::gelu_tanh},
+                                                       {"gelu_pytorch_tanh", Activation::gelu_tanh},
+                                                       {"gelu_fast", Activation::gelu_tanh},
+                                                       {"silu", Activation::silu},
+                                                       {"swish", Activation::silu},
+                                                       {"linear", Activation::none}});
+
+inline Activation activation_named(const std::string& name, const std::string& file) {
+  for (const auto& [theirs, ours] : activation_names) {
+    if (name == theirs) return ours;
+  }
+  fail(file, ": the activation ", shown(name), " is not supported");
+}
+
+inline std::string name_of_activation(Activation activation) {
+  return std::ranges::find(activation_names, activation, [](const auto& entry) { return entry.second; })->first;
+}
 
 /// Our name and the checkpoint's for each tensor of a sublayer. Matrices are [out, in] in both.
 using NamePairs = std::vector<std::pair<std::string, std::string>>;
-
-/// Tied embeddings are stored once, under any of these names.
-inline void place_embeddings(TensorPlaces& places, const PretrainedConfig& config, const std::string& root) {
-  const Names tables{root + "shared.weight", root + "encoder.embed_tokens.weight",
-                     root + "decoder.embed_tokens.weight"};
-  places["embedding.weight"].names = tables;
-  Names& output = places[config.model.tie_output ? "embedding.weight" : "output.weight"].names;
-  output.emplace_back("lm_head.weight");
-  if (!config.model.tie_output && config.may_lack_output) output.insert(output.end(), tables.begin(), tables.end());
-}
 
 }  // namespace maskattn::detail

@@ -19,6 +19,27 @@ inline std::string environment(const char* name) {
   return value != nullptr ? value : "";
 }
 
+inline constexpr const char* adapter_config_file = "adapter_config.json";
+
+/// Replaces $NAME and ${NAME} by the variable's value. As in Python, one that is not set stays as it is written.
+inline std::string with_variables(const std::string& text) {
+  const auto in_name = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  std::string result;
+  auto rest = text.begin();
+  for (auto dollar = std::find(rest, text.end(), '$'); dollar != text.end();
+       dollar = std::find(rest, text.end(), '$')) {
+    result.append(rest, dollar);
+    const bool braced = dollar + 1 != text.end() && dollar[1] == '{';
+    const auto first = dollar + (braced ? 2 : 1);
+    const auto last = std::find_if_not(first, text.end(), in_name);
+    const bool closed = braced && last != text.end() && *last == '}';
+    rest = last + (closed ? 1 : 0);
+    const char* value = braced == closed ? std::getenv(std::string(first, last).c_str()) : nullptr;
+    result += value != nullptr ? value : std::string(dollar, rest);
+  }
+  return result.append(rest, text.end());
+}
+
 /// The cache folder, from the same environment variables, in the same order, as huggingface_hub.
 inline std::filesystem::path hub_cache() {
   const std::string home = environment(environment("HOME").empty() ? "USERPROFILE" : "HOME");
@@ -26,8 +47,9 @@ inline std::filesystem::path hub_cache() {
                                         {"HUGGINGFACE_HUB_CACHE", ""},
                                         {"HF_HOME", "/hub"},
                                         {"XDG_CACHE_HOME", "/huggingface/hub"}}) {
-    const std::string value = environment(variable);
-    if (!value.empty()) return (value.starts_with("~/") ? home + value.substr(1) : value) + below;
+    if (environment(variable).empty()) continue;
+    const std::string path = environment(variable) + below;
+    return with_variables(path == "~" || path.starts_with("~/") ? home + path.substr(1) : path);
   }
   return home + "/.cache/huggingface/hub";
 }
@@ -57,7 +79,7 @@ inline std::filesystem::path find_model(const std::filesystem::path& given) {
   const fs::path reference = cached / "refs" / revision;
   const std::string commit = fs::is_regular_file(reference, ignored) ? read_file(reference) : revision;
   fs::path snapshot = cached / "snapshots" / trimmed_end(commit);
-  if (fs::exists(snapshot / "config.json", ignored)) return snapshot;
+  if (file_exists(snapshot / "config.json") || file_exists(snapshot / adapter_config_file)) return snapshot;
   require(name.find('/') != std::string::npos || fs::exists(cached, ignored), text,
           ": no such folder. A model is a folder, or a hub name with its owner, such as google-t5/t5-small");
   fail(text, ": no such folder, and no model of this name in the Hugging Face cache, ", hub_cache().string(),

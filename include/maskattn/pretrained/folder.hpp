@@ -1,0 +1,90 @@
+// A Hugging Face folder, with any adapter and its base model, as settings and weights of ours.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "maskattn/pretrained/adapter.hpp"
+#include "maskattn/pretrained/config.hpp"
+#include "maskattn/pretrained/hub_cache.hpp"
+#include "maskattn/pretrained/tasks.hpp"
+#include "maskattn/pretrained/tensor_names.hpp"
+#include "maskattn/pretrained/unstored_tensors.hpp"
+
+namespace maskattn::detail {
+
+struct PretrainedFolder {
+  Json settings;                             ///< In the format of this library's config.json.
+  std::map<std::string, std::string> tasks;  ///< The settings of each, as JSON.
+  StoredWeights weights;
+  std::filesystem::path tokenizer;  ///< The folder with its files.
+  std::string refusal_to_train;     ///< Empty if it can be trained.
+};
+
+/// The folder with a model's config.json and weights. That is the one given, unless it holds an adapter alone.
+inline std::filesystem::path base_folder(const std::filesystem::path& folder) {
+  const bool has_model = file_exists(folder / "config.json") && !WeightFiles::main_file(folder).empty();
+  if (has_model || !file_exists(folder / adapter_config_file)) return folder;
+  const AdapterConfig adapter(folder / adapter_config_file);
+  const std::string name = adapter.base_model();
+  try {
+    std::filesystem::path base = find_model(name);
+    require(file_exists(base / "config.json"), name, ": no folder with a config.json");
+    require(!read_json_object(base / "config.json").contains("format_version"), name,
+            ": is a folder of ours, but an adapter needs the folder that transformers read");
+    return base;
+  } catch (const Error& error) {
+    fail(adapter.file(), ": the base model cannot be had: ", error.what());
+  }
+}
+
+inline bool has_tokenizer(const std::filesystem::path& folder) {
+  return std::ranges::any_of(std::array{"tokenizer.json", "spiece.model", "vocab.json"},
+                             [&](const char* file) { return file_exists(folder / file); });
+}
+
+/// `json` is the config.json of `base`, which is the `base_folder` of the folder that was `given`. Of the weights it
+/// reads only what tells which tables are tied, and whether Marian's positions are its usual ones.
+inline PretrainedFolder read_pretrained_folder(const Json& json, const std::filesystem::path& base,
+                                               const std::filesystem::path& given) {
+  ConfigFields c(json, (base / "config.json").string());
+  const Subwords family = pretrained_family(c);
+  const ConfigFields g = generation_fields(c, base);
+  for (const char* key : {"decoder_start_token_id", "eos_token_id"}) {
+    if (as_list(g[key]).size() == 1) c.overlay({{key, g[key]}}, g.file());
+  }
+  ModelConfig model = pretrained_model(c, family);
+  const Json search = search_settings(g, model, g.file());
+
+  WeightFiles files = pretrained_files(c, base);
+  const std::string root = root_of(files);
+  const TableNames tables(root);
+  tie_tables(files, tables, family, c);
+  if (family != Subwords::t5) supply_output_bias(files, model.vocabulary);
+  if (family == Subwords::marian) follow_stored_positions(model, files, root);
+  if (file_exists(given / adapter_config_file)) {
+    const Shape before = files.at(tables.source).shape();
+    AdapterMerger::merge(AdapterConfig(given / adapter_config_file), given, files, tables);
+    const Shape after = files.at(tables.source).shape();
+    if (after.rank() == 2 && after != before) resize_vocabulary(model, files, after[0]);
+  }
+  follow_ties(model, files, tables);
+  TensorPlaces places = places_of(family, model, root);
+  require_all_placed(files, places);
+
+  Json settings = settings_to_json(model);
+  settings["subwords"] = setting_to_json(family);
+  settings.update(search);
+  return {.settings = std::move(settings),
+          .tasks = named_tasks(c, g, model),
+          .weights = {std::move(files), std::move(places)},
+          .tokenizer = has_tokenizer(given) ? given : base,
+          .refusal_to_train = refusal_to_train(c, family)};
+}
+
+}  // namespace maskattn::detail
