@@ -1,15 +1,35 @@
-# Parity with transformers. It needs Python and the hub, so its tests exist only once run.sh has named an interpreter.
+# Parity with transformers. It needs Python and the hub, so its tests exist only once run.sh has named the interpreters.
 add_executable(maskattn_probe EXCLUDE_FROM_ALL probe.cpp)
 target_link_libraries(maskattn_probe PRIVATE maskattn::io ${maskattn_compiled_once})
 
-set(MASKATTN_PARITY_PYTHON "" CACHE FILEPATH "A Python with torch and transformers, for the tests labelled parity")
-if(NOT MASKATTN_PARITY_PYTHON)
+set(MASKATTN_PARITY_PYTHON "" CACHE FILEPATH "A Python with transformers 5 and peft, for the tests labelled parity")
+set(MASKATTN_PARITY_PYTHON_4 "" CACHE FILEPATH "A Python with transformers 4, for the same")
+if(NOT MASKATTN_PARITY_PYTHON OR NOT MASKATTN_PARITY_PYTHON_4)
   return()
 endif()
 set(environment "MASKATTN_PROGRAM=$<TARGET_FILE:maskattn_program>" "MASKATTN_PROBE=$<TARGET_FILE:maskattn_probe>"
-  "MASKATTN_TEST_DATA=${MASKATTN_TEST_DATA}")
-foreach(case T5Small FlanT5Small BartLargeCnn OpusMt RandomMarian ManInPyTorch)
-  add_test(NAME parity/${case} COMMAND "${MASKATTN_PARITY_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/test_parity.py" -v ${case})
-  set_tests_properties(parity/${case} PROPERTIES
-    LABELS parity ENVIRONMENT "${environment}" SKIP_REGULAR_EXPRESSION "SKIPPED:" TIMEOUT 7200)
+  "MASKATTN_TEST_DATA=${MASKATTN_TEST_DATA}" "MASKATTN_PYTHON_4=${MASKATTN_PARITY_PYTHON_4}")
+set(quick parity quick-parity)
+
+# Further arguments choose among the file's cases.
+function(maskattn_parity_test name labels python file)
+  add_test(NAME parity/${name} COMMAND "${python}" "${CMAKE_CURRENT_SOURCE_DIR}/${file}" -v ${ARGN})
+  set_tests_properties(parity/${name} PROPERTIES
+    LABELS "${labels}" ENVIRONMENT "${environment}" SKIP_REGULAR_EXPRESSION "SKIPPED:" TIMEOUT 7200)
+endfunction()
+
+foreach(case T5Small ManInPyTorch)
+  maskattn_parity_test(${case} "${quick}" "${MASKATTN_PARITY_PYTHON}" test_parity.py ${case})
 endforeach()
+foreach(case T5SmallSavedBy5 FlanT5Small FlanT5SmallLora BartLargeCnn OpusMt RandomMarian)
+  maskattn_parity_test(${case} parity "${MASKATTN_PARITY_PYTHON}" test_parity.py ${case})
+endforeach()
+
+# The other files need only tiny models.
+file(GLOB files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" test_*.py)
+list(REMOVE_ITEM files test_parity.py)
+foreach(file IN LISTS files)
+  string(REGEX REPLACE "^test_|\\.py$" "" topic ${file})
+  maskattn_parity_test(${topic} "${quick}" "${MASKATTN_PARITY_PYTHON}" ${file})
+endforeach()
+maskattn_parity_test(folders_by_4 "${quick}" "${MASKATTN_PARITY_PYTHON_4}" test_folders.py)

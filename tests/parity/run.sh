@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Runs the parity tests whose names match a pattern, or all. It installs PyTorch and transformers in build/parity/,
-# or in MASKATTN_CACHE if that is set.
+# Runs the parity tests: all, those whose names match a pattern, or with --quick those of CI. It installs PyTorch and
+# both major versions of transformers in build/parity*/, or in MASKATTN_CACHE if that is set.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -13,9 +13,21 @@ if [[ ! -x $prefix/bin/python ]]; then
     python3 -m venv "$prefix"
   fi
 fi
-"$prefix/bin/python" -m pip install --quiet --disable-pip-version-check --root-user-action=ignore \
-  torch transformers==4.57.6 sentencepiece protobuf
 
-cmake --preset release --log-level=WARNING "-DMASKATTN_PARITY_PYTHON=$prefix/bin/python"
+# An environment for one version of transformers. It shares the PyTorch of conda, if that has installed one.
+install() {
+  local folder=$prefix-$1
+  shift
+  "$prefix/bin/python" -m venv --system-site-packages "$folder"
+  "$folder/bin/python" -m pip install --quiet --disable-pip-version-check torch sentencepiece protobuf "$@"
+}
+install 4 transformers==4.57.6 tokenizers==0.22.2
+install 5 transformers==5.27.1 tokenizers==0.23.3 peft==0.22.0
+
+choice=(--tests-regex "${1:-.}")
+if [[ ${1:-} == --quick ]]; then choice=(--label-regex '^quick-parity$'); fi
+
+cmake --preset release --log-level=WARNING \
+  "-DMASKATTN_PARITY_PYTHON=$prefix-5/bin/python" "-DMASKATTN_PARITY_PYTHON_4=$prefix-4/bin/python"
 cmake --build --preset release --target maskattn_program maskattn_probe
-ctest --preset parity --tests-regex "${1:-.}"
+ctest --preset parity "${choice[@]}"

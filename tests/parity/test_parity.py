@@ -14,6 +14,7 @@ import torch
 from safetensors.torch import load_file
 from texts import AWKWARD, PAIRS, shared_lines
 from theirs import Reference
+from tiny_adapters import with_adapter
 from transformers import AutoTokenizer
 
 LOGIT_TOLERANCE = 1e-3
@@ -38,6 +39,14 @@ class Parity(unittest.TestCase):
 
     @classmethod
     def setUpClass(cls) -> None:
+        cls.reference = Reference(cls.name)
+
+    @classmethod
+    def save_again(cls, published: Reference) -> None:
+        """Tests the folder that this version of transformers writes, in place of the published one."""
+        cls.name = cls.enterClassContext(tempfile.TemporaryDirectory())
+        published.model.save_pretrained(cls.name)
+        published.tokenizer.save_pretrained(cls.name)
         cls.reference = Reference(cls.name)
 
     def test_token_ids(self) -> None:
@@ -114,6 +123,20 @@ class FlanT5Small(T5Small):
     searches = (T5Small.searches[0], ({"max_length": 80, "num_beams": 4}, ["--max-length", 80, "--beam", 4]))
 
 
+class T5SmallSavedBy5(T5Small):
+    @classmethod
+    def setUpClass(cls) -> None:
+        cls.save_again(Reference(cls.name))
+
+
+class FlanT5SmallLora(unittest.TestCase):
+    def test_output(self) -> None:
+        adapter, source = Path(__file__).parent / "lora", "translate English to German: A dog runs."
+        theirs = with_adapter(Reference(FlanT5Small.name), adapter).generate([source])[0]["text"]
+        self.assertEqual(theirs, "Ein bisschen läuft.")
+        self.assertEqual(ours.generate(str(adapter), [source])[0]["text"], theirs)
+
+
 class BartLargeCnn(Parity):
     name = "facebook/bart-large-cnn"
     pairs = list(zip(shared_lines("cnndm100/articles"), shared_lines("cnndm100/references"), strict=True))[:20]
@@ -139,10 +162,7 @@ class OpusMt(Parity):
             published = Reference(cls.name)
         except OSError as error:
             raise unittest.SkipTest(f"SKIPPED: {cls.name} cannot be had") from error
-        cls.name = cls.enterClassContext(tempfile.TemporaryDirectory())
-        published.model.save_pretrained(cls.name)
-        published.tokenizer.save_pretrained(cls.name)
-        super().setUpClass()
+        cls.save_again(published)
 
 
 class RandomMarian(Parity):

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Has transformers write a tiny model of each family, and what it computes with them, for the offline tests.
 
-build/parity/bin/python tests/parity/tiny_models.py tests/pipeline/pretrained
+build/parity-4/bin/python tests/parity/tiny_models.py tests/pipeline/pretrained
 """
 
 import io

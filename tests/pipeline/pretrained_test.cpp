@@ -12,31 +12,7 @@ using support::tiny_model;
 
 namespace {
 
-/// A copy of a tiny model, to change.
-struct Copy : support::TempDir {
-  explicit Copy(const std::string& family) { std::filesystem::copy(tiny_model(family), path()); }
-
-  void edit(const char* file, const std::function<void(Json&)>& change) const {
-    Json json = read_json(*this / file);
-    change(json);
-    support::write_file(*this / file, json.dump());
-  }
-
-  void set(const char* key, const Json& value, const char* file = "config.json") const {
-    edit(file, [&](Json& json) { json[key] = value; });
-  }
-
-  void drop_tensor(const std::string& dropped) const {
-    const SafetensorsReader in(*this / "model.safetensors");
-    SafetensorsWriter out;
-    for (const std::string& name : in.names()) {
-      if (name != dropped) out.add(name, in.shape(name), in.read<float>(name));
-    }
-    out.save(*this / "model.safetensors");
-  }
-
-  Translator<> load() const { return Translator<>::load(path()); }
-};
+using Copy = support::TinyCopy;
 
 /// Our text is one line. Whether theirs has spaces at its ends depends on which of their tokenizers wrote it.
 void check_text(const std::string& own, std::string theirs) {
@@ -87,9 +63,8 @@ TEST_CASE("a tokenizer's files may have any line ends, or come as tokenizer.json
 TEST_CASE("each family gives the logits of transformers, and keeps them in a folder of ours") {
   for (const std::string family : support::families) {
     CAPTURE(family);
-    const auto expected = SafetensorsReader(tiny_model(family) / "expected.safetensors").read<float>("logits");
     const Translator<> model = Translator<>::load(tiny_model(family));
-    CHECK(distance(logits_of(model), expected) < 1e-4);
+    CHECK(distance(logits_of(model), support::expected_logits(family)) < 1e-4);
 
     const support::TempDir dir;
     model.save(dir.path());
@@ -128,19 +103,14 @@ TEST_CASE("the score of a pair leaves out a first token that the search forces")
   CHECK(forced.log_probability == doctest::Approx(plain.log_probability - plain.tokens.front()));
 }
 
-TEST_CASE("a search that is out of range names the files that gave it") {
+TEST_CASE("a search that is out of range names the file that gave it") {
   const Copy copy("t5");
-  copy.set("length_penalty", -1, "generation_config.json");
-  CHECK_ERROR(copy.load(), "generation_config.json and config.json give: setting length_exponent is -1");
+  copy.set("length_penalty", 99, "generation_config.json");
+  CHECK_ERROR(copy.load(), "generation_config.json: setting length_exponent is 99");
 }
 
-TEST_CASE("a named task brings its prefix and search, and a setting that we lack brings a warning") {
-  const Copy copy("t5");
-  copy.set("repetition_penalty", 1.2, "generation_config.json");
-  Translator<> model = copy.load();
-  support::check_holds(model.warnings.at(0), "asks for repetition_penalty, which is not supported");
-  CHECK(Translator<>::load(tiny_model("marian")).warnings.empty());
-
+TEST_CASE("a named task brings its prefix and search") {
+  Translator<> model = Translator<>::load(tiny_model("t5"));
   model.use_task("short");
   CHECK(model.search.beam == 2);
   const double with_task = model.translate(std::vector<std::string>{"ferry"}).front().hypothesis.score;
@@ -173,6 +143,20 @@ TEST_CASE("a hub name is looked up in the Hugging Face cache") {
   CHECK_NOTHROW(Translator<>::load("someone/tiny@c0ffee"));
   CHECK_ERROR(Translator<>::load("someone/tiny@v2"), "hf download someone/tiny --revision v2");
   CHECK_ERROR(Translator<>::load("someone/else"), "fetch it with: hf download someone/else");
+  unsetenv("HF_HUB_CACHE");
+}
+
+TEST_CASE("the path of the Hugging Face cache may hold variables and a tilde") {
+  const auto cache_for = [](const char* value) {
+    setenv("HF_HUB_CACHE", value, 1);
+    return detail::hub_cache().string();
+  };
+  setenv("MASKATTN_DISK", "/data", 1);
+  CHECK(cache_for("$MASKATTN_DISK/a${MASKATTN_DISK}b") == "/data/a/datab");
+  CHECK(cache_for("/$MASKATTN_UNSET/${MASKATTN_DISK/$") == "/$MASKATTN_UNSET/${MASKATTN_DISK/$");
+  CHECK(cache_for("~") == detail::environment("HOME"));
+  CHECK(cache_for("~/a/~") == detail::environment("HOME") + "/a/~");
+  unsetenv("MASKATTN_DISK");
   unsetenv("HF_HUB_CACHE");
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <maskattn/translation.hpp>
 
 #include "support/files.hpp"
@@ -32,5 +33,58 @@ std::vector<double> logits_of(const Translator<Model>& translator) {
   const auto input = batch.input.tokens(detail::markers_of(model.config()));
   return numbers(model.logits({}, model.decode({}, input, batch.input.sequences(), model.encode({}, batch.source))));
 }
+
+/// What transformers or peft gave for `known_pair`.
+inline std::vector<float> expected_logits(const std::string& name) {
+  return SafetensorsReader(tiny_model(name) / "expected.safetensors").read<float>("logits");
+}
+
+/// A copy of a tiny model, to change.
+struct TinyCopy : TempDir {
+  explicit TinyCopy(const std::string& name) { add_files_of(name); }
+
+  void add_files_of(const std::string& name) const {
+    namespace fs = std::filesystem;
+    fs::copy(tiny_model(name), path(), fs::copy_options::recursive | fs::copy_options::overwrite_existing);
+  }
+
+  void edit(const char* file, const std::function<void(Json&)>& change) const {
+    Json json = read_json(*this / file);
+    change(json);
+    write_file(*this / file, json.dump());
+  }
+
+  void set(const char* key, const Json& value, const char* file = "config.json") const {
+    edit(file, [&](Json& json) { json[key] = value; });
+  }
+
+  void drop_tensor(const std::string& dropped) const { all_but(dropped).save(*this / "model.safetensors"); }
+
+  void set_tensor(const std::string& name, const std::vector<std::int64_t>& shape, std::vector<float> values) const {
+    SafetensorsWriter out = all_but(name);
+    out.add(name, shape, std::move(values));
+    out.save(*this / "model.safetensors");
+  }
+
+  /// Stores a multiple of one tensor under another name.
+  void copy_tensor(const std::string& from, const std::string& to, float factor = 1) const {
+    const SafetensorsReader in(*this / "model.safetensors");
+    std::vector<float> values = in.read<float>(from);
+    for (float& value : values) value *= factor;
+    set_tensor(to, in.shape(from), std::move(values));
+  }
+
+  Translator<> load() const { return Translator<>::load(path()); }
+
+ private:
+  SafetensorsWriter all_but(const std::string& dropped) const {
+    const SafetensorsReader in(*this / "model.safetensors");
+    SafetensorsWriter out;
+    for (const std::string& name : in.names()) {
+      if (name != dropped) out.add(name, in.shape(name), in.read<float>(name));
+    }
+    return out;
+  }
+};
 
 }  // namespace support
