@@ -8,7 +8,7 @@ if(NOT MASKATTN_PARITY_PYTHON OR NOT MASKATTN_PARITY_PYTHON_4)
   return()
 endif()
 set(environment "MASKATTN_PROGRAM=$<TARGET_FILE:maskattn_program>" "MASKATTN_PROBE=$<TARGET_FILE:maskattn_probe>"
-  "MASKATTN_TEST_DATA=${MASKATTN_TEST_DATA}" "MASKATTN_PYTHON_4=${MASKATTN_PARITY_PYTHON_4}")
+  "MASKATTN_TEST_DATA=${MASKATTN_TEST_DATA}")
 set(quick parity quick-parity)
 
 # Further arguments choose among the file's cases.

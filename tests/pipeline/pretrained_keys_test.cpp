@@ -88,8 +88,6 @@ TEST_CASE("the token that closes the source is the tokenizer's, wherever it stan
   }
   copy.set("eos_token_id", {7, 8}, "generation_config.json");
   CHECK_ERROR(copy.load(), "generation_config.json: eos_token_id leaves out 1");
-  copy.set("eos_token_id", 7, "generation_config.json");
-  CHECK_ERROR(copy.load(), "eos_token_id is 7");
   copy.set("eos_token_id", nullptr, "generation_config.json");
   CHECK_ERROR(copy.load(), "generation_config.json: has no eos_token_id");
 }

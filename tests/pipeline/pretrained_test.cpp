@@ -3,6 +3,7 @@
 
 #include <cstdlib>
 #include <functional>
+#include <maskattn/pretrained/hub_cache.hpp>
 
 using namespace maskattn;
 using support::distance;

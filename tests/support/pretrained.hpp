@@ -3,6 +3,7 @@
 
 #include <array>
 #include <functional>
+#include <maskattn/text/settings.hpp>
 #include <maskattn/translation.hpp>
 
 #include "support/files.hpp"

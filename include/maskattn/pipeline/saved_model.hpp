@@ -66,11 +66,7 @@ class SavedModel {
     const ModelConfig config = model_config();
     if (is_pretrained(kind)) {
       const std::filesystem::path& folder = pretrained_ ? pretrained_->tokenizer : folder_.path();
-      auto words = Access::make<Vocabulary>(TokenizerReader::read(folder, kind, static_cast<int>(config.vocabulary)));
-      require(!pretrained_ || Access::state(words).piece(config.end_token) == "</s>", folder_.path().string(),
-              ": eos_token_id is ", config.end_token,
-              ", and an end token other than the tokenizer's </s> is not supported");
-      return words;
+      return Access::make<Vocabulary>(TokenizerReader::read(folder, kind, static_cast<int>(config.vocabulary)));
     }
     Vocabulary own = Vocabulary::load(folder_.vocabulary());
     require(own.size() == config.vocabulary, folder_.vocabulary().string(), ": has ", own.size(),

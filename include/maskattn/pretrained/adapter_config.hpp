@@ -1,8 +1,6 @@
 // A LoRA adapter's adapter_config.json, as peft reads it: which layers it changes, and by how much.
 #pragma once
 
-#include <unicode/regex.h>
-
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -11,7 +9,7 @@
 #include <string_view>
 
 #include "maskattn/pretrained/family.hpp"
-#include "maskattn/text/icu.hpp"
+#include "maskattn/text/regex.hpp"
 
 namespace maskattn::detail {
 
@@ -87,14 +85,11 @@ class AdapterConfig {
 
   /// Whether the whole text fits a regular expression that comes from this key.
   bool matches(const std::string& text, const std::string& pattern, const char* key) const {
-    constexpr int most_steps = 100;  // of ICU's, each about a millisecond
-    UErrorCode status = U_ZERO_ERROR;
-    const auto subject = icu::UnicodeString::fromUTF8(text);
-    icu::RegexMatcher matcher(icu::UnicodeString::fromUTF8(pattern), subject, 0, status);
-    matcher.setTimeLimit(most_steps, status);
-    const bool found = matcher.matches(status) != 0;
-    require(U_SUCCESS(status) != 0, file(), ": ", key, " has a pattern that cannot be used: ", u_errorName(status));
-    return found;
+    try {
+      return matches_whole(text, pattern);
+    } catch (const Error& error) {
+      fail(file(), ": ", key, " has a pattern that cannot be used: ", error.what());
+    }
   }
 
   /// The key holds a regular expression, or a list of the ends of names.

@@ -55,9 +55,7 @@ inline PretrainedFolder read_pretrained_folder(const Json& json, const std::file
   ConfigFields c(json, (base / "config.json").string());
   const Subwords family = pretrained_family(c);
   const ConfigFields g = generation_fields(c, base);
-  for (const char* key : {"decoder_start_token_id", "eos_token_id"}) {
-    if (as_list(g[key]).size() == 1) c.overlay({{key, g[key]}}, g.file());
-  }
+  if (g.has("decoder_start_token_id")) c.overlay({{"decoder_start_token_id", g["decoder_start_token_id"]}}, g.file());
   ModelConfig model = pretrained_model(c, family);
   const Json search = search_settings(g, model, g.file());
 

@@ -43,10 +43,11 @@ inline void tie_tables(WeightFiles& files, const TableNames& names, Subwords fam
   };
   const bool tied = c.get("tie_word_embeddings", true);
   const bool shares = family != Subwords::marian || c.get("share_encoder_decoder_embeddings", true);
+  const auto fill_in = [&](const std::string& name, const std::string& from) {
+    if (!files.contains(name)) tie(name, from, true);
+  };
   if (shares) {
-    for (const std::string& name : names.all()) {
-      if (!files.contains(names.shared) && files.contains(name)) files.set(names.shared, files.at(name));
-    }
+    for (const std::string& name : names.all()) fill_in(names.shared, name);
     const bool are_one = by_4 && (tied || family != Subwords::bart);
     tie(names.source, names.shared, are_one);
     tie(names.target, names.shared, are_one);
@@ -54,10 +55,10 @@ inline void tie_tables(WeightFiles& files, const TableNames& names, Subwords fam
   }
   const std::string& tied_to = shares ? names.shared : names.target;
   if (tied) {
-    tie(tied_to, names.output, false);
+    fill_in(tied_to, names.output);
     tie(names.output, tied_to, by_4);
-  } else if (family == Subwords::t5 && !by_4 && !files.contains(names.output)) {
-    tie(names.output, tied_to, true);
+  } else if (family == Subwords::t5 && !by_4) {
+    fill_in(names.output, tied_to);
   }
 }
 
