@@ -98,3 +98,21 @@ TEST_CASE("a graft keeps the saved cross-attention, and a change to the saved mo
   shell.check_fails(train + "--resume", 1, "runs/a: no such folder, so there is no checkpoint");
   shell.check_fails("maskattn generate new/config.json", 1, "new/config.json: is a file");
 }
+
+TEST_CASE("a model that was fine-tuned from an adapter is exported with its scores, but a graft is not") {
+  const Shell shell;
+  const std::string bart = "'" + support::test_file("pipeline/pretrained/bart") + "' ";
+  const std::string adapter = "'" + support::test_file("pipeline/pretrained/bart-lora") + "'/* ";
+  const std::string train = "maskattn train --src en --tgt de --steps 2 --init base ";
+  const Result run = shell.run("cp -r " + bart + "base && cp " + adapter + "base && " + train +
+                               "--out tuned && maskattn export tuned --out exported");
+  REQUIRE_MESSAGE(run.status == 0, run.err);
+  const std::string scores = shell.run("maskattn score pairs --src en --tgt de tuned").out;
+  CHECK(support::lines_of(scores).size() == 3);
+  CHECK(shell.run("maskattn score pairs --src en --tgt de exported").out == scores);
+
+  shell.check_fails("maskattn export tuned --out base", 1, "base: already holds");
+  shell.check_fails("maskattn export tuned --out new --set length_penalty=gnmt", 1, "length_penalty is gnmt");
+  REQUIRE(shell.run(train + "--out grafted --stack dman,san,ffn").status == 0);
+  shell.check_fails("maskattn export grafted --out new", 1, "setting stack is \"+dman,san,ffn\"");
+}

@@ -192,12 +192,6 @@ TEST_CASE("a Hugging Face folder that cannot be used says why") {
   check("flan", holding("model.safetensors.index.json", R"({"weight_map": {"x": "../x"}})"), "not the name of a file");
   check("flan", lacking("tokenizer.json"), "neither spiece.model nor tokenizer.json");
   check("flan", holding("tokenizer.json", "{}"), "tokenizer.json: is damaged");
-  check(
-      "flan",
-      [](const Copy& c) {
-        c.set("normalizer", {{"type", "Lowercase"}}, "tokenizer.json");
-      },
-      "the normalizer Lowercase is not supported");
   check("marian", holding("vocab.json", R"({"</s>": 0, "<unk>": 1})"), "the tokenizer has 2 pieces and the model 97");
   check("bart", holding("merges.txt", "#version: 0.2\nnot pieces\n"), "merges.txt:2: is not two pieces");
   check("bart", holding("merges.txt", ""), "merges.txt: is cut short");

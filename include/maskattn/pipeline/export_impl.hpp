@@ -22,22 +22,6 @@ inline Token padding_token(const AnyModel& model) {
   return padding.size() == 1 ? padding.front() : model.config().start_token;
 }
 
-/// Respells the two keys that keep transformers 4 from loading a tokenizer that 5 has saved. Both mean the same to 5.
-inline void respell_for_4(std::map<std::string, std::string>& files, Subwords family) {
-  const auto file = files.find("tokenizer_config.json");
-  if (file == files.end()) return;
-  const Json given = parse_json(file->second, file->first);
-  Json json = given;
-  if (json.value("extra_special_tokens", Json()).is_array()) {
-    json["additional_special_tokens"] = given["extra_special_tokens"];
-    json.erase("extra_special_tokens");
-  }
-  // It is T5's default, but if it is spelled out, 4 wants a spiece.model.
-  const bool lacks_pieces = family == Subwords::t5 && !files.contains("spiece.model");
-  if (lacks_pieces && json.value("add_prefix_space", Json()) == true) json.erase("add_prefix_space");
-  if (json != given) file->second = json.dump(2) + '\n';
-}
-
 /// By name, the content of each file but the weights.
 inline std::map<std::string, std::string> exported_files(const AnyModel& model, Subwords family) {
   const Token padding = padding_token(model);
@@ -52,7 +36,6 @@ inline std::map<std::string, std::string> exported_files(const AnyModel& model, 
   generation["pad_token_id"] = padding;
 
   std::map<std::string, std::string> files = model.vocabulary.files();
-  respell_for_4(files, family);
   files["config.json"] = config.dump(2) + '\n';
   files["generation_config.json"] = generation.dump(2) + '\n';
   return files;
