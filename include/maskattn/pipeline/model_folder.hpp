@@ -78,8 +78,7 @@ class ModelFolder {
   /// The settings of each named task, as JSON.
   std::map<std::string, std::string> tasks_of(const Json& json) const {
     const Json listed = json.value("tasks", Json::object());
-    const bool well_formed =
-        listed.is_object() && std::all_of(listed.begin(), listed.end(), std::mem_fn(&Json::is_object));
+    const bool well_formed = listed.is_object() && std::ranges::all_of(listed, std::mem_fn(&Json::is_object));
     require(well_formed, config().string(), ": tasks must hold an object of settings for each name");
     std::map<std::string, std::string> tasks;
     for (const auto& task : listed.items()) tasks[task.key()] = task.value().dump();

@@ -103,7 +103,7 @@ class AdapterConfig {
     const Names lists = strings("layers_pattern");
     const std::string before =
         lists.empty() ? R"(\D*)" : R"((.*\.)?()" + replace_all(join_names(lists), ",", "|") + ')';
-    return chosen.empty() || std::any_of(chosen.begin(), chosen.end(), [&](const Json& layer) {
+    return chosen.empty() || std::ranges::any_of(chosen, [&](const Json& layer) {
              return matches(module, before + R"(\.)" + shown(layer) + R"(\..*)", "layers_pattern");
            });
   }

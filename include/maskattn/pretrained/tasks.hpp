@@ -35,7 +35,7 @@ inline Json search_settings(ConfigFields g, const ModelConfig& model, const std:
 
   // Our end token closes the source too, so it must be among those that end an output. It is listed first.
   Json ends = g.has("eos_token_id") ? as_list(g["eos_token_id"]) : Json::array({model.end_token});
-  const auto own = std::find(ends.begin(), ends.end(), model.end_token);
+  const auto own = std::ranges::find(ends, Json(model.end_token));
   require(own != ends.end(), where, ": eos_token_id leaves out ", model.end_token,
           ", which ends the model's texts. That is not supported");
   std::rotate(ends.begin(), own, std::next(own));
