@@ -22,7 +22,7 @@ def program(*arguments: object, lines: Sequence[str] = ()) -> list[str]:
 
 def generate(model: str, lines: Sequence[str], *flags: object) -> list[dict[str, Any]]:
     """With each line given to the model as it is, as transformers gives it."""
-    return [json.loads(line) for line in program("generate", model, "--json", *flags, lines=lines)]
+    return [json.loads(line) for line in program("generate", model, "--json", "--no-split", *flags, lines=lines)]
 
 
 def probe(model: object, texts: Sequence[str] = (), pairs: Sequence[tuple[str, str]] = ()) -> dict[str, Tensor]:
