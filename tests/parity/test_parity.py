@@ -14,7 +14,8 @@ import torch
 from safetensors.torch import load_file
 from texts import AWKWARD, PAIRS, shared_lines
 from theirs import Reference
-from transformers import AutoTokenizer
+from tiny_adapters import with_adapter
+from transformers import PreTrainedConfig
 
 LOGIT_TOLERANCE = 1e-3
 NEAR_TIE = 1e-3  # between two outputs' scores, or between the log-probabilities of their first differing tokens
@@ -40,22 +41,26 @@ class Parity(unittest.TestCase):
     def setUpClass(cls) -> None:
         cls.reference = Reference(cls.name)
 
+    @classmethod
+    def save_again(cls, published: Reference) -> None:
+        """Tests the folder that this version of transformers writes, in place of the published one."""
+        cls.name = cls.enterClassContext(tempfile.TemporaryDirectory())
+        published.model.save_pretrained(cls.name)
+        published.tokenizer.save_pretrained(cls.name)
+        cls.reference = Reference(cls.name)
+
     def test_token_ids(self) -> None:
-        """Where their two tokenizers disagree, the judge is the one that wraps the model's original files."""
-        texts = [*ENGLISH, *GERMAN, *(text for pair in self.pairs for text in pair), *AWKWARD]
-        original = AutoTokenizer.from_pretrained(self.name, use_fast=False)
+        """Version 4 cuts some awkward texts differently. It judges those of its own folders, in test_tokenizers.py."""
+        written = PreTrainedConfig.get_config_dict(self.name)[0].get("transformers_version", "5")
+        awkward = AWKWARD if written.startswith("5") else []
+        texts = [*ENGLISH, *GERMAN, *(text for pair in self.pairs for text in pair), *awkward]
         found = ours.probe(self.name, texts=texts)
-        disputed = set()
         for i, text in enumerate(texts):
             for side, key in (("source", "text"), ("target", "text_target")):
-                judge, fast = (
-                    t(**{key: text}, add_special_tokens=False).input_ids for t in (original, self.reference.tokenizer)
-                )
+                theirs = self.reference.tokenizer(**{key: text}, add_special_tokens=False).input_ids
                 with self.subTest(text=text, side=side):
-                    self.assertEqual(found[f"{side}.{i}"].tolist(), judge)
-                    self.assertTrue(fast == judge or text in AWKWARD)
-                disputed |= {text} if fast != judge else set()
-        report(f"{len(texts)} texts; their own two tokenizers differ on {len(disputed)}: {sorted(disputed)!a}")
+                    self.assertEqual(found[f"{side}.{i}"].tolist(), theirs)
+        report(f"{len(texts)} texts")
 
     def test_logits(self) -> None:
         pairs = self.pairs[:20]
@@ -114,6 +119,20 @@ class FlanT5Small(T5Small):
     searches = (T5Small.searches[0], ({"max_length": 80, "num_beams": 4}, ["--max-length", 80, "--beam", 4]))
 
 
+class T5SmallSavedBy5(T5Small):
+    @classmethod
+    def setUpClass(cls) -> None:
+        cls.save_again(Reference(cls.name))
+
+
+class FlanT5SmallLora(unittest.TestCase):
+    def test_output(self) -> None:
+        adapter, source = Path(__file__).parent / "lora", "translate English to German: A dog runs."
+        theirs = with_adapter(Reference(FlanT5Small.name), adapter).generate([source])[0]["text"]
+        self.assertEqual(theirs, "Ein bisschen läuft.")
+        self.assertEqual(ours.generate(str(adapter), [source])[0]["text"], theirs)
+
+
 class BartLargeCnn(Parity):
     name = "facebook/bart-large-cnn"
     pairs = list(zip(shared_lines("cnndm100/articles"), shared_lines("cnndm100/references"), strict=True))[:20]
@@ -139,10 +158,7 @@ class OpusMt(Parity):
             published = Reference(cls.name)
         except OSError as error:
             raise unittest.SkipTest(f"SKIPPED: {cls.name} cannot be had") from error
-        cls.name = cls.enterClassContext(tempfile.TemporaryDirectory())
-        published.model.save_pretrained(cls.name)
-        published.tokenizer.save_pretrained(cls.name)
-        super().setUpClass()
+        cls.save_again(published)
 
 
 class RandomMarian(Parity):
