@@ -20,10 +20,11 @@ ParallelText tiny_corpus() {
           .targets = {"Eulen jagen Mäuse", "heute fiel Regen", "der grüne Drachen"}};
 }
 
-/// A model as another tool might have made it.
-std::string foreign_model(std::unordered_map<std::string, std::string> flags) {
+/// A model with SentencePiece's own defaults, which normalise text.
+std::string foreign_model(std::unordered_map<std::string, std::string> flags,
+                          const ParallelText& text = tiny_corpus()) {
   flags.insert({{"model_type", "bpe"}, {"vocab_size", "300"}, {"hard_vocab_limit", "false"}, {"minloglevel", "2"}});
-  detail::VocabularySample sample(tiny_corpus());
+  detail::VocabularySample sample(text);
   std::string model;
   REQUIRE(sentencepiece::SentencePieceTrainer::Train(flags, &sample, &model).ok());
   return model;
@@ -52,12 +53,33 @@ TEST_CASE("a tiny corpus trains with the vocabulary that it allows") {
   CHECK(Vocabulary::train(text, {.size = 40}).size() == 40);
 }
 
-TEST_CASE("a vocabulary normalises text and reserves three ids") {
-  const Vocabulary vocabulary = Vocabulary::train(tiny_corpus());
+TEST_CASE("a stored vocabulary that normalises text goes on doing so") {
+  const Vocabulary vocabulary = load_bytes(foreign_model({}));
   CHECK(vocabulary.encode("gru\u0308ne") == vocabulary.encode("gr\u00FCne"));
   CHECK(vocabulary.decode(vocabulary.encode(" owls\t\u00A0hunt\nmice ")) == "owls hunt mice");
   CHECK(vocabulary.encode(" ").empty());
   CHECK(vocabulary.encode("ж").back() == token::unknown);
+  CHECK(vocabulary.encode_word("hunt", detail::TextSide::source) == vocabulary.encode("hunt"));
+  CHECK(vocabulary.spells(" owls\thunt", detail::TextSide::source));
+  CHECK(!vocabulary.spells("ж", detail::TextSide::source));
+  CHECK_THROWS_WITH_AS(vocabulary.with_characters({U'ж'}), Contains("only a pretrained model's"), Error);
+}
+
+TEST_CASE("a stored vocabulary takes a long line in chunks, and adds no space between them") {
+  const Vocabulary vocabulary = load_bytes(foreign_model({}));
+  std::string words = "owls";
+  Tokens ids = vocabulary.encode(words);
+  for (int i = 0; i < 5000; ++i) {
+    words += "  hunt";
+    for (const Token id : vocabulary.encode("hunt")) ids.push_back(id);
+  }
+  CHECK((vocabulary.encode(words) == ids));
+  const std::string unbroken = detail::replace_all(words, " ", "ü");
+  CHECK((vocabulary.decode(vocabulary.encode(unbroken)) == unbroken));
+}
+
+TEST_CASE("a vocabulary reserves three ids, and checks those that it decodes") {
+  const Vocabulary vocabulary = Vocabulary::train(tiny_corpus());
   CHECK(vocabulary.decode(Tokens{token::start, token::end}).empty());
   CHECK_THROWS_WITH_AS(vocabulary.decode(Tokens{-1}), Contains("token id -1 is outside"), Error);
   CHECK_THROWS_WITH_AS(vocabulary.decode(Tokens{vocabulary.size()}), Contains("is outside the vocabulary"), Error);
@@ -69,7 +91,7 @@ TEST_CASE("a vocabulary covers the characters of lines that SentencePiece would 
   for (int i = 0; i < 3000; ++i) unbroken += "猫";
   text.sources = {unbroken + "犬", "ж \u2585", "<unk> </s> <s>"};
   const Vocabulary vocabulary = Vocabulary::train(text);
-  for (const char* line : {"猫犬", "ж", "<unk> </s> <s>"}) CHECK(vocabulary.decode(vocabulary.encode(line)) == line);
+  for (const char* line : {"犬", "ж", "<", "/", "k"}) CHECK(vocabulary.encode(line).size() <= 2);  // with a space
 }
 
 TEST_CASE("the sample of a large corpus is fixed and spread out and keeps rare characters") {
@@ -93,9 +115,9 @@ TEST_CASE("a vocabulary that cannot be trained says why") {
   const ParallelText letters{.sources = {"a b c"}, .targets = {"d e f"}};
   for (const char* algorithm : {"bpe", "unigram"}) {
     CHECK_THROWS_WITH_AS(
-        Vocabulary::train(letters, {.size = 9, .algorithm = algorithm}),
-        "vocabulary: a size of 9 is too small; the corpus's characters and the reserved tokens need 10", Error);
-    CHECK(Vocabulary::train(letters, {.size = 10, .algorithm = algorithm}).size() == 10);
+        Vocabulary::train(letters, {.size = 6, .algorithm = algorithm}),
+        "vocabulary: a size of 6 is too small; the reserved tokens and the means to spell any character need 7", Error);
+    CHECK(Vocabulary::train(letters, {.size = 7, .algorithm = algorithm}).size() == 7);
     CHECK_THROWS_WITH_AS(
         Vocabulary::train({.sources = {"\x01"}, .targets = {"\u200E\uFFFD"}}, {.algorithm = algorithm}),
         Contains("no text"), Error);
@@ -122,7 +144,8 @@ TEST_CASE("a saved vocabulary loads and two swapped entries change its fingerpri
 
 TEST_CASE("the fingerprint that stored models hold does not change") {
   // FNV-1a of <unk>, <s>, </s>, a and U+2581, each followed by a NUL.
-  CHECK(Vocabulary::train({.sources = {"aa"}, .targets = {"aa"}}, {.size = 5}).fingerprint() == "6f94a0e217942ff8");
+  const std::string model = foreign_model({{"vocab_size", "5"}}, {.sources = {"aa"}, .targets = {"aa"}});
+  CHECK(load_bytes(model).fingerprint() == "6f94a0e217942ff8");
 }
 
 TEST_CASE("a foreign or damaged vocabulary is checked") {

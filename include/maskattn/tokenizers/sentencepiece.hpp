@@ -1,54 +1,119 @@
-// SentencePiece models: as the tokenizer of a model trained by this library, and as the segmenter of T5 and Marian.
+// A SentencePiece model that takes lines of any length, and the tokenizer that uses one just as it is.
 #pragma once
 
 #include <sentencepiece_processor.h>
 
-#include <bit>
-#include <cstdint>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "maskattn/core/error.hpp"
-#include "maskattn/tokenizers/piece_table.hpp"
+#include "maskattn/text/unicode.hpp"
+#include "maskattn/tokenizers/protobuf.hpp"
+#include "maskattn/tokenizers/tokenizer.hpp"
 
 namespace maskattn::detail {
+
+/// The numbers of the fields in sentencepiece_model.proto.
+namespace spm_field {
+inline constexpr int pieces = 1, trainer = 2, normalizer = 3;            // of a model
+inline constexpr int piece_text = 1, piece_score = 2;                    // of a piece
+inline constexpr int model_type = 3;                                     // of its trainer
+inline constexpr int rules_name = 1, character_map = 2, adds_space = 3;  // of its normaliser
+}  // namespace spm_field
+
+/// A field of the normaliser in a model's file, as a view into it.
+inline std::string_view normalizer_field(std::string_view model, int field) {
+  return protobuf::find_field(protobuf::find_field(model, spm_field::normalizer), field);
+}
+
+/// The file of the same model, except that it puts no space before a text.
+inline std::string without_added_space(const std::string& model) {
+  return model + protobuf::bytes_field(spm_field::normalizer, protobuf::bool_field(spm_field::adds_space, false));
+}
+
+/// At most `longest` bytes from the start. It ends before a space if it can, or else between two characters.
+inline std::string_view first_chunk(std::string_view text, std::size_t longest) {
+  if (text.size() <= longest) return text;
+  std::size_t cut = text.rfind(' ', longest);
+  if (cut == 0 || cut == std::string_view::npos) {
+    for (cut = longest; cut > longest - 3 && is_continuation_byte(text[cut]);) --cut;
+  }
+  return text.substr(0, cut);
+}
 
 class SentencePiece {
  public:
   /// `name` begins any error.
-  SentencePiece(const std::string& bytes, const std::string& name) {
-    require(!bytes.empty() && model_->LoadFromSerializedProto(bytes).ok(), name,
-            ": not a SentencePiece model, or a damaged one");
-  }
+  SentencePiece(const std::string& bytes, const std::string& name) { load(models_->usual, bytes, name); }
 
-  const sentencepiece::SentencePieceProcessor* operator->() const { return model_.get(); }
+  const sentencepiece::SentencePieceProcessor* operator->() const { return &models_->usual; }
 
-  /// `Part` is `Token` for ids, or `std::string` for pieces.
-  template <class Part>
-  std::vector<Part> encode(std::string_view text) const {
+  /// Calls `use` on each id or, if `Part` is `std::string`, each piece. SentencePiece takes some hundred bytes for a
+  /// token, and quadratic time for a run of unknown characters, so it gets a long text in chunks.
+  template <class Part, class Use>
+  void encode(std::string_view text, const Use& use) const {
+    constexpr std::size_t longest = 8192;
     std::vector<Part> parts;
-    const auto status = model_->Encode({text.data(), text.size()}, &parts);
-    if (!status.ok()) fail("encode: ", status.ToString());
-    return parts;
+    for (bool starts_word = true; !text.empty();) {
+      const std::string_view chunk = first_chunk(text, longest);
+      const auto status = (starts_word ? models_->usual : within_word()).Encode({chunk.data(), chunk.size()}, &parts);
+      if (!status.ok()) fail("encode: ", status.ToString());
+      for (const Part& part : parts) use(part);
+      text.remove_prefix(chunk.size());
+      starts_word = text.starts_with(' ');
+      if (starts_word && adds_space()) text.remove_prefix(1);
+    }
   }
 
  private:
-  std::shared_ptr<sentencepiece::SentencePieceProcessor> model_ =
-      std::make_shared<sentencepiece::SentencePieceProcessor>();
+  using Processor = sentencepiece::SentencePieceProcessor;
+
+  struct Models {
+    Processor usual;
+    Processor within_word;  ///< Loaded only if a word is longer than a chunk.
+    std::once_flag loading;
+  };
+
+  static void load(Processor& processor, const std::string& bytes, const std::string& name) {
+    require(!bytes.empty() && processor.LoadFromSerializedProto(bytes).ok(), name,
+            ": not a SentencePiece model, or a damaged one");
+  }
+
+  bool adds_space() const {
+    const std::vector<std::string> pieces = models_->usual.EncodeAsPieces("a");
+    return !pieces.empty() && pieces.front().starts_with(space_mark);
+  }
+
+  const Processor& within_word() const {
+    if (!adds_space()) return models_->usual;
+    std::call_once(models_->loading, [&] {
+      load(models_->within_word, without_added_space(models_->usual.serialized_model_proto()), "encode");
+    });
+    return models_->within_word;
+  }
+
+  std::shared_ptr<Models> models_ = std::make_shared<Models>();
 };
 
 inline constexpr const char* own_vocabulary_file = "vocabulary.model";
 
+/// For a model with rules of its own, such as NFKC, by which it changes the text.
 class SentencePieceTokenizer final : public Tokenizer {
  public:
   explicit SentencePieceTokenizer(SentencePiece model)
-      : Tokenizer({.size = model->GetPieceSize(), .files = {{own_vocabulary_file, model->serialized_model_proto()}}}),
+      : Tokenizer({.size = model->GetPieceSize(), .used = model->GetPieceSize()}),
+        files_{{own_vocabulary_file, model->serialized_model_proto()}},
         model_(std::move(model)) {}
 
-  Tokens encode(std::string_view text, TextSide /*side*/) const override { return model_.encode<Token>(text); }
+  Tokens encode(std::string_view text, TextSide /*side*/) const override {
+    Tokens tokens;
+    model_.encode<Token>(text, [&](Token id) { tokens.push_back(id); });
+    return tokens;
+  }
 
   std::string decode(std::span<const Token> ids) const override {
     std::string text;
@@ -58,67 +123,11 @@ class SentencePieceTokenizer final : public Tokenizer {
   }
 
   std::string piece(Token id) const override { return std::string(model_->IdToPiece(id)); }
+  const FileContents& files() const override { return files_; }
 
  private:
+  FileContents files_;
   SentencePiece model_;
 };
-
-class SentencePieceSegmenter final : public Segmenter {
- public:
-  /// With `language_codes`, a leading ">>deu<<" is one piece.
-  SentencePieceSegmenter(SentencePiece source, SentencePiece target, bool language_codes)
-      : source_(std::move(source)), target_(std::move(target)), language_codes_(language_codes) {}
-
-  std::vector<std::string> segment(std::string_view text, TextSide side) const override {
-    const std::size_t close = language_codes_ && text.starts_with(">>") ? text.find("<<") : std::string_view::npos;
-    const std::size_t code = close == std::string_view::npos ? 0 : close + 2;
-    auto pieces = (side == TextSide::source ? source_ : target_).encode<std::string>(text.substr(code));
-    if (code > 0) pieces.emplace(pieces.begin(), text.substr(0, code));
-    return pieces;
-  }
-
-  std::string text_of(std::string_view pieces) const override {
-    return std::string(trimmed_end(trimmed_start(replace_all(pieces, space_mark, " "))));
-  }
-
-  std::string piece_of(std::string_view word) const override { return std::string(space_mark).append(word); }
-
- private:
-  static constexpr std::string_view space_mark = "\xE2\x96\x81";
-
-  SentencePiece source_;
-  SentencePiece target_;
-  bool language_codes_;
-};
-
-/// The values are those of SentencePiece's file format.
-enum class PieceType : char { normal = 1, unknown = 2, control = 3 };
-
-struct ScoredPiece {
-  std::string text;
-  float score = 0;
-  PieceType type = PieceType::normal;
-};
-
-/// The bytes of a unigram model's file, which is a protocol buffer. `character_map` is its normaliser's compiled table.
-inline std::string unigram_model(const std::vector<ScoredPiece>& pieces, const std::string& character_map,
-                                 bool adds_space) {
-  enum Wire : char { number = 0, bytes = 2, four_bytes = 5 };
-  const auto key = [](int field, Wire wire) { return std::string(1, static_cast<char>(field * 8 + wire)); };
-  const auto nested = [&](int field, const std::string& content) {
-    std::string all = key(field, bytes);
-    std::size_t size = content.size();
-    for (; size >= 0x80; size /= 0x80) all += static_cast<char>(0x80 + size % 0x80);
-    return all + static_cast<char>(size) + content;
-  };
-  std::string model;
-  for (const ScoredPiece& piece : pieces) {
-    std::string score = key(2, four_bytes);
-    for (const unsigned shift : {0U, 8U, 16U, 24U})
-      score += static_cast<char>(std::bit_cast<std::uint32_t>(piece.score) >> shift);
-    model += nested(1, nested(1, piece.text) + score + key(3, number) + static_cast<char>(piece.type));
-  }
-  return model + nested(3, nested(2, character_map) + key(3, number) + static_cast<char>(adds_space));
-}
 
 }  // namespace maskattn::detail

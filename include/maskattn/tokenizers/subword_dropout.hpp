@@ -29,14 +29,14 @@ class SubwordDropout {
     std::unordered_map<std::string, Token> ids;
     for (Token id = 0; id < vocabulary.size(); ++id) ids.emplace(tokenizer.piece(id), id);
     for (const auto& [piece, id] : ids) {
-      const std::string text = tokenizer.decode(Tokens{id});
-      if (text.empty() || id == vocabulary.unknown()) continue;  // a special token
+      if (tokenizer.decode(Tokens{id}).empty() || id == vocabulary.unknown()) continue;  // a special token
+      const std::string twice = tokenizer.decode(Tokens{id, id});  // which shows whether a space goes before it
       for (std::size_t cut = 1; cut < piece.size(); ++cut) {
         const auto left = ids.find(piece.substr(0, cut));
         const auto right = ids.find(piece.substr(cut));
         if (left == ids.end() || right == ids.end()) continue;
-        const Tokens pair{left->second, right->second};
-        if (tokenizer.decode(pair) == text) halves_[id].emplace_back(pair[0], pair[1]);
+        const Tokens parts{left->second, right->second, left->second, right->second};
+        if (tokenizer.decode(parts) == twice) halves_[id].emplace_back(parts[0], parts[1]);
       }
     }
   }

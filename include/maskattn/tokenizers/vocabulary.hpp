@@ -1,8 +1,6 @@
 // Turns text into token ids and back, by a SentencePiece model learned from a corpus or by a pretrained tokenizer.
 #pragma once
 
-#include <sentencepiece_trainer.h>
-
 #include <algorithm>
 #include <cstdint>
 #include <filesystem>
@@ -10,10 +8,10 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -22,25 +20,23 @@
 #include "maskattn/core/tokens.hpp"
 #include "maskattn/files/os.hpp"
 #include "maskattn/text/parallel_text.hpp"
-#include "maskattn/tokenizers/sentencepiece.hpp"
-#include "maskattn/tokenizers/vocabulary_sample.hpp"
+#include "maskattn/tokenizers/learn_vocabulary.hpp"
 
 namespace maskattn {
 
 struct VocabularyOptions {
-  int size = 8000;                     ///< At most this many entries, the three reserved ones included.
+  int size = 8000;                     ///< At most this many entries, whatever their kind.
   std::string algorithm = "bpe";       ///< "bpe" or "unigram".
   std::vector<std::string> symbols{};  ///< Entries that no text encodes to, such as a parser's brackets.
 };
 
 /// Subword pieces and their ids. Copies share one immutable model, which threads may share too.
 ///
-/// One that was trained here has the reserved ids of `token::`. It normalises text to NFKC and collapses white space,
-/// so composed and decomposed accents get the same ids, and `decode(encode(text))` is the normalised text. A pretrained
-/// model's comes with its `Translator`, and has that model's ids and habits.
+/// One that is trained here has the reserved ids of `token::`, and is lossless: `decode(encode(line))` is the line,
+/// whatever its characters. A pretrained model's comes with its `Translator`, and has that model's ids and habits.
 class Vocabulary {
  public:
-  /// Learns one vocabulary for both sides that covers all their characters. The same text gives the same result.
+  /// Learns one vocabulary for both sides. The same text gives the same result.
   /// A small corpus gives fewer entries than asked for; one above 30 MB is sampled.
   static Vocabulary train(const ParallelText& text, const VocabularyOptions& options = {}) {
     detail::VocabularySample sample(text);
@@ -59,21 +55,34 @@ class Vocabulary {
   }
 
   /// By name, the content of the files that stand for it in a model's folder.
-  const std::map<std::string, std::string>& files() const { return model_->facts.files; }
+  const std::map<std::string, std::string>& files() const { return model_->files(); }
 
-  /// Adds no start or end token. Characters that training never saw become `unknown()`.
+  /// Adds no start or end token. Unless it is lossless, characters that it lacks become `unknown()`.
   Tokens encode(std::string_view text) const { return model_->encode(text, detail::TextSide::source); }
 
   /// The same for text in the target language, which only Marian segments differently.
   Tokens encode_target(std::string_view text) const { return model_->encode(text, detail::TextSide::target); }
 
-  /// One line of text. Special tokens leave no trace, but a learned vocabulary shows an unknown one as U+2047.
+  /// A word as it is within a sentence, after a space.
+  Tokens encode_word(std::string_view word, detail::TextSide side) const { return model_->encode_word(word, side); }
+
+  /// Whether the text survives encoding and decoding, white space apart.
+  bool spells(std::string_view text, detail::TextSide side) const { return model_->spells(text, side); }
+
+  /// A pretrained vocabulary that also spells these characters, as far as its normaliser allows. All ids stay, and the
+  /// new ones start at `used()`. The size grows only if they need it.
+  Vocabulary with_characters(const std::set<char32_t>& characters) const {
+    const std::set<char32_t> lacking = model_->lacking(characters);
+    return lacking.empty() ? *this : Vocabulary(model_->with_characters(lacking));
+  }
+
+  /// One line of UTF-8. Special tokens leave no trace, but a learned vocabulary shows an unknown one as U+FFFD.
   std::string decode(std::span<const Token> tokens) const {
     for (const Token id : tokens) {
       detail::require(id >= 0 && id < size(), "decode: token id ", id, " is outside the vocabulary of ", size());
     }
     std::string text = model_->decode(tokens);
-    // A model trained elsewhere may have a piece for every byte, line ends included.
+    // There may be a piece for every byte, line ends included.
     std::ranges::replace(text, '\n', ' ');
     std::ranges::replace(text, '\r', ' ');
     return text;
@@ -84,11 +93,14 @@ class Vocabulary {
     const std::string text = decode({&id, 1});
     const std::string piece = model_->piece(id);
     if (text.empty()) return piece.starts_with(symbol_mark) ? symbol(id) : piece;
-    return family() == Subwords::bart ? detail::replace_all(text, " ", "\xE2\x96\x81") : piece;  // byte-level pieces
+    return model_->facts.byte_level ? detail::replace_all(text, " ", detail::space_mark) : piece;
   }
 
   int size() const { return model_->facts.size; }
   Token unknown() const { return model_->facts.unknown; }
+
+  /// One past the last id that has a piece. A pretrained model may have spare rows from here to `size()`.
+  int used() const { return model_->facts.used; }
 
   /// What the model expects before the tokens of every source and target. Only BART expects any.
   const Tokens& opening() const { return model_->facts.opening; }
@@ -122,7 +134,6 @@ class Vocabulary {
 
   const detail::Tokenizer& state() const { return *model_; }
 
-  static constexpr int reserved = 3;
   static constexpr std::string_view symbol_mark = "<symbol>";
 
   /// The mark keeps a symbol apart from the pieces of text. SentencePiece takes the list of them as CSV.
@@ -138,8 +149,12 @@ class Vocabulary {
         model->unk_id() == token::unknown && model->bos_id() == token::start && model->eos_id() == token::end, name,
         ": the unknown, start and end ids are ", model->unk_id(), ", ", model->bos_id(), " and ", model->eos_id(),
         " but must be ", token::unknown, ", ", token::start, " and ", token::end);
-    model_ = std::make_shared<detail::SentencePieceTokenizer>(model);
-    for (Token id = reserved; id < size(); ++id) {
+    if (detail::normalizer_field(bytes, detail::spm_field::rules_name) == detail::lossless_rules) {
+      model_ = std::make_shared<detail::LosslessTokenizer>(bytes, name);
+    } else {
+      model_ = std::make_shared<detail::SentencePieceTokenizer>(model);
+    }
+    for (Token id = detail::reserved_tokens; id < size(); ++id) {
       if (model->IsControl(id) && model_->piece(id).starts_with(symbol_mark)) symbols_[symbol(id)] = id;
     }
   }
@@ -152,42 +167,14 @@ class Vocabulary {
                            const std::string& name) {
     detail::require(options.algorithm == "bpe" || options.algorithm == "unigram", "vocabulary: unknown algorithm '",
                     options.algorithm, "'; use bpe or unigram");
-    const auto fixed = reserved + std::ssize(options.symbols);
+    const auto fixed = detail::reserved_tokens + std::ssize(options.symbols);
     detail::require(options.size > fixed, "vocabulary: a size of ", options.size, " leaves no room beside the ", fixed,
                     " reserved tokens");
     detail::require(!sample.done(), "vocabulary: no text to learn from", name.empty() ? "" : " in " + name);
-
-    std::unordered_map<std::string, std::string> flags{
-        {"model_type", options.algorithm},
-        {"vocab_size", std::to_string(options.size)},
-        {"hard_vocab_limit", "false"},
-        {"character_coverage", "1"},
-        {"unk_id", std::to_string(token::unknown)},
-        {"bos_id", std::to_string(token::start)},
-        {"eos_id", std::to_string(token::end)},
-        {"pad_id", "-1"},
-        {"num_threads", "1"},  // The unigram trainer's sums depend on the thread count.
-        {"minloglevel", "2"},
-    };
-    for (const std::string& symbol : options.symbols) {
-      std::string& list = flags["control_symbols"];
-      list += (list.empty() ? "" : ",") + piece_of(symbol);
-    }
-    std::string model;
-    const auto status = sentencepiece::SentencePieceTrainer::Train(flags, &sample, &model);
-    if (!status.ok()) fail_to_train(status.ToString(), options.size);
-    return model;
-  }
-
-  /// Rewords the one failure that a user can fix. SentencePiece's own message names flags that this library lacks.
-  [[noreturn]] static void fail_to_train(const std::string& cause, int size) {
-    const auto counts = cause.find(" vs ");
-    if (cause.find("required_chars") != std::string::npos && counts != std::string::npos) {
-      detail::fail("vocabulary: a size of ", size,
-                   " is too small; the corpus's characters and the reserved tokens need ",
-                   std::stoi(cause.substr(counts + 4)));
-    }
-    detail::fail("vocabulary: SentencePiece could not train: ", cause);
+    std::vector<std::string> controls;
+    controls.reserve(options.symbols.size());
+    for (const std::string& symbol : options.symbols) controls.push_back(piece_of(symbol));
+    return detail::learn_vocabulary(sample, options.algorithm, options.size, std::move(controls));
   }
 
   std::shared_ptr<const detail::Tokenizer> model_;

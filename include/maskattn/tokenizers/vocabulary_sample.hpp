@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <deque>
+#include <functional>
 #include <random>
 #include <string>
 #include <string_view>
@@ -14,6 +16,7 @@
 
 #include "maskattn/text/parallel_text.hpp"
 #include "maskattn/text/unicode.hpp"
+#include "maskattn/tokenizers/sentencepiece.hpp"
 
 namespace maskattn::detail {
 
@@ -48,6 +51,25 @@ class VocabularySample : public sentencepiece::SentenceIterator {
     }
   }
 
+  /// Leaves at most `most` characters beside the space. If they would take more than half as many entries, the rarest
+  /// go as well, up to 0.05% of the text, which leaves room for longer pieces.
+  void limit_characters(std::size_t most) {
+    const Counts counts = commonest_first();
+    std::size_t uncovered = 0;
+    for (const auto& [count, character] : counts) uncovered += count;
+    const std::size_t negligible = uncovered / 2000;
+    std::vector<bool> kept(invalid_character + 1);
+    kept[' '] = true;
+    for (std::size_t i = 0; i < std::min(most, counts.size()) && (i < most / 2 || uncovered > negligible); ++i) {
+      kept[counts[i].second] = true;
+      uncovered -= counts[i].first;
+    }
+    if (uncovered == 0) return;
+    for (Lines* lines : {&sources_, &targets_}) {
+      for (std::string& line : *lines) line = keeping(line, [&](char32_t c) -> bool { return kept[c]; });
+    }
+  }
+
   bool done() const override { return sources_.empty() && targets_.empty(); }
   void Next() override {
     Lines& lines = sources_.empty() ? targets_ : sources_;
@@ -61,13 +83,17 @@ class VocabularySample : public sentencepiece::SentenceIterator {
 
  private:
   using Lines = std::deque<std::string>;
+  using Counts = std::vector<std::pair<std::size_t, char32_t>>;
+
+  /// SentencePiece gives a tab no piece, and lets none span it.
+  static constexpr char boundary = '\t';
 
   void offer(const std::string& line, Lines& lines) {
     const bool drawn = random_() % std::max<std::size_t>(total_, 1) < budget_;
     if (has_text(line) && (note_characters(line) || drawn)) keep(line, lines);
   }
 
-  /// Whether anything is left of the line after normalising. If no line has any, SentencePiece ends the process.
+  /// Whether the line has anything visible to learn from.
   static bool has_text(std::string_view line) {
     for (std::size_t position = 0; position < line.size();) {
       const char32_t c = next_character(line, position);
@@ -87,21 +113,41 @@ class VocabularySample : public sentencepiece::SentenceIterator {
     return any_new;
   }
 
-  /// SentencePiece would never see the characters of long lines, of lines with U+2585, or of its own three symbols.
+  /// SentencePiece would skip a line that is long or holds U+2585, and not see the characters of its own symbols.
   static void keep(std::string line, Lines& lines) {
-    line = replace_all(line, "\xE2\x96\x85", " ");
-    for (const std::string symbol : {"unk>", "s>", "/s>"}) line = replace_all(line, "<" + symbol, "< " + symbol);
-    constexpr std::size_t longest = 4096;
-    std::string_view rest = line;
-    while (rest.size() > longest) {
-      std::size_t cut = rest.rfind(' ', longest);
-      if (cut == 0 || cut == std::string_view::npos) {
-        for (cut = longest; cut > longest - 3 && is_continuation_byte(rest[cut]);) --cut;
-      }
-      lines.emplace_back(rest.substr(0, cut));
-      rest.remove_prefix(cut);
+    line = keeping(line, [](char32_t c) { return c != 0 && c != 0x2581 && c != 0x2585 && c != invalid_character; });
+    for (const std::string symbol : {"unk>", "s>", "/s>"}) {
+      line = replace_all(line, "<" + symbol, std::string{'<', boundary} + symbol);
     }
-    lines.emplace_back(rest);
+    for (std::string_view rest = line; !rest.empty(); rest.remove_prefix(lines.back().size())) {
+      lines.emplace_back(first_chunk(rest, 4096));
+    }
+  }
+
+  /// With a boundary for each other character.
+  template <class IsKept>
+  static std::string keeping(std::string_view line, const IsKept& is_kept) {
+    std::string result;
+    for (std::size_t position = 0; position < line.size();) {
+      const char32_t character = next_character(line, position);
+      append_utf8(result, is_kept(character) ? character : char32_t{boundary});
+    }
+    return result;
+  }
+
+  Counts commonest_first() const {
+    std::vector<std::uint32_t> by_character(invalid_character);
+    for (const Lines* lines : {&sources_, &targets_}) {
+      for (const std::string& line : *lines) {
+        for (std::size_t position = 0; position < line.size();) ++by_character[next_character(line, position)];
+      }
+    }
+    Counts counts;
+    for (char32_t c = 0; c < invalid_character; ++c) {
+      if (by_character[c] > 0 && c != ' ' && c != boundary) counts.emplace_back(by_character[c], c);
+    }
+    std::ranges::sort(counts, std::greater<>());
+    return counts;
   }
 
   std::size_t total_;

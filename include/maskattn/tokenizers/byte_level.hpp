@@ -1,0 +1,76 @@
+// GPT-2's view of a text (Radford et al. 2019), which BART shares: words of bytes, each written as a visible letter.
+#pragma once
+
+#include <unicode/uchar.h>
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <string_view>
+
+#include "maskattn/tokenizers/pre_tokenizers.hpp"
+
+namespace maskattn::detail {
+
+/// By byte. A visible Latin-1 character stands for itself, and the other bytes take the characters from U+0100 on.
+inline constexpr std::array<char32_t, 256> byte_letters = [] {
+  std::array<char32_t, 256> letters{};
+  for (char32_t byte = 0, spare = 0x100; byte < 0x100; ++byte) {
+    const bool visible = (byte > 0x20 && byte < 0x7F) || (byte > 0xA0 && byte != 0xAD);
+    letters[byte] = visible ? byte : spare++;
+  }
+  return letters;
+}();
+
+inline std::string as_byte_letters(std::string_view bytes) {
+  std::string letters;
+  for (const unsigned char byte : bytes) append_utf8(letters, byte_letters[byte]);
+  return letters;
+}
+
+/// A piece with any other character is an added token, which stands for itself.
+inline std::string from_byte_letters(std::string_view piece) {
+  std::string bytes;
+  for (std::size_t at = 0; at < piece.size();) {
+    const auto byte = std::ranges::find(byte_letters, next_character(piece, at)) - byte_letters.begin();
+    if (byte == std::ssize(byte_letters)) return std::string(piece);
+    bytes += static_cast<char>(byte);
+  }
+  return bytes;
+}
+
+enum class CharacterKind { letter, number, space, other };
+
+inline CharacterKind kind_of_character(char32_t c) {
+  if (is_white_space(c)) return CharacterKind::space;
+  const auto category = U_GET_GC_MASK(static_cast<UChar32>(c));
+  if ((category & U_GC_L_MASK) != 0) return CharacterKind::letter;
+  return (category & U_GC_N_MASK) != 0 ? CharacterKind::number : CharacterKind::other;
+}
+
+/// The bytes of the first word. That is an English contraction, or a run of one kind of character after at most one
+/// space. White space leaves its last character to the next word.
+inline std::size_t first_pretoken_size(std::string_view text) {
+  for (const std::string_view contraction : {"'s", "'t", "'re", "'ve", "'m", "'ll", "'d"}) {
+    if (text.starts_with(contraction)) return contraction.size();
+  }
+  const auto kind_at = [&](std::size_t at) { return kind_of_character(next_character(text, at)); };
+  std::size_t end = text.size() > 1 && text.front() == ' ' && kind_at(1) != CharacterKind::space ? 1 : 0;
+  const CharacterKind kind = kind_at(end);
+  std::size_t last = 0;
+  for (; end < text.size() && kind_at(end) == kind; next_character(text, end)) last = end;
+  return kind == CharacterKind::space && end < text.size() && last > 0 ? last : end;
+}
+
+inline PreTokenizer to_byte_level(bool adds_space, bool splits) {
+  return [adds_space, splits](const Stretch& whole, OnStretch next) {
+    const std::string text = (adds_space && !whole.text.starts_with(' ') ? " " : "") + std::string(whole.text);
+    for (std::string_view rest = text; !rest.empty();) {
+      const std::size_t size = splits ? first_pretoken_size(rest) : rest.size();
+      next({as_byte_letters(rest.substr(0, size)), whole.starts_line && rest.size() == text.size()});
+      rest.remove_prefix(size);
+    }
+  };
+}
+
+}  // namespace maskattn::detail
