@@ -76,6 +76,7 @@ TEST_CASE("a stored vocabulary takes a long line in chunks, and adds no space be
   CHECK((vocabulary.encode(words) == ids));
   const std::string unbroken = detail::replace_all(words, " ", "ü");
   CHECK((vocabulary.decode(vocabulary.encode(unbroken)) == unbroken));
+  CHECK(vocabulary.encode(detail::replace_all(std::string(30'000, '.'), ".", "猫")) == vocabulary.encode("猫"));
 }
 
 TEST_CASE("a vocabulary reserves three ids, and checks those that it decodes") {

@@ -110,8 +110,9 @@ class TokenizerFolder {
  private:
   int followed_version() const {
     const auto writer = value_or<std::string>(model_config, "transformers_version", "");
-    if (writer.empty()) return value_or(config, followed_version_key, is_ours ? 4 : 5);
-    return writer.find('.') == 1 && writer.front() < '5' ? 4 : 5;
+    if (!writer.empty()) return writer.find('.') == 1 && writer.front() < '5' ? 4 : 5;
+    const bool saved_by_4 = config.contains("added_tokens_decoder") && !config.contains("backend");
+    return value_or(config, followed_version_key, is_ours || saved_by_4 ? 4 : 5);
   }
 
   void choose_class(bool plain_copy) {

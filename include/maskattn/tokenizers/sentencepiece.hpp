@@ -58,11 +58,14 @@ class SentencePiece {
   void encode(std::string_view text, const Use& use) const {
     constexpr std::size_t longest = 8192;
     std::vector<Part> parts;
+    bool in_unknown_run = false;  // which is one token, even if it spans chunks
     for (bool starts_word = true; !text.empty();) {
       const std::string_view chunk = first_chunk(text, longest);
       const auto status = (starts_word ? models_->usual : within_word()).Encode({chunk.data(), chunk.size()}, &parts);
       if (!status.ok()) fail("encode: ", status.ToString());
-      for (const Part& part : parts) use(part);
+      const bool run_goes_on = in_unknown_run && !parts.empty() && is_unknown(parts.front());
+      for (std::size_t i = run_goes_on ? 1 : 0; i < parts.size(); ++i) use(parts[i]);
+      in_unknown_run = !parts.empty() && is_unknown(parts.back());
       text.remove_prefix(chunk.size());
       starts_word = text.starts_with(' ');
       if (starts_word && adds_space()) text.remove_prefix(1);
@@ -82,6 +85,9 @@ class SentencePiece {
     require(!bytes.empty() && processor.LoadFromSerializedProto(bytes).ok(), name,
             ": not a SentencePiece model, or a damaged one");
   }
+
+  bool is_unknown(Token id) const { return models_->usual.IsUnknown(id); }
+  bool is_unknown(const std::string& piece) const { return is_unknown(models_->usual.PieceToId(piece)); }
 
   bool adds_space() const {
     const std::vector<std::string> pieces = models_->usual.EncodeAsPieces("a");
