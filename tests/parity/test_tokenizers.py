@@ -130,7 +130,9 @@ class Tokenizers(unittest.TestCase):
         self.assertEqual(self.compare(own["copy"], texts)["source"], own["source"])
 
     def test_real_tokenizers(self) -> None:
-        texts = TEXTS + [line for side in ("en", "de") for line in shared_lines(f"multi30k/raw/test_2016_flickr.{side}")]
+        texts = TEXTS + [
+            line for side in ("en", "de") for line in shared_lines(f"multi30k/raw/test_2016_flickr.{side}")
+        ]
         for name in ("google-t5/t5-small", "google/flan-t5-small", "facebook/bart-large-cnn"):
             with self.subTest(name):
                 files = snapshot_download(name, allow_patterns=["*.json", "*.model", "*.txt"], ignore_patterns="*/*")
@@ -164,7 +166,12 @@ class Tokenizers(unittest.TestCase):
 
     def test_added_tokens(self) -> None:
         for family in ("flan", "bart", "marian"):
-            for flags in ({}, {"lstrip": True}, {"rstrip": True, "normalized": False}, {"single_word": family != "marian"}):
+            for flags in (
+                {},
+                {"lstrip": True},
+                {"rstrip": True, "normalized": False},
+                {"single_word": family != "marian"},
+            ):
                 with self.subTest(family, **flags):
                     tokens = [AddedToken(text, **flags) for text in ("ferry", "ferrym", "[X]", "\ufb01ne")]
                     self.check(self.saved(family, lambda tokenizer, tokens=tokens: tokenizer.add_tokens(tokens)))  # type: ignore[misc]

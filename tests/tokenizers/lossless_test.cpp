@@ -38,12 +38,22 @@ ParallelText fragile_corpus() {
   return text;
 }
 
+/// With enough words for 2,000 entries.
+ParallelText wordy_corpus() {
+  ParallelText text = fragile_corpus();
+  for (std::uint64_t i = 0; i < 3000; ++i) {
+    std::string& word = text.targets.emplace_back();
+    for (std::uint64_t k = 0; k < 5; ++k) word += static_cast<char>('a' + Rng(3).fold(i % 1500).bits(k) % 26);
+  }
+  return text;
+}
+
 }  // namespace
 
 TEST_CASE("a new vocabulary of any size gives any line back, with or without subword dropout") {
   for (const char* algorithm : {"bpe", "unigram"}) {
     for (const int size : {8, 45, 150, 2000}) {
-      const Vocabulary trained = Vocabulary::train(fragile_corpus(), {size, algorithm, {"(NP"}});
+      const Vocabulary trained = Vocabulary::train(wordy_corpus(), {size, algorithm, {"(NP"}});
       const support::TempDir dir;
       support::write_file(dir / "v.model", trained.bytes());
       const Vocabulary words = Vocabulary::load(dir / "v.model");
@@ -64,7 +74,7 @@ TEST_CASE("a new vocabulary of any size gives any line back, with or without sub
 
 TEST_CASE("a character that has no piece is spelled in bytes, hex digits or bits, as the size allows") {
   const auto spelled = [](int size) {
-    const Vocabulary words = Vocabulary::train({.sources = {"a b"}}, {.size = size});
+    const Vocabulary words = Vocabulary::train(wordy_corpus(), {.size = size});
     std::string pieces;
     for (const Token id : words.encode("ö")) pieces += words.spelling(id);
     return pieces;
@@ -74,9 +84,16 @@ TEST_CASE("a character that has no piece is spelled in bytes, hex digits or bits
   CHECK(spelled(66).starts_with("▁<0b1><0b1><0b0><0b0><0b0><0b0><0b1><0b1><0b1><0b0>"));
 }
 
+TEST_CASE("the size that a small corpus gives, as a saved config.json holds it, gives the same vocabulary again") {
+  for (const ParallelText& text : {ParallelText{.sources = {"a b"}}, fragile_corpus(), wordy_corpus()}) {
+    const Vocabulary first = Vocabulary::train(text, {.size = 20'000});
+    CHECK((Vocabulary::train(text, {.size = first.size()}).bytes() == first.bytes()));
+  }
+}
+
 TEST_CASE("a model that writes no UTF-8 gets U+FFFD") {
   for (const int size : {40, 150, 2000}) {
-    const Vocabulary words = Vocabulary::train({.sources = {"a b"}}, {.size = size});
+    const Vocabulary words = Vocabulary::train(wordy_corpus(), {.size = size});
     Tokens ids = words.encode("aö");
     ids.pop_back();
     for (const Token id : words.encode("b")) ids.push_back(id);

@@ -88,8 +88,9 @@ class TokenizerReader final : public StepTokenizer {
     require(frame.after.size() == 1, "a post_processor that puts ", frame.after.size(),
             " tokens after a text is not supported; it must put the end token alone");
     const SortedJson ends = folder.model_config.value("eos_token_id", SortedJson());
-    require(ends.is_null() || std::find(ends.begin(), ends.end(), frame.after.front()) != ends.end(),
-            "the eos_token or the post_processor ends a text with id ", frame.after.front(),
+    bool agrees = ends.is_null();
+    for (const SortedJson& end : ends) agrees = agrees || end == frame.after.front();  // one id, or a list
+    require(agrees, "the eos_token or the post_processor ends a text with id ", frame.after.front(),
             ", which is not supported where config.json has the eos_token_id ", ends);
     require(std::ranges::all_of(frame.before, [&](Token id) { return id < size; }),
             "the post_processor starts a text with a token that the model lacks");

@@ -92,9 +92,10 @@ class Bpe {
       next_character(word, at);
       const auto found = ids_->find(std::string(word.substr(start, at - start)));
       const auto i = static_cast<int>(parts.size());
+      const bool extends_run = options_.fuses_unknown && i > 0 && parts.back().id == options_.unknown;
       if (found != ids_->end()) {
         parts.push_back({found->second, i - 1, i + 1});
-      } else if (options_.unknown && !(options_.fuses_unknown && i > 0 && parts.back().id == *options_.unknown)) {
+      } else if (options_.unknown && !extends_run) {
         parts.push_back({*options_.unknown, i - 1, i + 1});
       }
     }

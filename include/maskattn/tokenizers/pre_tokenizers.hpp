@@ -14,8 +14,8 @@ struct Stretch {
   std::string_view text;
   bool starts_line = false;
 
-  Stretch part(std::size_t start, std::size_t end) const {
-    return {text.substr(start, end - start), starts_line && start == 0};
+  Stretch part(std::size_t from, std::size_t to) const {
+    return {text.substr(from, to - from), starts_line && from == 0};
   }
 };
 

@@ -31,9 +31,7 @@ inline std::uint64_t take_varint(std::string_view& bytes) {
   }
 }
 
-inline std::string bool_field(int field, bool value) {
-  return as_varint(field * 8 + varint) + static_cast<char>(value);
-}
+inline std::string number_field(int field, unsigned value) { return as_varint(field * 8 + varint) + as_varint(value); }
 
 inline std::string float_field(int field, float value) {
   std::string bytes = as_varint(field * 8 + four_bytes);

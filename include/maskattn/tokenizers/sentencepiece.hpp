@@ -20,8 +20,8 @@ namespace maskattn::detail {
 /// The numbers of the fields in sentencepiece_model.proto.
 namespace spm_field {
 inline constexpr int pieces = 1, trainer = 2, normalizer = 3;            // of a model
-inline constexpr int piece_text = 1, piece_score = 2;                    // of a piece
-inline constexpr int model_type = 3;                                     // of its trainer
+inline constexpr int piece_text = 1, piece_score = 2, piece_type = 3;    // of a piece
+inline constexpr int model_type = 3, byte_fallback = 35;                 // of its trainer
 inline constexpr int rules_name = 1, character_map = 2, adds_space = 3;  // of its normaliser
 }  // namespace spm_field
 
@@ -32,7 +32,7 @@ inline std::string_view normalizer_field(std::string_view model, int field) {
 
 /// The file of the same model, except that it puts no space before a text.
 inline std::string without_added_space(const std::string& model) {
-  return model + protobuf::bytes_field(spm_field::normalizer, protobuf::bool_field(spm_field::adds_space, false));
+  return model + protobuf::bytes_field(spm_field::normalizer, protobuf::number_field(spm_field::adds_space, 0));
 }
 
 /// At most `longest` bytes from the start. It ends before a space if it can, or else between two characters.

@@ -174,7 +174,7 @@ class Vocabulary {
     std::vector<std::string> controls;
     controls.reserve(options.symbols.size());
     for (const std::string& symbol : options.symbols) controls.push_back(piece_of(symbol));
-    return detail::learn_vocabulary(sample, options.algorithm, options.size, std::move(controls));
+    return detail::learn_vocabulary(sample, options.algorithm, options.size, controls);
   }
 
   std::shared_ptr<const detail::Tokenizer> model_;
