@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <optional>
 
+#include "maskattn/pipeline/export.hpp"
 #include "maskattn/backend/isa.hpp"
 #include "maskattn/pipeline/any_model.hpp"
 

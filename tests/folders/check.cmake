@@ -97,7 +97,8 @@ must_not_reach(program_cuda.hpp "${for_cpu}")
 must_not_reach(attention.hpp "maskattn/(layers|models)/")
 must_not_reach(layers.hpp "maskattn/(decode|files|text)/")
 # With maskattn::compiled, which leaves out the definitions, model.hpp is light.
-must_not_reach(model.hpp "${for_cpu}|nlohmann|xxhash|maskattn/autodiff/" model_impl.hpp pipeline/any_model_impl.hpp)
+must_not_reach(model.hpp "${for_cpu}|nlohmann|xxhash|maskattn/autodiff/" model_impl.hpp pipeline/any_model_impl.hpp
+               pipeline/export_impl.hpp)
 
 # Header-only, X.hpp ends by including X_impl.hpp. If that needed a header which includes X.hpp, the header would not
 # compile when it is included first.

@@ -1,6 +1,8 @@
 # Parity with transformers. It needs Python and the hub, so its tests exist only once run.sh has named the interpreters.
 add_executable(maskattn_probe EXCLUDE_FROM_ALL probe.cpp)
 target_link_libraries(maskattn_probe PRIVATE maskattn::io ${maskattn_compiled_once})
+add_executable(maskattn_tokenizer_probe EXCLUDE_FROM_ALL tokenizer_probe.cpp)
+target_link_libraries(maskattn_tokenizer_probe PRIVATE maskattn::io)
 
 set(MASKATTN_PARITY_PYTHON "" CACHE FILEPATH "A Python with transformers 5 and peft, for the tests labelled parity")
 set(MASKATTN_PARITY_PYTHON_4 "" CACHE FILEPATH "A Python with transformers 4, for the same")
@@ -8,7 +10,7 @@ if(NOT MASKATTN_PARITY_PYTHON OR NOT MASKATTN_PARITY_PYTHON_4)
   return()
 endif()
 set(environment "MASKATTN_PROGRAM=$<TARGET_FILE:maskattn_program>" "MASKATTN_PROBE=$<TARGET_FILE:maskattn_probe>"
-  "MASKATTN_TEST_DATA=${MASKATTN_TEST_DATA}")
+  "MASKATTN_TOKENIZER_PROBE=$<TARGET_FILE:maskattn_tokenizer_probe>" "MASKATTN_TEST_DATA=${MASKATTN_TEST_DATA}")
 set(quick parity quick-parity)
 
 # Further arguments choose among the file's cases.
@@ -33,3 +35,4 @@ foreach(file IN LISTS files)
   maskattn_parity_test(${topic} "${quick}" "${MASKATTN_PARITY_PYTHON}" ${file})
 endforeach()
 maskattn_parity_test(folders_by_4 "${quick}" "${MASKATTN_PARITY_PYTHON_4}" test_folders.py)
+maskattn_parity_test(tokenizers_by_4 "${quick}" "${MASKATTN_PARITY_PYTHON_4}" test_tokenizers.py)

@@ -48,6 +48,19 @@ TEST_CASE("an exported model keeps its search, its tasks and its prefix") {
   }
 }
 
+TEST_CASE("an exported model keeps its penalties, bans, end tokens and sampling") {
+  AnyModel model = load_model(tiny_model("marian"));
+  for (const char* assignment :
+       {"beam=1", "n_best=2", "length_exponent=-1", "min_length=2", "max_length=9", "no_repeat=2", "no_copy=3",
+        "repetition_penalty=1.5", "copy_bonus=2", "banned=[[7,8],[5]]", "banned_first=[6]", "end_tokens=[5]",
+        "stop=full", "first_token=4", "sample=true", "temperature=2", "top_k=3", "top_p=0.5", "min_p=0.25"}) {
+    set_setting(model.search, assignment);
+  }
+  const support::TempDir out;
+  export_model(model, out.path());
+  CHECK(settings_to_json(load_model(out.path()).search).dump() == settings_to_json(model.search).dump());
+}
+
 TEST_CASE("tables that are not tied, and adapters, keep their logits in an exported model") {
   const auto check = [](const TinyCopy& copy) {
     export_model(copy.load(), copy / "out");

@@ -86,6 +86,7 @@ TEST_CASE("the token that closes the source is the tokenizer's, wherever it stan
     copy.set("eos_token_id", {7, 1}, file);
     CHECK(copy.load().model.config().end_token == 1);
   }
+  CHECK((copy.load().search.end_tokens == Tokens{7}));
   copy.set("eos_token_id", {7, 8}, "generation_config.json");
   CHECK_ERROR(copy.load(), "generation_config.json: eos_token_id leaves out 1");
   copy.set("eos_token_id", nullptr, "generation_config.json");

@@ -23,7 +23,7 @@ class PieceIndex {
  public:
   explicit PieceIndex(const Vocabulary& vocabulary) {
     for (Token id = 0; id < vocabulary.size(); ++id) {
-      const std::string text = replace_all(vocabulary.spelling(id), "\xE2\x96\x81", " ");
+      const std::string text = replace_all(vocabulary.spelling(id), space_mark, " ");
       if (text.empty() || ends_in_punctuation(text)) breaks_.push_back(id);
       ids_[text].push_back(id);
       longest_ = std::max(longest_, text.size());
@@ -68,16 +68,15 @@ inline std::vector<Tokens> runs_of_word(const std::string& word, const Vocabular
   constexpr std::size_t most = 1000;
   std::vector<Tokens> runs = pieces.spellings(' ' + word, most);
   // The vocabulary's own spelling may be in bytes, or of a normalised word.
-  const auto add_own = [&](const std::string& text) {
-    const Tokens own = vocabulary.encode_target(text);
+  const auto add_own = [&](const Tokens& own) {
     if (!own.empty() && std::ranges::count(own, vocabulary.unknown()) == 0) runs.push_back(own);
   };
-  add_own(' ' + word);
+  add_own(vocabulary.encode_word(word, TextSide::target));
 
   const std::vector<Tokens> bare = pieces.spellings(word, most);
   if (!starts_after_a_break(word)) {
     runs.insert(runs.end(), bare.begin(), bare.end());
-    add_own(word);
+    add_own(vocabulary.encode_target(word));
   } else if (!bare.empty()) {
     // Banned anywhere, the bare tokens of "at" would spoil "c" + "at".
     for (const Token before : pieces.breaks()) {

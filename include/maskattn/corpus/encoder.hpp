@@ -128,7 +128,7 @@ class CorpusEncoder {
   void add_text(const ParallelText& text, Sink sink) {
     require(text.target_count() == 0, text.target_name, ": a language model learns from one text, and has no targets");
     std::vector<Tokens> lines(text.sources.size());
-    for_each_(std::ssize(lines), [&](Index i) { lines[i] = codec_.vocabulary().encode(text.sources[i]); });
+    for_each_(std::ssize(lines), [&](Index i) { lines[i] = codec_.line(text.sources[i]); });
     for (std::size_t i = 0; i < lines.size(); ++i) {
       if (!codec_.is_spelled(lines[i])) problems.note(CorpusProblems::unknown_characters, text, i, TextSide::source);
       pending_.insert(pending_.end(), lines[i].begin(), lines[i].end());

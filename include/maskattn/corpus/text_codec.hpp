@@ -96,7 +96,8 @@ class TextCodec {
             tree.words.size(), " words, but a tree mask takes at most ", max_tree_words);
     if (needs_trees_) made.tree = SourceTree{tree.parents(), {}, options_.tree_neighbours};
     for (Index i = 0; i < std::ssize(tree.words); ++i) {
-      const Tokens pieces = i == 0 ? first_tokens(tree.words[i].form) : encode_source(' ' + tree.words[i].form);
+      const std::string& form = tree.words[i].form;
+      const Tokens pieces = i == 0 ? first_tokens(form) : vocabulary_.encode_word(as_seen(form), TextSide::source);
       made.tokens.insert(made.tokens.end(), pieces.begin(), pieces.end());
       if (needs_trees_) made.tree.words.insert(made.tree.words.end(), pieces.size(), i);
     }
@@ -105,8 +106,13 @@ class TextCodec {
     return made;
   }
 
+  /// A line of a language model's text.
+  Tokens line(const std::string& text) const {
+    return is_blank(text) ? Tokens() : vocabulary_.encode(without_stray_end(text));
+  }
+
   Tokens target(const std::string& text) const {
-    return is_blank(text) ? Tokens() : opened(vocabulary_.encode_target(text));
+    return is_blank(text) ? Tokens() : opened(vocabulary_.encode_target(without_stray_end(text)));
   }
 
   /// Nothing if the tree has a label that the vocabulary lacks.
@@ -170,15 +176,27 @@ class TextCodec {
  private:
   static bool is_leaf(const std::string& symbol) { return !symbol.starts_with('(') && !symbol.starts_with(')'); }
 
-  /// A parser has seen round brackets only as its trees write them.
-  Tokens encode_source(const std::string& text) const {
-    return vocabulary_.encode(parses() ? replace_all(replace_all(text, "(", "-LRB-"), ")", "-RRB-") : text);
+  /// A parser has seen round brackets only as its trees write them, and one space between words.
+  std::string as_seen(const std::string& text) const {
+    return parses() ? join_words(split_words(replace_all(replace_all(text, "(", "-LRB-"), ")", "-RRB-"))) : text;
+  }
+
+  /// Spaces at a line's end are no text to learn, but a lossless vocabulary would spell them. A pretrained tokenizer
+  /// has its own rules.
+  std::string_view without_stray_end(std::string_view line) const {
+    return vocabulary_.family() ? line : line.substr(0, line.find_last_not_of(" \t") + 1);
+  }
+
+  /// With U+FFFD for a pretrained model's unknown token, unless the text is to be as transformers gives it.
+  std::string decode(std::span<const Token> tokens) const {
+    return vocabulary_.decode(tokens, options_.carry ? UnknownToken::marked : UnknownToken::omitted);
   }
 
   /// The start of a source, with all that goes before it.
   Tokens first_tokens(const std::string& text) const {
     const std::string& prefix = options_.source_prefix;
-    return opened(encode_source(prefix + (prefix.empty() || prefix.ends_with(' ') ? "" : " ") + text));
+    return opened(vocabulary_.encode(
+        without_stray_end(as_seen(prefix + (prefix.empty() || prefix.ends_with(' ') ? "" : " ") + text))));
   }
 
   Tokens opened(Tokens tokens) const {
@@ -188,7 +206,7 @@ class TextCodec {
 
   /// As within a sentence, where byte-level pieces hold the space before a word.
   Tokens encode_term(const std::string& term) const {
-    return vocabulary_.encode_target(' ' + std::string(trimmed_start(term)));
+    return vocabulary_.encode_word(trimmed_end(trimmed_start(term)), TextSide::target);
   }
 
   /// A prompt keeps its end, and any other source its start.
@@ -213,11 +231,13 @@ class TextCodec {
     Tokens all = continues ? request.source : Tokens();
     const std::size_t given = all.size() + request.prefix.size();
     all.insert(all.end(), output.begin(), output.end());
-    const std::string head = (continues ? join_words(words(query)) + ' ' : "") + query.prefix;
-    const std::string whole = vocabulary_.decode(all);
-    const std::string start = vocabulary_.decode(std::span(all).first(given));
+    std::string head;
+    if (continues) head = trimmed_end(query.tree.words.empty() ? query.text : join_words(words(query)));
+    if (!is_blank(query.prefix)) head.append(head.empty() ? "" : " ").append(trimmed_end(query.prefix));
+    const std::string whole = decode(all);
+    const std::string start = decode(std::span(all).first(given));
     // A pretrained tokenizer may close a gap within the head once it sees what follows.
-    return whole.starts_with(start) ? join_words(split_words(head)) + whole.substr(start.size()) : whole;
+    return whole.starts_with(start) ? head + whole.substr(start.size()) : whole;
   }
 
   void constrain_to_tree(Request& request, const Query& query, Index max_length) const {

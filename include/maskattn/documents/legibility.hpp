@@ -26,14 +26,14 @@ class Legibility {
     return std::ranges::count(vocabulary_->encode(text), vocabulary_->unknown()) > 0;
   }
 
-  /// Whether the vocabulary lacks a character, or normalises it into one with another meaning.
+  /// Whether the vocabulary lacks a character, normalises it into one with another meaning, or has not learned it.
   bool loses(char32_t c) {
     if (is_space(c) || (c < 0x80 && is_word_character(c) && vocabulary_->family())) return false;
     const auto [known, is_new] = lost_.try_emplace(c);
     if (is_new) {
       std::string text;
       append_utf8(text, c);
-      known->second = has_unknown(text) || (form_has_meaning(c) && !survives(text));
+      known->second = has_unknown(text) || (form_has_meaning(c) && !survives(text)) || is_unfamiliar(c, text);
     }
     return known->second;
   }
@@ -55,6 +55,14 @@ class Legibility {
   }
 
  private:
+  /// A learned vocabulary spells a character that training seldom or never had by its bytes, which no model copies.
+  /// Punctuation and a rare ideograph are left to the model, since they need translating.
+  bool is_unfamiliar(char32_t c, std::string_view text) const {
+    if (vocabulary_->family() || !(is_word_character(c) || is_symbol(c))) return false;
+    const Tokens tokens = vocabulary_->encode(text);
+    return !tokens.empty() && vocabulary_->spelling(tokens.back()).starts_with("<0");
+  }
+
   const Vocabulary* vocabulary_;
   std::unordered_map<char32_t, bool> lost_;
 };

@@ -65,9 +65,11 @@ class AnyModel {
  private:
   friend detail::Access;
 
-  AnyModel(std::shared_ptr<detail::TokenModel> model, Vocabulary words, const SearchOptions& searching,
-           TextOptions reading)
-      : vocabulary(std::move(words)), search(searching), text(std::move(reading)), model_(std::move(model)) {}
+  AnyModel(std::shared_ptr<detail::TokenModel> model, Vocabulary words, SearchOptions searching, TextOptions reading)
+      : vocabulary(std::move(words)),
+        search(std::move(searching)),
+        text(std::move(reading)),
+        model_(std::move(model)) {}
 
   detail::TokenModel& state() const { return *model_; }
 

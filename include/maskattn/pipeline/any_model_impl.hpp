@@ -35,7 +35,7 @@ MASKATTN_API void AnyModel::save(const std::filesystem::path& path) const {
   settings.update(settings_to_json(search));
   settings.update(settings_to_json(text));
   detail::FolderWriter(path).replace([&](const std::filesystem::path& staged) {
-    detail::ModelFolder(staged).write({objective(), settings}, config(), vocabulary,
+    detail::ModelFolder(staged).write({objective(), settings, tasks}, config(), vocabulary,
                                       [&](SafetensorsWriter& file) { model_->add_weights(file); });
   });
 }
@@ -87,7 +87,7 @@ MASKATTN_API void apply_task(const std::map<std::string, std::string>& tasks, co
                              SearchOptions& search, TextOptions& text) {
   require(tasks.contains(name), "this model has no task '", name, "'", tasks.empty() ? "" : "; it has ",
           task_names(tasks));
-  const Json settings = parse_json(tasks.at(name), name);
+  const Json settings = task_settings(name, tasks.at(name));
   text.split = Split::automatic;  // whatever the model was tuned for
   read_known_settings(search, settings, name);
   read_known_settings(text, settings, name);
@@ -130,10 +130,7 @@ MASKATTN_API AnyModel load_on(const ProgramDevice& device, const std::filesystem
   loaded.warnings = saved.check_provenance(weights.files(), loaded.vocabulary);
   read_known_settings(loaded.search, saved.settings(), saved.where());
   read_known_settings(loaded.text, saved.settings(), saved.where());
-  if (saved.pretrained()) {
-    for (const auto& [name, settings] : saved.pretrained()->tasks) loaded.tasks[name] = settings.dump();
-    for (const std::string& warning : saved.pretrained()->warnings) loaded.warnings.push_back(warning);
-  }
+  loaded.tasks = saved.tasks();
   return loaded;
 }
 

@@ -85,7 +85,7 @@ class ExperimentRunner {
     validation.add_text(shared_.validation);
     return {{"training text", key.text()},
             {"validation text", validation.text()},
-            {"initial weights", plan_.init.empty() ? "" : key_of_weights(find_model(plan_.init))}};
+            {"initial weights", plan_.init.empty() ? "" : key_of_init(find_model(plan_.init))}};
   }
 
   void finish(std::size_t v, Index k, const ProgramDevice& device, ExperimentReport& report) const {

@@ -17,9 +17,7 @@ struct Translator;
 
 template <class Model>
 void export_model(const Translator<Model>& translator, const std::filesystem::path& folder) {
-  AnyModel model = detail::Access::state(translator);
-  model.tasks = translator.tasks;
-  export_model(model, folder);
+  export_model(detail::Access::state(translator), folder);
 }
 
 }  // namespace maskattn

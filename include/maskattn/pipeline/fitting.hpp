@@ -3,12 +3,16 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 #include <span>
+#include <string>
+#include <string_view>
 
 #include "maskattn/corpus/corpus_files.hpp"
 #include "maskattn/corpus/pair_survey.hpp"
 #include "maskattn/documents/instruction.hpp"
 #include "maskattn/pipeline/recipe.hpp"
+#include "maskattn/text/settings.hpp"
 #include "maskattn/train/packed_examples.hpp"
 
 namespace maskattn::detail {
@@ -47,6 +51,18 @@ inline void fit_lengths(SearchOptions& search, std::span<const SearchOptions> in
   if (search.max_length > 0 && search.max_length <= longest && is_inherited(&SearchOptions::max_length)) {
     note(concat("setting max_length was ", search.max_length, ", which is below the longest target, so it is dropped"));
     search.max_length = 0;
+  }
+}
+
+/// The named task that has the run's source prefix is the one being tuned, so it gets the run's settings.
+inline void update_tuned_task(std::map<std::string, std::string>& tasks, const Recipe& recipe) {
+  const std::string_view prefix = trimmed_end(recipe.text.source_prefix);
+  for (auto& [name, json] : tasks) {
+    Json settings = parse_json(json, name);
+    if (prefix.empty() || trimmed_end(settings.value("source_prefix", "")) != prefix) continue;
+    settings.update(settings_to_json(recipe.search));
+    settings["split"] = setting_to_json(recipe.text.split);
+    json = settings.dump();
   }
 }
 

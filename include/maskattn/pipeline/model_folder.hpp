@@ -23,10 +23,11 @@ namespace maskattn::detail {
 
 class ModelFolder {
  public:
-  /// What config.json holds besides its version. `write` stores any "tasks" among the others.
+  /// What config.json holds besides its version.
   struct Settings {
     Objective kind;
     Json others;
+    std::map<std::string, std::string> tasks{};  ///< The settings of each, as JSON.
   };
 
   /// Rises whenever an older library would misread a folder.
@@ -65,7 +66,7 @@ class ModelFolder {
     const auto version = setting_from_json<Index>(json["format_version"], {"format_version", ""}, config().string());
     require(version <= format_version, config().string(), ": has format version ", version,
             ", but this maskattn reads up to ", format_version, ". Use a newer one");
-    return {kind_of(json, config()), without_header(json)};
+    return {kind_of(json, config()), without_header(json), tasks_of(json)};
   }
 
   static Objective kind_of(const Json& json, const std::filesystem::path& file) {
@@ -73,16 +74,6 @@ class ModelFolder {
     const auto known = std::ranges::find(kinds, kind.is_string() ? kind.get<std::string>() : "") - kinds.begin();
     require(known < std::ssize(kinds), file.string(), ": its kind is ", shown(kind), ", not seq2seq, cmlm or lm");
     return static_cast<Objective>(known);
-  }
-
-  /// The settings of each named task, as JSON.
-  std::map<std::string, std::string> tasks_of(const Json& json) const {
-    const Json listed = json.value("tasks", Json::object());
-    const bool well_formed = listed.is_object() && std::ranges::all_of(listed, std::mem_fn(&Json::is_object));
-    require(well_formed, config().string(), ": tasks must hold an object of settings for each name");
-    std::map<std::string, std::string> tasks;
-    for (const auto& task : listed.items()) tasks[task.key()] = task.value().dump();
-    return tasks;
   }
 
   /// Lets a saved config.json serve as a file of settings.
@@ -101,6 +92,7 @@ class ModelFolder {
     add_weights(file);
     Json json{{"format_version", format_version}, {"kind", kinds.at(static_cast<std::size_t>(settings.kind))}};
     json.update(settings.others);
+    for (const auto& [name, own] : settings.tasks) json["tasks"][name] = parse_json(own, name);
     if (words.family()) json["subwords"] = setting_to_json(*words.family());
 
     file.save(weights());  // first, as it is the likeliest not to fit
@@ -110,6 +102,15 @@ class ModelFolder {
   }
 
  private:
+  std::map<std::string, std::string> tasks_of(const Json& json) const {
+    const Json listed = json.value("tasks", Json::object());
+    const bool well_formed = listed.is_object() && std::ranges::all_of(listed, std::mem_fn(&Json::is_object));
+    require(well_formed, config().string(), ": tasks must hold an object of settings for each name");
+    std::map<std::string, std::string> tasks;
+    for (const auto& task : listed.items()) tasks[task.key()] = task.value().dump();
+    return tasks;
+  }
+
   static constexpr auto kinds = std::to_array<std::string_view>({"seq2seq", "cmlm", "lm"});  ///< By `Objective`.
 
   std::filesystem::path path_;

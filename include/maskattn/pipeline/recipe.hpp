@@ -133,7 +133,7 @@ inline Recipe paper_recipe(ModelConfig model, double rate, Index warmup, Index b
            .keep = Keep::average,
            .save_every = 1000,
            .parallel_shards = parallel_shards},
-          search};
+          std::move(search)};
 }
 
 /// For a machine of a few cores, which the products of two shards can keep busy.
@@ -146,8 +146,8 @@ inline Recipe small_recipe() {
 /// Vaswani et al. (2017): the peak rate is 1 / sqrt(dim warmup).
 inline Recipe transformer_recipe(const ModelConfig& model, Index batches, Index steps, SearchOptions search) {
   constexpr Index warmup = 4000;
-  Recipe recipe =
-      paper_recipe(model, 1 / std::sqrt(static_cast<double>(model.dim * warmup)), warmup, batches, steps, search);
+  Recipe recipe = paper_recipe(model, 1 / std::sqrt(static_cast<double>(model.dim * warmup)), warmup, batches, steps,
+                               std::move(search));
   recipe.training.epsilon = 1e-9;
   return recipe;
 }

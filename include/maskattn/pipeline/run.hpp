@@ -36,7 +36,8 @@ struct TrainingRun {
 };
 
 /// The settings that a saved model was trained with. For a pretrained one, they are settings to fine-tune it with.
-MASKATTN_API Recipe saved_recipe(const std::filesystem::path& model);
+/// `task` names one of its tasks, whose source prefix and search they then have.
+MASKATTN_API Recipe saved_recipe(const std::filesystem::path& model, const std::string& task = {});
 
 /// The settings of the last run in a folder. If that has no checkpoint yet, they are those that it was started with,
 /// and resuming starts it again. Nothing if the folder holds no run.

@@ -177,6 +177,7 @@ class Training {
     if (recipe_.objective != Objective::lm) fit_lengths(recipe_.search, inherited_searches_, training_.examples, note_);
     start.search = recipe_.search;
     start.text = recipe_.text;
+    update_tuned_task(start.tasks, recipe_);
     if (leads_) share();
     return start;
   }
@@ -188,11 +189,21 @@ class Training {
     if (init_.empty()) return new_model(recipe_, text.vocabulary(recipe_), device);
     const SavedModel from(init_);
     from.check_size();
-    AnyModel start = model_like(from, init_, device);
-    take_weights(start, recipe_, from, init_, note_);
+    const Vocabulary before = from.vocabulary();
+    // Frozen embeddings could not learn a new token.
+    const bool may_grow = before.family() && !recipe_.freeze;
+    const Vocabulary words = may_grow ? before.with_characters(text.characters()) : before;
+    const int added = words.used() - before.used();
+    if (added > 0)
+      note_(concat("adding ", added, added == 1 ? " character" : " characters", " that the vocabulary lacks"));
+    AnyModel start = model_like(from, words, init_, device);
+    take_weights(start, recipe_, from, init_, note_, added > 0 ? before.used() : -1);
     const Recipe saved = recipe_of(from);
     was_translator_ = saved.text.split == Split::sentences;
     inherited_searches_ = {saved.search};
+    for (const auto& [name, settings] : from.tasks()) {
+      read_known_settings(inherited_searches_.emplace_back(saved.search), parse_json(settings, name), name);
+    }
     return start;
   }
 
@@ -202,7 +213,7 @@ class Training {
     const auto file = std::make_shared<const TensorFile>(ModelFolder(run_.out).training_state());
     const WeightFiles state(file);
     from.check_size(state);
-    AnyModel start = model_like(from, run_.out, device);
+    AnyModel start = model_like(from, from.vocabulary(), run_.out, device);
     const Names edits = from.check_provenance(state, start.vocabulary);
     if (!edits.empty()) fail(edits.front(), ", so the run cannot resume");
     const Recipe saved = recipe_of(from);
@@ -217,9 +228,11 @@ class Training {
     return start;
   }
 
-  AnyModel model_like(const SavedModel& from, const std::filesystem::path& name, const ProgramDevice& device) {
+  AnyModel model_like(const SavedModel& from, const Vocabulary& words, const std::filesystem::path& name,
+                      const ProgramDevice& device) {
     fit_to_saved(recipe_, recipe_of(from), name, device);
-    AnyModel start = new_model(recipe_, from.vocabulary(), device);
+    AnyModel start = new_model(recipe_, words, device);
+    start.tasks = from.tasks();
     folder_.check_can_save(start.vocabulary);
     return start;
   }
@@ -280,7 +293,7 @@ class Training {
   /// No rank goes on, or ends, before the files are safe.
   void save(AnyTrainer& trainer, const StateBasis& basis) const {
     folder_.save([&](const ModelFolder& staged) {
-      staged.write({recipe_.objective, settings_to_json(recipe_)}, recipe_.model, result_.vocabulary,
+      staged.write({recipe_.objective, settings_to_json(recipe_), result_.tasks}, recipe_.model, result_.vocabulary,
                    [&](SafetensorsWriter& file) { trainer.add_chosen_weights(file); });
       trainer.save_state(staged.training_state(), basis);
     });
@@ -309,8 +322,11 @@ MASKATTN_API AnyModel train_on(const ProgramDevice& device, const TrainingRun& r
 
 }  // namespace detail
 
-MASKATTN_API Recipe saved_recipe(const std::filesystem::path& model) {
-  return detail::recipe_of(detail::SavedModel(model));
+MASKATTN_API Recipe saved_recipe(const std::filesystem::path& model, const std::string& task) {
+  const detail::SavedModel saved(model);
+  Recipe recipe = detail::recipe_of(saved);
+  if (!task.empty()) detail::apply_task(saved.tasks(), task, recipe.search, recipe.text);
+  return recipe;
 }
 
 MASKATTN_API std::optional<Recipe> recipe_to_resume(const std::filesystem::path& folder) {

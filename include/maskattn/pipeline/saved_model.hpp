@@ -34,11 +34,9 @@ class SavedModel {
     const Json json = folder_.read_config();
     if (json.contains("model_type") && !json.contains("format_version")) {
       pretrained_ = read_pretrained_folder(json, folder_.path(), given_);
-      settings_ = {Objective::autoregressive, pretrained_->settings};
-      tasks_ = pretrained_->tasks;
+      settings_ = {Objective::autoregressive, pretrained_->settings, pretrained_->tasks};
     } else {
       settings_ = folder_.settings_of(json);
-      tasks_ = folder_.tasks_of(json);
       Recipe all;
       read_settings(all, settings(), where());  // which names a key that is no setting
     }
@@ -50,7 +48,7 @@ class SavedModel {
   const Json& settings() const { return settings_.others; }
 
   /// As `AnyModel::tasks`.
-  const std::map<std::string, std::string>& tasks() const { return tasks_; }
+  const std::map<std::string, std::string>& tasks() const { return settings_.tasks; }
 
   /// Nothing for a folder of ours, even if its model began as a pretrained one.
   const std::optional<PretrainedFolder>& pretrained() const { return pretrained_; }
@@ -108,7 +106,6 @@ class SavedModel {
   std::filesystem::path given_;
   ModelFolder folder_;  ///< The same, or the base model's if that holds an adapter alone.
   ModelFolder::Settings settings_{};
-  std::map<std::string, std::string> tasks_;
   std::optional<PretrainedFolder> pretrained_;
 };
 

@@ -58,8 +58,10 @@ struct Translator {
   /// It borrows the model, and is only read.
   AnyModel state() const {
     const std::shared_ptr<Model> borrowed(std::shared_ptr<void>(), const_cast<Model*>(&model));
-    return detail::Access::make<AnyModel>(detail::token_model_of<detail::CoreOf<Model>>(borrowed), vocabulary, search,
-                                          text);
+    auto any = detail::Access::make<AnyModel>(detail::token_model_of<detail::CoreOf<Model>>(borrowed), vocabulary,
+                                              search, text);
+    any.tasks = tasks;
+    return any;
   }
 };
 

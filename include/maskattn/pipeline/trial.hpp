@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include "maskattn/pretrained/folder.hpp"
 #include "maskattn/corpus/cache_key.hpp"
 #include "maskattn/corpus/text_codec.hpp"
 #include "maskattn/pipeline/model_folder.hpp"
@@ -35,6 +36,13 @@ inline std::string key_of_weights(const std::filesystem::path& folder) {
     require(in.eof(), file.string(), ": cannot read");
   }
   return key.text();
+}
+
+/// The same for a model to start from, whose weights an adapter's settings and its base model are a part of.
+inline std::string key_of_init(const std::filesystem::path& folder) {
+  const std::filesystem::path adapter = folder / adapter_config_file;
+  if (!file_exists(adapter)) return key_of_weights(folder);
+  return CacheKey().add(key_of_weights(folder), read_file(adapter), key_of_weights(base_folder(folder))).text();
 }
 
 /// The settings that a run's weights depend on.

@@ -17,21 +17,20 @@ inline Json generation_keys(const SearchOptions& search, const ModelConfig& mode
   const bool forced_end = search.limit_end != LimitEnd::absent;
   // Their limit cannot follow the source's length, and without one they stop after 20 tokens.
   const Index max_length = search.max_length > 0 ? search.max_length : std::min<Index>(model.max_positions, 1024);
-  return {{"eos_token_id", model.end_token},
-          {"num_beams", search.sample ? 1 : search.beam},
-          {"length_penalty", search.length_exponent},
-          {"early_stopping", search.stop == Stop::certain ? Json("never") : Json(search.stop == Stop::full)},
-          {"max_length", max_length + (forced_end ? 1 : 0)},
-          {"min_length", search.min_length > 0 ? search.min_length + 1 : 0},
-          {"no_repeat_ngram_size", search.no_repeat},
-          {"forced_bos_token_id", only_if(search.first_token >= 0, search.first_token)},
-          {"forced_eos_token_id", only_if(forced_end, model.end_token)},
-          {"renormalize_logits", search.renormalize},
-          {"bad_words_ids", only_if(search.ban_start, Json::array({Json::array({model.start_token})}))},
-          {"do_sample", search.sample},
-          {"temperature", search.temperature},
-          {"top_k", search.sample ? search.top_k : 50},
-          {"top_p", search.top_p}};
+  Json keys{{"length_penalty", search.length_exponent},
+            {"early_stopping", search.stop == Stop::certain ? Json("never") : Json(search.stop == Stop::full)},
+            {"max_length", max_length + (forced_end ? 1 : 0)},
+            {"min_length", search.min_length > 0 ? search.min_length + 1 : 0},
+            {"no_repeat_ngram_size", search.no_repeat},
+            {"forced_bos_token_id", only_if(search.first_token >= 0, search.first_token)},
+            {"forced_eos_token_id", only_if(forced_end, model.end_token)},
+            {"renormalize_logits", search.renormalize},
+            {"do_sample", search.sample},
+            {"temperature", search.temperature},
+            {"top_k", search.sample ? search.top_k : 50},
+            {"top_p", search.top_p}};
+  keys.update(token_rule_keys(search, markers_of(model)));
+  return keys;
 }
 
 inline Json keys_that_differ(const Json& keys, const Json& from) {

@@ -41,7 +41,7 @@ inline Json search_settings(ConfigFields g, const ModelConfig& model, const std:
   std::rotate(ends.begin(), own, std::next(own));
   g.overlay({{"eos_token_id", ends.size() == 1 ? ends[0] : ends}}, g.file());
 
-  Json settings = generation_settings(g, start);
+  Json settings = generation_settings(g, start, model.vocabulary);
   SearchOptions search;
   read_known_settings(search, settings, where);  // which checks their ranges
   return settings;

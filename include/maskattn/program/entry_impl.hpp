@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "maskattn/program/export.hpp"
 #include "maskattn/program/demo.hpp"
 #include "maskattn/program/entry.hpp"
 #include "maskattn/program/experiment.hpp"
@@ -56,6 +57,7 @@ class CommandLine {
     add<Inspect>(app_, "inspect", "Draw a model's masks and attention, and measure how local they are");
     with_own_settings(add<RunExperiment>(app_, "experiment",
                                          "Train several stacks or settings over seeds, and compare them in a table"));
+    add<Export>(app_, "export", "Write a pretrained or fine-tuned model as a folder that transformers loads");
   }
 
   int run(int argc, const char* const* argv) {

@@ -70,6 +70,7 @@ class Generate {
     settings_.add(command, "--batch-size", "Sentences decoded together");
     command.add_flag("--json", json_, "One JSON object for each line, with its score");
     add_search_flags(command, settings_);
+    words_.declare(command);
     declare_demands(command);
     Recipe tiny;
     command.footer("Settings for --set. A model brings its own values; these are tiny's:\n" +
@@ -84,6 +85,7 @@ class Generate {
       if (!task_.empty()) model.use_task(task_);
     });
     apply_settings(settings_, model);
+    words_.apply(model);
     if (settings_.gave("sample_seed") && !model.search.sample) {
       throw UsageError("a seed has no effect on a beam search; add --sample, or leave it out");
     }
@@ -209,6 +211,7 @@ class Generate {
   std::string prefix_;
   InputFlags input_;
   SettingFlags settings_;
+  WordFlags words_;
   Demands demands_;
   bool json_ = false;
 };

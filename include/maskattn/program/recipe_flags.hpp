@@ -39,6 +39,8 @@ class RecipeFlags {
       return command.add_option(flag, value, help)->type_name(type);
     };
     path("--init", init_, "Start from a saved or pretrained model; sublayers that it lacks are grafted", "MODEL");
+    path("--task", task_, "Start with the prefix and search that the init has under this name", "NAME")
+        ->needs("--init");
     path("--preset", preset_, "", "NAME")->description("One of " + listed_presets() + ". Default: tiny");
     path("--config", config_, "A JSON object of settings, which override the preset");
     settings_.add_set(command);
@@ -92,7 +94,8 @@ class RecipeFlags {
     if (!resumes_recipe) {
       from_flags([&] { made = Recipe::preset(preset_.empty() ? "tiny" : preset_); });
       if (!init_.empty()) {
-        const Recipe saved = saved_recipe(init_);
+        Recipe saved = saved_recipe(init_);
+        if (!task_.empty()) from_flags([&] { saved = saved_recipe(init_, task_); });
         made.inherit(saved);
         if (preset_.empty()) made.search = saved.search;
       }
@@ -143,6 +146,7 @@ class RecipeFlags {
   std::string config_;
   Json config_json_ = Json::object();
   std::string init_;
+  std::string task_;
   std::string cross_;
   SettingFlags settings_;
 };

@@ -12,6 +12,7 @@
 
 #include "maskattn/core/settings.hpp"
 #include "maskattn/text/json.hpp"
+#include "maskattn/text/suggestion.hpp"
 
 namespace maskattn {
 namespace detail {
@@ -135,7 +136,11 @@ void read_settings(Options& options, const Json& json, std::string_view where) {
   read_known_settings(options, json, where);
   const Json known = settings_to_json(options);
   for (const auto& item : json.items()) {
-    if (!known.contains(item.key())) detail::fail(where, ": there is no setting ", detail::shown(item.key()));
+    if (known.contains(item.key())) continue;
+    std::vector<std::string> keys;
+    for (const auto& each : known.items()) keys.push_back(each.key());
+    detail::fail(where, ": there is no setting ", detail::shown(item.key()),
+                 detail::did_you_mean(detail::nearest_name(item.key(), keys)));
   }
 }
 

@@ -1,12 +1,12 @@
 // Finds the spans of a text that are not language: tags, placeholders, addresses, paths and unreadable characters.
 #pragma once
 
-#include <unicode/regex.h>
+#include <array>
 #include <algorithm>
-#include <memory>
 #include <string_view>
 #include <vector>
 
+#include "maskattn/text/regex.hpp"
 #include "maskattn/core/function_ref.hpp"
 #include "maskattn/text/characters.hpp"
 
@@ -70,26 +70,12 @@ inline bool may_have_markup(std::string_view text) {
 /// The tags, placeholders, addresses and paths of a text, in order.
 inline std::vector<Span> find_markup(std::string_view text) {
   if (!may_have_markup(text)) return {};
-  static const std::unique_ptr<const icu::RegexPattern> pattern = [] {
-    UErrorCode status = U_ZERO_ERROR;
-    std::unique_ptr<const icu::RegexPattern> made(icu::RegexPattern::compile(span_pattern, 0, status));
-    require_success(status, "compile the pattern of markup");
-    return made;
-  }();
-  UErrorCode status = U_ZERO_ERROR;
-  const std::unique_ptr<icu::RegexMatcher> matcher(pattern->matcher(status));
-  require_success(status, "search for markup");
-  matcher->setStackLimit(0, status);  // which a long address would reach
-  matcher->reset(as_icu_text(text).getAlias());
+  static const Regex pattern(span_pattern);
+  constexpr std::array by_group{Span::Kind::term, Span::Kind::block, Span::Kind::markup};
   std::vector<Span> spans;
-  while (matcher->find(status) != 0) {
-    const int start = matcher->start(status);
-    Span span{without_final_punctuation(text.substr(start, matcher->end(status) - start))};
-    if (matcher->start(1, status) >= 0) span.kind = Span::Kind::block;
-    if (matcher->start(2, status) >= 0) span.kind = Span::Kind::markup;
-    spans.push_back(span);
-  }
-  require_success(status, "search for markup");
+  pattern.for_each_match(text, [&](const Regex::Match& match) {
+    spans.push_back({without_final_punctuation(text.substr(match.start, match.end - match.start)), by_group.at(match.group)});
+  });
   return spans;
 }
 

@@ -1,17 +1,15 @@
 // What a tokenizer's steps look for in a text: a string, a class of characters, or a regular expression.
 #pragma once
 
-#include <unicode/regex.h>
 #include <unicode/uchar.h>
 
 #include <functional>
-#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
 
+#include "maskattn/text/regex.hpp"
 #include "maskattn/core/function_ref.hpp"
-#include "maskattn/text/icu.hpp"
 #include "maskattn/text/unicode.hpp"
 
 namespace maskattn::detail {
@@ -46,18 +44,8 @@ inline Pattern character_pattern(bool (*is_wanted)(char32_t)) {
 
 /// As in Oniguruma, for which tokenizers' patterns are written, ^ and $ match at each line feed.
 inline Pattern regex_pattern(const std::string& expression) {
-  UErrorCode compiling = U_ZERO_ERROR;
-  const std::shared_ptr<const icu::RegexPattern> compiled(icu::RegexPattern::compile(
-      icu::UnicodeString::fromUTF8(expression), UREGEX_MULTILINE | UREGEX_UNIX_LINES, compiling));
-  require_success(compiling, "compile the pattern " + expression);
-  return [compiled](std::string_view text, OnMatch found) {
-    UErrorCode status = U_ZERO_ERROR;
-    const std::unique_ptr<icu::RegexMatcher> matcher(compiled->matcher(status));
-    require_success(status, "match a pattern");
-    matcher->setStackLimit(0, status);  // A match may be as long as the text.
-    matcher->reset(as_icu_text(text).getAlias());
-    while (matcher->find(status) != 0) found(matcher->start64(status), matcher->end64(status));
-    require_success(status, "match a pattern");
+  return [regex = Regex(expression, UREGEX_MULTILINE | UREGEX_UNIX_LINES)](std::string_view text, OnMatch found) {
+    regex.for_each_match(text, [&](const Regex::Match& match) { found(match.start, match.end); });
   };
 }
 

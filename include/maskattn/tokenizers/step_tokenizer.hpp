@@ -61,14 +61,11 @@ class StepTokenizer : public Tokenizer {
     return tokens;
   }
 
-  std::string decode(std::span<const Token> ids) const override {
-    std::vector<std::string> pieces;
-    for (const Token id : ids) {
-      if (!entries_[id].piece.empty()) pieces.push_back(entries_[id].piece);
-    }
-    for (const PieceDecoder& step : steps_.decoders) step(pieces);
-    fuse_pieces(pieces);
-    return pieces.front();
+  std::string decode(std::span<const Token> ids) const override { return text_of(ids, entries_[facts.unknown].piece); }
+
+  std::string decode_marking_unknown(std::span<const Token> ids) const override {
+    constexpr std::string_view mark = "\xEF\xBF\xBD";
+    return text_of(ids, facts.byte_level ? as_byte_letters(mark) : std::string(mark));
   }
 
   /// An added token is written as the piece of a whole word would be.
@@ -83,6 +80,17 @@ class StepTokenizer : public Tokenizer {
     std::string piece;  ///< Empty for special tokens and for unused embedding rows.
     bool is_added = false;
   };
+
+  std::string text_of(std::span<const Token> ids, const std::string& unknown) const {
+    std::vector<std::string> pieces;
+    for (const Token id : ids) {
+      const std::string& piece = id == facts.unknown ? unknown : entries_[id].piece;
+      if (!piece.empty()) pieces.push_back(piece);
+    }
+    for (const PieceDecoder& step : steps_.decoders) step(pieces);
+    fuse_pieces(pieces);
+    return pieces.front();
+  }
 
   void segment(const Stretch& stretch, std::span<const PreTokenizer> remaining, TextSide side, Tokens& tokens) const {
     if (remaining.empty()) return steps_.model(stretch.text, side, tokens);

@@ -25,6 +25,9 @@ constexpr auto names(Subwords /*tag*/) {
   return std::to_array<std::string_view>({"bpe", "unigram", "t5", "bart", "marian"});
 }
 
+/// What a pretrained model's unknown token leaves in decoded text: nothing, as in transformers, or U+FFFD.
+enum class UnknownToken { omitted, marked };
+
 namespace detail {
 
 constexpr bool is_pretrained(Subwords kind) { return kind != Subwords::bpe && kind != Subwords::unigram; }
@@ -63,6 +66,7 @@ class Tokenizer {
 
   // The ids are below the size.
   virtual std::string decode(std::span<const Token> ids) const = 0;
+  virtual std::string decode_marking_unknown(std::span<const Token> ids) const { return decode(ids); }
   virtual std::string piece(Token id) const = 0;
 
   /// What a model's folder needs to hold.

@@ -77,11 +77,12 @@ class Vocabulary {
   }
 
   /// One line of UTF-8. Special tokens leave no trace, but a learned vocabulary shows an unknown one as U+FFFD.
-  std::string decode(std::span<const Token> tokens) const {
+  std::string decode(std::span<const Token> tokens, UnknownToken unknown = UnknownToken::omitted) const {
     for (const Token id : tokens) {
       detail::require(id >= 0 && id < size(), "decode: token id ", id, " is outside the vocabulary of ", size());
     }
-    std::string text = model_->decode(tokens);
+    std::string text =
+        unknown == UnknownToken::marked ? model_->decode_marking_unknown(tokens) : model_->decode(tokens);
     // There may be a piece for every byte, line ends included.
     std::ranges::replace(text, '\n', ' ');
     std::ranges::replace(text, '\r', ' ');
