@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 import transformers
-from huggingface_hub import snapshot_download
 from texts import AWKWARD, PAIRS, shared_lines
 from transformers import AddedToken, AutoTokenizer
+from transformers.utils import cached_file
 
 TINY = Path(__file__).parent.parent / "pipeline" / "pretrained"
 IS_FIVE = transformers.__version__.startswith("5.")
@@ -135,8 +135,8 @@ class Tokenizers(unittest.TestCase):
         ]
         for name in ("google-t5/t5-small", "google/flan-t5-small", "facebook/bart-large-cnn"):
             with self.subTest(name):
-                files = snapshot_download(name, allow_patterns=["*.json", "*.model", "*.txt"], ignore_patterns="*/*")
-                folder = self.copy(Path(files))
+                AutoTokenizer.from_pretrained(name)  # which fetches its files
+                folder = self.copy(Path(cached_file(name, "config.json")).parent)
                 self.check(folder, texts)
                 self.check_characters(folder)
 
