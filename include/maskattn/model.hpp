@@ -5,9 +5,9 @@
 #include <filesystem>
 #include <optional>
 
-#include "maskattn/pipeline/export.hpp"
 #include "maskattn/backend/isa.hpp"
 #include "maskattn/pipeline/any_model.hpp"
+#include "maskattn/pipeline/export.hpp"
 
 namespace maskattn {
 

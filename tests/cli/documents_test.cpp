@@ -43,8 +43,9 @@ TEST_CASE("a model from before that record is split on request, and the program 
 TEST_CASE("an output far longer than its source comes whole") {
   const Shell shell;
   shell.write("en", "GDPR\nFAQ\n");
-  shell.write("de", "General Data Protection Regulation of the European Union , which sets the rules for how firms may "
-                    "keep and use data about people\nFrequently asked questions\n");
+  shell.write("de",
+              "General Data Protection Regulation of the European Union , which sets the rules for how firms may "
+              "keep and use data about people\nFrequently asked questions\n");
   REQUIRE(shell.train("--steps 200 --set max_positions=200").status == 0);
   CHECK(shell.config().at("split") == "never");
   CHECK(shell.run("maskattn generate 'my model' en").out == shell.read("de"));
@@ -58,7 +59,8 @@ TEST_CASE("a line that is too long is reported, the others are answered, and cut
   shell.write("long", "owls hunt mice\n" + words + "\nrain fell today\n" + words);
   const Result refused = shell.run("maskattn generate 'my model' long");
   CHECK((refused.status == 1 && refused.out == "eulen jagen mäuse\n\nheute fiel regen\n\n"));
-  for (const char* part : {"long:2: it has ", "long:4: it has ", "2 of 4 lines", "--truncate"}) check_holds(refused.err, part);
+  for (const char* part : {"long:2: it has ", "long:4: it has ", "2 of 4 lines", "--truncate"})
+    check_holds(refused.err, part);
   check_holds(shell.run("maskattn generate 'my model' long --json").out, R"("error":"it has )");
 
   const Result cut = shell.run("maskattn generate 'my model' long --truncate");
@@ -102,13 +104,16 @@ TEST_CASE("training notes shifted and shared pairs, scores its outputs, and says
     check_holds(result.err, part);
   }
   check_holds(shell.read("my model/log.jsonl"), R"("validation_chrf":100)");
-  CHECK(shell.run("rm -r 'my model/cache' 'my model/state.safetensors'; maskattn generate 'my model' en").out == shell.read("de"));
+  CHECK(shell.run("rm -r 'my model/cache' 'my model/state.safetensors'; maskattn generate 'my model' en").out ==
+        shell.read("de"));
   check_holds(shell.train("--overwrite --valid-metric bleu").err, "valid_metric needs validation data");
 
-  shell.write("en", "A dog runs.\nIt rains.\nThe ferry leaves at seven in the morning from the north harbour.\nYes.\n"
-                    "Bring a warm coat, good boots and something to drink.\nNo.\n");
-  shell.write("de", "Ein Hund rennt.\nDie Fähre legt um sieben Uhr morgens im Nordhafen ab.\nJa.\n"
-                    "Bring einen warmen Mantel, gute Stiefel und etwas zu trinken mit.\nNein.\nDanke.\n");
+  shell.write("en",
+              "A dog runs.\nIt rains.\nThe ferry leaves at seven in the morning from the north harbour.\nYes.\n"
+              "Bring a warm coat, good boots and something to drink.\nNo.\n");
+  shell.write("de",
+              "Ein Hund rennt.\nDie Fähre legt um sieben Uhr morgens im Nordhafen ab.\nJa.\n"
+              "Bring einen warmen Mantel, gute Stiefel und etwas zu trinken mit.\nNein.\nDanke.\n");
   const Result shifted = shell.train("--steps 1 --overwrite");
   check_holds(shifted.err, "out of step from about pair 2");
   check_holds(shifted.err, "1 line further down");
@@ -129,9 +134,9 @@ TEST_CASE("a wrong command, flag or setting gets a suggestion") {
 
 TEST_CASE("each help leads with an example, fits the terminal, and keeps the settings for --help-all") {
   const Shell shell;
-  for (const std::string command : {"", "demo", "train", "generate", "score", "score bleu", "score chrf", "score rouge",
-                                    "score brackets", "score pairs", "score perplexity", "score locality", "inspect",
-                                    "experiment", "export"}) {
+  for (const std::string command :
+       {"", "demo", "train", "generate", "score", "score bleu", "score chrf", "score rouge", "score brackets",
+        "score pairs", "score perplexity", "score locality", "inspect", "experiment", "export"}) {
     for (const std::size_t columns : {60, 80}) {
       const Result help = shell.run("export COLUMNS=" + std::to_string(columns) + "; maskattn " + command + " --help");
       CHECK((help.status == 0 && help.out.starts_with("Example:\n  maskattn " + command)));

@@ -68,6 +68,28 @@ TEST_CASE("fine-tuning follows the settings that were given, and warns of what w
   shell.check_fails(train + "--out c --freeze --cross ccan", 1, "setting freeze trains the grafts alone");
 }
 
+TEST_CASE("fine-tuning takes a task and keeps the others, fits its lengths, and learns new characters") {
+  const Shell shell;
+  shell.write("de", "Öl 雨\n1½\nÖl<雨\n");
+  shell.write("edit", R"(s/"task_specific_params": {/&"long": {"prefix": "A ", "min_length": 30},/)");
+  const Result run = shell.run("cp -r " + tiny_t5 +
+                               "base && sed -i.old -f edit base/config.json && maskattn train --src en --tgt de "
+                               "--init base --task long --out tuned --steps 300 --set rate=0.01 --set dropout=0 "
+                               "--set attention_dropout=0 --set inner_dropout=0");
+  REQUIRE_MESSAGE(run.status == 0, run.err);
+  check_holds(run.err, "characters that the vocabulary lacks");
+  check_holds(run.err, "setting min_length falls from 29");
+  REQUIRE(shell.run("maskattn export tuned --out exported").status == 0);
+  for (const std::string model : {"tuned", "tuned --task long", "exported --task long"}) {
+    CHECK(shell.run("maskattn generate " + model + " en").out == shell.read("de"));
+  }
+  CHECK(shell.run("maskattn generate tuned en --task short").status == 0);
+  CHECK(shell.run("maskattn train --src en --tgt de --out tuned --resume --steps 301").status == 0);
+  check_holds(shell.read("tuned/config.json"), R"("short": {)");
+  shell.check_fails("maskattn train --src en --tgt de --out m --task lang --init base", 2, "it has long, short");
+  check_holds(shell.run("maskattn generate base en").err, "no task is given. Choose one with --task: long, short");
+}
+
 TEST_CASE("a graft keeps the saved cross-attention, and a change to the saved model is noted") {
   const Shell shell;
   const auto scores = [&](const std::string& model) {

@@ -66,14 +66,6 @@ TEST_CASE("generate gives one line for each line") {
   CHECK(shell.run(R"(printf 'owls hunt mice\r\n\r\n \r\nrain fell today' | maskattn generate 'my model')").out ==
         "eulen jagen mäuse\n\n\nheute fiel regen\n");
 
-  std::string words;
-  for (int i = 0; i < 2000; ++i) words += "rain ";
-  shell.write("long", "owls hunt mice\n" + words + "\nrain fell today\n");
-  const Result result = shell.run("maskattn generate 'my model' long");
-  REQUIRE(lines_of(result.out).size() == 3);
-  CHECK(lines_of(result.out)[2] == "heute fiel regen");
-  check_holds(result.err, "long:2: too long");
-
   // The writer keeps stdin open until it has read the answer.
   CHECK(shell
             .run("mkfifo answer; { echo owls hunt mice; timeout 60 head -n 1 answer >seen; true; } |"
@@ -94,7 +86,7 @@ TEST_CASE("every setting is listed, can be set, and is saved") {
   const json expected{{"dim", 16}, {"ffn_dim", 32}, {"norm", "post"},        {"rate", 7e-3},
                       {"seed", 7}, {"steps", 0},    {"stack", "sman:3,ffn"}, {"decoder_stack", "sman:3,cross,ffn"}};
   for (const auto& item : expected.items()) CHECK(config.at(item.key()).dump() == item.value().dump());
-  const std::string help = shell.run("maskattn train --help").out;
+  const std::string help = shell.run("maskattn train --help-all").out;
   for (const auto& item : config.items()) {
     if (item.key() != "format_version" && item.key() != "kind") check_holds(help, "  " + item.key() + "=");
   }

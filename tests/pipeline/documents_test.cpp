@@ -17,7 +17,8 @@ using Texts = std::vector<std::string>;
 /// A model whose outputs, best first, are a function of its source.
 struct Scripted {
   std::function<Texts(const std::string&)> outputs;
-  Vocabulary vocabulary = Vocabulary::train({.sources = {"the cat runs. a dog sits, it rains! [1] {2} <b> </b> 21 22"}}, {.size = 400});
+  Vocabulary vocabulary =
+      Vocabulary::train({.sources = {"the cat runs. a dog sits, it rains! [1] {2} <b> </b> 21 22"}}, {.size = 400});
   TextOptions text{.split = Split::sentences};
   SearchOptions search{};
   Index max_positions = 200;
@@ -141,7 +142,8 @@ TEST_CASE("the length limit widens for an output that goes somewhere, but not fo
   model.search.max_length = 10;
   CHECK((model("a").error.empty() && model("a").hypothesis.truncated));
 
-  Scripted looping{[](const std::string& /*source*/) { return Texts{replace_all(std::string(300, '.'), ".", "the cat ")}; }};
+  Scripted looping{
+      [](const std::string& /*source*/) { return Texts{replace_all(std::string(300, '.'), ".", "the cat ")}; }};
   const Translation loop = looping("a dog");
   CHECK((loop.loops && loop.error.empty() && looping.seen.size() == 1));
 }
@@ -152,13 +154,16 @@ TEST_CASE("a line's other outputs differ in one sentence, and its terms go where
   Texts texts;
   for (const Translation& each : model.all({"The cat runs far. A cat."})) texts.push_back(each.text);
   CHECK(texts == Texts{"The cat runs far. A cat.", "The cat runs far. A dog.", "The dog runs far. A cat."});
-  CHECK(model.all({.text = "The cat runs far. A cat.", .terms = {"far", "rains"}})[0].text == "The cat runs far. A cat. rains");
+  CHECK(model.all({.text = "The cat runs far. A cat.", .terms = {"far", "rains"}})[0].text ==
+        "The cat runs far. A cat. rains");
 }
 
 TEST_CASE("T5 is split when told to translate, and reads plain letters for those that it lacks") {
   Scripted model{[](const std::string& source) { return Texts{source.substr(source.find(':') + 2)}; },
-                 load_model(support::tiny_model("t5")).vocabulary, {}};
-  CHECK(model("translate English to German: A man is in Łódź. A dog is in 10⁶.").text == "A man is in Łódź. A dog is in 10⁶.");
+                 load_model(support::tiny_model("t5")).vocabulary,
+                 {}};
+  CHECK(model("translate English to German: A man is in Łódź. A dog is in 10⁶.").text ==
+        "A man is in Łódź. A dog is in 10⁶.");
   CHECK(model.seen.front() == "translate English to German: A man is in Lodz.");
   CHECK(model.seen.back().starts_with("translate English to German: A dog"));
 
@@ -168,7 +173,8 @@ TEST_CASE("T5 is split when told to translate, and reads plain letters for those
 }
 
 TEST_CASE("an unknown token in the output shows as U+FFFD, unless the text is to be as transformers has it") {
-  Scripted model{[](const std::string& /*source*/) { return Texts{"a Łin dog Ł"}; }, load_model(support::tiny_model("t5")).vocabulary};
+  Scripted model{[](const std::string& /*source*/) { return Texts{"a Łin dog Ł"}; },
+                 load_model(support::tiny_model("t5")).vocabulary};
   CHECK((model("A man.").text == "a \uFFFDin dog \uFFFD" && model("A man.").wrote_unknown));
   model.text.carry = false;
   CHECK(model("A man.").text == "a in dog");
@@ -176,7 +182,9 @@ TEST_CASE("an unknown token in the output shows as U+FFFD, unless the text is to
 
 /// Sentences of 1 to 12 words, and targets of about as many, or of `fixed` words.
 ParallelText sentence_pairs(int count, std::uint64_t fixed = 0) {
-  const auto sentence = [](std::uint64_t words) { return "A" + replace_all(std::string(words, '.'), ".", " word") + '.'; };
+  const auto sentence = [](std::uint64_t words) {
+    return "A" + replace_all(std::string(words, '.'), ".", " word") + '.';
+  };
   ParallelText pairs;
   for (int i = 0; i < count; ++i) {
     const std::uint64_t words = 3 + Rng(1).bits(i) % 24;

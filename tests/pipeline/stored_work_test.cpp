@@ -85,7 +85,7 @@ TEST_CASE("a model folder's damaged or edited files are named") {
     CHECK_ERROR(stored.train(), "state.safetensors: is damaged: tensor 'weights.");
   }
   SUBCASE("the vocabulary, outside its pieces") {
-    support::replace_in_file(stored / "m/vocabulary.model", "nmt_nfkc", "nmt_nfkd");
+    support::replace_in_file(stored / "m/vocabulary.model", "identity", "identify");
     CHECK_ERROR(stored.load(), "vocabulary.model: not the vocabulary that");
     CHECK_ERROR(stored.train(), "vocabulary.model: not the vocabulary that");
   }
@@ -150,7 +150,7 @@ TEST_CASE("a damaged cache is made again") {
   SUBCASE("a token") { support::flip_bit(stored.cached("tokens-"), 3 * 12 + 10); }
   SUBCASE("a length") { support::flip_bit(stored.cached("tokens-"), 12); }
   SUBCASE("a count of faults") { support::replace_in_file(stored.cached("tokens-"), "[[0", "[[1"); }
-  SUBCASE("the vocabulary") { support::replace_in_file(stored.cached("vocabulary-"), "nmt_nfkc", "nmt_nfkd"); }
+  SUBCASE("the vocabulary") { support::replace_in_file(stored.cached("vocabulary-"), "identity", "identify"); }
   CHECK(distance(stored.train(), unbroken) == 0);
   support::check_holds(std::exchange(stored.notes, {}), "is damaged, so it is made again");
   stored.train();

@@ -12,7 +12,9 @@ namespace passages {
 using namespace maskattn::detail;
 
 std::vector<Span> spans_in(std::string_view line) {
-  const auto is_unreadable = [](char32_t c) { return is_emoji(c) || c == U'ó' || c == U'¥' || c == U'²' || c == U'渡'; };
+  const auto is_unreadable = [](char32_t c) {
+    return is_emoji(c) || c == U'ó' || c == U'¥' || c == U'²' || c == U'渡';
+  };
   return merged(with_unreadable(line, find_markup(line), is_unreadable));
 }
 
@@ -43,17 +45,44 @@ TEST_CASE("sentences end where a reader would end them") {
 }
 
 TEST_CASE("indentation, bullets, cells and the markup at a sentence's ends belong to no sentence") {
-  CHECK(sentences_in("  - <p>Hi there</p><p>Go <a href=\"x. Y\">now</a>. 😀</p>") == "Hi there|Go <a href=\"x. Y\">now</a>.");
+  CHECK(sentences_in("  - <p>Hi there</p><p>Go <a href=\"x. Y\">now</a>. 😀</p>") ==
+        "Hi there|Go <a href=\"x. Y\">now</a>.");
   CHECK(sentences_in("> 12. First cell\tSecond cell ") == "First cell|Second cell");
   CHECK(sentences_in("<br/> 👨‍👩‍👧").empty());
 }
 
 TEST_CASE("tags, placeholders, addresses and paths are found, and prose is left alone") {
-  for (const std::string span :
-       {"{name}", "{0}", "{0, number}", "{{ a.b }}", "${HOME}", "$USER", "%s", "%1$d", "%(name)s", "%.2f", "%PATH%",
-        "<b>", "</b>", "<img src=\"a b\"/>", "<!-- a note -->", "&amp;", "`ls -l`", "@anna", "a.b@example.org",
-        "https://example.org/~demo/page?id=7", "www.example.org/a", "example.org", "/etc/hosts", "~/notes", "src/main.cpp",
-        R"(C:\Program Files\App\x.exe)", R"(\\server\share\a)", "Łódź", "¥300", "10²", "👍🏽"}) {
+  for (const std::string span : {"{name}",
+                                 "{0}",
+                                 "{0, number}",
+                                 "{{ a.b }}",
+                                 "${HOME}",
+                                 "$USER",
+                                 "%s",
+                                 "%1$d",
+                                 "%(name)s",
+                                 "%.2f",
+                                 "%PATH%",
+                                 "<b>",
+                                 "</b>",
+                                 "<img src=\"a b\"/>",
+                                 "<!-- a note -->",
+                                 "&amp;",
+                                 "`ls -l`",
+                                 "@anna",
+                                 "a.b@example.org",
+                                 "https://example.org/~demo/page?id=7",
+                                 "www.example.org/a",
+                                 "example.org",
+                                 "/etc/hosts",
+                                 "~/notes",
+                                 "src/main.cpp",
+                                 R"(C:\Program Files\App\x.exe)",
+                                 R"(\\server\share\a)",
+                                 "Łódź",
+                                 "¥300",
+                                 "10²",
+                                 "👍🏽"}) {
     CHECK(with_bars(spans_in("Take " + span + ", or leave it")) == span);
     CHECK(with_bars(spans_in("(Take " + span + ").")) == span);
   }
@@ -80,8 +109,8 @@ TEST_CASE("the space between sentences follows the output's script") {
 }
 
 TEST_CASE("no division loses a byte, or cuts a span or a character") {
-  const std::vector<std::string> pieces{" ",  " ",   ". ", "?",    "\t",  "word", "Mr.",  "é",   "渡", "。", "😀",
-                                        "\"", "<b>", "<p>", "{n}", "a.org", "Łódź", "- ", "1.", ", ", "<",  "\u200D"};
+  const std::vector<std::string> pieces{" ",  " ",   ". ",  "?",   "\t",    "word", "Mr.", "é",  "渡", "。", "😀",
+                                        "\"", "<b>", "<p>", "{n}", "a.org", "Łódź", "- ",  "1.", ", ", "<",  "\u200D"};
   const auto without_spaces = [](std::string_view text) { return replace_all(text, " ", ""); };
   for (std::uint64_t seed = 0; seed < 2000; ++seed) {
     const maskattn::Rng rng(seed);
@@ -96,7 +125,9 @@ TEST_CASE("no division loses a byte, or cuts a span or a character") {
       for (const Passage& part : parts) {
         REQUIRE((!part.text.empty() && valid_utf8_size(part.text) == part.text.size()));
         const auto cuts = [&](const Span& span) {
-          const auto is_within = [&](const char* at) { return at > span.text.data() && at < span.text.data() + span.text.size(); };
+          const auto is_within = [&](const char* at) {
+            return at > span.text.data() && at < span.text.data() + span.text.size();
+          };
           return is_within(part.text.data()) || is_within(part.text.data() + part.text.size());
         };
         REQUIRE(std::ranges::none_of(spans, cuts));

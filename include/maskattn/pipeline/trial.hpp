@@ -13,12 +13,12 @@
 #include <utility>
 #include <vector>
 
-#include "maskattn/pretrained/folder.hpp"
 #include "maskattn/corpus/cache_key.hpp"
 #include "maskattn/corpus/text_codec.hpp"
 #include "maskattn/pipeline/model_folder.hpp"
 #include "maskattn/pipeline/run.hpp"
 #include "maskattn/pipeline/training_log.hpp"
+#include "maskattn/pretrained/folder.hpp"
 
 namespace maskattn::detail {
 

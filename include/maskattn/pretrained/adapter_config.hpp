@@ -86,7 +86,7 @@ class AdapterConfig {
   /// Whether the whole text fits a regular expression that comes from this key.
   bool matches(const std::string& text, const std::string& pattern, const char* key) const {
     try {
-      return matches_whole(text, pattern);
+      return Regex(pattern).matches_whole(text);
     } catch (const Error& error) {
       fail(file(), ": ", key, " has a pattern that cannot be used: ", error.what());
     }

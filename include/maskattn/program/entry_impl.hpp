@@ -11,10 +11,10 @@
 #include <utility>
 #include <vector>
 
-#include "maskattn/program/export.hpp"
 #include "maskattn/program/demo.hpp"
 #include "maskattn/program/entry.hpp"
 #include "maskattn/program/experiment.hpp"
+#include "maskattn/program/export.hpp"
 #include "maskattn/program/generate.hpp"
 #include "maskattn/program/help.hpp"
 #include "maskattn/program/inspect.hpp"

@@ -71,8 +71,9 @@ struct Score {
  private:
   std::vector<std::string> outputs() const { return against.empty() ? std::vector{file} : std::vector{file, against}; }
 
-  /// In `--ref a b < output`, b is meant as a reference. A shell's loop also leaves a file as the stdin of each command,
-  /// but one that it has begun to read. A pipe that stays empty may be the caller's, so it is not waited for long.
+  /// In `--ref a b < output`, b is meant as a reference. A shell's loop also leaves a file as the stdin of each
+  /// command, but one that it has begun to read. A pipe that stays empty may be the caller's, so it is not waited for
+  /// long.
   void check_unread_stdin() const {
     const std::string advice =
         concat(file, " is taken for the output, so stdin is not read. If it is a reference, write --ref ", file,

@@ -1,12 +1,12 @@
 // Regular expressions on UTF-8, by ICU.
 #pragma once
 
+#include <unicode/regex.h>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
-#include <unicode/regex.h>
 
 #include "maskattn/text/icu.hpp"
 
@@ -46,7 +46,8 @@ class Regex {
     const auto matcher = matcher_for(text);
     matcher->setStackLimit(0, status);  // A match may be as long as the text.
     while (matcher->find(status) != 0) {
-      Match match{static_cast<std::size_t>(matcher->start64(status)), static_cast<std::size_t>(matcher->end64(status)), 0};
+      Match match{static_cast<std::size_t>(matcher->start64(status)), static_cast<std::size_t>(matcher->end64(status)),
+                  0};
       for (int group = matcher->groupCount(); group > 0; --group) {
         if (matcher->start64(group, status) >= 0) match.group = group;
       }

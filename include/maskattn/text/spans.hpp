@@ -1,14 +1,14 @@
 // Finds the spans of a text that are not language: tags, placeholders, addresses, paths and unreadable characters.
 #pragma once
 
-#include <array>
 #include <algorithm>
+#include <array>
 #include <string_view>
 #include <vector>
 
-#include "maskattn/text/regex.hpp"
 #include "maskattn/core/function_ref.hpp"
 #include "maskattn/text/characters.hpp"
+#include "maskattn/text/regex.hpp"
 
 namespace maskattn::detail {
 
@@ -74,7 +74,8 @@ inline std::vector<Span> find_markup(std::string_view text) {
   constexpr std::array by_group{Span::Kind::term, Span::Kind::block, Span::Kind::markup};
   std::vector<Span> spans;
   pattern.for_each_match(text, [&](const Regex::Match& match) {
-    spans.push_back({without_final_punctuation(text.substr(match.start, match.end - match.start)), by_group.at(match.group)});
+    spans.push_back(
+        {without_final_punctuation(text.substr(match.start, match.end - match.start)), by_group.at(match.group)});
   });
   return spans;
 }

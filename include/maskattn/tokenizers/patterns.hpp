@@ -8,8 +8,8 @@
 #include <string_view>
 #include <utility>
 
-#include "maskattn/text/regex.hpp"
 #include "maskattn/core/function_ref.hpp"
+#include "maskattn/text/regex.hpp"
 #include "maskattn/text/unicode.hpp"
 
 namespace maskattn::detail {
