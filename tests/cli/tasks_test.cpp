@@ -44,7 +44,7 @@ TEST_CASE("a masked model with CCAN is distilled from a teacher in two commands"
   CHECK(shell.run("maskattn generate student en --passes 2 --length-beam 1").out == shell.read("de"));
   CHECK(shell.run("printf '\\n \\n' | maskattn generate student").out == "\n\n");
   check_holds(shell.run("maskattn generate student en --max-length 4").err,
-              "en:3: the output's likeliest length is above its limit");
+              "(line 3) had an output ended by the length limit");
   const double bits = number(shell.run("maskattn score locality student --src en --tgt de --json"), "locality_entropy");
   CHECK((bits > 0 && bits < 3));
 
@@ -84,7 +84,7 @@ TEST_CASE("n-best lists, prefixes, required terms, samples and the scores of pai
   shell.write("starts", "\n" + long_prefix + "\n\n\n \n");
   const Result overlong = shell.run(generate + "en --prefix-file starts");
   CHECK(overlong.out == "eulen jagen mäuse\n" + long_prefix + "\nein rotmilan fliegt über hügel\n");
-  check_holds(overlong.err, "en:2: an output was cut");
+  check_holds(overlong.err, "(line 2) had an output");
   shell.check_fails(generate + "en --prefix \xFC", 2, "must be UTF-8");
   shell.write("short", "ein\n");
   shell.check_fails(generate + "en --prefix-file short", 1, "short: ends after 1 lines");
@@ -105,9 +105,9 @@ TEST_CASE("the summary preset states what it cuts, and keeps its lengths") {
   const Result trained =
       shell.train("--preset summary --set heads=2 --set accumulate=1 --set max_source_length=4 --steps 3");
   REQUIRE(trained.status == 0);
-  check_holds(trained.err, "en:3: cut a source to max_source_length (1 in all)");
+  check_holds(trained.err, "en:3: cut a source, as max_source_length or truncate asks (1 in all)");
   const Result result = shell.run(generate + "en --min-length 6 --max-length 7 --json");
-  check_holds(result.err, "en:3: too long; left out its last 2 tokens");
+  check_holds(result.err, "(line 3) had a source cut");
   check_holds(result.err, "en:1: an output was cut at its limit of 7 tokens");
   check_holds(shell.run(generate + "en --max-length 20").err, "cut at its limit of 20 tokens");
   shell.check_fails(generate + "en --max-length 20 --min-length 30", 2, "min_length is 30");

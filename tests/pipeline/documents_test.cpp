@@ -93,8 +93,8 @@ TEST_CASE("spans are carried, whatever the model cannot copy") {
 
 TEST_CASE("a stand-in is never something that the line holds") {
   Scripted model{[](const std::string& source) { return Texts{without(source, "{")}; }};
-  CHECK(model("See [1] and {a}, [2], {b} and {a}.").text == "See [1] and {a}, [2], {b} and {a}.");
-  CHECK(model.seen.back() == "See [1] and [3], [2], [4] and [3].");
+  CHECK(model("a [1] and {a}, [2], {b} and {a}.").text == "a [1] and {a}, [2], {b} and {a}.");
+  CHECK(model.seen.back() == "a [1] and [3], [2], [4] and [3].");
 }
 
 TEST_CASE("an output that drops, doubles or swaps markup gives way to the next") {
@@ -158,18 +158,17 @@ TEST_CASE("a line's other outputs differ in one sentence, and its terms go where
         "The cat runs far. A cat. rains");
 }
 
-TEST_CASE("T5 is split when told to translate, and reads plain letters for those that it lacks") {
-  Scripted model{[](const std::string& source) { return Texts{source.substr(source.find(':') + 2)}; },
-                 load_model(support::tiny_model("t5")).vocabulary,
-                 {}};
-  CHECK(model("translate English to German: A man is in Łódź. A dog is in 10⁶.").text ==
-        "A man is in Łódź. A dog is in 10⁶.");
-  CHECK(model.seen.front() == "translate English to German: A man is in Lodz.");
-  CHECK(model.seen.back().starts_with("translate English to German: A dog"));
+TEST_CASE("T5 is split when told to translate, and reads stand-ins for the characters that it lacks") {
+  const Vocabulary words = load_model(support::tiny_model("t5")).vocabulary.with_characters({U':', U'L', U'[', U']'});
+  Scripted model{[](const std::string& source) { return Texts{source.substr(source.find(':') + 2)}; }, words, {}};
+  const std::string line = "A man is in Łódź. A dog is in 10⁶.";
+  CHECK(model("translate English to German: " + line).text == line);
+  CHECK(model.seen ==
+        Texts{"translate English to German: A man is in Lodz.", "translate English to German: A dog is in [1]."});
 
   model.seen.clear();
-  CHECK(model("summarize: A man is in Łódź. A dog.").text == "A man is in Łódź. A dog.");
-  CHECK(model.seen == Texts{"summarize: A man is in Lodz. A dog."});
+  CHECK(model("summarize: " + line).text == line);
+  CHECK(model.seen == Texts{"summarize: A man is in Lodz. A dog is in [1]."});
 }
 
 TEST_CASE("an unknown token in the output shows as U+FFFD, unless the text is to be as transformers has it") {

@@ -44,17 +44,17 @@ class ShiftFinder {
       return std::log(0.1 + 0.9 * unrelated / related * std::exp(exponent));
     };
     double to_beat = 2 * std::log(static_cast<double>(count));
-    struct Candidate {
+    struct Suspicion {
       Shift shift;
       double evidence = 0;
     };
-    std::vector<Candidate> candidates;
-    for (const std::ptrdiff_t by : {1, -1, 2, -2, 3, -3}) candidates.push_back({{0, by}});
+    std::vector<Suspicion> suspicions;
+    for (const std::ptrdiff_t by : {1, -1, 2, -2, 3, -3}) suspicions.push_back({{0, by}});
     std::optional<Shift> found;
     constexpr std::ptrdiff_t to_choose = 100;  // pairs after the first sign, which tell the shifts apart
     for (std::ptrdiff_t i = 0, end = count; i < end; ++i) {
       const double rival = std::max(0.0, fit(i, i)) + 0.03;  // the better of: in step, and unrelated
-      for (auto& [shift, evidence] : candidates) {
+      for (auto& [shift, evidence] : suspicions) {
         if (i + shift.by < 0 || i + shift.by >= count) continue;
         if (evidence <= 0) shift.first = i;
         evidence = std::max(0.0, evidence) + fit(i + shift.by, i) - rival;

@@ -130,21 +130,25 @@ class TextCodec {
   struct Prepared {
     Request request{};
     Index dropped = 0;
-    std::string error{};  ///< Why there is no request.
+    std::string error{};  ///< Why the model cannot read all of it. The request is then empty, unless it is a parser's.
   };
 
   Prepared request(const Query& query, Index max_length) const {
     const bool continues = objective_ == Objective::lm;
     const Index room = continues ? max_positions_ - 2 : longest_source();
     const auto too_long = [&](std::size_t size, const char* unit) {
-      return Prepared{.error = concat("it has ", size, unit, ", but the model takes ", room, " tokens")};
+      return concat("it has ", size, unit, ", but the model takes ", room, " tokens");
     };
     constexpr Index longest_token = 256;  // in bytes. So a huge line is refused without being tokenised
-    const bool may_cut = options_.truncate || options_.max_source_length > 0;
-    if (!may_cut && std::ssize(query.text) > longest_token * room) return too_long(query.text.size(), " bytes");
+    const bool may_cut = options_.truncate || options_.max_source_length > 0 || parses();
+    if (!may_cut && std::ssize(query.text) > longest_token * room)
+      return {.error = too_long(query.text.size(), " bytes")};
     Source from = source(query.text, query.tree);
     if (options_.truncate && continues) cut(from, max_positions_ * 3 / 4);
-    if (std::ssize(from.tokens) > room) return too_long(from.tokens.size(), " tokens");
+    std::string error = std::ssize(from.tokens) > room ? too_long(from.tokens.size(), " tokens") : "";
+    if (!error.empty() && !parses()) return {.error = std::move(error)};
+    const Index dropped = from.dropped;
+    cut(from, room);  // A parser's tree still has all the words.
     Request made{
         .source = std::move(from.tokens), .prefix = target(query.prefix), .tree = std::move(from.tree), .id = query.id};
     // Of a prefix that fills the output the model reads what fits, and `text` restores the rest.
@@ -154,7 +158,7 @@ class TextCodec {
       if (Tokens tokens = encode_term(term); is_spelled(tokens)) made.terms.push_back(std::move(tokens));
     }
     if (grammar_) constrain_to_tree(made, query, max_length);
-    return {std::move(made), from.dropped};
+    return {std::move(made), dropped, std::move(error)};
   }
 
   Translation translation(const Query& query, const Request& request, Hypothesis hypothesis) const {

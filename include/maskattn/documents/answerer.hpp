@@ -47,13 +47,13 @@ class Answerer {
       std::vector<Request> requests;
       for (std::size_t i = first; i < std::min(first + window, queries.size()); ++i) {
         prepared.push_back(codec_.request(queries[i], search_->max_length));
-        if (prepared.back().error.empty()) requests.push_back(prepared.back().request);
+        if (is_searched(prepared.back())) requests.push_back(prepared.back().request);
       }
       std::vector<Outputs> found = search_to_the_end(std::move(requests));
       auto outputs = found.begin();
       for (std::size_t i = first; const TextCodec::Prepared& each : prepared) {
-        take(i, each.error.empty() ? in_words(queries[i], each, std::move(*outputs++), most)
-                                   : Translations{{.error = each.error}});
+        take(i, is_searched(each) ? in_words(queries[i], each, std::move(*outputs++), most)
+                                  : Translations{{.error = each.error}});
         ++i;
       }
     }
@@ -61,6 +61,8 @@ class Answerer {
 
  private:
   using Outputs = std::vector<Hypothesis>;
+
+  bool is_searched(const TextCodec::Prepared& query) const { return query.error.empty() || codec_.parses(); }
 
   /// Whether the limit is only a guess from the source's length. A continuation has no end to wait for.
   bool limit_is_a_guess() const {
@@ -105,6 +107,7 @@ class Answerer {
       Translation next = codec_.translation(query, prepared.request, std::move(output));
       if (!texts.insert(next.text).second && !search_->sample) continue;
       next.dropped_tokens = prepared.dropped;
+      next.error = prepared.error;
       next.loops = next.hypothesis.truncated && is_loop(next.hypothesis.tokens);
       if (next.hypothesis.truncated && !next.loops && limit_is_a_guess()) {
         next.error = concat("its output had not ended after ", next.hypothesis.tokens.size(), " tokens");

@@ -107,7 +107,7 @@ class StandIns {
       std::string plain = any_character(span, is_other) ? "" : in_plain_latin(span);
       if (plain.size() > 2 && is_readable(plain) && taken_.insert(plain).second) return plain;
     }
-    const bool bare = style == StandInStyle::numbers;
+    const bool bare = style == StandInStyle::numbers || !is_readable("[1]");
     while (true) {
       std::string number = std::to_string(++numbers_ + (bare ? 20 : 0));  // a model spells out the smallest
       if (!taken_.contains(number)) return bare ? number : '[' + number + ']';

@@ -167,7 +167,7 @@ class Training {
     const TextCodec codec = codec_of(Access::state(start), start.vocabulary, recipe_.text);
     const ForEach on_backend = Access::state(start).for_each();
     training_ = training.examples(codec, recipe_, on_backend, continues_ ? 1 : recipe_.max_left_out);
-    if (validation.given()) validation_ = validation.examples(codec, recipe_, on_backend, 1);
+    if (validation.given()) validation_ = validation.examples(codec, recipe_, on_backend);
     if (recipe_.valid_metric != ValidationMetric::none) {
       require(validation.given() && !codec.parses(),
               "setting valid_metric needs validation data whose targets are text");

@@ -132,7 +132,7 @@ class TrainingText {
 
   /// Warns of the pairs that are cut or left out, even if they come from the cache. Throws if more than a share of
   /// `max_left_out` are too long.
-  EncodedCorpus examples(const TextCodec& codec, const Recipe& recipe, ForEach for_each, double max_left_out) {
+  EncodedCorpus examples(const TextCodec& codec, const Recipe& recipe, ForEach for_each, double max_left_out = 1) {
     survey();
     const auto encode = [&](CorpusEncoder::Sink sink) {
       if (is_large()) note_(concat("tokenising ", pairs_, " lines of ", names_.name()));

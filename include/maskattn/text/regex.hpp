@@ -23,10 +23,10 @@ class Regex {
   };
 
   /// `flags` are ICU's. Throws if the expression is not valid.
-  explicit Regex(const std::string& expression, std::uint32_t flags = 0) : action_("use the pattern " + expression) {
+  explicit Regex(const std::string& expression, std::uint32_t flags = 0) : action_("match the pattern " + expression) {
     UErrorCode status = U_ZERO_ERROR;
     pattern_.reset(icu::RegexPattern::compile(icu::UnicodeString::fromUTF8(expression), flags, status));
-    require_success(status, action_);
+    require_success(status, "compile the pattern " + expression);
   }
 
   /// As Python's `fullmatch`. Throws if it backtracks without end.
