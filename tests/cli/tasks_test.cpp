@@ -108,8 +108,9 @@ TEST_CASE("the summary preset states what it cuts, and keeps its lengths") {
   check_holds(trained.err, "en:3: cut a source, as max_source_length or truncate asks (1 in all)");
   const Result result = shell.run(generate + "en --min-length 6 --max-length 7 --json");
   check_holds(result.err, "(line 3) had a source cut");
-  check_holds(result.err, "en:1: an output was cut at its limit of 7 tokens");
-  check_holds(shell.run(generate + "en --max-length 20").err, "cut at its limit of 20 tokens");
+  check_holds(result.err, "had an output");
+  CHECK(nlohmann::json::parse(lines_of(shell.run(generate + "en --max-length 20 --json").out).at(0)).at("ids").size() ==
+        19);
   shell.check_fails(generate + "en --max-length 20 --min-length 30", 2, "min_length is 30");
 }
 

@@ -53,6 +53,8 @@ struct Scripted {
       Tokens tokens = vocabulary.encode(output);
       const bool cut = std::ssize(tokens) >= limit;
       if (cut) tokens.resize(limit - 1);
+      tokens.resize(std::max(tokens.size(), request.prefix.size()));
+      std::ranges::copy(request.prefix, tokens.begin());
       list.push_back({tokens, -cost, -cost, cut});
     }
     return list;
@@ -93,8 +95,22 @@ TEST_CASE("spans are carried, whatever the model cannot copy") {
 
 TEST_CASE("a stand-in is never something that the line holds") {
   Scripted model{[](const std::string& source) { return Texts{without(source, "{")}; }};
-  CHECK(model("a [1] and {a}, [2], {b} and {a}.").text == "a [1] and {a}, [2], {b} and {a}.");
-  CHECK(model.seen.back() == "a [1] and [3], [2], [4] and [3].");
+  CHECK(model("a 1 and {a}, 2, {b} and {a}.").text == "a 1 and {a}, 2, {b} and {a}.");
+  CHECK(model.seen.back() == "a 1 and [3], 2, [4] and [3].");
+}
+
+TEST_CASE("what has no words for the model is copied, and counted if it has words") {
+  Scripted model{[](const std::string& /*source*/) { return Texts{"a dog"}; }};
+  for (const std::string line : {"12", "----------", "} 00:01 --> 00:04", "https://example.org"}) {
+    CHECK((model(line).text == line && !model(line).untranslated));
+  }
+  CHECK((model("Привет!").text == "Привет!" && model("Привет!").untranslated));
+}
+
+TEST_CASE("a prefix and a required term may hold a span") {
+  Scripted model{[](const std::string& source) { return Texts{without(source, "{")}; }};
+  const Translation result = model.all({.text = "a {cat} runs", .prefix = "a {cat}", .terms = {"{cat}"}})[0];
+  CHECK((result.text == "a {cat} runs" && result.missing_terms.empty() && !result.in_parts));
 }
 
 TEST_CASE("an output that drops, doubles or swaps markup gives way to the next") {

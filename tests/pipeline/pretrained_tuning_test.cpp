@@ -22,15 +22,24 @@ Translator<> start_of_tuning(const std::filesystem::path& folder, Index first_ne
 }
 
 /// Of a parameter with a row, or one number, for each token.
-void check_new_rows(const Parameter<Cpu<float>>& saved, const Parameter<Cpu<float>>& grown, Index first_new) {
+void check_new_rows(const Parameter<Cpu<float>>& saved, const Parameter<Cpu<float>>& grown, Index first_new,
+                    Token unknown) {
   const std::vector<float> before = saved.value().to_vector();
   const std::vector<float> after = grown.value().to_vector();
   const Index width = saved.shape().size() / saved.shape()[0];
-  std::vector<float> expected(before.begin(), before.begin() + first_new * width);
-  std::vector<float> mean(width);
-  for (Index i = 0; i < first_new * width; ++i) mean[i % width] += before[i] / static_cast<float>(first_new);
-  while (expected.size() < after.size()) expected.insert(expected.end(), mean.begin(), mean.end());
-  CHECK(support::distance(std::vector<double>(after.begin(), after.end()), expected) < 1e-6);
+  CHECK(std::equal(before.begin(), before.begin() + first_new * width, after.begin()));
+  if (width == 1 || std::ssize(after) == first_new * width) return;
+
+  // The old rows' variance is half the mean squared difference between two of them.
+  double variance = 0;
+  for (Index i = width; i < first_new * width; ++i) variance += std::pow(before[i] - before[i - width], 2) / 2;
+  variance /= static_cast<double>((first_new - 1) * width);
+  double noise = 0;
+  for (Index i = first_new * width; i < std::ssize(after); ++i)
+    noise += std::pow(after[i] - before[unknown * width + i % width], 2);
+  noise /= static_cast<double>(std::ssize(after) - first_new * width);
+  CHECK((noise > variance / 8 && noise < variance / 2));
+  CHECK_FALSE(std::equal(after.end() - width, after.end(), after.end() - 2 * width));
 }
 
 }  // namespace
@@ -65,7 +74,7 @@ TEST_CASE("fine-tuning starts from the merged adapter") {
         1e-4);
 }
 
-TEST_CASE("new tokens start from the mean of the others, in spare rows and beyond them") {
+TEST_CASE("new tokens start near the unknown one and apart, in spare rows and beyond them") {
   const support::TempDir own;
   Translator<>::load(tiny_model("marian")).save(own.path());
   for (const std::filesystem::path& folder : {tiny_model("t5"), tiny_model("flan"), tiny_model("bart"), own.path()}) {
@@ -78,7 +87,7 @@ TEST_CASE("new tokens start from the mean of the others, in spare rows and beyon
       for (std::size_t i = 0; i < before.size(); ++i) {
         const Index rows = before[i].shape()[0];
         CHECK(after[i].shape()[0] == (rows == size ? size + extra : rows));
-        check_new_rows(before[i], after[i], rows == size ? size - 2 : rows);
+        check_new_rows(before[i], after[i], rows == size ? size - 2 : rows, saved.vocabulary.unknown());
       }
     }
   }

@@ -48,6 +48,7 @@ TEST_CASE("indentation, bullets, cells and the markup at a sentence's ends belon
   CHECK(sentences_in("  - <p>Hi there</p><p>Go <a href=\"x. Y\">now</a>. 😀</p>") ==
         "Hi there|Go <a href=\"x. Y\">now</a>.");
   CHECK(sentences_in("> 12. First cell\tSecond cell ") == "First cell|Second cell");
+  CHECK(sentences_in("It is big.[1] It is old.[2][3]") == "It is big.|It is old.");
   CHECK(sentences_in("<br/> 👨‍👩‍👧").empty());
 }
 
@@ -73,6 +74,13 @@ TEST_CASE("tags, placeholders, addresses and paths are found, and prose is left 
                                  "a.b@example.org",
                                  "https://example.org/~demo/page?id=7",
                                  "www.example.org/a",
+                                 "example.com/page?Id=7",
+                                 "{user name}",
+                                 "{n, plural, one {# cat} other {{n} cats}}",
+                                 "<input disabled>",
+                                 "<code>print it</code>",
+                                 "[12]",
+                                 "\033[31m",
                                  "example.org",
                                  "/etc/hosts",
                                  "~/notes",

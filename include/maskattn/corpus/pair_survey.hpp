@@ -63,7 +63,7 @@ class PairSurvey {
   }
 
   static bool is_one_sentence(std::string_view text) {
-    return Outline({text, find_markup(text)}).sentences().size() <= 1;
+    return any_character(text, is_letter) && Outline({text, find_markup(text)}).sentences().size() <= 1;
   }
 
   static bool ends_as_sentence(std::string_view text) { return ends_with_such(trimmed_end(text), is_sentence_end); }

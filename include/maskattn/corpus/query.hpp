@@ -73,7 +73,7 @@ struct Translation {
       error{};  ///< Unless it is empty, why the line could not be handled whole. `text` is then partial or empty.
   bool loops = false;          ///< The model repeated itself up to its length limit.
   bool in_parts = false;       ///< A sentence was translated in parts, as it was too long, or the model dropped a span.
-  bool untranslated = false;   ///< The model wrote nothing for a sentence, which was therefore copied.
+  bool untranslated = false;   ///< A sentence was copied, as the model cannot read it or wrote nothing.
   bool read_unknown = false;   ///< The model was given its unknown token, for characters that its vocabulary lacks.
   bool wrote_unknown = false;  ///< It wrote that token, for a character that it cannot spell.
 };

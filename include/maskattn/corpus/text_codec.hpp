@@ -171,6 +171,7 @@ class TextCodec {
                             : made.text.find(term) != std::string::npos;
       if (!held) made.missing_terms.push_back(term);
     }
+    if (vocabulary_.family() && options_.carry) made.text = std::string(trimmed_start(trimmed_end(made.text)));
     made.read_unknown = !grammar_ && !is_spelled(request.source);
     made.wrote_unknown = !is_spelled(hypothesis.tokens);
     made.hypothesis = std::move(hypothesis);

@@ -26,14 +26,15 @@ class Legibility {
     return std::ranges::count(vocabulary_->encode(text), vocabulary_->unknown()) > 0;
   }
 
-  /// Whether the vocabulary lacks a character, normalises it into one with another meaning, or has not learned it.
+  /// Whether the vocabulary lacks a character, drops it or changes its meaning, or has not learned it.
   bool loses(char32_t c) {
     if (is_space(c) || (c < 0x80 && is_word_character(c) && vocabulary_->family())) return false;
     const auto [known, is_new] = lost_.try_emplace(c);
     if (is_new) {
       std::string text;
       append_utf8(text, c);
-      known->second = has_unknown(text) || (form_has_meaning(c) && !survives(text)) || is_unfamiliar(c, text);
+      known->second =
+          has_unknown(text) || ((form_has_meaning(c) || is_control(c)) && !survives(text)) || is_unfamiliar(c, text);
     }
     return known->second;
   }

@@ -40,11 +40,12 @@ class LineTranslator {
       } else {
         whole_lines.push_back(i);
         stand_ins.push_back(stand_ins_for(query.text));
-        asked.push_back({stand_ins.back().source(), query.prefix, query.terms, query.tree, id});
+        asked.push_back(stand_ins.back().query(query.prefix, query.terms, id));
+        asked.back().tree = query.tree;
       }
     }
     answerer_->answer(asked, answerer_->search().n_best, [&](std::size_t k, Translations list) {
-      for (Translation& each : list) each.text = stand_ins[k].restore(each.text).text;
+      for (Translation& each : list) stand_ins[k].restore(each);
       results[whole_lines[k]] = std::move(list);
     });
     const PassageTranslator sentences(*answerer_, legibility_);
@@ -72,11 +73,14 @@ class LineTranslator {
     Passage line{std::string_view(query.text).substr(instruction.size()), {}};
     if (text_->carry) line.spans = spans_.emplace_back(legibility_.spans_to_carry(line.text));
     std::vector<Passage> sentences = Outline(line).sentences();
-    // What has no words is copied. But a model trained here may have learned to read bare numbers or signs.
+    bool has_unreadable = false;
     std::erase_if(sentences, [&](const Passage& sentence) {
-      return (family_ || !sentence.spans.empty()) && between_spans(sentence).empty();
+      if (!between_spans(sentence).empty()) return false;
+      const auto is_lost_letter = [&](char32_t c) { return is_letter(c) && legibility_.loses(c); };
+      has_unreadable = has_unreadable || any_character(sentence.text, is_lost_letter);
+      return true;  // It has no words for the model, so it is copied.
     });
-    return {line, instruction, query.prefix, query.terms, id, std::move(sentences)};
+    return {line, instruction, query.prefix, query.terms, id, std::move(sentences), has_unreadable};
   }
 
   /// A summary or an answer need not hold every span, so only those that a pretrained model cannot read get stand-ins.

@@ -26,6 +26,7 @@ class PassageTranslator {
     std::vector<std::string> terms{};
     std::uint64_t id = 0;
     std::vector<Passage> parts{};  ///< For `translate_in_parts`.
+    bool untranslated = false;     ///< It has words that are in none of them.
   };
 
   /// It borrows its arguments.
@@ -48,6 +49,7 @@ class PassageTranslator {
     for (std::span rest(found); const Job& job : jobs) {
       results.push_back(join(job.passage, job.parts, rest.first(job.parts.size()), search_->n_best));
       if (job.parts.empty()) results.back().front().missing_terms = job.terms;
+      for (Translation& each : results.back()) each.untranslated = each.untranslated || job.untranslated;
       rest = rest.subspan(job.parts.size());
     }
     return results;
@@ -111,10 +113,11 @@ class PassageTranslator {
     for (std::size_t i = 0; i < jobs.size(); ++i) {
       if (!results[i].empty()) continue;
       const Job& job = jobs[i];
-      const std::string source = stand_ins(job, style).source();
-      if (style == StandInStyle::brackets && source == stand_ins(job, StandInStyle::natural).source()) continue;
+      Query query = stand_ins(job, style).query(job.prefix, job.terms, job.id);
+      if (style == StandInStyle::brackets && query.text == stand_ins(job, StandInStyle::natural).source()) continue;
+      query.text.insert(0, job.instruction);
       places.push_back(i);
-      queries.push_back({std::string(job.instruction) + source, job.prefix, job.terms, {}, job.id});
+      queries.push_back(std::move(query));
       has_spans = has_spans || !job.passage.spans.empty();
     }
     // A hypothesis further down may have kept what the best has dropped.
@@ -130,11 +133,11 @@ class PassageTranslator {
     const StandIns used = stand_ins(job, style);
     Translations kept;
     for (Translation& each : list) {
-      auto [text, is_complete] = used.restore(each.text);
+      const bool is_complete = used.restore(each);
       const bool cut_as_asked = each.dropped_tokens > 0 || (each.hypothesis.truncated && !each.loops);
       if ((!is_complete && !cut_as_asked) || std::ssize(kept) == search_->n_best) continue;
-      each.untranslated = is_blank(text);
-      each.text = each.untranslated ? std::string(job.passage.text) : std::move(text);
+      each.untranslated = is_blank(each.text);
+      if (each.untranslated) each.text = job.passage.text;
       kept.push_back(std::move(each));
     }
     return kept;

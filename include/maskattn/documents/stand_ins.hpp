@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 #include <map>
 #include <set>
 #include <string>
@@ -10,6 +11,7 @@
 #include <vector>
 
 #include "maskattn/core/function_ref.hpp"
+#include "maskattn/corpus/query.hpp"
 #include "maskattn/text/passage.hpp"
 
 namespace maskattn::detail {
@@ -23,11 +25,6 @@ enum class StandInStyle {
 
 class StandIns {
  public:
-  struct Restored {
-    std::string text;
-    bool is_complete;  ///< It has each span as often as the passage, and the tags in their order.
-  };
-
   using IsReadable = FunctionRef<bool(std::string_view)>;
 
   StandIns(const Passage& passage, StandInStyle style, IsReadable is_readable) {
@@ -37,6 +34,11 @@ class StandIns {
     std::string_view last = start;
     std::map<std::string_view, std::string> chosen;  // by the span's text
     for (const Span& span : passage.spans) {
+      source_ += text_between(std::exchange(last, span.text), span.text);
+      if (span.text == "\u2010" || span.text == "\u2011") {  // Such a hyphen belongs to its word, which is translated.
+        source_ += '-';
+        continue;
+      }
       std::string& stand_in = chosen[span.text];
       if (stand_in.empty()) stand_in = choose(span.text, style, is_readable);
       const bool joins_before = ends_with_such(text_between(start, span.text), is_word_character);
@@ -47,7 +49,6 @@ class StandIns {
       entry.joins_after = entry.joins_after && joins_after;
       if (span.kind != Span::Kind::term) markup_.push_back(span.text);
 
-      source_ += text_between(std::exchange(last, span.text), span.text);
       if (ends_with_such(source_, is_word_character) && starts_with_such(stand_in, is_word_character)) source_ += ' ';
       source_ += stand_in;
       if (joins_after && ends_with_such(stand_in, is_word_character)) source_ += ' ';
@@ -58,7 +59,46 @@ class StandIns {
   /// What the model is to read.
   const std::string& source() const { return source_; }
 
-  Restored restore(std::string_view output) const {
+  /// The source, with a prefix and terms that have the same stand-ins.
+  Query query(const std::string& prefix, std::vector<std::string> terms, std::uint64_t id) const {
+    for (std::string& term : terms) term = with_stand_ins(term);
+    return {.text = source_, .prefix = with_stand_ins(prefix), .terms = std::move(terms), .id = id};
+  }
+
+  /// Returns whether the output has each span as often as the passage, and the tags in their order.
+  bool restore(Translation& output) const {
+    for (std::string& term : output.missing_terms) term = with_spans(term).text;
+    auto [text, is_complete] = with_spans(output.text);
+    output.text = std::move(text);
+    return is_complete;
+  }
+
+ private:
+  struct Entry {
+    Span span;
+    int count = 0;
+    bool joins_before = true;  ///< It touches a word there, as a tag does, so a space in the output is the model's.
+    bool joins_after = true;
+  };
+  using Entries = std::map<std::string, Entry, std::less<>>;  ///< By the stand-in.
+
+  struct Restored {
+    std::string text;
+    bool is_complete;
+  };
+
+  std::string with_stand_ins(std::string_view text) const {
+    std::string result;
+    while (!text.empty()) {
+      const auto starts = [&](const auto& each) { return text.starts_with(each.second.span.text); };
+      const auto found = std::ranges::find_if(entries_, starts);
+      result += found == entries_.end() ? text.substr(0, 1) : found->first;
+      text.remove_prefix(found == entries_.end() ? 1 : found->second.span.text.size());
+    }
+    return result;
+  }
+
+  Restored with_spans(std::string_view output) const {
     std::string text;
     std::map<std::string_view, int> found;
     std::vector<std::string_view> markup;
@@ -79,15 +119,6 @@ class StandIns {
     const auto is_there = [&](const auto& each) { return found[each.first] == each.second.count; };
     return {std::move(text), std::ranges::all_of(entries_, is_there) && markup == markup_};
   }
-
- private:
-  struct Entry {
-    Span span;
-    int count = 0;
-    bool joins_before = true;  ///< It touches a word there, as a tag does, so a space in the output is the model's.
-    bool joins_after = true;
-  };
-  using Entries = std::map<std::string, Entry, std::less<>>;  ///< By the stand-in.
 
   /// No stand-in may be a word that the passage has already.
   void reserve_words(std::string_view text) {

@@ -192,7 +192,7 @@ class Training {
     const Vocabulary before = from.vocabulary();
     // Frozen embeddings could not learn a new token.
     const bool may_grow = before.family() && !recipe_.freeze;
-    const Vocabulary words = may_grow ? before.with_characters(text.characters()) : before;
+    const Vocabulary words = may_grow ? before.with_characters(text.characters(recipe_.text.source_prefix)) : before;
     const int added = words.used() - before.used();
     if (added > 0)
       note_(concat("adding ", added, added == 1 ? " character" : " characters", " that the vocabulary lacks"));

@@ -97,7 +97,7 @@ inline void take_weights(const AnyModel& start, const Recipe& recipe, const Save
   const Vocabulary saved_words = has_new_tokens ? from.vocabulary() : start.vocabulary;
   for (const std::string& warning : from.check_provenance(weights.files(), saved_words)) note(warning);
   if (has_new_tokens) {
-    weights.start_new_tokens(first_new_token, recipe.model.vocabulary);
+    weights.start_new_tokens(first_new_token, recipe.model.vocabulary, saved_words.unknown());
     saved.model.vocabulary = recipe.model.vocabulary;
   }
   Names unmatched;

@@ -1,6 +1,7 @@
 // A run's text on its way to a vocabulary and to examples. Files pass in parts, and what they give is cached.
 #pragma once
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <functional>
@@ -73,15 +74,16 @@ class TrainingText {
     return facts_;
   }
 
-  /// Every character of the text.
-  const std::set<char32_t>& characters() {
-    if (follows_ || !characters_.empty()) return characters_;
+  /// Every character of the text, and of the prefix that its sources get.
+  const std::set<char32_t>& characters(std::string_view prefix) {
+    if (follows_) return characters_;
+    const auto add = [&](std::string_view line) {
+      for (std::size_t at = 0; at < line.size();) characters_.insert(next_character(line, at));
+    };
+    add(replace_invalid_utf8(prefix));
     for_each_part([&](const ParallelText& part) {
-      for (const auto* side : {&part.sources, &part.targets}) {
-        for (const std::string& line : *side) {
-          for (std::size_t at = 0; at < line.size();) characters_.insert(next_character(line, at));
-        }
-      }
+      std::ranges::for_each(part.sources, add);
+      std::ranges::for_each(part.targets, add);
     });
     return characters_;
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <span>
 #include <string>
@@ -9,6 +10,8 @@
 #include <vector>
 
 #include "maskattn/autodiff/parameter.hpp"
+#include "maskattn/core/random.hpp"
+#include "maskattn/core/tokens.hpp"
 #include "maskattn/pretrained/weight_files.hpp"
 
 namespace maskattn::detail {
@@ -27,17 +30,27 @@ struct TensorPlace {
 
 using TensorPlaces = std::map<std::string, TensorPlace>;
 
-/// Extends a tensor that has tokens along `axis` to `count` of them, and sets each from `first` on to the mean of those
-/// before. A new token's logit is then the mean of the old ones', so it takes little from them (Hewitt 2021).
-inline void start_from_mean(HostTensor& tensor, int axis, Index first, Index count) {
+/// Extends a tensor that has tokens along `axis` to `count` of them, and starts each from `first` on near the unknown
+/// token, which is what the model read and wrote for such characters. Noise of half the old tokens' spread tells them
+/// apart. It must be there from the start: T5's rows are so large that its rate of learning hardly moves them.
+inline void start_near_unknown(HostTensor& tensor, int axis, Index first, Index count, Token unknown) {
   const Index stored = tensor.shape[axis];
   const Index kept = std::min(first, stored);
-  if (kept == 0 || count < stored) return;  // which leaves a wrong shape to be reported
+  if (kept <= unknown || count < stored) return;  // which leaves a wrong shape to be reported
   const Index width = tensor.shape.size() / stored;
+  auto& values = tensor.values;
   std::vector<double> mean(width);
-  for (Index i = 0; i < kept * width; ++i) mean[i % width] += tensor.values[i] / static_cast<double>(kept);
-  tensor.values.resize(kept * width);
-  for (Index token = kept; token < count; ++token) tensor.values.insert(tensor.values.end(), mean.begin(), mean.end());
+  std::vector<double> mean_square(width);
+  for (Index i = 0; i < kept * width; ++i) {
+    mean[i % width] += values[i] / static_cast<double>(kept);
+    mean_square[i % width] += values[i] * values[i] / static_cast<double>(kept);
+  }
+  values.resize(count * width);
+  for (Index i = kept * width; i < count * width; ++i) {
+    const Index column = i % width;
+    const double spread = std::sqrt(std::max(0.0, mean_square[column] - mean[column] * mean[column]));
+    values[i] = values[unknown * width + column] + spread / 2 * Rng(1).normal(i);
+  }
   tensor.shape = tensor.shape.with(axis, count);
 }
 
@@ -54,12 +67,13 @@ class StoredWeights {
   const TensorPlaces& places() const { return places_; }
 
   /// For a model of `vocabulary` tokens, of which those from `first` on are new, whether or not they have stored rows.
-  void start_new_tokens(Index first, Index vocabulary) {
+  void start_new_tokens(Index first, Index vocabulary, Token unknown) {
     for (const char* name :
          {"embedding.weight", "source_embedding.weight", "target_embedding.weight", "output.weight", "output.bias"}) {
       if (!places_.contains(name)) continue;
       const int axis = places_.at(name).as_row ? 1 : 0;
-      files_.edit(places_.at(name).name, [=](HostTensor& tensor) { start_from_mean(tensor, axis, first, vocabulary); });
+      files_.edit(places_.at(name).name,
+                  [=](HostTensor& tensor) { start_near_unknown(tensor, axis, first, vocabulary, unknown); });
     }
   }
 

@@ -31,6 +31,7 @@ class CharacterAdder {
       map = to_base64(without_characters(from_base64(map.get<std::string>())));
     });
     files = description_.complete_files(folder);
+    if (description_.sentencepiece_files.empty()) files.erase("spiece.model");  // It would lack the new pieces.
     for (const std::string& name : description_.sentencepiece_files)
       extend_model(files[name], folder.sentencepiece(name));
   }

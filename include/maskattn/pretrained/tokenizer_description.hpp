@@ -51,7 +51,9 @@ class TokenizerDescription {
       files["tokenizer.json"] = whole.dump();
       config["tokenizer_class"] = "PreTrainedTokenizerFast";
       config["model_input_names"] = {"input_ids", "attention_mask"};
-      config["add_prefix_space"] = is_byte_level(json.at("pre_tokenizer")) && json["pre_tokenizer"]["add_prefix_space"];
+      config.erase("add_prefix_space");  // Given it, T5's class in version 4 would build its own steps.
+      if (is_byte_level(json.at("pre_tokenizer")))
+        config["add_prefix_space"] = json["pre_tokenizer"]["add_prefix_space"];
       if (json.at("model").at("type") == "BPE") config[forces_clean_up] = cleans_up_spaces;
     }
     files["tokenizer_config.json"] = config.dump(2);

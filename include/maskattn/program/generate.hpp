@@ -84,12 +84,16 @@ class Generate {
     from_flags([&] {
       if (!task_.empty()) model.use_task(task_);
     });
+    const std::string own_prefix = model.text.source_prefix;
     apply_settings(settings_, model);
     words_.apply(model);
     if (settings_.gave("sample_seed") && !model.search.sample) {
       throw UsageError("a seed has no effect on a beam search; add --sample, or leave it out");
     }
     if (!prefix_.empty()) from_flags([&] { place_prefix(model, demands); });
+    const bool has_other_task =
+        model.vocabulary.family() && trimmed_end(model.text.source_prefix) != trimmed_end(own_prefix);
+    if (has_other_task && !settings_.gave("split")) model.text.split = Split::automatic;
     // A beam of 1 has no place for an output that is on its way to a term.
     if (has_terms() && model.search.beam == 1 && !settings_.gave("beam")) model.search.beam = 4;
     check_demands(model, demands);

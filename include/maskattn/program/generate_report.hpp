@@ -64,7 +64,7 @@ class GenerateReport {
         "had an output ended by the length limit",
         "had an output that repeats itself up to the length limit",
         "had a sentence translated in parts, so that none of it is lost",
-        "had a sentence copied, since the model wrote nothing for it",
+        "had a sentence copied, since the model cannot read it or wrote nothing",
         "had characters that the model cannot read",
         "had a character in the output that the model cannot spell",
         "had several sentences. If this model translates, pass --split, or it may drop some"};

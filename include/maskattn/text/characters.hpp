@@ -47,6 +47,7 @@ inline bool is_letter(char32_t c) { return in_categories(c, U_GC_L_MASK); }
 inline bool is_lower_case(char32_t c) { return in_categories(c, U_GC_LL_MASK); }
 inline bool is_upper_case(char32_t c) { return in_categories(c, U_GC_LU_MASK); }
 inline bool is_numeral(char32_t c) { return in_categories(c, U_GC_N_MASK); }
+inline bool is_control(char32_t c) { return in_categories(c, U_GC_CC_MASK); }
 inline bool is_symbol(char32_t c) { return in_categories(c, U_GC_S_MASK); }
 inline bool is_sentence_end(char32_t c) { return unicode_property(c, UCHAR_S_TERM) != 0; }
 

@@ -8,6 +8,7 @@
 
 #include "maskattn/core/function_ref.hpp"
 #include "maskattn/text/characters.hpp"
+#include "maskattn/text/markup_pattern.hpp"
 #include "maskattn/text/regex.hpp"
 
 namespace maskattn::detail {
@@ -24,32 +25,6 @@ struct Span {
   Kind kind = Kind::term;
 };
 
-/// Group 1 is a block's tag, and group 2 any other markup. Every repeat is bounded, or starts only where its run does
-/// and gives nothing back, so a search takes linear time.
-inline constexpr const char* span_pattern = R"re((?x)
-    ( </? (?i: p|div|br|hr|li|[ou]l|d[ltd]|t[dhr]|table|h[1-6]|title|blockquote|seg ) (?: \s [^<>]{0,2000}+ )? /?> )
-  | ( </? [A-Za-z0-9] [\w:.-]{0,64}+ (?: \s (?= [^<>=]{0,200}+ = | \s{0,4} /> ) [^<>]{0,2000}+ )? /?>
-    | <[!?] [^<>]{1,2000}+ >
-    | !? \[ (?= [^\[\]]{0,200}+ \]\( ) | \]\( [^\s()]{1,2000}+ \) | \*\* )          # Markdown's links and bold
-  | \{\{ [^\{\}]{0,200}+ \}\} | \{% [^\{\}]{0,200}+ \}                            # templates
-  | [\$\#%]? \{ [^\{\}\s]{0,100}+ (?: (?<=,) \s \w{1,20}+ )? \}
-  | (?<![0-9]) % (?: [A-Z_]{2,40}+ % | (?: [0-9]\$ | \(\w{1,40}+\) )? [-+0\#]? [0-9]{0,3} (?: \.[0-9]{1,2} )? l{0,2}
-                   [sdifuxgc@] (?![a-z]) | [1-9] (?![0-9]) )                      # printf, and its like
-  | (?<![A-Za-z0-9@]) [\$@] [A-Za-z_] [A-Za-z0-9_]{0,64}+ (?!@)
-  | & (?! apos; | quot; ) \#? [A-Za-z0-9]{1,10}+ ;                                # entities, but not Moses's quotes
-  | (?<!`) ` [^`\s] [^`]{0,200}+ `
-  | (?<![A-Za-z0-9_.+/\\-]) (?:
-      (?: [A-Za-z][A-Za-z0-9+.-]{1,20}+ :// | www\. | mailto: )                   # addresses
-        [^\s<>"\p{Han}\p{Hiragana}\p{Katakana}\u3000-\u303F\uFF00-\uFFEF]++
-    | [A-Za-z0-9_.+-]{1,64}+ @ [A-Za-z0-9-]{1,64}+ \. [A-Za-z0-9.-]{2,200}+
-    | (?: [A-Za-z]: | \\ ) \\ (?: [^\\\s<>"|]{1,64}+ (?: \x20 [A-Z(] [^\\\s<>"|:]{0,64}+ ){0,3} \\ ){0,64}+
-        [^\s<>"|]*+                                                               # paths of Windows
-    | (?<!\w) (?: ~ | \.{1,2} )? / [A-Za-z_.~] [\w.~/-]++                         # paths of Unix
-    | (?: [A-Za-z0-9_.-]{1,64}+ [/\\] ){0,64}+ (?: [A-Za-z0-9_-]{2,64}+ \. ){1,8}? [a-z]{2,4}+ (?! \w | \.\w )
-        (?: / [\w.~/?=&%\#-]++ )? )                                               # files and hosts
-  | \\ [nrt] (?![a-z])
-)re";
-
 /// Without the punctuation that follows an address or a path in a sentence. A bracket stays if it opened within.
 inline std::string_view without_final_punctuation(std::string_view match) {
   if (match.starts_with('&') || match.starts_with(']')) return match;
@@ -60,17 +35,10 @@ inline std::string_view without_final_punctuation(std::string_view match) {
   return ends_with_such(match, is_quote) ? match.substr(0, match.size() - last_bytes(match).size()) : match;
 }
 
-/// Whether the pattern could match, which in most sentences it cannot.
-inline bool may_have_markup(std::string_view text) {
-  const auto is_host = [](char before, char after) { return before == '.' && after >= 'a' && after <= 'z'; };
-  return text.find_first_of("<{[*%$@&`/\\") != std::string_view::npos ||
-         std::ranges::adjacent_find(text, is_host) != text.end();
-}
-
 /// The tags, placeholders, addresses and paths of a text, in order.
 inline std::vector<Span> find_markup(std::string_view text) {
   if (!may_have_markup(text)) return {};
-  static const Regex pattern(span_pattern);
+  static const Regex pattern(markup_pattern);
   constexpr std::array by_group{Span::Kind::term, Span::Kind::block, Span::Kind::markup};
   std::vector<Span> spans;
   pattern.for_each_match(text, [&](const Regex::Match& match) {
