@@ -45,8 +45,11 @@ TEST_CASE("score does not take a second reference for the output in silence") {
   const Shell shell;
   const std::string two = "maskattn score bleu --ref en de";
   shell.check_fails(two + " <small.json", 2, "write --ref de");
-  shell.check_fails("cat de | { sleep 1; " + two + "; }", 2, "write --ref de");
-  check_holds(shell.run("{ sleep 2; cat de; } | " + two).err, "write --ref de");
+  check_holds(shell.run("cat de | " + two).err, "write --ref de");
+#if defined(__linux__)
+  shell.check_fails("cat de | '" MASKATTN_PROGRAM "' score bleu --ref en de", 2, "write --ref de");
+  CHECK(shell.run("cat en | while read line; do " + two + " || exit; done").status == 0);
+#endif
   CHECK(shell.run("while read line; do " + two + " || exit; done <en").status == 0);
   CHECK(shell.run("maskattn score bleu de --ref en <en").status == 0);
 }

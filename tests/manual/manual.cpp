@@ -102,6 +102,7 @@ void tasks_page(const Tokens& tokens, const Tokens& held_out, const std::vector<
 void pretrained_page() {
   #include "pretrained_1.inc"
   #include "pretrained_2.inc"
+  #include "pretrained_3.inc"
 }
 
 void other_pages() {

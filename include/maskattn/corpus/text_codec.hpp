@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "maskattn/corpus/query.hpp"
+#include "maskattn/corpus/tree_codec.hpp"
 #include "maskattn/decode/options.hpp"
-#include "maskattn/decode/tree_grammar.hpp"
 #include "maskattn/models/objective.hpp"
 #include "maskattn/tokenizers/vocabulary.hpp"
 
@@ -28,21 +28,6 @@ inline std::vector<Query> queries_of(const ParallelText& text) {
 
 /// The distances in a tree take memory for each two of its words.
 inline constexpr std::size_t max_tree_words = 8192;
-
-/// Only a parser's vocabulary has symbols.
-inline bool is_for_trees(const Vocabulary& vocabulary) { return !vocabulary.symbols().empty(); }
-
-/// The grammar alone decides what a parser may write.
-inline void check_for_parser(const SearchOptions& search) {
-  require(search.min_length <= 1 && search.no_repeat == 0, "this is a parser, so it takes no min_length or no_repeat");
-}
-
-/// Adds the symbols that a parser of these trees writes.
-inline void add_tree_symbols(std::set<std::string>& all, const Treebank& bank, const TextOptions& options) {
-  for (const Tree& tree : bank.trees) {
-    for (std::string& symbol : linearize(simplified(tree), {options.tags})) all.insert(std::move(symbol));
-  }
-}
 
 class TextCodec {
  public:
@@ -60,15 +45,8 @@ class TextCodec {
         max_positions_(config.max_positions),
         needs_trees_(needs_trees) {
     options.check(config);
-    std::vector<TreeGrammar::Bracket> brackets;
-    Tokens leaves;
-    for (const auto& [symbol, id] : vocabulary.symbols()) {
-      const auto close = vocabulary.symbols().find(')' + symbol.substr(1));
-      if (symbol.starts_with('(') && close != vocabulary.symbols().end()) brackets.push_back({id, close->second});
-      if (is_leaf(symbol)) leaves.push_back(id);
-    }
-    if (is_for_trees(vocabulary)) grammar_.emplace(brackets, std::move(leaves));
-    require(!grammar_ || objective == Objective::autoregressive, "a parser needs an autoregressive model, not ",
+    if (is_for_trees(vocabulary)) trees_.emplace(vocabulary);
+    require(!trees_ || objective == Objective::autoregressive, "a parser needs an autoregressive model, not ",
             in_words(objective));
   }
 
@@ -77,7 +55,7 @@ class TextCodec {
   Objective objective() const { return objective_; }
   bool is_spelled(const Tokens& tokens) const { return std::ranges::count(tokens, vocabulary_.unknown()) == 0; }
   bool needs_trees() const { return needs_trees_; }
-  bool parses() const { return grammar_.has_value(); }
+  bool parses() const { return trees_.has_value(); }
   Index max_positions() const { return max_positions_; }
   Index context() const { return options_.context > 0 ? options_.context : std::min<Index>(128, max_positions_); }
 
@@ -116,15 +94,7 @@ class TextCodec {
   }
 
   /// Nothing if the tree has a label that the vocabulary lacks.
-  std::optional<Tokens> target(const Tree& tree) const {
-    Tokens tokens;
-    for (const std::string& symbol : linearize(simplified(tree), {options_.tags})) {
-      const auto found = vocabulary_.symbols().find(symbol);
-      if (found == vocabulary_.symbols().end()) return std::nullopt;
-      tokens.push_back(found->second);
-    }
-    return tokens;
-  }
+  std::optional<Tokens> target(const Tree& tree) const { return tokens_of_tree(tree, vocabulary_, options_); }
 
   /// A query as the model gets it.
   struct Prepared {
@@ -157,13 +127,17 @@ class TextCodec {
     for (const std::string& term : query.terms) {
       if (Tokens tokens = encode_term(term); is_spelled(tokens)) made.terms.push_back(std::move(tokens));
     }
-    if (grammar_) constrain_to_tree(made, query, max_length);
+    if (trees_) {
+      require(query.prefix.empty() && query.terms.empty(),
+              "this model is a parser, so it takes no prefix and no terms");
+      trees_->constrain(made, std::ssize(words(query)), max_length, max_positions_);
+    }
     return {std::move(made), dropped, std::move(error)};
   }
 
   Translation translation(const Query& query, const Request& request, Hypothesis hypothesis) const {
-    Translation made{grammar_ ? concat(tree(hypothesis.tokens, words(query)))
-                              : text(query, request, hypothesis.tokens)};
+    Translation made{trees_ ? concat(trees_->tree(hypothesis.tokens, words(query)))
+                            : text(query, request, hypothesis.tokens)};
     for (const std::string& term : query.terms) {
       const Tokens tokens = encode_term(term);
       const bool held = is_spelled(tokens)
@@ -172,15 +146,13 @@ class TextCodec {
       if (!held) made.missing_terms.push_back(term);
     }
     if (vocabulary_.family() && options_.carry) made.text = std::string(trimmed_start(trimmed_end(made.text)));
-    made.read_unknown = !grammar_ && !is_spelled(request.source);
+    made.read_unknown = !trees_ && !is_spelled(request.source);
     made.wrote_unknown = !is_spelled(hypothesis.tokens);
     made.hypothesis = std::move(hypothesis);
     return made;
   }
 
  private:
-  static bool is_leaf(const std::string& symbol) { return !symbol.starts_with('(') && !symbol.starts_with(')'); }
-
   /// A parser has seen round brackets only as its trees write them, and one space between words.
   std::string as_seen(const std::string& text) const {
     return parses() ? join_words(split_words(replace_all(replace_all(text, "(", "-LRB-"), ")", "-RRB-"))) : text;
@@ -245,32 +217,12 @@ class TextCodec {
     return whole.starts_with(start) ? head + whole.substr(start.size()) : whole;
   }
 
-  void constrain_to_tree(Request& request, const Query& query, Index max_length) const {
-    require(query.prefix.empty() && query.terms.empty(), "this model is a parser, so it takes no prefix and no terms");
-    const Index count = std::ssize(words(query));
-    if (count == 0) return request.source.clear();
-    if (request.source.empty()) request.source = {token::unknown};
-    const Index wanted = max_length > 0 ? std::max(max_length, TreeGrammar::shortest(count)) : 6 * count + 20;
-    // Deep enough for any sentence, yet sure to be read back.
-    request.max_length = std::min({wanted, max_positions_, 2 * static_cast<Index>(max_tree_depth)});
-    request.grammar = grammar_->over(std::min(count, request.max_length - TreeGrammar::shortest(0)));
-  }
-
-  /// Words that the output had no room for hang from the root.
-  Tree tree(const Tokens& output, const std::vector<std::string>& all_words) const {
-    std::vector<std::string> symbols;
-    for (const Token id : output) symbols.push_back(vocabulary_.symbol(id));
-    if (symbols.empty()) return {};
-    symbols.insert(symbols.end() - 1, all_words.size() - std::ranges::count_if(symbols, is_leaf), std::string(no_tag));
-    return delinearize(symbols, all_words);
-  }
-
   Vocabulary vocabulary_;
   TextOptions options_;
   Objective objective_;
   Index max_positions_;
   bool needs_trees_;
-  std::optional<TreeGrammar> grammar_;
+  std::optional<TreeCodec> trees_;
 };
 
 }  // namespace maskattn::detail

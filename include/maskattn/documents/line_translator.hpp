@@ -76,8 +76,7 @@ class LineTranslator {
     bool has_unreadable = false;
     std::erase_if(sentences, [&](const Passage& sentence) {
       if (!between_spans(sentence).empty()) return false;
-      const auto is_lost_letter = [&](char32_t c) { return is_letter(c) && legibility_.loses(c); };
-      has_unreadable = has_unreadable || any_character(sentence.text, is_lost_letter);
+      has_unreadable = has_unreadable || !between_spans({sentence.text, find_markup(sentence.text)}).empty();
       return true;  // It has no words for the model, so it is copied.
     });
     return {line, instruction, query.prefix, query.terms, id, std::move(sentences), has_unreadable};

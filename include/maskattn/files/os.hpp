@@ -80,6 +80,8 @@ inline void unlock(int file, const std::filesystem::path& /*path*/) { close(file
 
 inline bool is_terminal(std::FILE* stream) { return ::_isatty(::_fileno(stream)) != 0; }
 
+inline bool shares_input_with_parent() { return false; }
+
 inline int terminal_columns(std::FILE* /*stream*/) {
   const char* columns = std::getenv("COLUMNS");
   return columns != nullptr ? static_cast<int>(std::strtol(columns, nullptr, 10)) : 0;
@@ -132,6 +134,13 @@ inline void unlock(int file, const std::filesystem::path& path) {
 }
 
 inline bool is_terminal(std::FILE* stream) { return ::isatty(::fileno(stream)) == 1; }
+
+/// Whether stdin is also that of the process that started this one. Only Linux tells.
+inline bool shares_input_with_parent() {
+  std::error_code error;
+  const auto parents = std::filesystem::read_symlink(concat("/proc/", ::getppid(), "/fd/0"), error);
+  return !error && parents == std::filesystem::read_symlink("/proc/self/fd/0", error);
+}
 
 inline int terminal_columns(std::FILE* stream) {
   ::winsize size{};

@@ -1,4 +1,4 @@
-// Fits a recipe to what its corpus turns out to be, and warns of settings that do not fit.
+// Fits a recipe to its model and to what its corpus turns out to be, and warns of settings that do not fit.
 #pragma once
 
 #include <algorithm>
@@ -16,6 +16,15 @@
 #include "maskattn/train/packed_examples.hpp"
 
 namespace maskattn::detail {
+
+/// The run's recipe for a model of this kind. The default objective gives way to the model's.
+inline Recipe recipe_for(Objective objective, Recipe recipe) {
+  require(recipe.objective == objective || recipe.objective == Objective::autoregressive, "the recipe is for ",
+          in_words(recipe.objective), ", but the model type is ", in_words(objective));
+  recipe.set_objective(objective);
+  recipe.check();
+  return recipe;
+}
 
 /// Decides whether the model translates sentence by sentence. One that did so before needs less evidence.
 inline void settle_split(Recipe& recipe, const PairFacts& facts, bool was_translator, const Warn& note) {

@@ -24,26 +24,6 @@
 namespace maskattn {
 namespace detail {
 
-/// A resumed run may change how it trains, with a note, but not what its weights mean.
-inline void check_changes(const std::filesystem::path& folder, const Recipe& before, const Recipe& recipe,
-                          const Warn& note) {
-  Json of_model = settings_to_json(recipe.model);
-  of_model["objective"] = of_model["tree_neighbours"] = nullptr;
-  for_each_change(before, recipe, [&](const std::string& key, const std::string& change) {
-    require(!of_model.contains(key) || key.ends_with("dropout"), folder.string(), ": cannot resume if ", change);
-    note(change);
-  });
-}
-
-/// The run's recipe for a model of this kind. The default objective gives way to the model's.
-inline Recipe recipe_for(Objective objective, Recipe recipe) {
-  require(recipe.objective == objective || recipe.objective == Objective::autoregressive, "the recipe is for ",
-          in_words(recipe.objective), ", but the model type is ", in_words(objective));
-  recipe.set_objective(objective);
-  recipe.check();
-  return recipe;
-}
-
 inline constexpr const char* best_selection = "best on ";
 
 /// For `StateBasis::selection`. `validation` is the fingerprint of that data, or empty.

@@ -35,6 +35,17 @@ void for_each_change(const Options& from, const Options& to, const auto& visit) 
   }
 }
 
+/// A resumed run may change how it trains, with a note, but not what its weights mean.
+inline void check_changes(const std::filesystem::path& folder, const Recipe& before, const Recipe& recipe,
+                          const Warn& note) {
+  Json of_model = settings_to_json(recipe.model);
+  of_model["objective"] = of_model["tree_neighbours"] = nullptr;
+  for_each_change(before, recipe, [&](const std::string& key, const std::string& change) {
+    require(!of_model.contains(key) || key.ends_with("dropout"), folder.string(), ": cannot resume if ", change);
+    note(change);
+  });
+}
+
 inline ModelConfig without_new_grafts(ModelConfig model, const ModelConfig& saved) {
   model.stack = before_graft(model.stack, saved.stack);
   model.decoder_stack = before_graft(model.decoder_stack, saved.decoder_stack);

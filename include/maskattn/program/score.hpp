@@ -71,9 +71,8 @@ struct Score {
  private:
   std::vector<std::string> outputs() const { return against.empty() ? std::vector{file} : std::vector{file, against}; }
 
-  /// In `--ref a b < output`, b is meant as a reference. A shell's loop also leaves a file as the stdin of each
-  /// command, but one that it has begun to read. A pipe that stays empty may be the caller's, so it is not waited for
-  /// long.
+  /// In `--ref a b < output`, b is meant as a reference. But stdin may be the caller's own, as in a shell's loop: a
+  /// file that it has begun to read, a pipe that it shares, or one that stays empty.
   void check_unread_stdin() const {
     const std::string advice =
         concat(file, " is taken for the output, so stdin is not read. If it is a reference, write --ref ", file,
@@ -82,8 +81,9 @@ struct Score {
     const std::filesystem::file_status status = std::filesystem::status("/dev/stdin", ignored);
     if (!is_fifo(status) && !(is_regular_file(status) && std::ftell(stdin) == 0)) return;
     InputFile unread = InputFile::standard_input();
-    constexpr int patience = 200;  // milliseconds
-    if (!unread.readable(patience)) return print_note(advice);
+    constexpr int patience = 1000;  // milliseconds
+    const bool is_shared = is_fifo(status) && os::shares_input_with_parent();
+    if (is_shared || !unread.readable(patience)) return print_note(advice);
     if (std::string bytes; unread.read_some(bytes)) throw UsageError(advice);
   }
 
