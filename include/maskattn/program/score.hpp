@@ -79,7 +79,8 @@ struct Score {
                "; if not, put it before --ref");
     std::error_code ignored;
     const std::filesystem::file_status status = std::filesystem::status("/dev/stdin", ignored);
-    if (!is_fifo(status) && !(is_regular_file(status) && std::ftell(stdin) == 0)) return;
+    const bool is_fresh_file = is_regular_file(status) && std::ftell(stdin) == 0;
+    if (!is_fifo(status) && !is_fresh_file) return;
     InputFile unread = InputFile::standard_input();
     constexpr int patience = 1000;  // milliseconds
     const bool is_shared = is_fifo(status) && os::shares_input_with_parent();

@@ -31,6 +31,7 @@ inline std::string suggest_command(const CLI::App& command, const std::string& w
       meanings[inner->get_name()] = each->get_name() + ' ' + inner->get_name();
   }
   std::vector<std::string> known;
+  known.reserve(meanings.size());
   for (const auto& each : meanings) known.push_back(each.first);
   return meanings[nearest_name(lower_case(word), known)];
 }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
 #include <string_view>
 #include <vector>
 
@@ -74,7 +75,7 @@ inline void add_unreadable(std::string_view text, IsUnreadable is_unreadable, st
 
 /// From the end of one view to the start of a later one of the same text.
 inline std::string_view text_between(std::string_view first, std::string_view second) {
-  return {first.data() + first.size(), second.data()};
+  return {std::to_address(first.end()), std::to_address(second.begin())};
 }
 
 /// Makes one span of neighbours that touch, and of those of one kind with only spaces between them.
@@ -86,7 +87,7 @@ inline std::vector<Span> merged(const std::vector<Span>& spans) {
       const std::string_view gap = text_between(last.text, span.text);
       const bool has_block = last.kind == Span::Kind::block || span.kind == Span::Kind::block;
       if (!has_block && (gap.empty() || (gap == " " && last.kind == span.kind))) {
-        last = {{last.text.data(), span.text.data() + span.text.size()}, std::min(last.kind, span.kind)};
+        last = {{std::to_address(last.text.begin()), std::to_address(span.text.end())}, std::min(last.kind, span.kind)};
         continue;
       }
     }
