@@ -104,7 +104,9 @@ TEST_CASE("what has no words for the model is copied, and counted if it has word
   for (const std::string line : {"12", "----------", "} 00:01 --> 00:04", "https://example.org"}) {
     CHECK((model(line).text == line && !model(line).untranslated));
   }
-  CHECK((model("Привет!").text == "Привет!" && model("Привет!").untranslated));
+  for (const std::string line : {"Привет!", "船走了。"}) CHECK((model(line).text == line && model(line).untranslated));
+  model.vocabulary = Vocabulary::train({.sources = {"a dog 船来了。"}}, {.size = 400});
+  CHECK((model("船走了。").text == "a dog" && model.seen.back() == "船走了。"));
 }
 
 TEST_CASE("a prefix and a required term may hold a span") {

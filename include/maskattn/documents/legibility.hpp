@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <set>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -57,15 +58,26 @@ class Legibility {
 
  private:
   /// A learned vocabulary spells a character that training seldom or never had by its bytes, which no model copies.
-  /// Punctuation and a rare ideograph are left to the model, since they need translating.
-  bool is_unfamiliar(char32_t c, std::string_view text) const {
-    if (vocabulary_->family() || !(is_word_character(c) || is_symbol(c))) return false;
+  /// Punctuation is left to the model, and so is a rare ideograph if it knows others, since they need translating.
+  bool is_unfamiliar(char32_t c, std::string_view text) {
+    if (vocabulary_->family() || !(is_letter(c) || is_numeral(c) || is_symbol(c))) return false;
     const Tokens tokens = vocabulary_->encode(text);
-    return !tokens.empty() && vocabulary_->spelling(tokens.back()).starts_with("<0");
+    if (tokens.empty() || !vocabulary_->spelling(tokens.back()).starts_with("<0")) return false;
+    return !is_letter(c) || is_word_character(c) || !known_scripts().contains(script_of(c));
+  }
+
+  const std::set<int>& known_scripts() {
+    if (!scripts_.empty()) return scripts_;
+    for (Token id = 0; id < vocabulary_->size(); ++id) {
+      const std::string piece = vocabulary_->spelling(id);
+      if (!piece.empty()) scripts_.insert(script_of(first_character(last_bytes(piece))));
+    }
+    return scripts_;
   }
 
   const Vocabulary* vocabulary_;
   std::unordered_map<char32_t, bool> lost_;
+  std::set<int> scripts_;  ///< Empty until they are needed.
 };
 
 }  // namespace maskattn::detail

@@ -51,6 +51,8 @@ inline bool is_control(char32_t c) { return in_categories(c, U_GC_CC_MASK); }
 inline bool is_symbol(char32_t c) { return in_categories(c, U_GC_S_MASK); }
 inline bool is_sentence_end(char32_t c) { return unicode_property(c, UCHAR_S_TERM) != 0; }
 
+inline int script_of(char32_t c) { return unicode_property(c, UCHAR_SCRIPT); }
+
 /// A closing bracket, or any quotation mark.
 inline bool is_closer(char32_t c) {
   return in_categories(c, U_GC_PE_MASK) || unicode_property(c, UCHAR_QUOTATION_MARK) != 0;
