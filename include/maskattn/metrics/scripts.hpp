@@ -4,10 +4,9 @@
 #include <unicode/uchar.h>
 #include <unicode/uscript.h>
 
-namespace maskattn::detail {
+#include "maskattn/text/characters.hpp"
 
-/// Whether its general category is among ICU's `mask`, such as `U_GC_L_MASK` for letters.
-inline bool has_category(char32_t c, unsigned mask) { return (U_GET_GC_MASK(c) & mask) != 0; }
+namespace maskattn::detail {
 
 inline bool is_han(char32_t c) { return c >= 0x2E80 && uscript_hasScript(c, USCRIPT_HAN); }
 
@@ -17,7 +16,7 @@ inline bool is_kana(char32_t c) {
 
 /// Thai, Lao, Khmer, Burmese and their like, where it takes a dictionary to find the words.
 inline bool is_southeast_asian(char32_t c) {
-  return c >= 0xE00 && u_getIntPropertyValue(c, UCHAR_LINE_BREAK) == U_LB_COMPLEX_CONTEXT;
+  return c >= 0xE00 && unicode_property(c, UCHAR_LINE_BREAK) == U_LB_COMPLEX_CONTEXT;
 }
 
 inline bool is_tibetan(char32_t c) { return c >= 0xF00 && uscript_hasScript(c, USCRIPT_TIBETAN); }

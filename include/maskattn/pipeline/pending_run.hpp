@@ -32,8 +32,7 @@ struct PendingRun {
   }
 
   void write(const std::filesystem::path& folder) const {
-    std::error_code ignored;
-    const bool is_hub_name = !std::filesystem::exists(init, ignored);
+    const bool is_hub_name = !file_exists(init);
     const Json json{{"init", (is_hub_name ? init : std::filesystem::absolute(init)).string()},
                     {"tree_targets", tree_targets},
                     {"settings", settings_to_json(recipe)}};

@@ -91,10 +91,7 @@ class RunFolder {
   }
 
  private:
-  bool has(const std::filesystem::path& file) const {
-    std::error_code ignored;
-    return writer_ && std::filesystem::exists(file, ignored);
-  }
+  bool has(const std::filesystem::path& file) const { return writer_ && file_exists(file); }
 
   void remove_pending_run() const {
     std::error_code ignored;

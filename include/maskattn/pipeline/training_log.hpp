@@ -6,7 +6,6 @@
 #include <functional>
 #include <limits>
 #include <string>
-#include <system_error>
 #include <vector>
 
 #include "maskattn/core/shape.hpp"
@@ -33,7 +32,7 @@ inline std::vector<LogEntry> read_training_log(
     const std::filesystem::path& folder,
     const std::function<void(const std::string&)>& warn = [](const std::string& /*warning*/) {}) {
   const std::filesystem::path path = folder / "log.jsonl";
-  if (std::error_code ignored; !std::filesystem::exists(path, ignored)) return {};
+  if (!detail::file_exists(path)) return {};
   std::vector<LogEntry> entries;
   std::vector<std::int64_t> damaged;
   try {

@@ -9,7 +9,6 @@
 #include <set>
 #include <string>
 #include <string_view>
-#include <system_error>
 #include <tuple>
 #include <utility>
 
@@ -200,7 +199,7 @@ class TrainingText {
   /// Nothing if the file is absent or damaged, and so has to be made.
   template <class T>
   std::optional<T> from_cache(const std::filesystem::path& path, T (&read)(const std::filesystem::path&)) const {
-    if (std::error_code ignored; std::filesystem::exists(path, ignored)) {
+    if (file_exists(path)) {
       try {
         return read(path);
       } catch (const std::exception&) {

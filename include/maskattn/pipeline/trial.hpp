@@ -9,7 +9,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <system_error>
 #include <utility>
 #include <vector>
 
@@ -88,7 +87,7 @@ class Trial {
     const Json record = read_record();
     const Json parameters = record.value("parameters", Json());
     const Json seconds = record.value("seconds", Json());
-    if (!parameters.is_number() || !seconds.is_number() || !has(outputs_)) return std::nullopt;
+    if (!parameters.is_number() || !seconds.is_number() || !file_exists(outputs_)) return std::nullopt;
     Result found{parameters.get<Index>(), seconds.get<double>(), read_lines(outputs_)};
     require(found.outputs.size() == test_->targets.size(), outputs_.string(), ": has ", found.outputs.size(),
             " lines, but the test set has ", test_->targets.size(), ". Remove it to have it made again");
@@ -146,7 +145,7 @@ class Trial {
 
   AnyModel train(TrainingRun run, const ProgramDevice& device) const {
     run.out = folder_;
-    run.resume = has(ModelFolder(folder_).training_state());
+    run.resume = file_exists(ModelFolder(folder_).training_state());
     run.recipe = recipe_;
     if (run.resume) run.recipe.inherit(saved_recipe(folder_));
     create_folder(folder_);
@@ -176,19 +175,14 @@ class Trial {
     return record;
   }
 
-  static bool has(const std::filesystem::path& file) {
-    std::error_code ignored;
-    return std::filesystem::exists(file, ignored);
-  }
-
   std::filesystem::path record_file() const { return folder_ / "run.json"; }
-  Json read_record() const { return has(record_file()) ? read_json_object(record_file()) : Json::object(); }
+  Json read_record() const { return file_exists(record_file()) ? read_json_object(record_file()) : Json::object(); }
   void write_record(const Json& record) const {
     write_atomically(record_file(), [&](std::ostream& out) { out << record.dump(2) << '\n'; });
   }
 
   /// A run that failed before its first checkpoint has nothing to lose.
-  bool has_begun() const { return has(ModelFolder(folder_).weights()) || trained(); }
+  bool has_begun() const { return file_exists(ModelFolder(folder_).weights()) || trained(); }
 
   /// A setting that the record lacks is newer than the run, which therefore had its default.
   void check_against_record() const {

@@ -7,7 +7,6 @@
 #include <mutex>
 #include <set>
 #include <string>
-#include <system_error>
 #include <utility>
 
 #include "maskattn/pretrained/tokenizer_characters.hpp"
@@ -19,8 +18,7 @@ namespace maskattn::detail {
 inline void require_no_other_tokenizer(const std::filesystem::path& folder, const FileContents& own) {
   for (const char* name :
        {"added_tokens.json", "tokenizer_config.json", "tokenizer.json", "spiece.model", "merges.txt"}) {
-    std::error_code ignored;
-    require(own.contains(name) || !std::filesystem::exists(folder / name, ignored), (folder / name).string(),
+    require(own.contains(name) || !file_exists(folder / name), (folder / name).string(),
             ": belongs to another tokenizer, and would be read with this model's. Choose another folder");
   }
 }

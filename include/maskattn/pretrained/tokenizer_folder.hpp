@@ -5,7 +5,6 @@
 #include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
-#include <system_error>
 #include <utility>
 
 #include "maskattn/files/files.hpp"
@@ -34,7 +33,7 @@ class TokenizerFolder {
     for (const char* name :
          {"config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
           "spiece.model", "vocab.json", "merges.txt", "source.spm", "target.spm"}) {
-      if (std::error_code ignored; std::filesystem::exists(path / name, ignored)) files[name] = read_file(path / name);
+      if (file_exists(path / name)) files[name] = read_file(path / name);
     }
     model_config = json_or_empty("config.json");
     files.erase("config.json");

@@ -42,6 +42,13 @@ class SettingFlags {
     return command.add_option_function<std::string>(flag, apply, help)->type_name("N");
   }
 
+  /// A flag without a value, which gives these settings.
+  CLI::Option* add_switch(CLI::App& command, const std::string& flag, const std::string& help,
+                          const std::vector<std::string>& assignments) {
+    const auto give_all = [this, assignments] { given_.insert(given_.end(), assignments.begin(), assignments.end()); };
+    return command.add_flag_callback(flag, give_all, help);
+  }
+
   void give(std::string assignment) { given_.push_back(std::move(assignment)); }
   void imply(std::string assignment) { implied_.push_back(std::move(assignment)); }
   bool gave(const std::string& key) const { return std::ranges::count(keys(), key) > 0; }

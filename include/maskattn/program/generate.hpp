@@ -102,16 +102,14 @@ class Generate {
 
  private:
   void declare_text(CLI::App& command) {
-    const auto flag = [&](const char* name, const char* help, std::vector<std::string> assignments) {
-      const auto give_all = [this, all = std::move(assignments)] {
-        for (const std::string& assignment : all) settings_.give(assignment);
-      };
-      return command.add_flag_callback(name, give_all, help);
-    };
-    flag("--truncate", "Cut a source that is too long for the model, rather than report it", {"truncate=true"});
-    flag("--split", "Translate sentence by sentence (default: if the model translates)", {"split=sentences"})
-        ->excludes(flag("--no-split", "Give the model each line as it is, as transformers does",
-                        {"split=never", "carry=false"}));
+    settings_.add_switch(command, "--truncate", "Cut a source that is too long for the model, rather than report it",
+                         {"truncate=true"});
+    settings_
+        .add_switch(command, "--split", "Translate sentence by sentence (default: if the model translates)",
+                    {"split=sentences"})
+        ->excludes(settings_.add_switch(command, "--no-split",
+                                        "Give the model each line as it is, as transformers does",
+                                        {"split=never", "carry=false"}));
   }
 
   void check_output() const {

@@ -49,11 +49,9 @@ class RecipeFlags {
     command.add_option("--cross", cross_, "The kind of cross-attention")->check(CLI::IsMember({"full", "ccan"}));
     settings_.add(command, "--stack", "Sublayers of both sides; see --help-all", {"decoder_stack="})->type_name("LIST");
     settings_.add(command, "--decoder-stack", "The decoder's; cross goes before the last")->type_name("LIST");
-    command.add_flag_callback(
-        "--freeze", [this] { settings_.give("freeze=true"); }, "Train the grafted sublayers alone");
+    settings_.add_switch(command, "--freeze", "Train the grafted sublayers alone", {"freeze=true"});
     settings_.add(command, "--source-prefix", "Put this before every source, now and later")->type_name("TEXT");
-    command.add_flag_callback(
-        "--truncate", [this] { settings_.give("truncate=true"); }, "Cut sources that are too long, now and later");
+    settings_.add_switch(command, "--truncate", "Cut sources that are too long, now and later", {"truncate=true"});
     settings_.add(command, "--valid-metric", "A score of the outputs that validation reports too")
         ->type_name("bleu|chrf");
     settings_.add(command, "--steps", "Updates in all")

@@ -24,8 +24,7 @@ inline void add_search_flags(CLI::App& command, SettingFlags& settings) {
       ->group(search_group)
       ->type_name("X");
   for (CLI::Option* option :
-       {command.add_flag_callback(
-            "--sample", [&settings] { settings.give("sample=true"); }, "Draw each token"),
+       {settings.add_switch(command, "--sample", "Draw each token", {"sample=true"}),
         settings.add(command, "--temperature", "Sample, with the logits divided by this", {"sample=true"})
             ->type_name("X"),
         settings.add(command, "--top-k", "Sample among the likeliest tokens", {"sample=true"}),

@@ -39,23 +39,23 @@ bool ends_with_such(std::string_view text, const auto& test) { return starts_wit
 inline int unicode_property(char32_t c, UProperty which) {
   return u_getIntPropertyValue(static_cast<UChar32>(c), which);
 }
-inline bool in_categories(char32_t c, int mask) {
-  return (unicode_property(c, UCHAR_GENERAL_CATEGORY_MASK) & mask) != 0;
-}
 
-inline bool is_letter(char32_t c) { return in_categories(c, U_GC_L_MASK); }
-inline bool is_lower_case(char32_t c) { return in_categories(c, U_GC_LL_MASK); }
-inline bool is_upper_case(char32_t c) { return in_categories(c, U_GC_LU_MASK); }
-inline bool is_numeral(char32_t c) { return in_categories(c, U_GC_N_MASK); }
-inline bool is_control(char32_t c) { return in_categories(c, U_GC_CC_MASK); }
-inline bool is_symbol(char32_t c) { return in_categories(c, U_GC_S_MASK); }
+/// Whether its general category is among ICU's `mask`, such as `U_GC_L_MASK` for letters.
+inline bool has_category(char32_t c, unsigned mask) { return (U_GET_GC_MASK(c) & mask) != 0; }
+
+inline bool is_letter(char32_t c) { return has_category(c, U_GC_L_MASK); }
+inline bool is_lower_case(char32_t c) { return has_category(c, U_GC_LL_MASK); }
+inline bool is_upper_case(char32_t c) { return has_category(c, U_GC_LU_MASK); }
+inline bool is_numeral(char32_t c) { return has_category(c, U_GC_N_MASK); }
+inline bool is_control(char32_t c) { return has_category(c, U_GC_CC_MASK); }
+inline bool is_symbol(char32_t c) { return has_category(c, U_GC_S_MASK); }
 inline bool is_sentence_end(char32_t c) { return unicode_property(c, UCHAR_S_TERM) != 0; }
 
 inline int script_of(char32_t c) { return unicode_property(c, UCHAR_SCRIPT); }
 
 /// A closing bracket, or any quotation mark.
 inline bool is_closer(char32_t c) {
-  return in_categories(c, U_GC_PE_MASK) || unicode_property(c, UCHAR_QUOTATION_MARK) != 0;
+  return has_category(c, U_GC_PE_MASK) || unicode_property(c, UCHAR_QUOTATION_MARK) != 0;
 }
 
 /// An emoji, or half of a flag. Not ©, ™ and their like, which are text unless a selector follows them.
@@ -76,7 +76,7 @@ inline bool is_word_character(char32_t c) {
 /// Chinese and Japanese punctuation, which includes its own space.
 inline bool is_wide_punctuation(char32_t c) {
   const int width = unicode_property(c, UCHAR_EAST_ASIAN_WIDTH);
-  return (width == U_EA_WIDE || width == U_EA_FULLWIDTH) && in_categories(c, U_GC_P_MASK);
+  return (width == U_EA_WIDE || width == U_EA_FULLWIDTH) && has_category(c, U_GC_P_MASK);
 }
 
 /// Whether NFKC would change its meaning, as of ², ½ or ™, and not only its look, as of a ligature or a wide comma.

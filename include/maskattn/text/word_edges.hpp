@@ -6,8 +6,7 @@
 
 #include <string_view>
 
-#include "maskattn/text/icu.hpp"
-#include "maskattn/text/unicode.hpp"
+#include "maskattn/text/characters.hpp"
 
 namespace maskattn::detail {
 
@@ -18,17 +17,14 @@ inline bool ends_in_punctuation(std::string_view text) {
   for (std::size_t position = 0; position < text.size();) last = next_character(text, position);
   const bool joins = (last == U'\'' || last == U'\u2019') && !text.starts_with(' ');
   const bool is_broken = last == invalid_character || last == U'\uFFFD';
-  return !joins && !is_broken && (U_GET_GC_MASK(static_cast<UChar32>(last)) & (U_GC_P_MASK | U_GC_S_MASK)) != 0;
+  return !joins && !is_broken && has_category(last, U_GC_P_MASK | U_GC_S_MASK);
 }
 
 /// Whether a space or punctuation stands before this word in a text. That is not so in Chinese or Thai, or for ",".
 inline bool starts_after_a_break(std::string_view word) {
-  std::size_t position = 0;
-  const auto first = static_cast<UChar32>(next_character(word, position));
-  UErrorCode status = U_ZERO_ERROR;
-  const UScriptCode script = uscript_getScript(first, &status);
-  require_success(status, "tell a word's script");
-  return u_isalnum(first) != 0 && uscript_breaksBetweenLetters(script) == 0;
+  const char32_t first = first_character(word);
+  const auto script = static_cast<UScriptCode>(script_of(first));
+  return has_category(first, U_GC_L_MASK | U_GC_ND_MASK) && uscript_breaksBetweenLetters(script) == 0;
 }
 
 }  // namespace maskattn::detail

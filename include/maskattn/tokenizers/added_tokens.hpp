@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "maskattn/text/characters.hpp"
 #include "maskattn/tokenizers/pre_tokenizers.hpp"
 #include "maskattn/tokenizers/tokenizer.hpp"
 #include "maskattn/tokenizers/trie.hpp"
@@ -58,7 +59,7 @@ class AddedTokenFinder {
   static bool is_word_character(char32_t character) {
     const auto c = static_cast<UChar32>(character);
     return u_hasBinaryProperty(c, UCHAR_ALPHABETIC) != 0 || u_hasBinaryProperty(c, UCHAR_JOIN_CONTROL) != 0 ||
-           (U_GET_GC_MASK(c) & (U_GC_M_MASK | U_GC_ND_MASK | U_GC_PC_MASK)) != 0;
+           has_category(c, U_GC_M_MASK | U_GC_ND_MASK | U_GC_PC_MASK);
   }
 
   static bool touches_word(std::string_view text, std::size_t start, std::size_t end) {

@@ -1,13 +1,12 @@
 // GPT-2's view of a text (Radford et al. 2019), which BART shares: words of bytes, each written as a visible letter.
 #pragma once
 
-#include <unicode/uchar.h>
-
 #include <algorithm>
 #include <array>
 #include <string>
 #include <string_view>
 
+#include "maskattn/text/characters.hpp"
 #include "maskattn/tokenizers/pre_tokenizers.hpp"
 
 namespace maskattn::detail {
@@ -43,9 +42,8 @@ enum class CharacterKind { letter, number, space, other };
 
 inline CharacterKind kind_of_character(char32_t c) {
   if (is_white_space(c)) return CharacterKind::space;
-  const auto category = U_GET_GC_MASK(static_cast<UChar32>(c));
-  if ((category & U_GC_L_MASK) != 0) return CharacterKind::letter;
-  return (category & U_GC_N_MASK) != 0 ? CharacterKind::number : CharacterKind::other;
+  if (is_letter(c)) return CharacterKind::letter;
+  return is_numeral(c) ? CharacterKind::number : CharacterKind::other;
 }
 
 /// The bytes of the first word. That is an English contraction, or a run of one kind of character after at most one
