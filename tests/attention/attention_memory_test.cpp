@@ -12,11 +12,7 @@ Tensor<> float_noise(const Shape& shape, int seed) { return Tensor<>::normal(sha
 Tensor<> unwritten(const Shape& shape) { return Tensor<>::full(shape, std::nan("")); }
 
 /// [B, T, H, d] as [B, H, T, d] or the reverse, without a copy.
-Tensor<> middle_swapped(Tensor<>& x) {
-  const auto [b, t, h, d] = x.shape().padded();
-  const Axes s = x.view().strides();
-  return Tensor<>::borrow(View(x.mutable_view().data(), {b, h, t, d}, {s[0], s[2], s[1], s[3]}));
-}
+Tensor<> middle_swapped(const Tensor<>& x) { return x.transposed(1, 2); }
 
 auto learned(const auto& a, const auto& b, const auto& p) { return sigmoid(per_query(a) * per_key(b) + per_offset(p)); }
 

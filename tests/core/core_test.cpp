@@ -22,7 +22,7 @@ TEST_CASE("shapes broadcast from the right") {
 
 TEST_CASE("impossible shapes are refused") {
   CHECK_ERROR((Shape{2, -1}), "negative");
-  CHECK_ERROR((Shape{1, 1, 1, 1, 1}), "5 axes");
+  CHECK_ERROR((Shape{1, 1, 1, 1, 1, 1, 1}), "7 axes");
   CHECK_ERROR((Shape{Index{1} << 40, Index{1} << 40}), "too many elements");
   CHECK_ERROR((Shape{2, 3}[2]), "no axis 2");
 }

@@ -16,17 +16,16 @@ View<const float> drawn_view(const float* middle, const Rng& rng) {
   Axes sizes{};
   Axes strides{};
   for (int i = 0; i < max_rank; ++i) {
-    sizes[i] = rng.bits(i) % 2 == 0 ? 1 : static_cast<Index>(rng.bits(4 + i) % 5);
-    strides[i] = static_cast<Index>(rng.bits(8 + i) % 41) - 20;
+    sizes[i] = rng.bits(i) % 3 != 0 ? 1 : static_cast<Index>(rng.bits(10 + i) % 5);
+    strides[i] = static_cast<Index>(rng.bits(20 + i) % 41) - 20;
   }
-  return {middle + rng.bits(12) % 30, Shape(sizes), strides};
+  return {middle + rng.bits(30) % 30, Shape(sizes), strides};
 }
 
 std::set<const float*> elements_of(const View<const float>& view) {
-  const Axes& n = view.shape().padded();
   std::set<const float*> all;
   for (Index i = 0; i < view.shape().size(); ++i) {
-    all.insert(&view[{i / n[3] / n[2] / n[1], i / n[3] / n[2] % n[1], i / n[3] % n[2], i % n[3]}]);
+    all.insert(&view[detail::coordinates(i, view.shape().padded())]);
   }
   return all;
 }
@@ -34,12 +33,12 @@ std::set<const float*> elements_of(const View<const float>& view) {
 }  // namespace
 
 TEST_CASE("overlap is exact for any strides") {
-  const std::vector<float> memory(600);
+  const std::vector<float> memory(800);
   std::array<int, 2> overlapping{};
   std::array<int, 2> folded{};
   for (int trial = 0; trial < 20'000; ++trial) {
-    const auto a = drawn_view(&memory[280], Rng(trial).fold("a"));
-    const auto b = drawn_view(&memory[280], Rng(trial).fold("b"));
+    const auto a = drawn_view(&memory[380], Rng(trial).fold("a"));
+    const auto b = drawn_view(&memory[380], Rng(trial).fold("b"));
     const std::set own = elements_of(a);
     const bool shared = std::ranges::any_of(elements_of(b), [&](const float* x) { return own.contains(x); });
     const bool repeated = std::ssize(own) < a.shape().size();

@@ -82,7 +82,7 @@ TEST_CASE("a bad .npy file is named, with its fault") {
   CHECK_ERROR(tensor_in(npy("<f4", "(2,)", "1234")), "takes 8 bytes, but 4 follow");
   CHECK_ERROR(tensor_in(npy("<f4", "(-1,)", "")), "x.npy");
   CHECK_ERROR(tensor_in(npy("<f4", "(4611686018427387904,)", "")), "x.npy");
-  CHECK_ERROR(tensor_in(npy("|u1", "(1, 1, 1, 1, 1)", "1")), "5 axes");
+  CHECK_ERROR(tensor_in(npy("|u1", "(1, 1, 1, 1, 1, 1, 1)", "1")), "7 axes");
   CHECK_ERROR(tensor_in(npy("|O", "(1,)", "")), "its type, |O,");
   CHECK_ERROR(tensor_in(npy("{'descr': [('a', '<f4')]}", "")), "named fields");
   CHECK_ERROR(tensor_in(npy(">f8", "()", "\x7f\0\0\0\0\0\0\0"s)), "32-bit float cannot hold");

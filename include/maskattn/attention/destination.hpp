@@ -51,7 +51,7 @@ class Destination {
     if (!wanted_.defined()) return;
     require(wanted_.shape() == shape, "attention: ", name, " has shape ", wanted_.shape(), ", not ", shape);
     memory.writes(name, footprint(wanted_));
-    direct_ = shape.cols() == 1 || Access::state(wanted_).view.strides()[3] == 1;
+    direct_ = shape.cols() == 1 || Access::state(wanted_).view.col_stride() == 1;
     written_ = direct_ ? wanted_ : Tensor<B>::empty(shape);
   }
 

@@ -40,7 +40,7 @@ double greatest_id(const View<const S>& view) {
 template <Backend B, class S = typename B::Scalar>
 void refuse_additive(const View<const S>& keep, const char* name) {
   constexpr S hiding = -100;  // the mildest in common use, as in Swin
-  const Axes& n = keep.shape().padded();
+  const FourAxes n = last_four(keep.shape().padded());
   for (Index row = 0, count = 1; row < keep.shape().rows() && n[3] > 0; row += count) {
     count = std::min(2 * count, n[2] - row % n[2]);
     const S* first = &keep[{row / n[2] / n[1], row / n[2] % n[1], row % n[2], 0}];

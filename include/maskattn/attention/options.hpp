@@ -30,8 +30,8 @@ class AttentionSizes {
  public:
   AttentionSizes(const Shape& q, const Shape& k, const Shape& v, const AttentionOptions& options)
       : q_(q), heads_first_(options.layout == Layout::bhtd) {
-    require(q.rank() >= 2 && q.rank() == k.rank() && k.rank() == v.rank(), "attention: q, k and v have shapes ", q,
-            ", ", k, " and ", v,
+    require(q.rank() >= 2 && q.rank() <= 4 && q.rank() == k.rank() && k.rank() == v.rank(),
+            "attention: q, k and v have shapes ", q, ", ", k, " and ", v,
             "; all must be [rows, heads x width], [batch, rows, heads x width], or have four axes");
     require(batch(q) == batch(k) && batch(k) == batch(v), "attention: q, k and v have batches of ", batch(q), ", ",
             batch(k), " and ", batch(v));
@@ -85,13 +85,13 @@ class AttentionSizes {
   }
 
  private:
-  // Axes are counted in `Shape::padded()`.
+  // Axes are counted in `FourAxes`.
   int batch_axis() const { return q_.rank() == 4 ? 0 : 1; }
   int head_axis() const { return heads_first_ ? 1 : 2; }
   int row_axis() const { return q_.rank() == 4 && !heads_first_ ? 1 : 2; }
 
-  Index batch(const Shape& x) const { return x.padded()[batch_axis()]; }
-  Index length(const Shape& x) const { return x.padded()[row_axis()]; }
+  Index batch(const Shape& x) const { return last_four(x.padded())[batch_axis()]; }
+  Index length(const Shape& x) const { return last_four(x.padded())[row_axis()]; }
   static Index width(const Shape& x, Index heads) { return x.rank() == 4 ? x.cols() : x.cols() / heads; }
 
   void read_heads(const Shape& k, const Shape& v, const AttentionOptions& options) {
@@ -122,7 +122,7 @@ class AttentionSizes {
   template <class T>
   Heads<T> split(const View<T>& x, Index count) const {
     const Shape& shape = x.shape();
-    const Axes& strides = x.strides();
+    const FourAxes strides = last_four(x.strides());
     const Index col_stride = shape.cols() == 1 ? 1 : strides[3];
     return {.data = x.data(),
             .rows = batch(shape) * length(shape),

@@ -17,23 +17,24 @@ concept OnHost = B::reads_host_memory;
 /// Of the bits of the elements, each mixed with its place. A change to any one element changes it.
 template <class S>
 std::uint64_t checksum(const S* lowest, const Footprint& elements) {
-  const auto [a, b, c, d] = elements.outermost_first();
+  const std::array<Walk, max_rank> walks = elements.outermost_first();
   std::uint64_t sum = 0;
   std::uint64_t key = 0;
-  const auto add_run = [&](const S* first, const Walk& run) {
-    for (Index i = 0; i <= run.steps; ++i) {
+  const auto add = [&](const auto& self, const S* first, int axis) -> void {
+    const Walk& walk = walks[axis];
+    if (axis + 1 < max_rank && walks[axis + 1].stride > 0) {  // later axes without a stride repeat the same elements
+      for (Index i = 0; i <= walk.steps; ++i) self(self, first + i * walk.stride, axis + 1);
+      return;
+    }
+    for (Index i = 0; i <= walk.steps; ++i) {
       std::uint64_t bits = 0;
-      std::memcpy(&bits, first + i * run.stride, sizeof(S));
+      std::memcpy(&bits, first + i * walk.stride, sizeof(S));
       key += 0x9e3779b97f4a7c15U;
       bits = (bits ^ key) * 0xbf58476d1ce4e5b9U;
       sum += bits ^ (bits >> 32U);
     }
   };
-  for (Index i = 0; i <= a.steps; ++i) {
-    for (Index j = 0; j <= b.steps; ++j) {
-      for (Index k = 0; k <= c.steps; ++k) add_run(lowest + i * a.stride + j * b.stride + k * c.stride, d);
-    }
-  }
+  add(add, lowest, 0);
   return sum;
 }
 

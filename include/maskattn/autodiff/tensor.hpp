@@ -8,67 +8,13 @@
 #include <utility>
 #include <vector>
 
+#include "maskattn/autodiff/formula.hpp"
 #include "maskattn/autodiff/tensor_state.hpp"
-#include "maskattn/backend/concept.hpp"
 #include "maskattn/core/access.hpp"
 #include "maskattn/core/foreign_matrix.hpp"
+#include "maskattn/core/rearrange.hpp"
 
 namespace maskattn {
-
-/// A `Tensor`, a `Var`, or an element-wise formula of them.
-template <class E>
-concept TensorExpression = Expression<E> && E::kind.domain == detail::Domain::tensor;
-
-namespace detail {
-
-template <class E>
-auto find_backend() {
-  if constexpr (UnaryNode<E>) {
-    return find_backend<decltype(E::a)>();
-  } else if constexpr (BinaryNode<E>) {
-    return find_backend<std::conditional_t<TensorExpression<decltype(E::a)>, decltype(E::a), decltype(E::b)>>();
-  } else {
-    return std::type_identity<typename E::backend_type>{};
-  }
-}
-
-template <TensorExpression E>
-using BackendOf = typename decltype(find_backend<E>())::type;
-
-template <class E>
-Shape shape_of(const E& e) {
-  Shape shape;
-  for_each_leaf(e, [&](const auto& leaf) { shape = broadcast(shape, leaf.shape()); });
-  return shape;
-}
-
-/// Lowers an expression to a trivially copyable tree of views, which is what a kernel receives.
-template <class B, class E>
-auto bind(const E& e) {
-  return map_leaves(e, []<class Leaf>(const Leaf& leaf) {
-    static_assert(std::same_as<typename Leaf::backend_type, B>, "the tensors of one expression must share a backend");
-    return BoundTensor<typename B::Scalar, Leaf::kind>{leaf.view()};
-  });
-}
-
-/// The memory of a leaf that bypasses a parameter's gradient, or null. What only a comparison reads does not count.
-template <class E>
-const Buffer* bypass_in(const E& e) {
-  const Buffer* found = nullptr;
-  if constexpr (BinaryNode<E> || UnaryNode<E>) {
-    if constexpr (Smooth<typename E::Operation>) {
-      found = bypass_in(e.a);
-      if constexpr (BinaryNode<E>) found = found != nullptr ? found : bypass_in(e.b);
-    }
-  } else if constexpr (requires { e.tracked(); }) {
-    if (e.defined() && !e.tracked()) found = bypass_in(e.value());
-  } else if constexpr (TensorExpression<E>) {
-    if (Access::state(e).bypasses) found = Access::state(e).buffer.get();
-  }
-  return found;
-}
-
-}  // namespace detail
 
 /// Copies of a tensor share its numbers, and so do its slices; `clone` copies them. No gradient reaches a tensor.
 template <Backend B = Cpu<float>>
@@ -123,7 +69,13 @@ class Tensor {
   }
 
   static Tensor normal(const Shape& shape, const Rng& rng, double deviation = 1) {
-    return generate(shape, [&](Index i) { return deviation * rng.normal(i); });
+    if constexpr (requires(std::span<Scalar> all) { B::fill_normal(all, rng, deviation); }) {
+      Tensor x = empty(shape);
+      B::fill_normal(std::span(x.state_.write("normal").data(), x.size()), rng, deviation);
+      return x;
+    } else {
+      return generate(shape, [&](Index i) { return deviation * rng.normal(i); });
+    }
   }
 
   /// The caller's memory, without a copy. It must outlive the tensor and any tape that uses it.
@@ -189,27 +141,35 @@ class Tensor {
     return state_.view.contiguous() ? *this : clone();
   }
 
-  /// Shares the numbers if they are contiguous.
-  Tensor reshape(const Shape& to) const {
-    detail::require(to.size() == size(), "reshape: ", shape(), " and ", to, " differ in size");
+  /// Shares the numbers if they are contiguous. One size may be -1, which takes what the others leave.
+  Tensor reshape(const AxisList& sizes) const {
+    const Shape to = detail::resolved(shape(), sizes);
     const Tensor whole = contiguous();
     return whole.viewed({whole.state_.view.data(), to});
   }
 
-  /// The last two axes swapped, without a copy.
-  Tensor transposed() const {
-    Axes strides = state_.view.strides();
-    std::swap(strides[2], strides[3]);
-    return viewed({state_.view.data(), shape().with(-1, shape()[-2]).with(-2, cols()), strides});
-  }
+  // These share the numbers. A negative axis counts from the end.
 
-  /// `count` entries of an axis from `first` on, without a copy.
+  /// Two axes swapped.
+  Tensor transposed(int a = -2, int b = -1) const { return permuted(detail::swapping(shape(), a, b)); }
+  /// Axis i of the result is axis `order[i]`.
+  Tensor permuted(const AxisList& order) const { return viewed(detail::permuted(state_.view, order)); }
+  /// An axis from its last entry to its first.
+  Tensor flipped(int axis) const { return viewed(detail::flipped(state_.view, axis)); }
+  /// `count` entries of an axis from `first` on.
   Tensor slice(int axis, Index first, Index count) const {
-    detail::require(first >= 0 && count >= 0 && count <= shape()[axis] - first, "slice: ", count, " entries from ",
-                    first, " lie outside axis ", axis, " of ", shape());
-    const View<Scalar>& all = state_.view;
-    const Index offset = count == 0 ? 0 : first * all.strides()[shape().slot(axis)];
-    return viewed({all.data() + offset, shape().with(axis, count), all.strides()});
+    return viewed(detail::sliced(state_.view, axis, first, count));
+  }
+  /// Axes of size one stretched, and new ones put in front. It is read-only, since its elements share memory.
+  Tensor broadcast_to(const Shape& to) const { return viewed(detail::stretched(state_.view, to)).read_only(); }
+
+  /// One element, as in `x.at({2, -1})`. On a GPU this waits for all queued work.
+  Scalar at(const AxisList& index) const { return viewed(detail::element(state_.view, index)).item(); }
+  /// Writes one element.
+  Tensor& set(const AxisList& index, double value) {
+    const auto number = static_cast<Scalar>(value);
+    B::upload(viewed(detail::element(state_.view, index)).state_.write("set").data(), {&number, 1});
+    return *this;
   }
 
   /// Overwrites the numbers with a constant or a formula. One that reads them through another view costs a temporary.
@@ -283,6 +243,14 @@ template <class B>
 Footprint footprint(const Tensor<B>& x) {
   Access::state(x).check_defined();
   return Footprint(Access::state(x).view);
+}
+
+/// A read-only tensor on the memory of x, with any sizes and strides. The view must stay within the elements of x.
+template <class B>
+Tensor<B> restrided(const Tensor<B>& x, const View<const typename B::Scalar>& view) {
+  auto state = TensorState<typename B::Scalar>::over(Access::state(x).buffer, view);
+  state.bypasses = Access::state(x).bypasses;
+  return Access::make<Tensor<B>>(std::move(state));
 }
 
 /// Whether two tensors list the same elements of memory, in the same order.

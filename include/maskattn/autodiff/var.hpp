@@ -67,6 +67,7 @@ class Var {
   Index rows() const { return shape().rows(); }
   Index cols() const { return shape().cols(); }
   Scalar item() const { return value().item(); }
+  Scalar at(const AxisList& index) const { return value().at(index); }
 
   /// `count` entries of an axis from `first` on, without a copy. A negative axis counts from the end.
   Var slice(int axis, Index first, Index count) const;

@@ -8,6 +8,7 @@
 #include <limits>
 #include <ostream>
 #include <span>
+#include <utility>
 
 #include "maskattn/core/error.hpp"
 
@@ -15,7 +16,7 @@ namespace maskattn {
 
 using Index = std::ptrdiff_t;
 
-inline constexpr int max_rank = 4;
+inline constexpr int max_rank = 6;
 
 /// One number per axis, aligned to the right: the last entry always belongs to the last axis.
 using Axes = std::array<Index, max_rank>;
@@ -24,12 +25,28 @@ namespace detail {
 
 /// `==` would call memcmp, which shows in the time of a small operation.
 constexpr bool same(const Axes& a, const Axes& b) {
-  return a[0] == b[0] && a[1] == b[1] && a[2] == b[2] && a[3] == b[3];
+  return ((a[0] ^ b[0]) | (a[1] ^ b[1]) | (a[2] ^ b[2]) | (a[3] ^ b[3]) | (a[4] ^ b[4]) | (a[5] ^ b[5])) == 0;
 }
+
+inline std::ostream& print_list(std::ostream& out, std::span<const Index> numbers) {
+  const char* separator = "";
+  out << '[';
+  for (const Index number : numbers) out << std::exchange(separator, ", ") << number;
+  return out << ']';
+}
+
+/// Where the rows and the columns of a matrix sit in `Axes`.
+inline constexpr int row_slot = max_rank - 2;
+inline constexpr int col_slot = max_rank - 1;
+
+/// The axes that attention and its masks use, as in [sequence, head, query, key].
+using FourAxes = std::array<Index, 4>;
+
+constexpr FourAxes last_four(const Axes& all) { return {all[2], all[3], all[4], all[5]}; }
 
 }  // namespace detail
 
-/// Up to four sizes. `Shape{}` is a single number.
+/// Up to six sizes. `Shape{}` is a single number.
 class Shape {
  public:
   constexpr Shape() = default;
@@ -50,8 +67,8 @@ class Shape {
   constexpr Index size() const { return rows() * cols(); }
 
   /// Seen as a matrix, the last axis gives the columns and all others the rows.
-  constexpr Index rows() const { return sizes_[0] * sizes_[1] * sizes_[2]; }
-  constexpr Index cols() const { return sizes_[3]; }
+  constexpr Index rows() const { return sizes_[0] * sizes_[1] * sizes_[2] * sizes_[3] * sizes_[4]; }
+  constexpr Index cols() const { return sizes_[5]; }
 
   /// A negative axis counts from the end.
   Index operator[](int axis) const { return sizes_[slot(axis)]; }
@@ -65,7 +82,7 @@ class Shape {
 
   std::span<const Index> sizes() const { return std::span(sizes_).last(rank_); }
 
-  /// All four sizes, with ones in front.
+  /// All six sizes, with ones in front.
   constexpr const Axes& padded() const { return sizes_; }
 
   /// Where an axis sits in `padded()`.
@@ -79,17 +96,11 @@ class Shape {
   }
 
   friend std::ostream& operator<<(std::ostream& out, const Shape& shape) {
-    const char* separator = "";
-    out << '[';
-    for (const Index size : shape.sizes()) {
-      out << separator << size;
-      separator = ", ";
-    }
-    return out << ']';
+    return detail::print_list(out, shape.sizes());
   }
 
  private:
-  Axes sizes_{1, 1, 1, 1};
+  Axes sizes_{1, 1, 1, 1, 1, 1};
   int rank_ = 0;
 };
 
@@ -107,6 +118,38 @@ inline Shape broadcast(const Shape& a, const Shape& b) {
     sizes[i] = left == 1 ? right : left;
   }
   return Shape(std::span<const Index>(sizes).last(std::max(a.rank(), b.rank())));
+}
+
+/// The coordinates of element n of a row-major array with these sizes.
+constexpr Axes coordinates(Index n, const Axes& sizes) {
+  Axes at{};
+  for (int axis = max_rank - 1; axis >= 0 && n > 0; --axis) {
+    at[axis] = n % sizes[axis];
+    n /= sizes[axis];
+  }
+  return at;
+}
+
+constexpr Index offset_of(const Axes& at, const Axes& strides) {
+  Index offset = 0;
+  for (int axis = 0; axis < max_rank; ++axis) offset += at[axis] * strides[axis];
+  return offset;
+}
+
+/// Throws unless `shape` has this axis. Returns its number counted from the first.
+inline int checked_axis(const Shape& shape, int axis, const char* operation) {
+  require(-shape.rank() <= axis && axis < shape.rank(), operation, ": shape ", shape, " has no axis ", axis);
+  return axis < 0 ? axis + shape.rank() : axis;
+}
+
+/// `shape` as [all axes before this one, this one, all after it], which is how a kernel along an axis sees a tensor.
+inline Shape around(const Shape& shape, int axis) {
+  const int slot = shape.slot(axis);
+  Index before = 1;
+  Index after = 1;
+  for (int i = 0; i < slot; ++i) before *= shape.padded()[i];
+  for (int i = slot + 1; i < max_rank; ++i) after *= shape.padded()[i];
+  return {before, shape.padded()[slot], after};
 }
 
 constexpr Index ceil_div(Index n, Index step) { return (n + step - 1) / step; }

@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "maskattn/core/attributes.hpp"
 #include "maskattn/core/shape.hpp"
 
 namespace maskattn {
@@ -37,7 +38,7 @@ struct MatrixView {
 template <class T>
 struct SharedView;
 
-/// Up to four axes with any strides. An axis of size one has stride zero, so a view broadcasts as it is.
+/// Up to six axes with any strides. An axis of size one has stride zero, so a view broadcasts as it is.
 template <class T>
 class View {
  public:
@@ -50,7 +51,7 @@ class View {
   View(T* data, const Shape& shape, std::initializer_list<Index> strides) : View(data, shape, padded(shape, strides)) {}
 
   constexpr View(T* data, const Shape& shape, const Axes& strides) : data_(data), shape_(shape), strides_(strides) {
-    for (int i = 0; i < max_rank; ++i) {
+    MASKATTN_UNROLL for (int i = 0; i < max_rank; ++i) {
       if (shape.padded()[i] == 1) strides_[i] = 0;
     }
   }
@@ -73,9 +74,16 @@ class View {
   constexpr const Shape& shape() const { return shape_; }
   constexpr const Axes& strides() const { return strides_; }
 
-  constexpr T& operator[](const Axes& at) const {
-    return data_[at[0] * strides_[0] + at[1] * strides_[1] + at[2] * strides_[2] + at[3] * strides_[3]];
+  /// The element at these coordinates, which belong to the last N axes. It checks nothing.
+  template <std::size_t N = 4>
+  constexpr T& operator[](const std::array<Index, N>& at) const {
+    Index offset = 0;
+    MASKATTN_UNROLL for (std::size_t i = 0; i < N; ++i) offset += at[i] * strides_[max_rank - N + i];
+    return data_[offset];
   }
+
+  constexpr Index row_stride() const { return strides_[detail::row_slot]; }
+  constexpr Index col_stride() const { return strides_[detail::col_slot]; }
 
   constexpr bool contiguous() const {
     return shape_.size() == 0 || detail::same(strides_, View(data_, shape_).strides_);
@@ -85,14 +93,19 @@ class View {
   MatrixView<T> matrix() const {
     detail::require(shape_.rank() <= 2 || contiguous(), "a strided view of shape ", shape_,
                     " is not a matrix; clone() it first");
-    const Index row_stride = shape_.rank() == 2 && shape_.rows() > 1 ? strides_[2] : shape_.cols();
-    return {data_, shape_.rows(), shape_.cols(), row_stride, shape_.cols() > 1 ? strides_[3] : 1};
+    const Index between_rows = shape_.rank() == 2 && shape_.rows() > 1 ? row_stride() : shape_.cols();
+    return {data_, shape_.rows(), shape_.cols(), between_rows, shape_.cols() > 1 ? col_stride() : 1};
   }
 
  private:
   static constexpr Axes row_major(const Shape& shape) {
-    const Axes& n = shape.padded();
-    return {n[1] * n[2] * n[3], n[2] * n[3], n[3], 1};
+    Axes strides{};
+    Index stride = 1;
+    MASKATTN_UNROLL for (int axis = max_rank - 1; axis >= 0; --axis) {
+      strides[axis] = stride;
+      stride *= shape.padded()[axis];
+    }
+    return strides;
   }
 
   static Axes padded(const Shape& shape, std::initializer_list<Index> strides) {

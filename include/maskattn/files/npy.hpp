@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <functional>
 #include <limits>
+#include <numeric>
 #include <span>
 #include <string>
 #include <string_view>
@@ -83,15 +84,16 @@ class NpyArray {
             shape.size() * sizeof(Stored), " bytes, but ", data.size(), " follow the header");
     const bool swapped = header.type().starts_with(native_order == '<' ? '>' : '<');
     const Axes& n = shape.padded();
-    const Axes by_column{1, n[0], n[0] * n[1], n[0] * n[1] * n[2]};
+    Axes by_column{};
+    std::exclusive_scan(n.begin(), n.end(), by_column.begin(), Index{1}, std::multiplies{});
     const Axes step = header.column_major() ? by_column : View<T>(nullptr, shape).strides();
 
     values.reserve(shape.size());
     for (Index row = 0; shape.cols() > 0 && row < shape.rows(); ++row) {
-      const Index first = row / (n[1] * n[2]) * step[0] + row / n[2] % n[1] * step[1] + row % n[2] * step[2];
-      for (Index col = 0; col < n[3]; ++col) {
+      const Index first = offset_of(coordinates(row * shape.cols(), n), step);
+      for (Index col = 0; col < shape.cols(); ++col) {
         std::array<char, sizeof(Stored)> bytes{};
-        std::copy_n(data.data() + (first + col * step[3]) * sizeof(Stored), bytes.size(), bytes.begin());
+        std::copy_n(data.data() + (first + col * step.back()) * sizeof(Stored), bytes.size(), bytes.begin());
         if (swapped) std::ranges::reverse(bytes);
         const auto x = +decode(std::bit_cast<Stored>(bytes));
         require(fits<T>(x), "element ", values.size(), " is ", x, ", which a ",

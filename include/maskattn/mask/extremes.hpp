@@ -42,12 +42,12 @@ struct Extremes {
 /// The minimum and maximum over the box with corners a and b, which differ on the last two axes only. A box of more
 /// than `most_read` elements is not read, and gives the unbounded interval.
 template <class S>
-MASKATTN_HOST_DEVICE Interval extremes(const View<const S>& values, Axes a, Axes b, Index most_read) {
-  MASKATTN_UNROLL for (int axis = 2; axis < max_rank; ++axis) {
-    if (values.strides()[axis] == 0) a[axis] = b[axis] = 0;
+MASKATTN_HOST_DEVICE Interval extremes(const View<const S>& values, FourAxes a, FourAxes b, Index most_read) {
+  MASKATTN_UNROLL for (int axis = 2; axis < 4; ++axis) {
+    if (last_four(values.strides())[axis] == 0) a[axis] = b[axis] = 0;
     if (a[axis] > b[axis]) std::swap(a[axis], b[axis]);
   }
-  MatrixView<const S> box{&values[a], b[2] - a[2] + 1, b[3] - a[3] + 1, values.strides()[2], values.strides()[3]};
+  MatrixView<const S> box{&values[a], b[2] - a[2] + 1, b[3] - a[3] + 1, values.row_stride(), values.col_stride()};
   if (box.rows * box.cols > most_read) return {};
   if (box.row_stride == 1) box = box.transposed();
 

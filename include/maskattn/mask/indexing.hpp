@@ -22,7 +22,7 @@ struct ColumnPerHead {
   /// Views a vector as a matrix of one column.
   template <class T>
   static View<T> arranged(const View<T>& x) {
-    return x.shape().rank() == 1 ? View<T>(x.data(), {x.shape().size(), 1}, Axes{0, 0, x.strides()[3], 0}) : x;
+    return x.shape().rank() == 1 ? View<T>(x.data(), {x.shape().size(), 1}, {x.col_stride(), 0}) : x;
   }
 
   static Index checked_rows(const char* leaf, const Shape& shape, Index heads) {
@@ -42,7 +42,9 @@ struct AsGiven {
 struct PerQuery : ColumnPerHead {
   static constexpr const char* name = "per_query";
   static constexpr Varies varies = Varies::by_query;
-  static MASKATTN_INLINE Axes locate(const Shape& /*shape*/, const Site& at) { return {0, 0, at.query_row, at.head}; }
+  static MASKATTN_INLINE FourAxes locate(const Shape& /*shape*/, const Site& at) {
+    return {0, 0, at.query_row, at.head};
+  }
   static Sharing sharing(const Shape& shape) { return {.heads = shape.cols() == 1}; }
   static void check(const Shape& shape, const MaskExtent& extent) {
     const Index rows = checked_rows("per_query", shape, extent.heads);
@@ -53,7 +55,7 @@ struct PerQuery : ColumnPerHead {
 struct PerKey : ColumnPerHead {
   static constexpr const char* name = "per_key";
   static constexpr Varies varies = Varies::by_key;
-  static MASKATTN_INLINE Axes locate(const Shape& /*shape*/, const Site& at) { return {0, 0, at.key_row, at.head}; }
+  static MASKATTN_INLINE FourAxes locate(const Shape& /*shape*/, const Site& at) { return {0, 0, at.key_row, at.head}; }
   static Sharing sharing(const Shape& shape) { return {.heads = shape.cols() == 1}; }
   static void check(const Shape& shape, const MaskExtent& extent) {
     const Index rows = checked_rows("per_key", shape, extent.heads);
@@ -64,7 +66,9 @@ struct PerKey : ColumnPerHead {
 struct PerSequence : ColumnPerHead {
   static constexpr const char* name = "per_sequence";
   static constexpr Varies varies = Varies::never;
-  static MASKATTN_INLINE Axes locate(const Shape& /*shape*/, const Site& at) { return {0, 0, at.sequence, at.head}; }
+  static MASKATTN_INLINE FourAxes locate(const Shape& /*shape*/, const Site& at) {
+    return {0, 0, at.sequence, at.head};
+  }
   static Sharing sharing(const Shape& shape) { return {.heads = shape.cols() == 1, .positions = true}; }
   static void check(const Shape& shape, const MaskExtent& extent) {
     const Index rows = checked_rows("per_sequence", shape, extent.heads);
@@ -75,8 +79,8 @@ struct PerSequence : ColumnPerHead {
 struct PerOffset : ColumnPerHead {
   static constexpr const char* name = "per_offset";
   static constexpr Varies varies = Varies::by_offset;
-  static MASKATTN_INLINE Axes locate(const Shape& shape, const Site& at) {
-    const Index last = shape.padded()[2] - 1;
+  static MASKATTN_INLINE FourAxes locate(const Shape& shape, const Site& at) {
+    const Index last = shape.padded()[row_slot] - 1;
     return {0, 0, std::min(std::max<Index>(last / 2 + at.query - at.key, 0), last), at.head};
   }
   static Sharing sharing(const Shape& shape) { return {true, shape.cols() == 1, true}; }
@@ -89,7 +93,7 @@ struct PerOffset : ColumnPerHead {
 struct PerHead : AsGiven {
   static constexpr const char* name = "per_head";
   static constexpr Varies varies = Varies::never;
-  static MASKATTN_INLINE Axes locate(const Shape& /*shape*/, const Site& at) { return {0, 0, 0, at.head}; }
+  static MASKATTN_INLINE FourAxes locate(const Shape& /*shape*/, const Site& at) { return {0, 0, 0, at.head}; }
   static Sharing sharing(const Shape& shape) { return {true, shape.cols() == 1, true}; }
   static void check(const Shape& shape, const MaskExtent& extent) {
     require(shape.rows() == 1 && (shape.cols() == 1 || shape.cols() == extent.heads), "per_head: the shape is ", shape,
@@ -104,10 +108,10 @@ struct Grid : AsGiven {
   static void check_grid(const char* leaf, const char* unit, const Shape& shape, const MaskExtent& extent,
                          Index block) {
     const Shape full{extent.sequences, extent.heads, ceil_div(extent.queries, block), ceil_div(extent.keys, block)};
-    for (int i = 0; i < max_rank; ++i) {
-      const Index size = shape.padded()[i];
+    for (int i = 0; i < full.rank(); ++i) {
+      const Index size = last_four(shape.padded())[i];
       const bool spare = extent.growing && i != 1 && size > full[i];
-      require(size == 1 || size == full[i] || spare, leaf, ": the shape ", shape,
+      require(shape.rank() <= full.rank() && (size == 1 || size == full[i] || spare), leaf, ": the shape ", shape,
               " does not broadcast to [sequences, heads, ", unit, "] = ", full);
     }
   }
@@ -115,11 +119,11 @@ struct Grid : AsGiven {
 
 struct PerPair : Grid {
   static constexpr const char* name = "per_pair";
-  static MASKATTN_INLINE Axes locate(const Shape& /*shape*/, const Site& at) {
+  static MASKATTN_INLINE FourAxes locate(const Shape& /*shape*/, const Site& at) {
     return {at.sequence, at.head, at.query_index, at.key};
   }
   static Sharing sharing(const Shape& shape) {
-    const Axes& sizes = shape.padded();
+    const FourAxes sizes = last_four(shape.padded());
     return {sizes[0] == 1, sizes[1] == 1, sizes[2] == 1 && sizes[3] == 1};
   }
   static void check(const Shape& shape, const MaskExtent& extent) {
@@ -131,10 +135,13 @@ struct PerBlock : Grid {
   static constexpr const char* name = "per_block";
   Index size;
 
-  MASKATTN_INLINE Axes locate(const Shape& /*shape*/, const Site& at) const {
+  MASKATTN_INLINE FourAxes locate(const Shape& /*shape*/, const Site& at) const {
     return {at.sequence, at.head, at.query_index / size, at.key / size};
   }
-  static Sharing sharing(const Shape& shape) { return {shape.padded()[0] == 1, shape.padded()[1] == 1, true}; }
+  static Sharing sharing(const Shape& shape) {
+    const FourAxes sizes = last_four(shape.padded());
+    return {sizes[0] == 1, sizes[1] == 1, true};
+  }
   void check(const Shape& shape, const MaskExtent& extent) const {
     check_grid("per_block", "blocks of queries, blocks of keys", shape, extent, size);
   }

@@ -45,8 +45,8 @@ struct Lookup {
     return extremes(table.values, locate(rows.low, region.first), locate(rows.high, region.first), region.most_read);
   }
 
-  MASKATTN_INLINE Axes locate(double row, const Site& site) const {
-    const auto last = static_cast<double>(table.values.shape().padded()[2] - 1);
+  MASKATTN_INLINE FourAxes locate(double row, const Site& site) const {
+    const auto last = static_cast<double>(table.values.shape().padded()[row_slot] - 1);
     return {0, 0, static_cast<Index>(std::min(row, last)), site.head};
   }
 };

@@ -38,7 +38,7 @@ struct BoundOperand {
   View<S> gradient{};      ///< Contiguous. Without data if none is wanted.
   Rule rule{};
 
-  MASKATTN_INLINE Axes locate(const Site& site) const { return rule.locate(values.shape(), site); }
+  MASKATTN_INLINE FourAxes locate(const Site& site) const { return rule.locate(values.shape(), site); }
   MASKATTN_INLINE S value(const Site& site) const { return values[locate(site)]; }
   MASKATTN_INLINE bool wants_gradient() const { return gradient.data() != nullptr; }
   MASKATTN_INLINE S* gradient_at(const Site& site) const { return &gradient[locate(site)]; }

@@ -6,7 +6,7 @@
 namespace maskattn {
 
 template <TensorExpression E>
-detail::VarOf<E> reshape(const E& e, const Shape& shape) {
+detail::VarOf<E> reshape(const E& e, const AxisList& shape) {
   const detail::VarOf<E> x = e;
   return detail::Recorder(x).result("reshape", x.value().reshape(shape),
                                     [x](const auto& dy) { detail::gradient_of(x)->absorb(dy); });

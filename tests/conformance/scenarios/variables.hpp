@@ -47,8 +47,8 @@ class Store {
     if (x.size() == 0) return x;
     Axes strides{};
     Index size = 1;
-    for (int i = 0; i < 4; ++i) {
-      const int axis = storage == Storage::by_columns ? i : 3 - i;
+    for (int i = 0; i < max_rank; ++i) {
+      const int axis = storage == Storage::by_columns ? i : max_rank - 1 - i;
       strides[axis] = storage == Storage::reversed ? -size : size;
       size = size * x.shape().padded()[axis] + (storage == Storage::spaced ? 300 : 0);
     }

@@ -18,7 +18,7 @@ class WithRangeTree : public Leaf {
  public:
   /// Sequences of at most `longest` keys may be short enough to read directly, and then get no tree.
   WithRangeTree(const Leaf& leaf, Index longest) : Leaf(leaf) {
-    const Axes& sizes = leaf.values.shape().padded();
+    const FourAxes sizes = last_four(leaf.values.shape().padded());
     if (std::min(longest, sizes[2]) <= Region{}.most_read) return;
     blocks_ = ceil_div(sizes[2], block);
     nodes_.resize(2 * blocks_ * sizes[3]);

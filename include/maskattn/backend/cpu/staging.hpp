@@ -101,7 +101,7 @@ class StagedLeaf {
   /// The tile's part of a `per_pair` tensor, query by query.
   template <class T>
   MatrixView<T> pairs(const View<T>& all) const {
-    return {&all[leaf_.locate(tile_.first)], tile_.queries, tile_.keys, all.strides()[2], all.strides()[3]};
+    return {&all[leaf_.locate(tile_.first)], tile_.queries, tile_.keys, all.row_stride(), all.col_stride()};
   }
 
   /// Lanes past the tile's edge are read too, and get zeros.

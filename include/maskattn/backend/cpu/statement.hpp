@@ -110,21 +110,21 @@ class Strips {
   template <class Body>
   void for_each(const Body& body) {
     if (shape_.size() == 0) return;
-    const Axes n = flat_ ? Axes{1, 1, 1, shape_.size()} : shape_.padded();
-    const Index per_row = ceil_div(n[3], longest);
-    const Index count = n[0] * n[1] * n[2] * per_row;
+    const Axes n = flat_ ? Axes{1, 1, 1, 1, 1, shape_.size()} : shape_.padded();
+    const Index per_row = ceil_div(n[5], longest);
+    const Index count = (flat_ ? 1 : shape_.rows()) * per_row;
     const bool in_order = !long_sums_.empty() || sums_rows_ || (sums_cols_ && per_row > 1);
 
-    parallel_ranges(in_order ? 1 : count, std::min(longest, n[3]) * element_cost, [&](Index begin, Index end) {
+    parallel_ranges(in_order ? 1 : count, std::min(longest, n[5]) * element_cost, [&](Index begin, Index end) {
       if (in_order) end = count;
       const Index row = begin / per_row;
-      Axes at{row / (n[1] * n[2]), row / n[2] % n[1], row % n[2], begin % per_row * longest};
+      Axes at = coordinates(row * n[5] + begin % per_row * longest, n);
       for (Index strip = begin; strip < end; ++strip) {
-        const Index length = std::min(longest, n[3] - at[3]);
+        const Index length = std::min(longest, n[5] - at[5]);
         body(at, length);
         for (LongSum<S>& sum : long_sums_) sum.after_strip(length);
-        at[3] += longest;
-        for (int axis = 3; axis > 0 && at[axis] >= n[axis]; --axis) {
+        at[5] += longest;
+        for (int axis = 5; axis > 0 && at[axis] >= n[axis]; --axis) {
           at[axis] = 0;
           ++at[axis - 1];
         }

@@ -124,7 +124,7 @@ class MaskGradients {
     const Index size = gradient.shape().size();
     if (gradient.data() == nullptr || size == 0) return {};
     wanted_ = true;
-    const Axes& sizes = gradient.shape().padded();
+    const FourAxes sizes = last_four(gradient.shape().padded());
     const bool by_sequences = sizes[0] < sequences_;
     const bool by_heads = sizes[1] < heads_;
     if (per_pair && sizes[2] > 1 && sizes[3] > 1 && (size > most_dense || (!by_sequences && !by_heads))) {
