@@ -9,7 +9,7 @@
 #include "maskattn/compiled/cpu_kernels.hpp"
 #include "maskattn/mask/data.hpp"
 #include "maskattn/mask/soft.hpp"
-#include "maskattn/ops/reductions.hpp"
+#include "maskattn/ops/softmax.hpp"
 
 MASKATTN_INSTANTIATE(MASKATTN_CPU_KERNELS, float)
 MASKATTN_INSTANTIATE(MASKATTN_ATTENTION, Cpu<float>)

@@ -33,9 +33,10 @@ struct Sealed {
     Inner::evaluate<R>(out, shape, tree);
   }
 
+  template <maskattn::detail::Reduce R = maskattn::detail::Reduce::sum>
   static void evaluate_all(auto statements) {
     const Opened opened;
-    Inner::evaluate_all(statements);
+    Inner::evaluate_all<R>(statements);
   }
 
   // Signatures are deduced from the kernels themselves, so that callers may pass braced lists.

@@ -46,7 +46,8 @@ detail::VarOf<E> custom_operation(const E& value, Adjoint adjoint, const Inputs&
   if (!recorder.recording()) return y;
 
   for (const Var<B>& input : held) recorder.reads(input.value());
-  return recorder.result("custom_operation", y, [held, own = std::move(adjoint)](const Tensor<B>& dy) {
+  return recorder.result("custom_operation", y, [held, own = std::move(adjoint)](const Tensor<B>& given) {
+    const Tensor<B> dy = detail::exclusive(given) ? given : given.clone();  // the adjoint may write to it
     using Found = std::remove_cvref_t<decltype(own(dy))>;
     const auto add_all = [&](const auto&... found) {
       static_assert(sizeof...(found) == sizeof...(Inputs), "an adjoint must return one gradient for each input");

@@ -145,7 +145,8 @@ class Gradients {
 
   const std::shared_ptr<detail::Gradient<B>>& state(const Key& weights) {
     auto& gradient = slots_[weights];
-    if (gradient == nullptr) gradient = std::make_shared<detail::Gradient<B>>(weights->tensor.shape(), true);
+    if (gradient == nullptr)
+      gradient = std::make_shared<detail::Gradient<B>>(weights->tensor.shape(), detail::GradientOf::parameter);
     return gradient;
   }
 

@@ -29,7 +29,7 @@ class Tape {
   /// A value to differentiate by.
   template <Backend B>
   Var<B> variable(Tensor<B> value) {
-    auto gradient = detail::make_pooled<detail::Gradient<B>>(value.shape());
+    auto gradient = detail::make_pooled<detail::Gradient<B>>(value.shape(), detail::GradientOf::variable);
     return detail::Access::make<Var<B>>(detail::VarState<B>{std::move(value), history_, std::move(gradient)});
   }
 
@@ -38,14 +38,16 @@ class Tape {
   void backward(const E& loss) {
     const detail::VarOf<E> root = loss;
     detail::require(root.shape().size() == 1, "backward: the loss has shape ", root.shape(), "; sum it to one number");
-    detail::require(detail::Access::state(root).history == history_,
-                    "backward: the loss depends on no variable of this tape");
-    detail::gradient_of(root)->absorb(Tensor<detail::BackendOf<E>>::full(root.shape(), 1));
-    for (auto& entries = history_->entries; !entries.empty();) {
-      const auto last = std::move(entries.back());
-      entries.pop_back();  // first, since a user's adjoint may record operations of its own
-      last->backward();
-    }
+    run_from(root, Tensor<detail::BackendOf<E>>::full(root.shape(), 1));
+  }
+
+  /// The same for `sum(y * dy)`, without computing that: a vector-Jacobian product.
+  template <TensorExpression E>
+  void backward(const E& y, const Tensor<detail::BackendOf<E>>& dy) {
+    const detail::VarOf<E> root = y;
+    detail::require(dy.shape() == root.shape(), "backward: the value has shape ", root.shape(), " but its gradient ",
+                    dy.shape());
+    run_from(root, dy.read_only());
   }
 
   /// Operations recorded since the last `backward`.
@@ -61,6 +63,18 @@ class Tape {
 
  private:
   friend detail::Access;
+
+  template <Backend B>
+  void run_from(const Var<B>& root, const Tensor<B>& gradient) {
+    detail::require(detail::Access::state(root).history == history_,
+                    "backward: the loss depends on no variable of this tape");
+    detail::gradient_of(root)->absorb(gradient);
+    for (auto& entries = history_->entries; !entries.empty();) {
+      const auto last = std::move(entries.back());
+      entries.pop_back();  // first, since a user's adjoint may record operations of its own
+      last->backward();
+    }
+  }
 
   const std::shared_ptr<detail::History>& state() const { return history_; }
 

@@ -38,7 +38,7 @@ class Tensor {
   template <TensorExpression E>
     requires(!E::kind.differentiable)
   Tensor(const E& e) : Tensor(empty(detail::shape_of(e))) {
-    assign(e);
+    evaluate(e);
     state_.inherit_bypass(detail::bypass_in(e));
   }
 
@@ -125,7 +125,11 @@ class Tensor {
     return value;
   }
 
-  Tensor clone() const { return empty(shape()).assign(*this); }
+  Tensor clone() const {
+    Tensor copy = empty(shape());
+    copy.evaluate(*this);
+    return copy;
+  }
 
   /// A handle to the same numbers through which they cannot be written.
   Tensor read_only() const {
@@ -160,6 +164,8 @@ class Tensor {
   Tensor slice(int axis, Index first, Index count) const {
     return viewed(detail::sliced(state_.view, axis, first, count));
   }
+  /// One entry of an axis, without that axis: `x.entry(0, i)` is NumPy's `x[i]`.
+  Tensor entry(int axis, Index index) const { return viewed(detail::entry_of(state_.view, axis, index)); }
   /// Axes of size one stretched, and new ones put in front. It is read-only, since its elements share memory.
   Tensor broadcast_to(const Shape& to) const { return viewed(detail::stretched(state_.view, to)).read_only(); }
 
@@ -188,8 +194,7 @@ class Tensor {
       aliased = aliased || detail::aliased(leaf.view(), state_.view);
     });
     if (aliased) return assign(empty(shape()).assign(e));
-    const auto tree = detail::bind<B>(e);
-    B::template evaluate<detail::Reduce::sum>({state_.write("assign")}, shape(), tree);
+    evaluate(e);
     return *this;
   }
 
@@ -220,6 +225,13 @@ class Tensor {
 
   const State& state() const { return state_; }
   State& state() { return state_; }
+
+  /// `e` fits, and does not read these numbers through another view.
+  template <class E>
+  void evaluate(const E& e) {
+    const auto tree = detail::bind<B>(e);
+    B::template evaluate<detail::Reduce::sum>({state_.write("assign")}, shape(), tree);
+  }
 
   Tensor viewed(const View<Scalar>& view) const {
     return defined() ? Tensor(State{state_.buffer, view, state_.writable, state_.bypasses}) : Tensor();

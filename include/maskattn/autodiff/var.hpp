@@ -117,12 +117,14 @@ struct OperationEntry : TapeEntry {
   std::shared_ptr<Gradient<B>> gradient;  ///< Of the result.
   Guards guards;
   Precision precision = PrecisionScope<B>::current();
+  bool any_strides = false;
 
   virtual void run(const Tensor<B>& dy) = 0;
 
   void backward() final {
-    const Tensor<B> dy = gradient->close();
+    Tensor<B> dy = gradient->close();
     if (!dy.defined()) return;
+    if (!any_strides) dy = dy.contiguous();
     guards.check(name);
     const PrecisionScope<B> scope(precision);
     run(dy);
@@ -154,6 +156,12 @@ class Recorder {
     return *this;
   }
 
+  /// Says that the adjoint takes a gradient with any strides, which then need not be copied.
+  Recorder& with_any_strides() {
+    any_strides_ = true;
+    return *this;
+  }
+
   /// The operation's result, a new tensor, if nothing is recorded.
   template <Backend B>
   Var<B> constant(Tensor<B> value) const {
@@ -161,7 +169,7 @@ class Recorder {
     return value;
   }
 
-  /// The operation's result. `adjoint(dy)` will add to the inputs' gradients; dy is contiguous, and its own to reuse.
+  /// The operation's result. `adjoint(dy)` will add to the inputs' gradients; dy is contiguous, and may be shared.
   template <Backend B, class Adjoint>
   Var<B> result(const char* name, const Tensor<B>& value, Adjoint adjoint) {
     struct Entry final : OperationEntry<B> {
@@ -190,6 +198,7 @@ class Recorder {
     guards_.add(value, "its result");  // later operations would take other numbers for this result
     entry->guards = std::move(guards_);
     auto gradient = make_pooled<Gradient<B>>(value.shape());
+    entry->any_strides = any_strides_;
     entry->name = name;
     entry->shape = value.shape();
     entry->gradient = gradient;
@@ -200,15 +209,18 @@ class Recorder {
   std::shared_ptr<History> history_;
   const Buffer* bypass_ = nullptr;
   Guards guards_;
+  bool any_strides_ = false;
 };
 
+/// Not `Applies`, which takes in `where`'s `Either`.
 template <class E>
-concept AddsUp = std::same_as<typename E::Operation, op::Add> || std::same_as<typename E::Operation, op::Subtract>;
+concept AddsOrSubtracts =
+    std::same_as<typename E::Operation, op::Add> || std::same_as<typename E::Operation, op::Subtract>;
 
 /// Tells the recorder of the leaves whose numbers a formula's gradients depend on. Those of a sum depend on none.
 template <class E>
 void note_reads([[maybe_unused]] Recorder& recorder, [[maybe_unused]] const E& e) {
-  if constexpr (AddsUp<E>) {
+  if constexpr (AddsOrSubtracts<E>) {
     note_reads(recorder, e.a);
     note_reads(recorder, e.b);
   } else if constexpr (E::kind.differentiable && !requires { e.tracked(); }) {
@@ -235,20 +247,51 @@ void attach_gradients([[maybe_unused]] Bound& bound, [[maybe_unused]] const E& e
   }
 }
 
+/// Whether each variable of a formula gets the formula's gradient as it is, as in `x + bias - 1`.
+template <class E>
+constexpr bool only_adds() {
+  if constexpr (!E::kind.differentiable) {
+    return true;
+  } else if constexpr (AddsOrSubtracts<E>) {
+    using Right = decltype(E::b);
+    return only_adds<decltype(E::a)>() && (Applies<E, op::Add> ? only_adds<Right>() : !Right::kind.differentiable);
+  } else {
+    return !BinaryNode<E> && !UnaryNode<E>;
+  }
+}
+
+/// The adjoint of such a formula.
+template <Backend B, class E>
+void hand_on([[maybe_unused]] const Tensor<B>& dy, [[maybe_unused]] const E& e) {
+  if constexpr (!E::kind.differentiable) {
+    return;
+  } else if constexpr (BinaryNode<E>) {
+    hand_on(dy, e.a);
+    hand_on(dy, e.b);
+  } else if (e.tracked() && same(e.shape().padded(), dy.shape().padded())) {
+    gradient_of(e)->absorb(dy);
+  } else if (e.tracked()) {
+    gradient_of(e)->add(dy);
+  }
+}
+
 /// Evaluates `e`, whose shape is `shape`, and sums it into the shape `result`, if that is smaller.
 template <Backend B, class E>
 Var<B> statement(const E& e, const Shape& shape, const Shape& result) {
-  const bool sums = shape.padded() != result.padded();
-  Tensor<B> y = sums ? Tensor<B>::zeros(result) : Tensor<B>::empty(result);
-  B::template evaluate<Reduce::sum>({to_write(y), sums ? Write::add : Write::assign}, shape, bind<B>(e));
+  Tensor<B> y = shape.size() == 0 ? Tensor<B>::zeros(result) : Tensor<B>::empty(result);
+  B::template evaluate<Reduce::sum>({to_write(y)}, shape, bind<B>(e));
   if constexpr (E::kind.differentiable) {
     Recorder recorder(e);
     if (!recorder.recording()) return recorder.constant(std::move(y));
     note_reads(recorder, e);
-    return recorder.result(shape == result ? "formula" : "sum", y, [e, shape](const Tensor<B>& dy) {
-      auto bound = bind<B>(e);
-      attach_gradients(bound, e, shape);
-      B::differentiate(dy.view(), shape, bound);
+    return recorder.with_any_strides().result(shape == result ? "formula" : "sum", y, [e, shape](const Tensor<B>& dy) {
+      if constexpr (only_adds<E>()) {
+        hand_on(dy.shape() == shape ? dy : dy.broadcast_to(shape), e);
+      } else {
+        auto bound = bind<B>(e);
+        attach_gradients(bound, e, shape);
+        B::differentiate(dy.view(), shape, bound);
+      }
     });
   } else {
     Access::state(y).inherit_bypass(bypass_in(e));
@@ -260,12 +303,11 @@ Var<B> statement(const E& e, const Shape& shape, const Shape& result) {
 
 template <Backend B>
 Var<B> Var<B>::slice(int axis, Index first, Index count) const {
-  return detail::Recorder(*this).result("slice", value().slice(axis, first, count),
-                                        [=, x = *this](const Tensor<B>& dy) {
-                                          auto* whole = detail::gradient_of(x);
-                                          whole->zeroed();
-                                          whole->value().slice(axis, first, count) += dy;
-                                        });
+  const auto adjoint = [=, x = *this](const Tensor<B>& dy) {
+    const View<Scalar> part = detail::sliced(detail::gradient_of(x)->zeroed(), axis, first, count);
+    B::template evaluate<detail::Reduce::sum>({part, detail::Write::add}, dy.shape(), detail::bind<B>(dy));
+  };
+  return detail::Recorder(*this).with_any_strides().result("slice", value().slice(axis, first, count), adjoint);
 }
 
 }  // namespace maskattn

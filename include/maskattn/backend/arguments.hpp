@@ -46,7 +46,7 @@ template <class S, Kind K>
 struct BoundTensor {
   static constexpr Kind kind = K;
   View<const S> values{};
-  Output<S> gradient{};  ///< `Write::assign` only where nothing is summed.
+  Output<S> gradient{};
 };
 
 /// One of many statements that are independent of each other, and so may run as one kernel.
@@ -58,7 +58,7 @@ struct Statement {
   const S* gate = nullptr;  ///< If given, the statement runs only if this number is finite.
 };
 
-/// How a statement's values meet a destination that is smaller than the statement.
+/// How a statement's values meet a destination that is smaller than the statement. An empty statement writes nothing.
 enum class Reduce { sum, max };
 
 /// c = residual + dropout(relu(a b + bias)), each step optional, while the product is still in the cache.

@@ -30,7 +30,7 @@ concept OwnsMemory = requires(Index count, S* data, std::span<S> host, void (*jo
 template <class B, class S = typename B::Scalar>
 concept HasStatements = requires(Output<S> out, View<const S> gradient, Shape shape, BoundTensor<S, Kind{}> tree) {
   B::template evaluate<Reduce::sum>(out, shape, tree);
-  B::evaluate_all(std::span<const Statement<S, decltype(tree)>>());  // with Reduce::sum
+  B::template evaluate_all<Reduce::sum>(std::span<const Statement<S, decltype(tree)>>());
   B::differentiate(gradient, shape, tree);
 };
 

@@ -7,8 +7,11 @@
 #include "maskattn/ops/cross_entropy.hpp"
 #include "maskattn/ops/layer_norm.hpp"
 #include "maskattn/ops/linear.hpp"
+#include "maskattn/ops/pad.hpp"
 #include "maskattn/ops/pooling.hpp"
 #include "maskattn/ops/reshape.hpp"
+#include "maskattn/ops/softmax.hpp"
+#include "maskattn/ops/split.hpp"
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are keywords and types
 /// An operation on a formula is compiled by its caller.
@@ -16,6 +19,12 @@
   namespace maskattn::detail {                        \
   KEYWORD MASKATTN_FUNCTION(fused_linear<B>);         \
   KEYWORD MASKATTN_FUNCTION(normalized<B>);           \
+  KEYWORD MASKATTN_FUNCTION(split_at<B>);             \
+  KEYWORD MASKATTN_FUNCTION(bordered<B>);             \
+  KEYWORD MASKATTN_FUNCTION(extreme<B>);              \
+  KEYWORD MASKATTN_FUNCTION(variance_to<B>);          \
+  KEYWORD MASKATTN_FUNCTION(softmax_along<B>);        \
+  KEYWORD MASKATTN_FUNCTION(logsumexp_to<B>);         \
   KEYWORD MASKATTN_FUNCTION(joined<B>);               \
   KEYWORD MASKATTN_FUNCTION(loss_of_logits<B>);       \
   KEYWORD MASKATTN_FUNCTION(loss_of_states<B>);       \

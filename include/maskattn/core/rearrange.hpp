@@ -69,6 +69,20 @@ View<T> sliced(const View<T>& x, int axis, Index first, Index count) {
   return {x.data() + offset, shape.with(axis, count), x.strides()};
 }
 
+/// One entry of an axis, without that axis. A negative index counts from the end.
+template <class T>
+View<T> entry_of(const View<T>& x, int axis, Index index) {
+  const int slot = x.shape().slot(checked_axis(x.shape(), axis, "entry"));
+  Axes sizes = x.shape().padded();
+  Axes strides = x.strides();
+  require(-sizes[slot] <= index && index < sizes[slot], "entry: ", index, " lies outside axis ", axis, " of ",
+          x.shape());
+  T* first = x.data() + (index < 0 ? index + sizes[slot] : index) * strides[slot];
+  std::shift_right(sizes.begin(), sizes.begin() + slot + 1, 1);
+  std::shift_right(strides.begin(), strides.begin() + slot + 1, 1);
+  return {first, Shape(std::span(sizes).last(x.shape().rank() - 1)), strides};
+}
+
 /// Axis i of the result is axis `order[i]` of x.
 template <class T>
 View<T> permuted(const View<T>& x, const AxisList& order) {

@@ -47,8 +47,10 @@ Var<B> fused_linear(const Var<B>& x, const Var<B>& weight, const Var<B>& bias, L
   note_factors(recorder, x, weight);
   const Tensor<B> activated = options.relu ? y : Tensor<B>();
   return recorder.result("linear", y, [=](const Tensor<B>& dy) {
+    const bool reuses = exclusive(dy);
     Tensor<B> g = dy;
     if (options.relu) {  // a positive output was neither cut off nor dropped
+      if (!reuses) g = Tensor<B>::empty(dy.shape());
       g.assign(node<op::Keep>(activated > 0, dy * options.dropout.scale()));
     } else if (options.dropout.active()) {
       g = dropped(dy, options.dropout, options.sequences);

@@ -1,26 +1,45 @@
-// Sums, means and maxima. Each takes a whole formula, whose elements are never stored.
+// Sums, means, variances and extremes. A sum or a mean takes a whole formula, whose elements are never stored.
 #pragma once
 
+#include <algorithm>
 #include <concepts>
-#include <limits>
 
 #include "maskattn/autodiff/var.hpp"
+#include "maskattn/expr/functions.hpp"
+#include "maskattn/expr/logic.hpp"
 
 namespace maskattn {
 namespace detail {
 
-template <class E>
-VarOf<E> largest(const E& e, const Shape& result) {
-  using B = BackendOf<E>;
-  const Shape shape = shape_of(e);
-  require(shape.size() > 0 || result.size() == 0, "max: shape ", shape, " has no element to choose");
-  const Var<B> x = e;
-  auto y = Tensor<B>::full(result, -std::numeric_limits<double>::infinity());
-  B::template evaluate<Reduce::max>({to_write(y), Write::add}, shape, bind<B>(x));
-  return Recorder(x).reads(x.value()).result("max", y, [x, y](const Tensor<B>& dy) {
+/// The maxima of a formula over the axes on which `result` is smaller. It records nothing.
+template <Backend B, class E>
+Tensor<B> maxima(const E& e, const Shape& shape, const Shape& result) {
+  const auto y = Tensor<B>::empty(result);
+  B::template evaluate<Reduce::max>({to_write(y)}, shape, bind<B>(e));
+  return y;
+}
+
+enum class Extreme { max, min };
+
+template <Backend B>
+Var<B> extreme(const Var<B>& x, const Shape& result, Extreme which) {
+  const char* name = which == Extreme::max ? "max" : "min";
+  const Tensor<B>& values = x.value();
+  require(values.size() > 0 || result.size() == 0, name, ": shape ", x.shape(), " has no element to choose");
+  const Tensor<B> y =
+      which == Extreme::max ? maxima<B>(values, x.shape(), result) : Tensor<B>(-maxima<B>(-values, x.shape(), result));
+  return Recorder(x).reads(values).with_any_strides().result(name, y, [x, y](const Tensor<B>& dy) {
     const auto chosen = x.value() == y;
-    gradient_of(x)->add(chosen * dy / statement<B>(chosen, x.shape(), y.shape()));
+    const Tensor<B> share = dy / statement<B>(chosen, x.shape(), y.shape()).value();
+    gradient_of(x)->add(chosen * share);
   });
+}
+
+/// The shape of a reduction along an axis.
+template <TensorExpression E>
+Shape without(const E& e, int axis, const char* operation) {
+  const Shape shape = shape_of(e);
+  return shape.with(checked_axis(shape, axis, operation), 1);
 }
 
 }  // namespace detail
@@ -34,8 +53,7 @@ detail::VarOf<E> sum(const E& e) {
 /// Along an axis, which stays with size one, so that the result broadcasts against the input.
 template <TensorExpression E>
 detail::VarOf<E> sum(const E& e, int axis) {
-  const Shape shape = detail::shape_of(e);
-  return detail::statement<detail::BackendOf<E>>(e, shape, shape.with(axis, 1));
+  return detail::statement<detail::BackendOf<E>>(e, detail::shape_of(e), detail::without(e, axis, "sum"));
 }
 
 template <TensorExpression E>
@@ -45,45 +63,63 @@ detail::VarOf<E> mean(const E& e) {
 
 template <TensorExpression E>
 detail::VarOf<E> mean(const E& e, int axis) {
-  return sum(e, axis) / detail::shape_of(e)[axis];
+  const Shape shape = detail::shape_of(e);
+  const Index count = shape[detail::checked_axis(shape, axis, "mean")];
+  return sum(e, axis) / count;
 }
 
 /// Elements that tie share the gradient equally.
 template <TensorExpression E>
 detail::VarOf<E> max(const E& e) {
-  return detail::largest(e, {});
+  return detail::extreme<detail::BackendOf<E>>(e, {}, detail::Extreme::max);
 }
 
 template <TensorExpression E>
 detail::VarOf<E> max(const E& e, int axis) {
-  return detail::largest(e, detail::shape_of(e).with(axis, 1));
+  return detail::extreme<detail::BackendOf<E>>(e, detail::without(e, axis, "max"), detail::Extreme::max);
 }
 
 template <TensorExpression E>
 detail::VarOf<E> min(const E& e) {
-  return -max(-e);
+  return detail::extreme<detail::BackendOf<E>>(e, {}, detail::Extreme::min);
 }
 
 template <TensorExpression E>
 detail::VarOf<E> min(const E& e, int axis) {
-  return -max(-e, axis);
+  return detail::extreme<detail::BackendOf<E>>(e, detail::without(e, axis, "min"), detail::Extreme::min);
 }
 
 // The second argument is an axis. To compare elements with a number, use `maximum` and `minimum`.
 void max(const TensorExpression auto& e, std::floating_point auto number) = delete;
 void min(const TensorExpression auto& e, std::floating_point auto number) = delete;
 
-/// Along the last axis.
+struct VarianceOptions {
+  double ddof = 0;  ///< The squares are divided by their number less this. 1 gives the unbiased estimate.
+};
+
+namespace detail {
+
+/// In two passes, so that a large mean does not swallow the spread. The mean's own gradient sums to zero.
+template <Backend B>
+Var<B> variance_to(const Var<B>& x, const Shape& result, const VarianceOptions& options) {
+  const auto count = static_cast<double>(x.shape().size() / std::max<Index>(result.size(), 1));
+  require(count > options.ddof || result.size() == 0, "variance: shape ", x.shape(), " has ", count,
+          " numbers for each result, but ddof is ", options.ddof);
+  const Tensor<B> centre = statement<B>(x.value(), x.shape(), result).value() / count;
+  return statement<B>(square(x - centre), x.shape(), result) / (count - options.ddof);
+}
+
+}  // namespace detail
+
+/// The mean square of the distances from the mean, as NumPy's `var`.
 template <TensorExpression E>
-detail::VarOf<E> log_softmax(const E& e) {
-  const detail::VarOf<E> x = e;
-  const auto shifted = x - max(x.value(), -1);
-  return shifted - log(sum(exp(shifted), -1));
+detail::VarOf<E> variance(const E& e, const VarianceOptions& options = {}) {
+  return detail::variance_to<detail::BackendOf<E>>(e, {}, options);
 }
 
 template <TensorExpression E>
-detail::VarOf<E> softmax(const E& e) {
-  return exp(log_softmax(e));
+detail::VarOf<E> variance(const E& e, int axis, const VarianceOptions& options = {}) {
+  return detail::variance_to<detail::BackendOf<E>>(e, detail::without(e, axis, "variance"), options);
 }
 
 }  // namespace maskattn

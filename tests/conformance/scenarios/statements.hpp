@@ -4,7 +4,7 @@
 #include <concepts>
 #include <maskattn/expr/functions.hpp>
 #include <maskattn/expr/logic.hpp>
-#include <maskattn/ops/reductions.hpp>
+#include <maskattn/ops/softmax.hpp>
 
 #include "conformance/scenarios/variables.hpp"
 #include "conformance/subject.hpp"

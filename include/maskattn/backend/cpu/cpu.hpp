@@ -45,14 +45,13 @@ struct Cpu {
 
   template <detail::Reduce R, class E>
   static void evaluate(const detail::Output<S>& out, const Shape& shape, const E& tree) {
-    detail::evaluate_statement<R>(out, shape, tree);
+    detail::evaluate_statement(out, shape, tree, R);
   }
-  template <class E>
+  template <detail::Reduce R = detail::Reduce::sum, class E>
   static void evaluate_all(std::span<const detail::Statement<S, E>> statements) {
-    for (const auto& [out, shape, tree, gate] : statements) {
-      if (gate == nullptr || std::isfinite(*gate)) evaluate<detail::Reduce::sum>(out, shape, tree);
-    }
+    detail::evaluate_statements(statements, R);
   }
+
   template <class E>
   static void differentiate(const View<const S>& gradient, const Shape& shape, const E& tree) {
     detail::differentiate_statement(gradient, shape, tree);

@@ -1,189 +1,147 @@
-// Element-wise statements: a whole expression, or its whole reverse sweep, in one pass over memory.
+// Element-wise statements: a whole expression, or its whole reverse sweep, in one pass over memory. Only the loop over
+// one tile is compiled for each formula.
 #pragma once
 
-#include <algorithm>
+#include <array>
+#include <cmath>
+#include <span>
 
-#include "maskattn/backend/cpu/long_sum.hpp"
-#include "maskattn/backend/cpu/parallel.hpp"
+#include "maskattn/backend/cpu/statement_loops.hpp"
 
 namespace maskattn::detail {
+
 inline namespace MASKATTN_ISA {
 
-/// A packet's place in a strip, which is a run of elements along the last axis.
+/// A packet's place in a tile.
 template <class S>
-struct InStrip {
+struct AtPacket {
   using Lane = Lanes<S>;
+  Index row;
   Index col;
-  Index left;  ///< Elements from here to the strip's end.
+  Index count;  ///< Of its lanes that lie inside.
 };
 
 template <class S>
-struct StripReader {
-  using L = Lanes<S>;
-  const S* data;
-  Index stride;
+struct TileReader {
+  MatrixView<const S> from;
 
-  StripReader(const View<const S>& view, const Axes& first) : data(&view[first]), stride(view.strides().back()) {}
-
-  MASKATTN_INLINE L load(const InStrip<S>& at) const {
-    if (stride == 1) return L::load(data + at.col, at.left);
-    return stride == 0 ? L(*data) : L::gather(data + at.col * stride, stride, at.left);
+  MASKATTN_INLINE Lanes<S> load(const AtPacket<S>& at) const {
+    const S* row = from.row(at.row);
+    return from.col_stride == 0 ? Lanes<S>(*row) : Lanes<S>::load(row + at.col, at.count);
   }
 };
 
-/// A destination with stride zero takes a whole strip. Its lanes are combined once, by `close`.
-template <class S, Reduce R = Reduce::sum>
-struct StripWriter {
-  using L = Lanes<S>;
-  static constexpr S identity = R == Reduce::sum ? 0 : -L::infinity;
-  S* data;
-  Index stride;
-  bool combines;
-  L total{identity};
+template <class S>
+struct TileWriter {
+  TileWindow<S> to{};  ///< Without data, nothing is written.
 
-  StripWriter(const Output<S>& out, const Axes& first)
-      : data(out.wanted() ? &out.view[first] : nullptr),
-        stride(out.view.strides().back()),
-        combines(out.write == Write::add) {}
-
-  static MASKATTN_INLINE auto combine(auto a, auto b) { return R == Reduce::sum ? a + b : op::Maximum::value(a, b); }
-
-  MASKATTN_INLINE void accumulate(const InStrip<S>& at, L x) {
-    if (data == nullptr) return;
-    S* to = data + at.col * stride;
-    if (stride == 1) {
-      (combines ? combine(L::load(to, at.left), x) : x).store(to, at.left);
-    } else if (stride == 0) {
-      total = combine(total, at.left >= L::width ? x : select(L::first(at.left), x, L(identity)));
-    } else {
-      L::scatter(combines ? combine(L::gather(to, stride, at.left), x) : x, to, stride, at.left);
-    }
-  }
-
-  MASKATTN_INLINE void close() const {
-    if (data == nullptr || stride != 0) return;
-    ScalarLane<S> all = total.sum();
-    if constexpr (R == Reduce::max) {  // lane by lane, so as not to lose a NaN
-      std::array<S, L::width> numbers;
-      total.store(numbers.data());
-      all = identity;
-      for (const S x : numbers) all = combine(all, ScalarLane<S>(x));
-    }
-    *data = (combines ? combine(ScalarLane<S>(*data), all) : all).number;
+  MASKATTN_INLINE void accumulate(const AtPacket<S>& at, Lanes<S> x) const {
+    if (to.numbers.data == nullptr) return;
+    S* place = to.numbers.row(at.row) + at.col;
+    (to.write == Write::add ? Lanes<S>::load(place, at.count) + x : x).store(place, at.count);
   }
 };
 
 template <class S, Kind K>
-struct StripLeaf : StripReader<S>, StripWriter<S> {
+struct TileLeaf : TileReader<S>, TileWriter<S> {
   static constexpr Kind kind = K;
-  StripLeaf(const BoundTensor<S, K>& leaf, const Axes& first)
-      : StripReader<S>(leaf.values, first), StripWriter<S>(leaf.gradient, first) {}
 };
 
-/// Divides a statement into strips, by what it has seen of the statement's operands.
-template <class S>
-class Strips {
+/// An upper bound on the operands that a formula's leaves bring: their values, and their gradients.
+template <class E>
+constexpr std::size_t most_operands() {
+  if constexpr (BinaryNode<E>) {
+    return most_operands<decltype(E::a)>() + most_operands<decltype(E::b)>();
+  } else if constexpr (UnaryNode<E>) {
+    return most_operands<decltype(E::a)>();
+  } else {
+    return std::same_as<E, Constant> ? 0 : 2;
+  }
+}
+
+/// Roughly, the vector instructions for one packet. A costly operation states its own.
+template <class E>
+constexpr Index formula_cost() {
+  Index own = 4;
+  if constexpr (requires { E::Operation::cost; }) own = E::Operation::cost;
+  if constexpr (BinaryNode<E>) own += formula_cost<decltype(E::b)>();
+  if constexpr (BinaryNode<E> || UnaryNode<E>) own += formula_cost<decltype(E::a)>();
+  return own;
+}
+
+/// With `Backward`, the tree's gradients are outputs and `outer` is the gradient that comes in. Else it is the result.
+template <bool Backward, class S, class E>
+class FormulaLoop {
  public:
-  explicit Strips(const Shape& shape) : shape_(shape), flat_(shape.cols() > 1) {}
-
-  void reads(const View<const S>& view) {
-    flat_ = flat_ && (view.shape().size() == 1 || (view.shape().size() == shape_.size() && view.contiguous()));
-  }
-
-  void writes(const View<S>& view) {
-    reads(view);
-    sums_rows_ = sums_rows_ || view.shape().rows() < shape_.rows();
-    sums_cols_ = sums_cols_ || view.shape().cols() < shape_.cols();
-  }
-
-  /// The same for a destination that is added to. It may be pointed elsewhere until the strips are done.
-  void adds_to(Output<S>& out) {
-    writes(out.view);
-    if (shape_.size() == 0) return;
-    const Shape& own = out.view.shape();
-    const Index terms =
-        shape_.rows() / own.rows() * (own.cols() < shape_.cols() ? ceil_div(shape_.cols(), longest) : 1);
-    if (terms > 4 * LongSum<S>::run) long_sums_.emplace_back(out);
-  }
-
-  /// Calls `body(first, length)` for every strip: in order on one thread if two of them write to the same element.
-  template <class Body>
-  void for_each(const Body& body) {
-    if (shape_.size() == 0) return;
-    const Axes n = flat_ ? Axes{1, 1, 1, 1, 1, shape_.size()} : shape_.padded();
-    const Index per_row = ceil_div(n[5], longest);
-    const Index count = (flat_ ? 1 : shape_.rows()) * per_row;
-    const bool in_order = !long_sums_.empty() || sums_rows_ || (sums_cols_ && per_row > 1);
-
-    parallel_ranges(in_order ? 1 : count, std::min(longest, n[5]) * element_cost, [&](Index begin, Index end) {
-      if (in_order) end = count;
-      const Index row = begin / per_row;
-      Axes at = coordinates(row * n[5] + begin % per_row * longest, n);
-      for (Index strip = begin; strip < end; ++strip) {
-        const Index length = std::min(longest, n[5] - at[5]);
-        body(at, length);
-        for (LongSum<S>& sum : long_sums_) sum.after_strip(length);
-        at[5] += longest;
-        for (int axis = 5; axis > 0 && at[axis] >= n[axis]; --axis) {
-          at[axis] = 0;
-          ++at[axis - 1];
-        }
-      }
+  static void run(const LoopOperand<S>& outer, const Shape& shape, const E& tree, Reduce reduce) {
+    std::array<LoopOperand<S>, 1 + most_operands<E>()> operands{outer};
+    std::size_t count = 1;
+    for_each_leaf(tree, [&](const auto& leaf) {
+      operands[count++] = LoopOperand<S>(leaf.values);
+      if (Backward && leaf.gradient.wanted()) operands[count++] = LoopOperand<S>(leaf.gradient);
     });
-    for (LongSum<S>& sum : long_sums_) sum.finish();
+    const auto on_tile = [&](const TileWindow<S>* windows) { run_tile(tree, windows); };
+    const TileFormula<S> formula = on_tile;
+    run_statement<S>(shape,
+                     {reduce, std::span(operands).first(count), &formula, (Backward ? 2 : 1) * formula_cost<E>() + 4});
   }
 
  private:
-  static constexpr Index longest = 2048;
+  static void run_tile(const E& tree, const TileWindow<S>* windows) {
+    const TileWindow<S> outer = *windows++;
+    auto leaves = map_leaves(tree, [&]<class Leaf>(const Leaf& leaf) {
+      const TileReader<S> values{windows++->numbers};
+      return TileLeaf<S, Leaf::kind>{values,
+                                     Backward && leaf.gradient.wanted() ? TileWriter<S>{*windows++} : TileWriter<S>{}};
+    });
+    constexpr Index width = Lanes<S>::width;
+    const Index whole = outer.numbers.cols / width * width;
+    const Index rest = outer.numbers.cols % width;
+    for (Index row = 0; row < outer.numbers.rows; ++row) {
+      for (Index col = 0; col < whole; col += width) run_packet(leaves, outer, {row, col, width});
+      if (rest > 0) run_packet(leaves, outer, {row, whole, rest});
+    }
+  }
 
-  Shape shape_;
-  PoolVector<LongSum<S>> long_sums_;
-  bool flat_;  ///< Every operand is one number or contiguous, so a strip may run on from row to row.
-  bool sums_rows_ = false;
-  bool sums_cols_ = false;
+  template <class Leaves>
+  static MASKATTN_INLINE void run_packet(Leaves& leaves, const TileWindow<S>& outer, const AtPacket<S>& at) {
+    if constexpr (Backward) {
+      backpropagate(leaves, at, TileReader<S>{outer.numbers}.load(at));
+    } else {
+      TileWriter<S>{outer}.accumulate(at, trace(leaves, at).value);
+    }
+  }
 };
 
-template <class E>
-MASKATTN_INLINE auto at_strip(const E& tree, const Axes& first) {
-  return map_leaves(tree, [&](const auto& leaf) { return StripLeaf(leaf, first); });
-}
-
-template <Reduce R, class S, class E>
-void evaluate_statement(Output<S> out, const Shape& shape, const E& tree) {
-  Strips<S> strips(shape);
-  if constexpr (R == Reduce::sum) {
-    strips.adds_to(out);
+template <class S, class E>
+void evaluate_statement(const Output<S>& out, const Shape& shape, const E& tree, Reduce reduce) {
+  if constexpr (requires { tree.values; }) {
+    std::array operands{LoopOperand<S>(tree.values), LoopOperand<S>(out)};
+    run_statement<S>(shape, {reduce, operands});
   } else {
-    strips.writes(out.view);
+    FormulaLoop<false, S, E>::run(LoopOperand<S>(out), shape, tree, reduce);
   }
-  for_each_leaf(tree, [&](const auto& leaf) { strips.reads(leaf.values); });
-  strips.for_each([&](const Axes& first, Index length) {
-    const auto strip = at_strip(tree, first);
-    StripWriter<S, R> writer(out, first);
-    for (InStrip<S> at{0, length}; at.left > 0; at.col += Lanes<S>::width, at.left -= Lanes<S>::width) {
-      writer.accumulate(at, trace(strip, at).value);
-    }
-    writer.close();
-  });
 }
 
 template <class S, class E>
-void differentiate_statement(const View<const S>& gradient, const Shape& shape, E tree) {
-  Strips<S> strips(shape);
-  strips.reads(gradient);
-  for_each_leaf(tree, [&](auto& leaf) {
-    strips.reads(leaf.values);
-    if (leaf.gradient.wanted()) strips.adds_to(leaf.gradient);
-  });
-  strips.for_each([&](const Axes& first, Index length) {
-    auto strip = at_strip(tree, first);
-    const StripReader<S> seed(gradient, first);
-    for (InStrip<S> at{0, length}; at.left > 0; at.col += Lanes<S>::width, at.left -= Lanes<S>::width) {
-      backpropagate(strip, at, seed.load(at));
-    }
-    for_each_leaf(strip, [](const auto& leaf) { leaf.close(); });
+void differentiate_statement(const View<const S>& gradient, const Shape& shape, const E& tree) {
+  FormulaLoop<true, S, E>::run(LoopOperand<S>(gradient), shape, tree, Reduce::sum);
+}
+
+/// Small statements share a task, and a large one is divided again.
+template <class S, class E>
+void evaluate_statements(std::span<const Statement<S, E>> statements, Reduce reduce) {
+  if (statements.empty()) return;
+  Index elements = 0;
+  for (const Statement<S, E>& each : statements) elements += each.shape.size();
+  constexpr Index planning = 8192;
+  const Index cost = planning + elements / std::ssize(statements) * formula_cost<E>();
+  parallel_for(std::ssize(statements), cost, [&](Index i) {
+    const auto& [out, shape, tree, gate] = statements[i];
+    if (gate == nullptr || std::isfinite(*gate)) evaluate_statement(out, shape, tree, reduce);
   });
 }
 
 }  // namespace MASKATTN_ISA
+
 }  // namespace maskattn::detail

@@ -57,9 +57,9 @@ struct Cuda {
   static void evaluate(const detail::Output<S>& out, const Shape& shape, const E& tree) {
     detail::gpu::evaluate<R>(out, shape, tree);
   }
-  template <class E>
+  template <detail::Reduce R = detail::Reduce::sum, class E>
   static void evaluate_all(std::span<const detail::Statement<S, E>> statements) {
-    detail::gpu::evaluate_statements<detail::Reduce::sum, true>(statements);
+    detail::gpu::evaluate_statements<R, true>(statements);
   }
   template <class E>
   static void differentiate(const View<const S>& gradient, const Shape& shape, const E& tree) {

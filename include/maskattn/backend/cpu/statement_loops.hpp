@@ -1,0 +1,184 @@
+// All of an element-wise statement but its formula, compiled once. As in NumPy's buffered iterator, the formula sees
+// only rows of adjacent numbers. Any other operand passes through a buffer in the first-level cache, a tile at a time.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <span>
+
+#include "maskattn/backend/cpu/copy_tile.hpp"
+#include "maskattn/backend/cpu/loop_nest.hpp"
+#include "maskattn/backend/cpu/reduce_tile.hpp"
+
+namespace maskattn::detail {
+
+inline namespace MASKATTN_ISA {
+
+/// An operand's part of a tile. The stride between its columns is 1, or for an input perhaps 0.
+template <class S>
+struct TileWindow {
+  MatrixView<S> numbers;
+  Write write;
+};
+
+/// Computes one tile, from a window for each operand.
+template <class S>
+using TileFormula = FunctionRef<void(const TileWindow<S>* windows)>;
+
+template <class S>
+struct StatementJob {
+  Reduce reduce = Reduce::sum;
+  std::span<LoopOperand<S>> operands;       ///< In any order. Outputs on the same memory are written in that order.
+  const TileFormula<S>* formula = nullptr;  ///< Without one, the first operand is copied or reduced to the second.
+  Index cost = element_cost;                ///< Of one element.
+};
+
+template <class S>
+void run_statement(const Shape& shape, const StatementJob<S>& job);
+
+template <class S>
+class StatementLoops {
+ public:
+  StatementLoops(const Shape& shape, const StatementJob<S>& job)
+      : job_(job), nest_(shape, job.operands), plans_(job.operands.size()) {
+    unsigned summed = 0;
+    for (std::size_t i = 0; i < plans_.size(); ++i) {
+      plans_[i].summed = nest_.summed_by(job.operands[i]);
+      plans_[i].buffer = needs_buffer(job.operands[i], plans_[i].summed) ? buffers_++ : -1;
+      summed |= plans_[i].summed;
+    }
+    tile_ = nest_.tile(summed);
+    block_ = nest_.block(tile_, summed);
+    if (buffers_ == 0 && summed == 0 && !copies_across()) {  // nothing would gain from smaller pieces
+      std::copy(block_.begin() + row_slot, block_.end(), tile_.begin() + row_slot);
+    }
+    for (int axis = 0; axis < max_rank; ++axis) {
+      grid_[axis] = block_[axis] == nest_.sizes[axis] ? 1 : ceil_div(nest_.sizes[axis], block_[axis]);
+      blocks_ *= grid_[axis];
+      block_elements_ *= block_[axis];
+    }
+    for (std::size_t i = 0; i < plans_.size(); ++i) place(plans_[i], job.operands[i]);
+  }
+
+  void run() {
+    parallel_ranges(blocks_, block_elements_ * job_.cost, [&](Index begin, Index end) {
+      const Scratch<TileWindow<S>> windows(2 * std::ssize(plans_));
+      const Scratch<S> buffers = buffers_ > 0 ? Scratch<S>(buffers_ * LoopNest<S>::tile_elements) : Scratch<S>();
+      for (Index i = begin; i < end; ++i) run_block(coordinates(i, grid_), windows.get(), buffers.get());
+    });
+    for (std::size_t i = 0; i < plans_.size(); ++i) {
+      if (plans_[i].parts > 1) combine_parts(plans_[i], job_.operands[i]);
+    }
+  }
+
+ private:
+  struct Plan {
+    unsigned summed = 0;
+    Index buffer = -1;  ///< Its number, if it has one.
+    S* data = nullptr;
+    Axes block_strides{};
+    Index parts = 1;      ///< How many blocks have terms for each element.
+    Scratch<S> partials;  ///< [parts, elements], if there are several.
+  };
+
+  bool copies_across() const {
+    return job_.formula == nullptr && job_.operands[0].strides[col_slot] != job_.operands[1].strides[col_slot];
+  }
+
+  bool needs_buffer(const LoopOperand<S>& operand, unsigned summed) const {
+    const Index step = operand.strides[col_slot];
+    if (job_.formula == nullptr) return !operand.is_output && step != 1 && reduces(nest_.summed_by(job_.operands[1]));
+    return operand.is_output ? step != 1 || reduces(summed) : step != 0 && step != 1;
+  }
+
+  /// Whether a tile's values need more than to be written or added, each to an element of its own.
+  bool reduces(unsigned summed) const { return job_.reduce == Reduce::max || (summed >> row_slot) != 0; }
+
+  /// Blocks that sum into the same elements each get a copy of the output, so they can run at the same time.
+  void place(Plan& plan, const LoopOperand<S>& operand) const {
+    for (int axis = col_slot; axis >= 0 && blocks_ > 1; --axis) {
+      const bool sums = (plan.summed >> axis & 1U) != 0;
+      plan.block_strides[axis] = sums ? plan.parts * operand.size : block_[axis] * operand.strides[axis];
+      if (sums) plan.parts *= grid_[axis];
+    }
+    if (plan.parts > 1) plan.partials = Scratch<S>(plan.parts * operand.size);
+    plan.data = plan.parts > 1 ? plan.partials.get() : operand.data;
+  }
+
+  /// That is a statement too, so a long sum becomes a cascade, whose error grows with the logarithm of its length.
+  void combine_parts(const Plan& plan, const LoopOperand<S>& out) const {
+    const View<const S> partials(plan.partials.get(), {plan.parts, out.size});
+    std::array operands{LoopOperand<S>(partials), LoopOperand<S>(Output<S>{{out.data, {out.size}}, out.write})};
+    run_statement<S>(partials.shape(), {job_.reduce, operands});
+  }
+
+  void run_block(const Axes& block, TileWindow<S>* windows, S* buffers) const {
+    Axes extents{};
+    for (int axis = 0; axis < max_rank; ++axis) {
+      extents[axis] = std::min(block_[axis], nest_.sizes[axis] - block[axis] * block_[axis]);
+    }
+    TileWindow<S>* in_memory = windows + plans_.size();
+    Axes at{};
+    unsigned moved = 0;  // a bit for each axis on which `at` is not 0
+    for (int axis = col_slot; axis >= 0;) {
+      const Index rows = std::min(tile_[row_slot], extents[row_slot] - at[row_slot]);
+      const Index cols = std::min(tile_[col_slot], extents[col_slot] - at[col_slot]);
+      for (std::size_t i = 0; i < plans_.size(); ++i) {
+        const Plan& plan = plans_[i];
+        const LoopOperand<S>& operand = job_.operands[i];
+        S* first = plan.data + offset_of(block, plan.block_strides) + offset_of(at, operand.strides);
+        const bool adds = (moved & plan.summed) != 0 || (operand.write == Write::add && plan.parts == 1);
+        in_memory[i] = {{first, rows, cols, operand.strides[row_slot], operand.strides[col_slot]}, Write{adds}};
+      }
+      run_tile(in_memory, windows, buffers);
+
+      for (axis = col_slot; axis >= 0 && (at[axis] += tile_[axis]) >= extents[axis]; --axis) at[axis] = 0;
+      if (axis >= 0) moved = (moved & ((1U << axis) - 1)) | 1U << axis;
+    }
+  }
+
+  void run_tile(const TileWindow<S>* in_memory, TileWindow<S>* windows, S* buffers) const {
+    for (std::size_t i = 0; i < plans_.size(); ++i) {
+      const MatrixView<S>& m = in_memory[i].numbers;
+      windows[i] = in_memory[i];
+      if (plans_[i].buffer < 0) continue;
+      windows[i] = {{buffers + plans_[i].buffer * LoopNest<S>::tile_elements, m.rows, m.cols, m.cols}, Write::assign};
+      if (!job_.operands[i].is_output) copy_tile<S>(windows[i].numbers, m, Write::assign);
+    }
+    if (job_.formula == nullptr) return deliver(in_memory[1], windows[0].numbers, plans_[1].summed);
+    (*job_.formula)(windows);
+    for (std::size_t i = 0; i < plans_.size(); ++i) {
+      if (plans_[i].buffer >= 0 && job_.operands[i].is_output)
+        deliver(in_memory[i], windows[i].numbers, plans_[i].summed);
+    }
+  }
+
+  void deliver(const TileWindow<S>& to, MatrixView<const S> values, unsigned summed) const {
+    if (!reduces(summed)) {
+      copy_tile(to.numbers, values, to.write);
+    } else if (job_.reduce == Reduce::sum) {
+      TileReduction<Reduce::sum, S>::run(to.numbers, values, to.write);
+    } else {
+      TileReduction<Reduce::max, S>::run(to.numbers, values, to.write);
+    }
+  }
+
+  const StatementJob<S>& job_;
+  LoopNest<S> nest_;
+  PoolVector<Plan> plans_;
+  Index buffers_ = 0;
+  Axes tile_{};
+  Axes block_{};
+  Axes grid_{};  ///< Blocks along each axis.
+  Index blocks_ = 1;
+  Index block_elements_ = 1;
+};
+
+template <class S>
+void run_statement(const Shape& shape, const StatementJob<S>& job) {
+  if (shape.size() > 0) StatementLoops<S>(shape, job).run();
+}
+
+}  // namespace MASKATTN_ISA
+
+}  // namespace maskattn::detail
