@@ -8,6 +8,9 @@ target_link_libraries(maskattn_bench PRIVATE maskattn_bench_masks benchmark::ben
 add_executable(maskattn_bench_worker peers/worker.cpp)
 target_link_libraries(maskattn_bench_worker PRIVATE maskattn_bench_masks maskattn::io)
 
+add_executable(maskattn_operations operations/worker.cpp operations/element_wise.cpp operations/structured.cpp)
+target_link_libraries(maskattn_operations PRIVATE maskattn::storage ${maskattn_compiled_once})
+
 add_executable(maskattn_latency latency.cpp)
 target_link_libraries(maskattn_latency PRIVATE maskattn::io CLI11::CLI11 ${maskattn_compiled_once})
 

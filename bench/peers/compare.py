@@ -11,6 +11,7 @@ import cuda_attention
 import cuda_training
 import decoding
 import latency
+import operations
 import products
 import scaling
 import training
@@ -21,6 +22,7 @@ BENCHMARKS = {
         "attention": attention,
         "decode": decoding,
         "latency": latency,
+        "operations": operations,
         "products": products,
         "scaling": scaling,
         "train": training,

@@ -87,11 +87,11 @@ def our_worker(args: argparse.Namespace, case: Case, threads: int) -> Worker:
     return Worker([args.program, case.mask, case.shape, case.passes, threads])
 
 
-def torch_worker(python: Path, threads: int) -> Worker:
+def torch_worker(python: Path, threads: int, script: str = "torch_attention.py") -> Worker:
     environment = tuned_environment(python) | {
         # Small blocks in this cache keep freed T x T matrices apart, which doubles a heap that is never trimmed.
         "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0",
         "TORCHINDUCTOR_COMPILE_THREADS": "1",  # or a pool of compilers would outlive the request
         "KINETO_LOG_LEVEL": "6",  # silences the profiler
     }
-    return Worker([python, HERE / "torch_attention.py", threads], environment)
+    return Worker([python, HERE / script, threads], environment)

@@ -2,6 +2,7 @@
 // host's.
 #pragma once
 
+#include <limits>
 #include <span>
 
 #include "maskattn/core/random.hpp"
@@ -59,7 +60,18 @@ struct Statement {
 };
 
 /// How a statement's values meet a destination that is smaller than the statement. An empty statement writes nothing.
-enum class Reduce { sum, max };
+enum class Reduce { sum, max, min };
+
+/// What a reduction starts from.
+template <class S>
+constexpr S identity_of(Reduce reduce) {
+  constexpr S infinity = std::numeric_limits<S>::infinity();
+  if (reduce == Reduce::sum) return -S{0};  // which leaves every term as it is, even a zero of either sign
+  return reduce == Reduce::max ? -infinity : infinity;
+}
+
+/// Whether a softmax gives the probabilities or their logarithms.
+enum class Softmax { plain, log };
 
 /// c = residual + dropout(relu(a b + bias)), each step optional, while the product is still in the cache.
 template <class S>

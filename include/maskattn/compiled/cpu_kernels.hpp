@@ -27,6 +27,7 @@
   KEYWORD MASKATTN_FUNCTION(gather_scaled_rows<S>);                                                                 \
   KEYWORD MASKATTN_FUNCTION(scatter_scaled_rows<S>);                                                                \
   KEYWORD MASKATTN_FUNCTION(smoothed_cross_entropy<S>);                                                             \
+  KEYWORD MASKATTN_FUNCTION(reduce_sequences<S>);                                                                   \
   KEYWORD MASKATTN_FUNCTION(run_statement<S>);                                                                      \
   KEYWORD MASKATTN_FUNCTION(evaluate_statement<S, Constant>);                                                       \
   }

@@ -20,6 +20,13 @@
 #define MASKATTN_INLINE MASKATTN_HOST_DEVICE inline
 #endif
 
+// For a kernel's loop whose body is made of lambdas, which -O2 would otherwise leave as calls.
+#if defined(__GNUC__)
+#define MASKATTN_FLATTEN __attribute__((flatten))
+#else
+#define MASKATTN_FLATTEN
+#endif
+
 // Unrolls a loop of constant length, so that the array it walks lives in registers at -O2 too. ROLLED keeps one as it
 // is, where nvcc would unroll it into more code than the instruction cache holds.
 #if defined(__CUDA_ARCH__) || (defined(__clang__) && !defined(__CUDACC__))

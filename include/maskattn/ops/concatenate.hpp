@@ -1,11 +1,14 @@
 // Joins variables, along one of their axes or along a new one.
 #pragma once
 
+#include <algorithm>
 #include <initializer_list>
 #include <ranges>
 #include <span>
+#include <utility>
 #include <vector>
 
+#include "maskattn/autodiff/copies.hpp"
 #include "maskattn/autodiff/var.hpp"
 
 namespace maskattn {
@@ -19,6 +22,24 @@ inline Shape with_new_axis(const Shape& shape, int axis, Index size) {
   PoolVector<Index> sizes(shape.sizes().begin(), shape.sizes().end());
   sizes.insert(sizes.begin() + (axis + rank) % rank, size);
   return Shape(sizes);
+}
+
+/// Copies each second tensor to the first. Where `interleaved` elements in all are written among each other, all parts
+/// advance together along the first axis, so that a cache line is finished before it leaves the cache.
+template <Backend B>
+void copy_side_by_side(std::span<const std::pair<Tensor<B>, Tensor<B>>> pairs, Index interleaved) {
+  constexpr Index slab = Index{1} << 15;  // elements of each part
+  const Index length = interleaved > 0 ? pairs.front().first.shape()[0] : 1;
+  const Index slabs = std::clamp<Index>(interleaved / slab / std::ssize(pairs), 1, length);
+  Copies<B> copies;
+  for (Index i = 0; i < slabs; ++i) {
+    const Index first = i * length / slabs;
+    const auto own = [&](const Tensor<B>& x) {
+      return slabs == 1 ? x : x.slice(0, first, (i + 1) * length / slabs - first);
+    };
+    for (const auto& [to, from] : pairs) copies.add(own(to), own(from));
+  }
+  copies.run();
 }
 
 enum class Join { concatenate, stack };
@@ -53,7 +74,10 @@ Var<B> joined(std::span<const Var<B>> parts, int axis, Join how) {
     }
   };
   const auto y = Tensor<B>::empty(stacks ? with_new_axis(shape, axis, total) : shape.with(axis, total));
-  for_each_place(parts, y, [](const Var<B>& part, Tensor<B> place) { place.assign(part.value()); });
+  PoolVector<std::pair<Tensor<B>, Tensor<B>>> places;
+  for_each_place(parts, y,
+                 [&](const Var<B>& part, const Tensor<B>& place) { places.emplace_back(place, part.value()); });
+  copy_side_by_side<B>(places, y.shape().slot(axis) > y.shape().slot(0) ? y.size() : 0);
   if (!recorder.recording()) return recorder.constant(y);
   return recorder.with_any_strides().result(
       name, y, [=, kept = PoolVector<Var<B>>(parts.begin(), parts.end())](const Tensor<B>& dy) {

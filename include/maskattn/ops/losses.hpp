@@ -24,6 +24,36 @@ Var<B> paired(const Var<B>& targets, const Shape& shape, const char* operation) 
   return reshape(targets, shape);
 }
 
+namespace op {
+
+/// t softplus(-z) + (1 - t) softplus(z), with one exponential.
+struct LogisticLoss {
+  static constexpr const char* name = "logistic_loss";
+  static constexpr int cost = 40;
+
+  template <class L>
+  static MASKATTN_INLINE L value(L z, L t) {
+    return select(z < L{0}, -t, L{1} - t) * z + Softplus::value(-abs(z));
+  }
+  /// sigmoid(z) - t, without the difference of two numbers near 1.
+  template <class L>
+  static MASKATTN_INLINE L left(L g, L z, L t, L /*y*/) {
+    const L tail = Sigmoid::value(-abs(z));
+    return g * select(z < L{0}, tail - t, (L{1} - t) - tail);
+  }
+  static MASKATTN_INLINE auto right(auto g, auto z, auto... /*t, y*/) { return -g * z; }
+};
+
+}  // namespace op
+
+template <Backend B>
+void require_probabilities(const Tensor<B>& targets) {
+  if (sum(!(targets >= 0 && targets <= 1)).item() == 0) return;
+  const auto values = targets.to_vector();
+  const auto bad = std::ranges::find_if_not(values, [](auto t) { return t >= 0 && t <= 1; });
+  fail("binary_cross_entropy: target ", bad - values.begin(), " is ", *bad, ", but must be from 0 to 1");
+}
+
 }  // namespace detail
 
 /// The sum of (prediction - target)^2.
@@ -43,12 +73,8 @@ Var<B> binary_cross_entropy(const X& logits, const detail::VarOf<X>& targets, co
                   "binary_cross_entropy: positive_weight is ", options.positive_weight, ", but must be 0 or more");
   const Var<B> z = logits;
   const Var<B> t = detail::paired(targets, z.shape(), "binary_cross_entropy");
-  detail::PoolVector<typename B::Scalar> values(t.shape().size());
-  B::download(values, t.value().contiguous().view().data());
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    detail::require(values[i] >= 0 && values[i] <= 1, "binary_cross_entropy: target ", i, " is ", values[i],
-                    ", but must be from 0 to 1");
-  }
+  detail::require_probabilities(t.value());
+  if (options.positive_weight == 1) return sum(detail::node<detail::op::LogisticLoss>(z, t));
   return sum(options.positive_weight * t * softplus(-z) + (1 - t) * softplus(z));
 }
 

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 #include <span>
-#include <utility>
 
+#include "maskattn/autodiff/copies.hpp"
 #include "maskattn/expr/logic.hpp"
 #include "maskattn/ops/embedding.hpp"
 
@@ -14,10 +14,6 @@ namespace detail {
 /// A batch whose rows are to be pooled.
 template <Backend B>
 struct Pooled {
-  using Scalar = typename B::Scalar;
-  /// Whether a tensor has all rows of each sequence, or one.
-  enum class Extent { rows, own };
-
   Var<B> x;
   Sequences sequences;
   const char* operation;
@@ -33,51 +29,43 @@ struct Pooled {
     }
   }
 
-  /// Runs the statement `to (+)= formula(rows, own)` on each sequence. `rows(t)` gives the sequence's rows of a tensor
-  /// like x, and `own(t)` its one row of a tensor like the result. Sequences of one length need only one statement.
-  template <Reduce R = Reduce::sum, class Formula>
-  void for_each(const Output<Scalar>& to, Extent extent, const Formula& formula) const {
-    const bool uniform = sequences.count() * sequences.longest() == x.rows();
-    const Index together = uniform ? sequences.count() : 1;
-    const auto make = [&](Index i) {
-      const auto part = [&]<class T>(const View<T>& all, Extent kind) {
-        const Index first = kind == Extent::rows ? sequences.offset(i) : i;
-        const Index length = kind == Extent::rows ? sequences.length(i) : 1;
-        const Index step = all.row_stride();
-        return View<T>(all.data() + first * step, Shape{together, length, x.cols()},
-                       {length * step, step, all.col_stride()});
-      };
-      using Leaf = BoundTensor<Scalar, Tensor<B>::kind>;
-      const auto tree = formula([&](const Tensor<B>& t) { return Leaf{part(t.view(), Extent::rows)}; },
-                                [&](const Tensor<B>& t) { return Leaf{part(t.view(), Extent::own)}; });
-      return Statement<Scalar, decltype(tree)>{
-          {part(to.view, extent), to.write}, {together, sequences.length(i), x.cols()}, tree};
-    };
-    PoolVector<decltype(make(0))> statements;
-    statements.reserve(uniform ? 1 : sequences.count());
-    for (Index i = 0; i < sequences.count(); i += together) statements.push_back(make(i));
-    B::template evaluate_all<R>(std::span(std::as_const(statements)));
+  /// Zeros for an empty sequence. The statements are the plain twin of a backend's own `pool`.
+  template <Reduce R>
+  Tensor<B> reduced(const Tensor<B>& rows) const {
+    auto y = Tensor<B>::empty({sequences.count(), x.cols()});
+    if constexpr (requires { B::pool; }) {
+      B::pool(to_write(y).matrix(), in_rows(rows).view().matrix(), sequences, R);
+    } else {
+      y.assign(0);
+      Copies<B> copies;
+      for (Index i = 0; i < sequences.count(); ++i) {
+        copies.add(y.slice(0, i, 1), rows.slice(0, sequences.offset(i), sequences.length(i)));
+      }
+      copies.template run<R>();
+    }
+    return y;
+  }
+
+  /// Each sequence's row of `y`, once for each of its own.
+  Tensor<B> spread(const Tensor<B>& y) const {
+    const Scratch<Token> owners(x.rows());
+    for (Token i = 0; i < sequences.count(); ++i) std::fill_n(&owners[sequences.offset(i)], sequences.length(i), i);
+    return embedding(y, std::span(owners.get(), x.rows())).value();
   }
 
   Var<B> sum() const {
-    const auto y = Tensor<B>::zeros({sequences.count(), x.cols()});
-    for_each({to_write(y)}, Extent::own, [&](auto rows, auto /*own*/) { return rows(x.value()); });
-    return Recorder(x).with_any_strides().result("sum_pool", y, [*this](const Tensor<B>& dy) {
-      for_each(gradient_of(x)->output(), Extent::rows, [&](auto /*rows*/, auto own) { return own(dy); });
-    });
+    return Recorder(x).result("sum_pool", reduced<Reduce::sum>(x.value()),
+                              [*this](const Tensor<B>& dy) { gradient_of(x)->absorb(spread(dy)); });
   }
 
   Var<B> max() const {
     refuse_empty();
-    const auto y = Tensor<B>::empty({sequences.count(), x.cols()});
-    for_each<Reduce::max>({to_write(y)}, Extent::own, [&](auto rows, auto /*own*/) { return rows(x.value()); });
+    const Tensor<B> y = reduced<Reduce::max>(x.value());
     return Recorder(x).reads(x.value()).result("max_pool", y, [*this, y](const Tensor<B>& dy) {
-      const auto chosen = [&](auto rows, auto own) { return node<op::Equal>(rows(x.value()), own(y)); };
-      auto share = Tensor<B>::empty(y.shape());
-      for_each({to_write(share)}, Extent::own, chosen);
-      share.assign(dy / share);
-      for_each(gradient_of(x)->output(), Extent::rows,
-               [&](auto rows, auto own) { return node<op::Multiply>(chosen(rows, own), own(share)); });
+      Tensor<B> chosen = spread(y);
+      chosen.assign(x.value() == chosen);
+      chosen *= spread(dy / reduced<Reduce::sum>(chosen));
+      gradient_of(x)->absorb(chosen);
     });
   }
 

@@ -11,23 +11,21 @@
 namespace maskattn {
 namespace detail {
 
-/// The maxima of a formula over the axes on which `result` is smaller. It records nothing.
-template <Backend B, class E>
-Tensor<B> maxima(const E& e, const Shape& shape, const Shape& result) {
+/// Over the axes on which `result` is smaller. It records nothing.
+template <Reduce R, Backend B>
+Tensor<B> extremes_of(const Tensor<B>& x, const Shape& result) {
   const auto y = Tensor<B>::empty(result);
-  B::template evaluate<Reduce::max>({to_write(y)}, shape, bind<B>(e));
+  B::template evaluate<R>({to_write(y)}, x.shape(), bind<B>(x));
   return y;
 }
 
-enum class Extreme { max, min };
-
 template <Backend B>
-Var<B> extreme(const Var<B>& x, const Shape& result, Extreme which) {
-  const char* name = which == Extreme::max ? "max" : "min";
+Var<B> extreme(const Var<B>& x, const Shape& result, Reduce which) {
+  const char* name = which == Reduce::max ? "max" : "min";
   const Tensor<B>& values = x.value();
   require(values.size() > 0 || result.size() == 0, name, ": shape ", x.shape(), " has no element to choose");
   const Tensor<B> y =
-      which == Extreme::max ? maxima<B>(values, x.shape(), result) : Tensor<B>(-maxima<B>(-values, x.shape(), result));
+      which == Reduce::max ? extremes_of<Reduce::max>(values, result) : extremes_of<Reduce::min>(values, result);
   return Recorder(x).reads(values).with_any_strides().result(name, y, [x, y](const Tensor<B>& dy) {
     const auto chosen = x.value() == y;
     const Tensor<B> share = dy / statement<B>(chosen, x.shape(), y.shape()).value();
@@ -71,22 +69,22 @@ detail::VarOf<E> mean(const E& e, int axis) {
 /// Elements that tie share the gradient equally.
 template <TensorExpression E>
 detail::VarOf<E> max(const E& e) {
-  return detail::extreme<detail::BackendOf<E>>(e, {}, detail::Extreme::max);
+  return detail::extreme<detail::BackendOf<E>>(e, {}, detail::Reduce::max);
 }
 
 template <TensorExpression E>
 detail::VarOf<E> max(const E& e, int axis) {
-  return detail::extreme<detail::BackendOf<E>>(e, detail::without(e, axis, "max"), detail::Extreme::max);
+  return detail::extreme<detail::BackendOf<E>>(e, detail::without(e, axis, "max"), detail::Reduce::max);
 }
 
 template <TensorExpression E>
 detail::VarOf<E> min(const E& e) {
-  return detail::extreme<detail::BackendOf<E>>(e, {}, detail::Extreme::min);
+  return detail::extreme<detail::BackendOf<E>>(e, {}, detail::Reduce::min);
 }
 
 template <TensorExpression E>
 detail::VarOf<E> min(const E& e, int axis) {
-  return detail::extreme<detail::BackendOf<E>>(e, detail::without(e, axis, "min"), detail::Extreme::min);
+  return detail::extreme<detail::BackendOf<E>>(e, detail::without(e, axis, "min"), detail::Reduce::min);
 }
 
 // The second argument is an axis. To compare elements with a number, use `maximum` and `minimum`.

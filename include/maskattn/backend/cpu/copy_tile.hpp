@@ -3,8 +3,10 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <utility>
 
+#include "maskattn/backend/cpu/prefetcher.hpp"
 #include "maskattn/backend/cpu/rows.hpp"
 
 namespace maskattn::detail {
@@ -30,8 +32,10 @@ class TileCopy {
     }
     if (to.col_stride != 1) {
       one_by_one(to, from);
+    } else if (from.col_stride == 1 && W == Write::assign && to.cols < width) {
+      short_rows<width / 2>(to, from);
     } else if (from.col_stride == 1) {
-      by_rows(to, from, [](const S* row, Index col, Index count) { return L::load(row + col, count); });
+      by_rows(to, from, [](const S* row, Index col, Index count) { return load_ahead(row + col, count); });
     } else if (from.col_stride == 0) {
       by_rows(to, from, [](const S* row, Index /*col*/, Index /*count*/) { return L(*row); });
     } else if (from.col_stride == -1) {
@@ -57,9 +61,29 @@ class TileCopy {
   }
 
   template <class Load>
-  static void by_rows(MatrixView<S> to, MatrixView<const S> from, Load load) {
+  MASKATTN_FLATTEN static void by_rows(MatrixView<S> to, MatrixView<const S> from, Load load) {
     for (Index row = 0; row < to.rows; ++row) {
       for_each_packet<S>(to.cols, [&](Index c, Index n) { put(to.row(row) + c, load(from.row(row), c, n), n); });
+    }
+  }
+
+  /// Through a register, since a statement may copy a tensor onto itself.
+  template <Index Count>
+  static MASKATTN_INLINE void move(S* to, const S* from) {
+    typename VectorOf<S, Count>::Type numbers;
+    std::memcpy(&numbers, from, sizeof numbers);
+    std::memcpy(to, &numbers, sizeof numbers);
+  }
+
+  /// Two moves of `Part` numbers, which may overlap, cover a row. A masked store of a whole packet is slower.
+  template <Index Part>
+  static void short_rows(MatrixView<S> to, MatrixView<const S> from) {
+    if constexpr (Part > 1) {
+      if (to.cols < Part) return short_rows<Part / 2>(to, from);
+    }
+    for (Index row = 0, last = to.cols - Part; row < to.rows; ++row) {
+      move<Part>(to.row(row), from.row(row));
+      if (last > 0) move<Part>(to.row(row) + last, from.row(row) + last);
     }
   }
 
@@ -76,23 +100,26 @@ class TileCopy {
   static void by_squares(MatrixView<S> to, MatrixView<const S> from) {
     for (Index col = 0; col < to.cols; col += width) {
       for (Index row = 0; row < to.rows; row += width) {
-        const Index rows = to.rows - row;
-        const Index cols = to.cols - col;
-        if (rows >= width && cols >= width) {
-          transpose_square(to.block(row, col, width, width), &from(row, col), from.col_stride);
+        const MatrixView<S> rest = to.block(row, col, to.rows - row, to.cols - col);
+        if (rest.rows >= width && rest.cols >= width) {
+          transpose_square<true>(rest.data, to.row_stride, &from(row, col), from.col_stride, width, width);
         } else {
-          transpose_square(to.block(row, col, rows, cols), &from(row, col), from.col_stride);
+          transpose_square<false>(rest.data, to.row_stride, &from(row, col), from.col_stride, rest.rows, rest.cols);
         }
       }
     }
   }
 
-  static MASKATTN_INLINE void transpose_square(MatrixView<S> to, const S* from, Index stride) {
+  /// Inlined in the loop, each of its 32 addresses would become a variable on the stack.
+  template <bool Whole>
+  [[gnu::noinline]] static void transpose_square(S* to, Index to_stride, const S* from, Index from_stride, Index rows,
+                                                 Index cols) {
+    if constexpr (Whole) rows = cols = width;
     std::array<L, width> square;
-    MASKATTN_UNROLL for (Index i = 0; i < width; ++i) square[i] = i < to.cols ? L::load(from + i * stride, to.rows) : 0;
+    MASKATTN_UNROLL for (Index i = 0; i < width; ++i) square[i] = i < cols ? L::load(from + i * from_stride, rows) : 0;
     L::transpose(square);
     MASKATTN_UNROLL for (Index i = 0; i < width; ++i) {
-      if (i < to.rows) put(to.row(i), square[i], to.cols);
+      if (i < rows) put(to + i * to_stride, square[i], cols);
     }
   }
 

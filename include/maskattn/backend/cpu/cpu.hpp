@@ -8,9 +8,11 @@
 #include "maskattn/backend/cpu/attention_backward.hpp"
 #include "maskattn/backend/cpu/attention_forward.hpp"
 #include "maskattn/backend/cpu/attention_step.hpp"
+#include "maskattn/backend/cpu/axis_softmax.hpp"
 #include "maskattn/backend/cpu/best_keys.hpp"
 #include "maskattn/backend/cpu/cross_entropy.hpp"
 #include "maskattn/backend/cpu/norm.hpp"
+#include "maskattn/backend/cpu/pooling.hpp"
 #include "maskattn/backend/cpu/product.hpp"
 #include "maskattn/backend/cpu/statement.hpp"
 #include "maskattn/backend/cpu/top_k.hpp"
@@ -27,6 +29,7 @@ struct Cpu {
   using Scalar = S;
   using PackedMatrix = detail::PackedPanels<S>;
   using Scope = CpuScope;
+  using FusedSoftmax = detail::AxisSoftmax<S>;
   using In = MatrixView<const S>;
   using Out = MatrixView<S>;
 
@@ -55,6 +58,10 @@ struct Cpu {
   template <class E>
   static void differentiate(const View<const S>& gradient, const Shape& shape, const E& tree) {
     detail::differentiate_statement(gradient, shape, tree);
+  }
+
+  static void pool(Out y, In x, const Sequences& sequences, detail::Reduce reduce) {
+    detail::reduce_sequences(y, x, sequences, reduce);
   }
 
   static void pack(PackedMatrix& packed, In b) { detail::pack_matrix(packed, b); }

@@ -37,6 +37,7 @@ template <class S>
 class LoopNest {
  public:
   static constexpr Index tile_elements = 4096;
+  static constexpr Index most_terms = 256;  ///< That follow each other in a tile's sum, which keeps it accurate.
 
   Axes sizes{1, 1, 1, 1, 1, 1};
 
@@ -45,6 +46,8 @@ class LoopNest {
     merge_axes(shape.padded());
     choose_rows();
   }
+
+  bool transposes() const { return transposes_; }
 
   /// A bit for each axis that an operand sums over.
   unsigned summed_by(const LoopOperand<S>& operand) const {
@@ -55,23 +58,24 @@ class LoopNest {
     return axes;
   }
 
-  /// The size of a tile. At most 256 terms follow each other in one of its sums, which keeps them accurate.
+  /// The size of a tile.
   Axes tile(unsigned summed) const {
     const Index rows = sizes[row_slot];
     const Index cols = sizes[col_slot];
+    if (rows <= most_terms && rows * cols <= tile_elements) return {1, 1, 1, 1, rows, cols};
     Index least_rows = 1;
     if (transposes_) {
       least_rows = 64;
     } else if ((summed >> row_slot) == 1) {
-      least_rows = 8;  // so that a column's total is read and written once for several terms
+      least_rows = 4;  // so that a column's total is read and written once for several terms
     }
     const Index width = std::min(cols, tile_elements / std::min(rows, least_rows));
-    return {1, 1, 1, 1, std::min({rows, tile_elements / width, Index{256}}), width};
+    return {1, 1, 1, 1, std::min({rows, tile_elements / width, most_terms}), width};
   }
 
   /// The size of a block. It grows along the summed axes first, as each further block on those needs a partial sum.
-  Axes block(Axes extents, unsigned summed) const {
-    const Index wanted = (summed != 0 ? 8 : 4) * tile_elements;
+  Axes block(Axes extents, unsigned summed, Index wanted) const {
+    if (same(extents, sizes)) return extents;
     Index others = extents[row_slot] * extents[col_slot];
     for (const unsigned axes : {summed, ~0U}) {
       for (int axis = col_slot; axis >= outermost_ && 2 * others <= wanted; --axis) {

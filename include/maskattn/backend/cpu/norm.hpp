@@ -44,8 +44,8 @@ void normalize_rows(MatrixView<S> y, const NormArguments<S>& call) {
 /// With u the normalised row and g = dy * gain: dx = (g - mean(g) - u mean(g u)) / deviation.
 /// An RMS norm has no mean(g).
 template <class S>
-void normalize_row_backward(const NormArguments<S>& call, const NormGradients<S>& gradients, Index row, S* d_gain,
-                            S* d_bias) {
+MASKATTN_FLATTEN void normalize_row_backward(const NormArguments<S>& call, const NormGradients<S>& gradients, Index row,
+                                             S* d_gain, S* d_bias) {
   using L = Lanes<S>;
   const Index cols = call.x.cols;
   const S* x = call.x.row(row);

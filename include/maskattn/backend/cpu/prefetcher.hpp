@@ -3,11 +3,21 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 
 #include "maskattn/backend/concept.hpp"
+#include "maskattn/backend/cpu/lanes.hpp"
 
 namespace maskattn::detail {
 inline namespace MASKATTN_ISA {
+
+/// A load from a long run. It asks for the numbers `ahead` of it, as the hardware's prefetcher stops at a page's end.
+template <class S>
+MASKATTN_INLINE Lanes<S> load_ahead(const S* from, Index count, Index ahead = 2048 / sizeof(S)) {
+  const std::uintptr_t later = reinterpret_cast<std::uintptr_t>(from) + ahead * sizeof(S);  // perhaps past the end
+  __builtin_prefetch(reinterpret_cast<const void*>(later));  // NOLINT(performance-no-int-to-ptr)
+  return Lanes<S>::load(from, count);
+}
 
 /// The hardware prefetcher detects a stream too late for blocks of a few kilobytes, and prefetching a whole block at
 /// once stalls as long as reading it does. This is only a hint: what does not fit, or is not reached, is dropped.

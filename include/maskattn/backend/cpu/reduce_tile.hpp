@@ -1,9 +1,10 @@
-// The sums or the maxima of a small matrix: along its rows, down its columns, or of all of it.
+// The sums or the extremes of a small matrix: along its rows, down its columns, or of all of it.
 #pragma once
 
 #include <algorithm>
 #include <array>
 
+#include "maskattn/backend/cpu/prefetcher.hpp"
 #include "maskattn/backend/cpu/rows.hpp"
 
 namespace maskattn::detail {
@@ -16,17 +17,23 @@ class TileReduction {
   /// `to` has stride zero in each direction that is reduced. The columns of `from` are adjacent. With `Write::add`,
   /// what `to` holds is one more term.
   static void run(MatrixView<S> to, MatrixView<const S> from, Write write) {
-    if (to.col_stride == 0 && from.cols <= width) {
-      along_rows(to, from, write, [&](Index row) { return first_of(from.row(row), from.cols); });
-    } else if (to.col_stride == 0) {
-      along_rows(to, from, write, [&](Index row) { return fold_row(from.row(row), from.cols); });
+    const Index cols = from.cols;
+    if (to.col_stride != 0 && to.row_stride == 0 && cols < width && from.row_stride == cols && from.rows >= 4 * width) {
+      down_thin_columns(to, from, write);
+    } else if (to.col_stride != 0) {
+      down_columns(to, from, write);
+    } else if (to.row_stride == 0) {
+      L total = fold_row(from.row(0), cols);
+      for (Index row = 1; row < from.rows; ++row) total = combine(total, fold_row(from.row(row), cols));
+      along_rows(to.block(0, 0, 1, 1), write, [&](Index /*row*/) { return total; });
+    } else if (cols <= width) {
+      along_rows(to, write, [&](Index row) { return first_of(from.row(row), cols); });
     } else {
-      const Index terms = to.row_stride == 0 ? from.rows : 1;
-      for (Index row = 0; row < from.rows; row += terms) {
-        for_each_packet<S>(from.cols, [&](Index c, Index n) {
-          const L column = fold(terms, [&](Index i) { return L::load(from.row(row + i) + c, n); });
-          deposit(&to(row, c), to.col_stride, column, n, write);
-        });
+      std::array<L, width> lines;
+      for (Index row = 0; row < from.rows; row += width) {
+        const Index count = std::min(width, from.rows - row);
+        for (Index i = 0; i < count; ++i) lines[i] = fold_row(from.row(row + i), cols);
+        along_rows(to.block(row, 0, count, 1), write, [&](Index i) { return lines[i]; });
       }
     }
   }
@@ -34,23 +41,29 @@ class TileReduction {
  private:
   using L = Lanes<S>;
   static constexpr Index width = L::width;
-  static constexpr S identity = R == Reduce::sum ? 0 : -L::infinity;
+  static constexpr S identity = R == Reduce::sum ? 0 : identity_of<S>(R);
 
-  /// A maximum keeps a NaN from either side.
+  /// An extreme keeps a NaN from either side.
   static MASKATTN_INLINE L combine(L a, L b) {
-    return R == Reduce::sum ? a + b : select(b == b, select(a < b, b, a), b);  // NOLINT(misc-redundant-expression)
+    if constexpr (R == Reduce::sum) return a + b;
+    return select(b <= L(L::infinity), R == Reduce::max ? larger(a, b) : smaller(a, b), b);
   }
 
-  /// Combines `term(0)` up to `term(count - 1)`, in four chains whose latencies overlap.
+  /// Combines `term(0)` up to `term(count - 1)`, of which there is at least one, in four chains whose
+  /// latencies overlap.
   template <class Term>
   static MASKATTN_INLINE L fold(Index count, const Term& term) {
-    std::array<L, 4> chains{identity, identity, identity, identity};
-    Index i = 0;
-    for (; i + 4 <= count; i += 4) {
-      MASKATTN_UNROLL for (int j = 0; j < 4; ++j) chains[j] = combine(chains[j], term(i + j));
+    L total = term(0);
+    Index i = 1;
+    if (count >= 4) {
+      std::array<L, 4> chains{total, term(1), term(2), term(3)};
+      for (i = 4; i + 4 <= count; i += 4) {
+        MASKATTN_UNROLL for (int j = 0; j < 4; ++j) chains[j] = combine(chains[j], term(i + j));
+      }
+      total = combine(combine(chains[0], chains[1]), combine(chains[2], chains[3]));
     }
-    for (; i < count; ++i) chains[0] = combine(chains[0], term(i));
-    return combine(combine(chains[0], chains[1]), combine(chains[2], chains[3]));
+    for (; i < count; ++i) total = combine(total, term(i));
+    return total;
   }
 
   static MASKATTN_INLINE L first_of(const S* from, Index count) {
@@ -60,7 +73,8 @@ class TileReduction {
   /// One packet, whose lanes combine to the row's result.
   static MASKATTN_INLINE L fold_row(const S* row, Index cols) {
     const Index whole = cols / width;
-    const L packets = fold(whole, [=](Index i) { return L::load(row + i * width); });
+    if (whole == 0) return first_of(row, cols);
+    const L packets = fold(whole, [=](Index i) { return load_ahead(row + i * width, width); });
     return cols % width == 0 ? packets : combine(packets, first_of(row + whole * width, cols % width));
   }
 
@@ -77,19 +91,46 @@ class TileReduction {
     }
   }
 
-  /// A packet of rows at a time, so that short rows share the shuffles.
+  /// Combines the lanes of each row's packet. A packet of rows at a time shares the shuffles.
   template <class Row>
-  static void along_rows(MatrixView<S> to, MatrixView<const S> from, Write write, const Row& packet_of) {
-    const Index results = to.row_stride == 0 ? 1 : from.rows;
-    std::array<L, width> square;
-    for (Index row = 0; row < results; row += width) {
-      const Index count = std::min(width, results - row);
-      if (count < width) square.fill(identity);
-      for (Index i = 0; i < count; ++i) square[i] = packet_of(row + i);
-      for (Index later = results; later < from.rows; ++later) square[0] = combine(square[0], packet_of(later));
-      std::array<L, width> registers = square;
-      deposit(to.row(row), results == 1 ? 1 : to.row_stride, across_lanes(registers), count, write);
+  MASKATTN_FLATTEN static void along_rows(MatrixView<S> to, Write write, const Row& packet_of) {
+    for (Index row = 0; row < to.rows; row += width) {
+      std::array<L, width> square;
+      MASKATTN_UNROLL for (Index i = 0; i < width; ++i) square[i] = packet_of(std::min(row + i, to.rows - 1));
+      deposit(to.row(row), to.rows == 1 ? 1 : to.row_stride, across_lanes(square), to.rows - row, write);
     }
+  }
+
+  /// Narrow rows are summed in registers. Wide ones go four at a time, as more streams would defeat the prefetcher.
+  MASKATTN_FLATTEN static void down_columns(MatrixView<S> to, MatrixView<const S> from, Write write) {
+    const bool narrow = from.cols <= 4 * width;
+    const Index band = to.row_stride != 0 ? 1 : narrow ? from.rows : 4;
+    const Index ahead = (narrow ? 16 : 4) * from.row_stride;
+    for (Index row = 0; row < from.rows; row += band) {
+      const Write how = row > 0 && to.row_stride == 0 ? Write::add : write;
+      const auto pass = [&](auto terms) {
+        for_each_packet<S>(from.cols, [&](Index c, Index n) {
+          const L column = fold(terms, [&](Index i) { return load_ahead(from.row(row + i) + c, n, ahead); });
+          deposit(&to(row, c), to.col_stride, column, n, how);
+        });
+      };
+      if (const Index terms = std::min(band, from.rows - row); terms == 4) {
+        pass(std::integral_constant<Index, 4>{});
+      } else {
+        pass(terms);
+      }
+    }
+  }
+
+  /// Rows without gaps, which each fill only a part of a packet. A packet of them is read as one long row.
+  static void down_thin_columns(MatrixView<S> to, MatrixView<const S> from, Write write) {
+    const Index groups = from.rows / width;
+    const Index cols = from.cols;
+    std::array<S, width * width> partial;
+    down_columns({partial.data(), groups, width * cols, 0}, {from.data, groups, width * cols, width * cols},
+                 Write::assign);
+    down_columns(to, {partial.data(), width, cols, cols}, write);
+    down_columns(to, from.block(groups * width, 0, from.rows % width, cols), Write::add);
   }
 
   static MASKATTN_INLINE void deposit(S* to, Index stride, L x, Index count, Write write) {
@@ -100,6 +141,18 @@ class TileReduction {
     }
   }
 };
+
+template <class S>
+void reduce_tile(MatrixView<S> to, MatrixView<const S> from, Reduce reduce, Write write) {
+  switch (reduce) {
+    case Reduce::sum:
+      return TileReduction<Reduce::sum, S>::run(to, from, write);
+    case Reduce::max:
+      return TileReduction<Reduce::max, S>::run(to, from, write);
+    case Reduce::min:
+      return TileReduction<Reduce::min, S>::run(to, from, write);
+  }
+}
 
 }  // namespace MASKATTN_ISA
 

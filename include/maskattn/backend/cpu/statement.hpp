@@ -27,7 +27,7 @@ struct TileReader {
 
   MASKATTN_INLINE Lanes<S> load(const AtPacket<S>& at) const {
     const S* row = from.row(at.row);
-    return from.col_stride == 0 ? Lanes<S>(*row) : Lanes<S>::load(row + at.col, at.count);
+    return from.col_stride == 0 ? Lanes<S>(*row) : load_ahead(row + at.col, at.count);
   }
 };
 
@@ -83,7 +83,7 @@ class FormulaLoop {
     const auto on_tile = [&](const TileWindow<S>* windows) { run_tile(tree, windows); };
     const TileFormula<S> formula = on_tile;
     run_statement<S>(shape,
-                     {reduce, std::span(operands).first(count), &formula, (Backward ? 2 : 1) * formula_cost<E>() + 4});
+                     {reduce, std::span(operands).first(count), &formula, (Backward ? 3 : 2) * formula_cost<E>()});
   }
 
  private:
@@ -135,7 +135,7 @@ void evaluate_statements(std::span<const Statement<S, E>> statements, Reduce red
   Index elements = 0;
   for (const Statement<S, E>& each : statements) elements += each.shape.size();
   constexpr Index planning = 8192;
-  const Index cost = planning + elements / std::ssize(statements) * formula_cost<E>();
+  const Index cost = planning + elements / std::ssize(statements) * (2 * formula_cost<E>() + element_cost);
   parallel_for(std::ssize(statements), cost, [&](Index i) {
     const auto& [out, shape, tree, gate] = statements[i];
     if (gate == nullptr || std::isfinite(*gate)) evaluate_statement(out, shape, tree, reduce);

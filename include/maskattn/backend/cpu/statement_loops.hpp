@@ -3,7 +3,7 @@
 #pragma once
 
 #include <algorithm>
-#include <optional>
+#include <array>
 #include <span>
 
 #include "maskattn/backend/cpu/copy_tile.hpp"
@@ -30,7 +30,7 @@ struct StatementJob {
   Reduce reduce = Reduce::sum;
   std::span<LoopOperand<S>> operands;       ///< In any order. Outputs on the same memory are written in that order.
   const TileFormula<S>* formula = nullptr;  ///< Without one, the first operand is copied or reduced to the second.
-  Index cost = element_cost;                ///< Of one element.
+  Index cost = 12;                          ///< Of one element.
 };
 
 template <class S>
@@ -48,9 +48,13 @@ class StatementLoops {
       summed |= plans_[i].summed;
     }
     tile_ = nest_.tile(summed);
-    block_ = nest_.block(tile_, summed);
-    if (buffers_ == 0 && summed == 0 && !copies_across()) {  // nothing would gain from smaller pieces
-      std::copy(block_.begin() + row_slot, block_.end(), tile_.begin() + row_slot);
+    block_ = nest_.block(tile_, summed,
+                         std::clamp<Index>(task_cost / 2 / job.cost, summed != 0 ? 1 << 15 : 1 << 13, 1 << 16));
+    if (buffers_ == 0) {                                       // then only the accuracy of a sum limits a tile
+      const Index chains = (summed >> row_slot) == 3 ? 1 : 4;  // a sum of all takes row after row
+      tile_[row_slot] = summed == 0 ? block_[row_slot] : std::min(block_[row_slot], chains * LoopNest<S>::most_terms);
+      tile_[col_slot] =
+          summed == 0 ? block_[col_slot] : std::min(block_[col_slot], 4 * Lanes<S>::width * LoopNest<S>::most_terms);
     }
     for (int axis = 0; axis < max_rank; ++axis) {
       grid_[axis] = block_[axis] == nest_.sizes[axis] ? 1 : ceil_div(nest_.sizes[axis], block_[axis]);
@@ -63,7 +67,7 @@ class StatementLoops {
   void run() {
     parallel_ranges(blocks_, block_elements_ * job_.cost, [&](Index begin, Index end) {
       const Scratch<TileWindow<S>> windows(2 * std::ssize(plans_));
-      const Scratch<S> buffers = buffers_ > 0 ? Scratch<S>(buffers_ * LoopNest<S>::tile_elements) : Scratch<S>();
+      const Scratch<S> buffers = buffers_ > 0 ? Scratch<S>(buffers_ * buffer_size) : Scratch<S>();
       for (Index i = begin; i < end; ++i) run_block(coordinates(i, grid_), windows.get(), buffers.get());
     });
     for (std::size_t i = 0; i < plans_.size(); ++i) {
@@ -72,6 +76,9 @@ class StatementLoops {
   }
 
  private:
+  /// Each row of a buffer starts a packet.
+  static constexpr Index buffer_size = LoopNest<S>::tile_elements + LoopNest<S>::most_terms * Lanes<S>::width;
+
   struct Plan {
     unsigned summed = 0;
     Index buffer = -1;  ///< Its number, if it has one.
@@ -81,18 +88,17 @@ class StatementLoops {
     Scratch<S> partials;  ///< [parts, elements], if there are several.
   };
 
-  bool copies_across() const {
-    return job_.formula == nullptr && job_.operands[0].strides[col_slot] != job_.operands[1].strides[col_slot];
-  }
-
   bool needs_buffer(const LoopOperand<S>& operand, unsigned summed) const {
     const Index step = operand.strides[col_slot];
-    if (job_.formula == nullptr) return !operand.is_output && step != 1 && reduces(nest_.summed_by(job_.operands[1]));
+    if (job_.formula == nullptr) {  // a transpose is faster by way of a buffer, as its writes then run along rows
+      const bool across = nest_.transposes() && nest_.sizes[col_slot] > 64;
+      return !operand.is_output && step != 1 && (across || reduces(nest_.summed_by(job_.operands[1])));
+    }
     return operand.is_output ? step != 1 || reduces(summed) : step != 0 && step != 1;
   }
 
   /// Whether a tile's values need more than to be written or added, each to an element of its own.
-  bool reduces(unsigned summed) const { return job_.reduce == Reduce::max || (summed >> row_slot) != 0; }
+  bool reduces(unsigned summed) const { return job_.reduce != Reduce::sum || (summed >> row_slot) != 0; }
 
   /// Blocks that sum into the same elements each get a copy of the output, so they can run at the same time.
   void place(Plan& plan, const LoopOperand<S>& operand) const {
@@ -142,7 +148,8 @@ class StatementLoops {
       const MatrixView<S>& m = in_memory[i].numbers;
       windows[i] = in_memory[i];
       if (plans_[i].buffer < 0) continue;
-      windows[i] = {{buffers + plans_[i].buffer * LoopNest<S>::tile_elements, m.rows, m.cols, m.cols}, Write::assign};
+      windows[i] = {{buffers + plans_[i].buffer * buffer_size, m.rows, m.cols, round_up(m.cols, Lanes<S>::width)},
+                    Write::assign};
       if (!job_.operands[i].is_output) copy_tile<S>(windows[i].numbers, m, Write::assign);
     }
     if (job_.formula == nullptr) return deliver(in_memory[1], windows[0].numbers, plans_[1].summed);
@@ -154,12 +161,10 @@ class StatementLoops {
   }
 
   void deliver(const TileWindow<S>& to, MatrixView<const S> values, unsigned summed) const {
-    if (!reduces(summed)) {
-      copy_tile(to.numbers, values, to.write);
-    } else if (job_.reduce == Reduce::sum) {
-      TileReduction<Reduce::sum, S>::run(to.numbers, values, to.write);
+    if (reduces(summed)) {
+      reduce_tile(to.numbers, values, job_.reduce, to.write);
     } else {
-      TileReduction<Reduce::max, S>::run(to.numbers, values, to.write);
+      copy_tile(to.numbers, values, to.write);
     }
   }
 
@@ -174,9 +179,31 @@ class StatementLoops {
   Index block_elements_ = 1;
 };
 
+/// Runs a small matrix as one tile if its operands allow that, since a plan would take longer than the work.
+template <class S>
+bool run_without_plan(const Shape& shape, const StatementJob<S>& job) {
+  const Index rows = shape.padded()[row_slot];
+  const Index cols = shape.cols();
+  const bool small = rows == shape.rows() && rows <= 32 && rows * cols <= LoopNest<S>::tile_elements;
+  if (!small || job.reduce != Reduce::sum) return false;
+  const Scratch<TileWindow<S>> windows(std::ssize(job.operands));
+  for (Index i = 0; const LoopOperand<S>& each : job.operands) {
+    const Index step = cols == 1 ? 1 : each.strides[col_slot];
+    if (each.is_output ? step != 1 || each.size != rows * cols : step != 0 && step != 1) return false;
+    windows[i++] = {{each.data, rows, cols, each.strides[row_slot], step}, each.write};
+  }
+  [[maybe_unused]] const FlushDenormals guard;
+  if (job.formula == nullptr) {
+    copy_tile<S>(windows[1].numbers, windows[0].numbers, windows[1].write);
+  } else {
+    (*job.formula)(windows.get());
+  }
+  return true;
+}
+
 template <class S>
 void run_statement(const Shape& shape, const StatementJob<S>& job) {
-  if (shape.size() > 0) StatementLoops<S>(shape, job).run();
+  if (shape.size() > 0 && !run_without_plan(shape, job)) StatementLoops<S>(shape, job).run();
 }
 
 }  // namespace MASKATTN_ISA

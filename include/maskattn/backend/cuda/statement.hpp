@@ -91,7 +91,8 @@ struct Job {
   Index first_partial;
 
   static MASKATTN_DEVICE float combine(AtElement::Lane a, AtElement::Lane b) {
-    return (R == Reduce::sum ? a + b : op::Maximum::value(a, b)).number;
+    using Extreme = std::conditional_t<R == Reduce::max, op::Maximum, op::Minimum>;
+    return (R == Reduce::sum ? a + b : Extreme::value(a, b)).number;
   }
 
   MASKATTN_DEVICE void run(float* partials) const {
@@ -108,7 +109,7 @@ struct Job {
     const Index first = block % parts * ReductionPlan::most_terms * plan.slices;
     const Index last = inside ? std::min(plan.terms, first + ReductionPlan::most_terms * plan.slices) : 0;
     const auto tree = by_element(statement.tree);
-    float total = R == Reduce::sum ? -0.0F : -infinity;
+    float total = identity_of<float>(R);
     for (Index term = first + slice; term < last; term += plan.slices) {
       total = combine(total, trace(tree, AtElement{unravel(term, plan.summed, place)}).value);
     }
