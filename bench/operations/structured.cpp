@@ -52,6 +52,8 @@ Operations structured() {
       {"linear", [](P p) { return linear(p.x[0], p.x[1], p.x[2]); }},
       {"layer-norm", [](P p) { return layer_norm(p.x[0], p.x[1], p.x[2]); }},
       {"rms-norm", [](P p) { return rms_norm(p.x[0], p.x[1]); }},
+      {"attention", [](P p) { return attention(p.x[0], p.x[1], p.x[2]); }},
+      {"attention-of-one", [](P p) { return attention(p.x[0], p.x[1], p.x[2]); }},
       {"dropout", [](P p) { return dropout(p.x[0], {.rate = 0.1}); }},
       {"embedding", [](P p) { return embedding(p.x[0], p.ids); }},
       {"cross-entropy", [](P p) { return cross_entropy(p.x[0], p.ids).total; }},

@@ -125,6 +125,20 @@ class Draw(random.Random):
         x, weight = self.product().inputs
         return Case([x, Input(weight.shape[::-1]), Input(weight.shape[1:])])
 
+    def heads(self) -> Case:
+        """[batch, heads, rows, width]"""
+        shape = {
+            "large": [self.randint(1, 2), 8, self.randint(256, 512), 64],
+            "tiny": [1, 2, self.randint(2, 16), 8],
+            "thin": [self.randint(200, 800), 4, self.randint(2, 12), 16],
+        }.get(self.kind) or [self.odd(1, 5), self.odd(2, 6), self.odd(31, 199), self.odd(17, 99)]
+        return Case([Input(shape), self.first(shape), Input(shape)])
+
+    def one_query(self) -> Case:
+        q, k, v = self.heads().inputs
+        longer = [*k.shape[:2], 8 * k.shape[2], k.shape[3]]
+        return Case([Input([*q.shape[:2], 1, q.shape[3]]), replace(k, shape=longer), replace(v, shape=longer)])
+
     def gain(self) -> Case:
         x = self.first()
         return Case([x, Input(x.shape[-1:])])
@@ -160,6 +174,8 @@ FAMILIES: dict[Callable[[Draw], Case], str] = {
     Draw.product: "matmul",
     Draw.vector: "matvec",
     Draw.layer: "linear",
+    Draw.heads: "attention",
+    Draw.one_query: "attention-of-one",
     Draw.gain: "rms-norm",
     Draw.gain_and_bias: "layer-norm",
     Draw.table: "embedding",

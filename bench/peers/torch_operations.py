@@ -84,6 +84,8 @@ def eager(p: SimpleNamespace) -> dict[str, Function]:
         "linear": F.linear,
         "layer-norm": lambda x, gain, bias: F.layer_norm(x, gain.shape, gain, bias),
         "rms-norm": lambda x, gain: F.rms_norm(x, gain.shape, gain, 1e-6),
+        "attention": F.scaled_dot_product_attention,
+        "attention-of-one": F.scaled_dot_product_attention,
         "dropout": lambda x: F.dropout(x, 0.1),
         "embedding": lambda x: F.embedding(p.ids, x),
         "cross-entropy": lambda x: F.cross_entropy(x, p.ids, reduction="sum"),

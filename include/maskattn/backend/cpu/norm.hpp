@@ -4,41 +4,48 @@
 #include <algorithm>
 #include <cmath>
 
+#include "maskattn/backend/cpu/prefetcher.hpp"
 #include "maskattn/backend/cpu/rows.hpp"
 
 namespace maskattn::detail {
 inline namespace MASKATTN_ISA {
 
+/// Rows from `begin` up to `end`.
+template <class S>
+MASKATTN_FLATTEN void normalize_band(MatrixView<S> y, const NormArguments<S>& call, Index begin, Index end) {
+  using L = Lanes<S>;
+  const auto [input, gain, bias, epsilon, statistics] = call;
+  const Index cols = input.cols;
+  const S inverse_cols = 1 / static_cast<S>(cols);
+  // Compute all rows' statistics first: their long dependency chains overlap only if no store waits for them.
+  for (Index row = begin; row < end; ++row) {
+    const S* x = input.row(row);
+    L total(0);
+    for_each_packet<S>(cols, [&](Index c, Index n) { total = total + load_ahead(x + c, n); });
+    const S mean = bias != nullptr ? total.sum() * inverse_cols : 0;
+    L squares(0);
+    for_each_packet<S>(cols, [&](Index c, Index n) {
+      const L centred = only_first(n, L::load(x + c, n) - L(mean));
+      squares = mul_add(centred, centred, squares);
+    });
+    statistics[2 * row] = mean;
+    statistics[2 * row + 1] = 1 / std::sqrt(squares.sum() * inverse_cols + epsilon);
+  }
+  for (Index row = begin; row < end; ++row) {
+    const L mean(statistics[2 * row]);
+    const L inverse(statistics[2 * row + 1]);
+    for_each_packet<S>(cols, [&, x = input.row(row), to = y.row(row), g = gain, b = bias](Index c, Index n) {
+      const L shift = b != nullptr ? L::load(b + c, n) : L(0);
+      mul_add((L::load(x + c, n) - mean) * inverse, L::load(g + c, n), shift).store(to + c, n);
+    });
+  }
+}
+
 template <class S>
 void normalize_rows(MatrixView<S> y, const NormArguments<S>& call) {
-  using L = Lanes<S>;
-  parallel_ranges(y.rows, 2 * y.cols * element_cost, [&](Index begin, Index end) {
-    const auto [input, gain, bias, epsilon, statistics] = call;
-    const Index cols = input.cols;
-    const S inverse_cols = 1 / static_cast<S>(cols);
-    // Compute all rows' statistics first: their long dependency chains overlap only if no store waits for them.
-    for (Index row = begin; row < end; ++row) {
-      const S* x = input.row(row);
-      L total(0);
-      for_each_packet<S>(cols, [&](Index c, Index n) { total = total + L::load(x + c, n); });
-      const S mean = bias != nullptr ? total.sum() * inverse_cols : 0;
-      L squares(0);
-      for_each_packet<S>(cols, [&](Index c, Index n) {
-        const L centred = only_first(n, L::load(x + c, n) - L(mean));
-        squares = mul_add(centred, centred, squares);
-      });
-      statistics[2 * row] = mean;
-      statistics[2 * row + 1] = 1 / std::sqrt(squares.sum() * inverse_cols + epsilon);
-    }
-    for (Index row = begin; row < end; ++row) {
-      const L mean(statistics[2 * row]);
-      const L inverse(statistics[2 * row + 1]);
-      for_each_packet<S>(cols, [&, x = input.row(row), to = y.row(row), g = gain, b = bias](Index c, Index n) {
-        const L shift = b != nullptr ? L::load(b + c, n) : L(0);
-        mul_add((L::load(x + c, n) - mean) * inverse, L::load(g + c, n), shift).store(to + c, n);
-      });
-    }
-  });
+  const Index band = ceil_div(4096, std::max(y.cols, Lanes<S>::width));  // which the first-level cache holds
+  parallel_for(ceil_div(y.rows, band), 3 * band * y.cols * element_cost,
+               [&](Index i) { normalize_band(y, call, i * band, std::min(y.rows, (i + 1) * band)); });
 }
 
 /// With u the normalised row and g = dy * gain: dx = (g - mean(g) - u mean(g u)) / deviation.
@@ -57,8 +64,8 @@ MASKATTN_FLATTEN void normalize_row_backward(const NormArguments<S>& call, const
   L sum_g(0);
   L sum_gu(0);
   for_each_packet<S>(cols, [&](Index c, Index n) {
-    const L d = L::load(dy + c, n);
-    const L u = (L::load(x + c, n) - mean) * inverse;
+    const L d = load_ahead(dy + c, n);
+    const L u = (load_ahead(x + c, n) - mean) * inverse;
     const L g = d * L::load(gain + c, n);
     sum_g = sum_g + g;
     sum_gu = mul_add(g, u, sum_gu);
