@@ -1,6 +1,9 @@
 // The GEMMs of one attention tile, and a task's scratch memory for them.
 #pragma once
 
+#include <span>
+#include <numeric>
+#include <array>
 #include <algorithm>
 
 #include "maskattn/backend/cpu/rows.hpp"
@@ -36,20 +39,44 @@ Write begin_sum(MatrixView<S> sum, bool reaches_all) {
   return reaches_all ? Write::assign : Write::add;
 }
 
+/// scores[j] = scale * q . k[rows[j]]. It fills whole packets.
+template <class S>
+MASKATTN_FLATTEN void score_rows(std::span<S> scores, std::span<const S> q, Rows<S> k, const Index* rows, S scale) {
+  using L = Lanes<S>;
+  const Index keys = std::ssize(scores);
+  for (Index j = 0; j < keys; j += L::width) {
+    std::array<const S*, L::width> key;
+    std::array<L, L::width> sums;
+    MASKATTN_UNROLL for (Index i = 0; i < L::width; ++i) {
+      key[i] = k.data + rows[std::min(j + i, keys - 1)] * k.stride;
+      sums[i] = L(0);
+    }
+    for_each_packet<S>(std::ssize(q), [&](Index c, Index n) {
+      const L query = L::load(&q[c], n);
+      MASKATTN_UNROLL for (Index i = 0; i < L::width; ++i) sums[i] = mul_add(query, L::load(key[i] + c, n), sums[i]);
+    });
+    (L::sums(sums) * L(scale)).store(scores.data() + j);
+  }
+}
+
 /// Scratch memory with one tile-sized buffer for each enumerator of `Buffer`, whose last must be `count`.
 template <class S, class Buffer>
 class Workspace {
  public:
   Prefetcher<S> ahead;
 
-  explicit Workspace(const AttentionInputs<S>& call)
-      : size_(tile_stride * round_up(std::max({call.k.width, call.v.width, tile_size}), Lanes<S>::width)),
+  explicit Workspace(const AttentionArguments<S>& call)
+      : call_(call), size_(tile_stride * round_up(std::max({call.k.width, call.v.width, tile_size}), Lanes<S>::width)),
         storage_(static_cast<Index>(Buffer::count) * size_) {}
 
   S* operator[](Buffer which) const { return storage_.get() + static_cast<Index>(which) * size_; }
 
   /// scores[key][query] = keys . queries, where `queries` is transposed.
   void score(S* scores, const Region& tile, MatrixView<const S> keys, Rows<S> queries) {
+    const Index sequence = tile.first.sequence;
+    if (call_.queries.length(sequence) == 1 && call_.keys.length(sequence) >= Lanes<S>::width) {
+      return score_one(scores, keys, queries);
+    }
     tile_product<S>({scores, tile.keys, round_up(tile.queries, Lanes<S>::width), tile_stride}, keys, queries, {},
                     &ahead);
   }
@@ -68,6 +95,22 @@ class Workspace {
   }
 
  private:
+  /// A lone query would fill one lane of the microkernel, so it takes dot products along the columns instead.
+  static void score_one(S* scores, MatrixView<const S> keys, Rows<S> query) {
+    using L = Lanes<S>;
+    const Index stride = round_up(keys.cols, L::width);
+    const Scratch<S> spare((keys.col_stride == 1 ? 1 : 1 + tile_size) * stride);
+    for (Index c = 0; c < keys.cols; ++c) spare[c] = *query.from(c).data;
+    const Rows<S> k = keys.col_stride == 1 ? Rows<S>{keys.data, keys.row_stride} : copy_rows(&spare[stride], stride, keys);
+
+    std::array<Index, tile_size> in_order;
+    std::iota(in_order.begin(), in_order.end(), 0);
+    std::array<S, tile_size> found;
+    score_rows<S>(std::span(found.data(), keys.rows), std::span(spare.get(), keys.cols), k, in_order.data(), 1);
+    for (Index j = 0; j < keys.rows; ++j) only_first(1, L(found[j])).store(scores + j * tile_stride);
+  }
+
+  const AttentionArguments<S>& call_;
   Index size_;
   Scratch<S> storage_;
 };

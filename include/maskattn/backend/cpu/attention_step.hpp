@@ -5,6 +5,7 @@
 #include <array>
 #include <span>
 
+#include "maskattn/backend/cpu/attention_products.hpp"
 #include "maskattn/backend/cpu/rows.hpp"
 #include "maskattn/backend/cpu/softmax.hpp"
 #include "maskattn/backend/cpu/tile.hpp"
@@ -26,26 +27,6 @@ void share_lone_queries(const StepArguments<S>& call, const Visit& visit) {
   parallel_for(call.q.rows, keys * call.heads * (call.k.width + call.v.width) * element_cost, [&](Index query) {
     for (Index head = 0; head < call.heads; ++head) visit(step_region(call, query, head));
   });
-}
-
-/// scores[j] = scale * q . k[rows[j]]. It fills whole packets.
-template <class S>
-void score_rows(std::span<S> scores, std::span<const S> q, Rows<S> k, const Index* rows, S scale) {
-  using L = Lanes<S>;
-  const Index keys = std::ssize(scores);
-  for (Index j = 0; j < keys; j += L::width) {
-    std::array<const S*, L::width> key;
-    std::array<L, L::width> sums;
-    MASKATTN_UNROLL for (Index i = 0; i < L::width; ++i) {
-      key[i] = k.data + rows[std::min(j + i, keys - 1)] * k.stride;
-      sums[i] = L(0);
-    }
-    for_each_packet<S>(std::ssize(q), [&](Index c, Index n) {
-      const L query = L::load(&q[c], n);
-      MASKATTN_UNROLL for (Index i = 0; i < L::width; ++i) sums[i] = mul_add(query, L::load(key[i] + c, n), sums[i]);
-    });
-    (L::sums(sums) * L(scale)).store(scores.data() + j);
-  }
 }
 
 /// y += weights[j] * v[rows[j]] over a few packets of `count` numbers. A row with weight 0 is not read: it may be NaN.
