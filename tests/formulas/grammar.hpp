@@ -174,18 +174,22 @@ struct Grammar {
 
   /// Zero or above.
   static auto weight(auto& leaves) {
-    return choose<4>(leaves, OPTION(positive(x)), OPTION(exp_of(a.real(x))), OPTION(leaf(x, Holds::weights)),
-                     OPTION(product(a.predicate(x), b.positive(x))), OPTION(product(a.weight(x), b.weight(x))),
-                     OPTION(quotient(a.weight(x), b.positive(x))), OPTION(quotient(a.weight(x), constant(2))),
-                     OPTION(plus(a.weight(x), b.weight(x))), OPTION(larger(a.weight(x), b.weight(x))),
-                     OPTION(smaller(a.weight(x), b.weight(x))),
-                     OPTION(choice(c.predicate(x), a.weight(x), b.weight(x))),
-                     OPTION(choice(c.predicate(x), a.weight(x), constant(0))), OPTION(squared(a.weight(x))),
-                     OPTION(power(a.positive(x), constant(1.5))), OPTION(tanh_of(a.weight(x))),
-                     OPTION(clipped(a.weight(x))), OPTION(relu_of(minus(a.weight(x), b.weight(x)))),
-                     OPTION(magnitude(minus(a.weight(x), b.weight(x)))), OPTION(gelu_of(a.weight(x))),
-                     OPTION(silu_of(a.weight(x))), OPTION(product(negative(a.weight(x)), negative(b.positive(x)))),
-                     OPTION(exp_of(log_of(a.positive(x)))), OPTION(a.positive(x)), OPTION(relu_of(a.real(x))));
+    return choose<4>(
+        leaves, OPTION(positive(x)), OPTION(exp_of(a.real(x))), OPTION(leaf(x, Holds::weights)),
+        OPTION(product(a.predicate(x), b.positive(x))), OPTION(product(a.weight(x), b.weight(x))),
+        OPTION(quotient(a.weight(x), b.positive(x))), OPTION(quotient(a.weight(x), constant(2))),
+        OPTION(plus(a.weight(x), b.weight(x))), OPTION(larger(a.weight(x), b.weight(x))),
+        OPTION(smaller(a.weight(x), b.weight(x))), OPTION(choice(c.predicate(x), a.weight(x), b.weight(x))),
+        OPTION(choice(c.predicate(x), a.weight(x), constant(0))), OPTION(squared(a.weight(x))),
+        OPTION(power(a.positive(x), constant(1.5))), OPTION(tanh_of(a.weight(x))), OPTION(clipped(a.weight(x))),
+        OPTION(relu_of(minus(a.weight(x), b.weight(x)))), OPTION(magnitude(minus(a.weight(x), b.weight(x)))),
+        OPTION(gelu_of(a.weight(x))), OPTION(silu_of(a.weight(x))),
+        OPTION(product(negative(a.weight(x)), negative(b.positive(x)))), OPTION(exp_of(log_of(a.positive(x)))),
+        OPTION(a.positive(x)), OPTION(relu_of(a.real(x))), OPTION(sin_of(erf_of(a.weight(x)))),
+        OPTION(expm1_of(log1p_of(a.weight(x)))),
+        OPTION(product(gelu_tanh_of(a.weight(x)), inverse_root(b.positive(x)))),
+        OPTION(
+            exp_of(cos_of(plus(rest_of(a.leaf(x, Holds::reals), constant(0.75)), nearest(b.leaf(x, Holds::reals)))))));
   }
 
 #undef OPTION

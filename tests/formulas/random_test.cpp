@@ -21,7 +21,7 @@ namespace {
 #if defined(MASKATTN_ADDRESS_SANITIZER)
 constexpr int formulas = 6;  // each takes several times as long to compile there
 #else
-constexpr int formulas = 24;  // one for each operation at the root
+constexpr int formulas = 28;  // one for each operation at the root
 #endif
 constexpr int trials = 8;
 

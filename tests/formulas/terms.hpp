@@ -39,6 +39,15 @@ inline Real logistic(Real x) { return 1 / (1 + std::exp(-x)); }
 inline Real normal_below(Real x) { return std::erfc(-x / std::numbers::sqrt2_v<Real>) / 2; }
 inline Real normal_density(Real x) { return std::exp(-x * x / 2) / std::sqrt(2 * std::numbers::pi_v<Real>); }
 
+/// With tanh's argument u = c (x + k x^3), since (1 + tanh(u)) / 2 is the logistic function of 2 u.
+inline Local tanh_gelu(Real x) {
+  const Real c = std::sqrt(2 / std::numbers::pi_v<Real>);
+  const Real k = 0.044715L;
+  const Real u = c * (x + k * x * x * x);
+  return {x * logistic(2 * u),
+          logistic(2 * u) * (1 + oracle::times(logistic(-2 * u), 2 * c * (x + 3 * k * x * x * x)))};
+}
+
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names and lists
 // FORMULA is in terms of the formulas a and b. The rest is the value and the derivatives, in terms of numbers a and b.
 #define UNARY_TERM(NAME, FORMULA, ...)                       \
@@ -72,6 +81,14 @@ UNARY_TERM(relu_of, relu(a), std::max<Real>(a, 0), truth(a > 0))
 UNARY_TERM(gelu_of, gelu(a), (a * normal_below(a)), normal_below(a) + a * normal_density(a))
 UNARY_TERM(silu_of, silu(a), (a * logistic(a)), logistic(a) * (1 + a * logistic(-a)))
 UNARY_TERM(softplus_of, softplus(a), std::max<Real>(a, 0) + std::log1p(std::exp(-std::abs(a))), logistic(a))
+UNARY_TERM(nearest, round(a), std::nearbyint(a))
+UNARY_TERM(inverse_root, rsqrt(a), 1 / std::sqrt(a), -0.5 / a / std::sqrt(a))
+UNARY_TERM(expm1_of, expm1(a), std::expm1(a), std::exp(a))
+UNARY_TERM(log1p_of, log1p(a), std::log1p(a), 1 / (1 + a))
+UNARY_TERM(sin_of, sin(a), std::sin(a), std::cos(a))
+UNARY_TERM(cos_of, cos(a), std::cos(a), -std::sin(a))
+UNARY_TERM(erf_of, erf(a), std::erf(a), 2 * std::numbers::inv_sqrtpi_v<Real> * std::exp(-a * a))
+UNARY_TERM(gelu_tanh_of, gelu_tanh(a), tanh_gelu(a))
 UNARY_TERM(clipped, clip(a, 0, 1), std::clamp<Real>(a, 0, 1), truth(a >= 0 && a <= 1))
 UNARY_TERM(opposite, !a, 1 - a)
 

@@ -147,6 +147,16 @@ TEST_CASE("every operation's bounds hold its values") {
   CHECK(escapes(x % y) == 0);
   CHECK(escapes(tanh(x)) == 0);
   CHECK(escapes(sigmoid(x * 10)) == 0);
+  CHECK(escapes(round(x)) == 0);
+  CHECK(escapes(rsqrt(x)) == 0);
+  CHECK(escapes(expm1(x)) == 0);
+  CHECK(escapes(log1p(x)) == 0);
+  CHECK(escapes(erf(x / 4)) == 0);
+  CHECK(escapes(sin(x / 3)) == 0);
+  CHECK(escapes(cos(x / 3)) == 0);
+  CHECK(escapes(sin(x * 1e7) + cos(y * 1e12)) == 0);
+  CHECK(escapes(gelu_tanh(x)) == 0);
+  CHECK(escapes(pow(x, -2) + pow(y, 0.5)) == 0);
   CHECK(escapes(relu(x)) == 0);
   CHECK(escapes(gelu(x)) == 0);
   CHECK(escapes(silu(x)) == 0);
@@ -169,6 +179,8 @@ TEST_CASE("empty tiles are skipped, and no others") {
   CHECK(visited_tiles(mask::diagonal || pos::key < 3) == 2 * n - 1);
   CHECK(visited_tiles(floor_divide(pos::query, 16) == floor_divide(pos::key, 16)) == n);
   CHECK(visited_tiles(pow(pos::offset, 2) <= 25) == 3 * n - 2);
+  CHECK(visited_tiles(cos(pos::offset * 0.02) > 0.99) == 3 * n - 2);
+  CHECK(visited_tiles(round(pos::offset * 0.1) == 0) == 3 * n - 2);
   CHECK(visited_tiles(where(mask::band(4), exp(pos::offset), 0)) == 3 * n - 2);
   CHECK(visited_tiles(maximum(mask::band(4) * sigmoid(pos::offset), mask::diagonal) / pos::length) == 3 * n - 2);
 }

@@ -15,7 +15,7 @@ namespace maskattn {
 /// An immutable stream of random numbers. `fold` derives independent streams, as in `rng.fold("dropout").fold(step)`.
 class Rng {
  public:
-  constexpr explicit Rng(std::uint64_t seed = 0) : key_(mix(seed + golden)) {}
+  constexpr explicit Rng(std::uint64_t seed = 0) : key_(mix<std::uint64_t>(seed + golden)) {}
 
   constexpr Rng fold(std::uint64_t label) const { return Rng(bits(label)); }
   constexpr Rng fold(std::string_view label) const {
@@ -25,12 +25,18 @@ class Rng {
   }
 
   /// The i-th 64 bits of the stream.
-  constexpr std::uint64_t bits(std::uint64_t i = 0) const { return mix(key_ + (i + 1) * golden); }
+  constexpr std::uint64_t bits(std::uint64_t i = 0) const { return bits_at(i); }
+
+  /// The same, where `Bits` is `std::uint64_t` or a vector of them.
+  template <class Bits>
+  constexpr Bits bits_at(Bits i) const {
+    return mix(key_ + (i + 1) * golden);
+  }
 
   /// In [0, 1).
   constexpr double uniform(std::uint64_t i = 0) const { return static_cast<double>(bits(i) >> 11) * 0x1p-53; }
 
-  /// Mean 0 and variance 1, by the Box-Muller transform.
+  /// Mean 0 and variance 1, by the Box-Muller transform. backend/cpu/normal.hpp has its vectorised twin.
   double normal(std::uint64_t i = 0) const {
     return std::sqrt(-2 * std::log(1 - uniform(2 * i))) * std::cos(2 * std::numbers::pi * uniform(2 * i + 1));
   }
@@ -45,7 +51,8 @@ class Rng {
   static constexpr std::uint64_t golden = 0x9E3779B97F4A7C15;
 
   /// SplitMix64's output function (Steele, Lea and Flood 2014).
-  static constexpr std::uint64_t mix(std::uint64_t x) {
+  template <class Bits>
+  static constexpr Bits mix(Bits x) {
     x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9;
     x = (x ^ (x >> 27)) * 0x94D049BB133111EB;
     return x ^ (x >> 31);

@@ -6,6 +6,20 @@
 namespace maskattn {
 namespace detail::op {
 
+/// The bounds of a monotone function. `error` covers the absolute error of an approximation to a rising one.
+template <class Op>
+MASKATTN_HOST_DEVICE Interval monotone_bounds(Interval x, double error = 0) {
+  using L = ScalarLane<double>;
+  return Interval::rounded(Op::value(L(x.low)).number - error, Op::value(L(x.high)).number + error);
+}
+
+/// The same for one that is positive, also where double precision would round it to zero.
+template <class Op>
+MASKATTN_HOST_DEVICE Interval positive_bounds(Interval x, double error = 0) {
+  const Interval y = monotone_bounds<Op>(x, error);
+  return {y.low, std::max(y.high, 1e-37)};
+}
+
 // In every rule, a and b (or x) are the operands, y is the result and g is the gradient of y.
 
 struct Negate {
@@ -56,6 +70,7 @@ struct Multiply {
 
 struct Divide {
   static constexpr const char* name = "/";
+  static constexpr int cost = 6;
   static constexpr bool divides = true;
   static MASKATTN_INLINE auto value(auto a, auto b) { return a / b; }
   static MASKATTN_INLINE auto left(auto g, auto /*a*/, auto b, auto /*y*/) { return g / b; }

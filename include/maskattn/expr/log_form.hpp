@@ -76,6 +76,7 @@ struct LogForm {
   }
 
   friend MASKATTN_INLINE F abs(F a) { return {abs(a.factor), a.exponent}; }
+  friend MASKATTN_INLINE F copysign(F a, F b) { return {copysign(a.factor, b.factor), a.exponent}; }
   /// An odd exponent gives a 2 to the factor, so that the root of a square number is exact.
   friend MASKATTN_INLINE F sqrt(F a) {
     const L half = floor(a.exponent * L(0.5));
@@ -87,17 +88,32 @@ struct LogForm {
     const L special = select(a.factor == L(0), L(-infinity), select(a.factor < L(0), L(not_a_number), a.factor));
     return of(select(L(0) < finite_or_zero(a.factor), a.log_magnitude(), special));
   }
-  friend MASKATTN_INLINE F erf(F a) { return of(erf(a.number())); }
-  /// Near zero, tanh(x) is x to within rounding.
-  friend MASKATTN_INLINE F tanh(F a) {
+  friend MASKATTN_INLINE F expm1(F a) {
     const L x = a.number();
-    return select(abs(x) < splat<L>(1e-8), a, of(tanh(x)));
+    return select(L(40) < x, exponential(x), near_zero(a, 1, expm1(x)));
   }
+  friend MASKATTN_INLINE F log1p(F a) {
+    const L x = a.number();
+    const F large = of(select(a.factor < L(infinity), a.log_magnitude(), a.factor));
+    return select(splat<L>(1e20) < x, large, near_zero(a, 1, log1p(x)));
+  }
+  friend MASKATTN_INLINE F sin(F a) { return near_zero(a, 1, sin(a.number())); }
+  friend MASKATTN_INLINE F cos(F a) { return of(cos(a.number())); }
+  friend MASKATTN_INLINE F tanh(F a) { return near_zero(a, 1, tanh(a.number())); }
+  friend MASKATTN_INLINE F erf(F a) { return near_zero(a, 2 * std::numbers::inv_sqrtpi, erf(a.number())); }
+
   /// A huge number is whole already, and a tiny one is rounded by its sign.
   friend MASKATTN_INLINE F floor(F a) {
     const L x = a.number();
     return select(L(0x1p53F) <= abs(x), a, of(select(x == L(0), select(a.factor < x, L(-1), x), floor(x))));
   }
+  friend MASKATTN_INLINE F rint(F a) {
+    const L x = a.number();
+    return select(L(0x1p53F) <= abs(x), a, of(rint(x)));
+  }
+  friend MASKATTN_INLINE F fmod(F a, F b) { return of(fmod(a.number(), b.number())); }
+  /// The product is rounded, as a number in log form has been already.
+  friend MASKATTN_INLINE F fma(F a, F b, F c) { return a * b + c; }
 
   /// a to the power b, by the rules of the operation `Power`.
   template <class Power>
@@ -111,7 +127,7 @@ struct LogForm {
     const Flags is_special = finite_or_zero(a.factor) == L(0);
     F any = exponential(select(is_special, L(0), times(p, a.log_magnitude())));
     any.factor = select(is_special, special, any.factor) * Power::sign(a.factor, p);
-    if (all_lanes(select(is_product, L(1), L(0)) == L(0))) return any;
+    if (!any_lane(is_product)) return any;
     return select(is_product, as_product(), any);
   }
 
@@ -120,6 +136,11 @@ struct LogForm {
   static constexpr Scalar not_a_number = std::numeric_limits<Scalar>::quiet_NaN();
 
   static MASKATTN_INLINE L finite_or_zero(L x) { return select(abs(x) < L(infinity), x, L(0)); }
+
+  /// The value y of a function at a. Near zero that is `slope` times a to within rounding, which cannot underflow.
+  static MASKATTN_INLINE F near_zero(F a, double slope, L y) {
+    return select(abs(a.number()) < splat<L>(1e-20), F{a.factor * splat<L>(slope), a.exponent}, of(y));
+  }
 
   MASKATTN_INLINE L log2_magnitude() const { return exponent + log2(abs(factor)); }
 

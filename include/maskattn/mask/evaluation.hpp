@@ -38,7 +38,7 @@ constexpr bool has_exponential() {
 /// Whether a node can make something moderate of an operand that is out of range, as log(exp(-200)) does.
 template <class E>
 constexpr bool reveals_range() {
-  if constexpr (Applies<E, op::Log, op::Sqrt, op::Power>) {
+  if constexpr (Applies<E, op::Log, op::Log1p, op::Sqrt, op::Rsqrt, op::Power>) {
     return has_exponential<decltype(E::a)>();
   } else if constexpr (Applies<E, op::Less, op::LessEqual, op::Equal>) {
     return has_exponential<E>();

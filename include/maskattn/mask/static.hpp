@@ -4,7 +4,6 @@
 #include "maskattn/core/error.hpp"
 #include "maskattn/expr/functions.hpp"
 #include "maskattn/expr/logic.hpp"
-#include "maskattn/mask/division.hpp"
 #include "maskattn/mask/positions.hpp"
 
 namespace maskattn {

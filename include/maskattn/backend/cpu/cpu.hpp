@@ -13,6 +13,7 @@
 #include "maskattn/backend/cpu/cross_entropy.hpp"
 #include "maskattn/backend/cpu/norm.hpp"
 #include "maskattn/backend/cpu/pooling.hpp"
+#include "maskattn/backend/cpu/normal.hpp"
 #include "maskattn/backend/cpu/product.hpp"
 #include "maskattn/backend/cpu/statement.hpp"
 #include "maskattn/backend/cpu/top_k.hpp"
@@ -40,6 +41,9 @@ struct Cpu {
   static detail::Scratch<S> allocate(Index count) { return detail::Scratch<S>(count); }
   static void upload(S* to, std::span<const S> from) { std::ranges::copy(from, to); }
   static void download(std::span<S> to, const S* from) { std::copy_n(from, to.size(), to.begin()); }
+  static void fill_normal(std::span<S> to, const Rng& rng, double deviation) {
+    detail::fill_normal(to, rng, deviation);
+  }
 
   template <class Job>
   static void for_each(Index count, const Job& job) {
