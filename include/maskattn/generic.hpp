@@ -12,6 +12,7 @@
 #include "maskattn/decode/generate.hpp"
 #include "maskattn/decode/tree_grammar.hpp"
 #include "maskattn/files/npy.hpp"
+#include "maskattn/layers/conv1d.hpp"
 #include "maskattn/layers/offset_masks.hpp"
 #include "maskattn/layers/tree.hpp"
 #include "maskattn/layers/windowed.hpp"

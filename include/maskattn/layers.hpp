@@ -6,6 +6,7 @@
 #include "maskattn/autodiff/custom.hpp"
 #include "maskattn/compiled/layers.hpp"
 #include "maskattn/core/reservation.hpp"
+#include "maskattn/layers/conv1d.hpp"
 #include "maskattn/layers/windowed.hpp"
 #include "maskattn/ops/losses.hpp"
 #include "maskattn/train/sharded_step.hpp"

@@ -1,6 +1,8 @@
-// Matrix products against the plain loop in double.
+// Matrix products against the plain loop in double, and the operations that are built on them against the reference.
 #include <algorithm>
 #include <cmath>
+#include <utility>
+#include <vector>
 
 #include "conformance/checks.hpp"
 
@@ -78,4 +80,34 @@ TEST_CASE("a product gives the same bits on every run") {
                          .b = draw_matrix(2000, 16, Rng(2)),
                          .c = draw_matrix(33, 16, Rng(3))};
   check_repeatable(tolerances_at(p.a.cols), [&](const Scenarios& run) { return Results{{"c", run.multiply(p)}}; });
+}
+
+TEST_CASE("batched products and their gradients equal the reference in any storage") {
+  const std::vector<std::pair<Shape, Shape>> shapes{{{3, 5, 7}, {3, 7, 4}},    {{2, 17, 18}, {2, 18, 19}},
+                                                    {{2, 1, 3, 4}, {3, 4, 5}}, {{2, 3, 3, 4}, {2, 1, 4, 2}},
+                                                    {{4, 6}, {3, 6, 1}},       {{6}, {2, 3, 6, 5}},
+                                                    {{3, 1, 6}, {3, 6, 1}},    {{2, 3, 0}, {2, 0, 4}},
+                                                    {{1, 3, 2}, {0, 2, 4}},    {{2, 1, 2, 1, 3, 2}, {3, 1, 2, 2, 3}}};
+  for (int trial = 0; trial < 4 * std::ssize(shapes); ++trial) {
+    const auto& [a, b] = shapes[trial / 4];
+    const StatementProblem p{a, b, static_cast<Storage>(trial % 4), Choices(trial).storage(0)};
+    INFO("trial ", trial, ": ", p.a, " times ", p.b);
+    compare_with_reference(tolerances_at(19), [&](const Scenarios& run) { return run.matmul(p); });
+  }
+}
+
+TEST_CASE("convolutions and their gradients equal the reference") {
+  for (int trial = 0; trial < 24; ++trial) {
+    const Choices pick(trial);
+    const Index groups = std::array{1, 2, 4}[trial % 3];
+    Conv1dOptions options{.stride = pick(0, {1, 2}), .dilation = pick(1, {1, 2}), .groups = groups};
+    options.causal = pick.flip(2);
+    options.padding = options.causal ? 0 : pick(3, {0, 2});
+    const Shape x = trial / 3 % 3 == 0 ? Shape{2, 7, 4} : Shape{14, 4};
+    if (trial / 3 % 3 == 1) options.sequences = {5, 0, 9};
+    CAPTURE(trial);
+    compare_with_reference(tolerances_at(14), [&](const Scenarios& run) {
+      return run.convolve(x, {4, 4 / groups, 3}, pick.storage(4), options);
+    });
+  }
 }

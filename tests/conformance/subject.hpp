@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <maskattn/ops/conv1d_options.hpp>
 #include <string>
 
 #include "conformance/problems.hpp"
@@ -23,6 +24,8 @@ struct Scenarios {
   Results (*long_means)(double value) = nullptr;
 
   Numbers (*multiply)(const ProductProblem&) = nullptr;
+  Results (*matmul)(const StatementProblem&) = nullptr;
+  Results (*convolve)(const Shape& x, const Shape& weight, Storage, const Conv1dOptions&) = nullptr;
   std::map<std::string, Results (*)(const RowProblem&)> on_rows;
   Results (*top_k)(const Matrix& logits, Index k, Token also) = nullptr;
 

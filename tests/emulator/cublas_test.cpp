@@ -60,6 +60,27 @@ TEST_CASE("cuBLAS takes bf16, and rounds to tf32 when allowed") {
   CHECK(Gemm{.k = 1, .compute = CUBLAS_COMPUTE_32F_FAST_TF32, .a = fine}.result() == Floats{1, 1 + 0x1p-10F, 0, 0});
 }
 
+TEST_CASE("cuBLAS steps through a batch, and refuses one that overlaps its results or leaves its memory") {
+  const Gemm gemm{.m = 1, .n = 1, .k = 2, .lda = 1, .ldb = 2, .ldc = 1, .c = uploaded(Floats(4, 9))};
+  const auto status = [&](long long stride_a, long long stride_b, long long stride_c, int count) {
+    cublasHandle_t handle = nullptr;
+    REQUIRE(cublasCreate(&handle) == CUBLAS_STATUS_SUCCESS);
+    const cublasStatus_t result = cublasGemmStridedBatchedEx(
+        handle, gemm.op_a, gemm.op_b, gemm.m, gemm.n, gemm.k, &gemm.alpha, gemm.a.get(), gemm.a_type, gemm.lda,
+        stride_a, gemm.b.get(), gemm.b_type, gemm.ldb, stride_b, &gemm.beta, gemm.c.get(), gemm.c_type, gemm.ldc,
+        stride_c, count, gemm.compute, CUBLAS_GEMM_DEFAULT);
+    cublasDestroy(handle);
+    return result;
+  };
+  REQUIRE(status(2, 2, 1, 3) == CUBLAS_STATUS_SUCCESS);
+  CHECK(downloaded(gemm.c, 4) == Floats{1, 3, 17, 9});
+  REQUIRE(status(4, 0, 3, 2) == CUBLAS_STATUS_SUCCESS);
+  CHECK(downloaded(gemm.c, 4) == Floats{1, 3, 17, 5});
+  CHECK(status(2, 2, 0, 2) == CUBLAS_STATUS_INVALID_VALUE);
+  CHECK(status(2, 2, 1, 4) == CUBLAS_STATUS_INVALID_VALUE);
+  CHECK(status(2, 2, 1, -1) == CUBLAS_STATUS_INVALID_VALUE);
+}
+
 TEST_CASE("cuBLAS refuses bad sizes, strides and types") {
   for (const Gemm& bad : {Gemm{.m = -1}, Gemm{.n = -1}, Gemm{.k = -1}, Gemm{.lda = 1}, Gemm{.ldb = 2}, Gemm{.ldc = 1},
                           Gemm{.op_a = CUBLAS_OP_T}, Gemm{.op_b = CUBLAS_OP_T, .ldb = 1}, Gemm{.k = 0, .ldb = 0}}) {

@@ -75,6 +75,11 @@ void own_model_page() {
   #include "own-model_4.inc"
 }
 
+void convolution_page(Tensor<> samples, Tensor<> frame) {
+  #include "convolution_1.inc"
+  #include "convolution_2.inc"
+}
+
 void streaming_page(Tensor<> longest_input, Tensor<> any_shorter_input) {
   #include "streaming_1.inc"
   {

@@ -52,6 +52,7 @@ struct Sealed {
   static constexpr Wrapped<&Inner::upload> upload{};
   static constexpr Wrapped<&Inner::download> download{};
   static constexpr Wrapped<&Inner::pack> pack{};
+  static constexpr Wrapped<&Inner::batched_product> batched_product{};
   static constexpr Wrapped<&Inner::best_keys> best_keys{};
   static constexpr Wrapped<&Inner::best_keys_step> best_keys_step{};
   static constexpr Wrapped<&Inner::layer_norm> layer_norm{};

@@ -1,12 +1,15 @@
-// Runs a model one frame at a time, from rings that hold the latest keys and values.
+// Runs a model one frame at a time, from rings that hold the latest keys, values and rows.
 #pragma once
 
 #include <algorithm>
+#include <limits>
+#include <span>
 #include <utility>
 #include <vector>
 
 #include "maskattn/attention/step.hpp"
 #include "maskattn/autodiff/context.hpp"
+#include "maskattn/ops/embedding.hpp"
 
 namespace maskattn {
 
@@ -48,6 +51,8 @@ class Stream {
   /// How many frames have passed.
   Index position() const { return position_; }
 
+  Index channels() const { return options_.channels; }
+
   /// Begins new sequences, and keeps the memory.
   void reset() { position_ = 0; }
 
@@ -71,6 +76,38 @@ class Stream {
     list_rows(first, size);
     return detail::attention_step(q.value(), keys, values, held, options,
                                   {table_, options_.channels, position_, position_ + 1, first});
+  }
+
+  /// Keeps a frame [channels, rows, columns], and gives [channels * times, columns]: each channel's rows at these
+  /// times. Time 0 is this frame's first row, and a negative one lies in an earlier frame. Before the first there are
+  /// zeros. The frame's shape and the earliest time must stay the same until `reset`.
+  Var<B> recall(const void* owner, const Var<B>& frame, std::span<const Index> times) {
+    detail::require(!frame.tracked(), "Stream: a step records nothing, so a tape's variable would get no gradient; ",
+                    "train on whole sequences");
+    detail::require(frame.shape().rank() == 3 && frame.shape()[1] > 0,
+                    "Stream: recall takes [channels, rows, columns], not ", frame.shape());
+    const Index length = frame.shape()[1];
+    Index earliest = 0;
+    for (const Index t : times) {
+      detail::require(t < length, "Stream: time ", t, " lies after a frame of ", length, " rows");
+      earliest = std::min(earliest, t);
+    }
+    const Index size = detail::ceil_div(-earliest, length) + 1;
+    const Index channels = options_.channels;
+    Tensor<B> ring = store(owner, size, frame.value());
+    detail::require(ring.rows() <= std::numeric_limits<Token>::max(), "Stream: a past of ", ring.rows(),
+                    " rows is too long");
+    if (position_ == 0) ring.slice(0, channels, (size - 1) * channels).assign(0);  // what a reset has left
+
+    detail::PoolVector<Token> rows;
+    rows.reserve(channels * times.size());
+    for (Index c = 0; c < channels; ++c) {
+      for (const Index t : times) {
+        const Index place = (position_ % size + size) * length + t;
+        rows.push_back(static_cast<Token>((place / length % size * channels + c) * length + place % length));
+      }
+    }
+    return embedding(ring.reshape({ring.rows(), ring.cols()}), rows);
   }
 
  private:

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "maskattn/backend/arguments.hpp"
+#include "maskattn/backend/batches.hpp"
 #include "maskattn/backend/isa.hpp"
 #include "maskattn/mask/static.hpp"
 
@@ -35,10 +36,12 @@ concept HasStatements = requires(Output<S> out, View<const S> gradient, Shape sh
 };
 
 template <class B, class S = typename B::Scalar>
-concept HasProducts = requires(MatrixView<S> c, MatrixView<const S> a, Epilogue<S> last, typename B::PackedMatrix b) {
+concept HasProducts = requires(MatrixView<S> c, MatrixView<const S> a, Epilogue<S> last, typename B::PackedMatrix b,
+                               BatchedProduct<S> batches) {
   B::pack(b, a);  // a right-hand side that is used many times
   B::product(c, a, b, last);
   B::product(c, a, a, last);
+  B::batched_product(batches);
 };
 
 template <class B, class S = typename B::Scalar>

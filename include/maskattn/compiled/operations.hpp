@@ -4,6 +4,7 @@
 #include "maskattn/core/compiled.hpp"
 #include "maskattn/ops/argmax.hpp"
 #include "maskattn/ops/concatenate.hpp"
+#include "maskattn/ops/conv1d.hpp"
 #include "maskattn/ops/cross_entropy.hpp"
 #include "maskattn/ops/layer_norm.hpp"
 #include "maskattn/ops/linear.hpp"
@@ -18,6 +19,8 @@
 #define MASKATTN_OPERATIONS(KEYWORD, B)               \
   namespace maskattn::detail {                        \
   KEYWORD MASKATTN_FUNCTION(fused_linear<B>);         \
+  KEYWORD MASKATTN_FUNCTION(matrix_product<B>);       \
+  KEYWORD MASKATTN_FUNCTION(convolved<B>);            \
   KEYWORD MASKATTN_FUNCTION(normalized<B>);           \
   KEYWORD MASKATTN_FUNCTION(split_at<B>);             \
   KEYWORD MASKATTN_FUNCTION(bordered<B>);             \
@@ -32,7 +35,6 @@
   KEYWORD MASKATTN_FUNCTION(statement<B, Tensor<B>>); \
   }                                                   \
   namespace maskattn {                                \
-  KEYWORD MASKATTN_FUNCTION(matmul<Var<B>, Var<B>>);  \
   KEYWORD MASKATTN_FUNCTION(embedding<Var<B>>);       \
   KEYWORD MASKATTN_FUNCTION(dropout<Var<B>>);         \
   KEYWORD MASKATTN_FUNCTION(reshape<Var<B>>);         \

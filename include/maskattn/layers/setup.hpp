@@ -35,6 +35,13 @@ inline Initializer xavier(double gain = 1) {
   };
 }
 
+/// Uniform within 1 / sqrt(n), where n numbers go to each entry of the first axis. It is PyTorch's for a convolution.
+inline Initializer fan_in() {
+  return [](const Rng& rng, const Shape& shape, Index i) {
+    return (2 * rng.uniform(i) - 1) / std::sqrt(static_cast<double>(shape.with(0, 1).size()));
+  };
+}
+
 }  // namespace init
 
 /// In place of an `Rng`: leaves the weights unset, for a loader to fill. Using one before then is an error.

@@ -1,5 +1,9 @@
-// The matrix product.
+// The matrix product, with NumPy's batches, broadcasting and vectors.
 #pragma once
+
+#include <algorithm>
+#include <span>
+#include <utility>
 
 #include "maskattn/autodiff/var.hpp"
 
@@ -40,27 +44,89 @@ void product_backward(const Tensor<B>& dy, const Var<B>& x, const Var<B>& w, boo
   }
 }
 
-}  // namespace detail
-
-/// [..., n] times [n, m] gives [..., m]. As in NumPy, [..., n] times a vector [n] gives [...].
-template <TensorExpression A, TensorExpression C>
-detail::VarOf<A> matmul(const A& left, const C& right) {
-  using B = detail::BackendOf<A>;
-  const Var<B> x = left;
-  const Var<B> w = right;
+/// For a w without batch axes: all the rows of x are one matrix.
+template <class B>
+Var<B> product_with_matrix(const Var<B>& x, const Var<B>& w, Recorder& recorder) {
   const bool vector = w.shape().rank() == 1;  // which is stored as one row
-  detail::require(x.shape().rank() >= 1 && (vector || w.shape().rank() == 2) && x.cols() == w.shape()[0],
-                  "matmul: shapes ", x.shape(), " and ", w.shape(), " do not fit; it takes [..., n] and [n, m]");
   const Shape matrix{x.rows(), vector ? 1 : w.cols()};
   const auto y =
       Tensor<B>::empty(vector ? Shape(x.shape().sizes().first(x.shape().rank() - 1)) : x.shape().with(-1, w.cols()));
-  detail::multiply_by(View(detail::to_write(y).data(), matrix).matrix(), detail::as_matrix(x.value()).view().matrix(),
-                      w, vector, {});
-  detail::Recorder recorder(x, w);
-  detail::note_factors(recorder, x, w);
-  return recorder.result("matmul", y, [x, w, matrix, vector](const Tensor<B>& dy) {
-    detail::product_backward(dy.reshape(matrix), x, w, vector);
+  multiply_by(View(to_write(y).data(), matrix).matrix(), as_matrix(x.value()).view().matrix(), w, vector, {});
+  return recorder.result(
+      "matmul", y, [x, w, matrix, vector](const Tensor<B>& dy) { product_backward(dy.reshape(matrix), x, w, vector); });
+}
+
+/// x with all six axes, where the batch axes that `kept` lacks have become part of the rows.
+template <class B>
+Tensor<B> batches_as_rows(const Tensor<B>& x, const Axes& kept) {
+  const Axes& sizes = x.shape().padded();
+  const auto stays = [&](Index slot) { return kept[slot] != 1 || sizes[slot] == 1; };
+  Axes order{};
+  Axes folded = sizes;
+  auto* next = order.data();
+  for (Index slot = 0; slot < row_slot; ++slot) {
+    if (stays(slot)) *next++ = slot;
+  }
+  for (Index slot = 0; slot < max_rank; ++slot) {
+    if (slot >= row_slot || !stays(slot)) *next++ = slot;
+    if (slot < row_slot && !stays(slot)) folded[row_slot] *= std::exchange(folded[slot], 1);
+  }
+  const Tensor<B> all = x.broadcast_to(Shape(sizes));
+  return folded == sizes ? all : all.permuted(AxisList(order)).reshape(AxisList(folded));
+}
+
+/// Adds a' b to the gradient of x. Where x was broadcast, the batches join the product's own sum, so that no gradient
+/// is ever stored for each of them.
+template <class B>
+void add_batched_gradient(const Var<B>& x, const Tensor<B>& a, const Tensor<B>& b) {
+  const auto dx = output_for(x);
+  if (x.value().size() == 0) return;
+  const Tensor<B> left = batches_as_rows(a, x.shape().padded()).transposed();
+  const Tensor<B> right = batches_as_rows(b, x.shape().padded());
+  B::batched_product({dx, left.view(), right.view()});
+}
+
+template <class B>
+Var<B> product_of_batches(const Var<B>& x, const Var<B>& w, Recorder& recorder) {
+  Axes sizes = x.shape().padded();
+  sizes[col_slot] = w.cols();
+  for (int slot = 0; slot < row_slot; ++slot) {
+    const Index other = w.shape().padded()[slot];
+    require(sizes[slot] == other || sizes[slot] == 1 || other == 1, "matmul: the batch axes of shapes ", x.shape(),
+            " and ", w.shape(), " do not broadcast");
+    if (sizes[slot] == 1) sizes[slot] = other;
+  }
+  const int rank = std::max(x.shape().rank(), w.shape().rank());
+  const Shape whole(std::span<const Index>(sizes).last(rank));
+  const bool vector = x.shape().rank() == 1;  // a matrix of one row, whose axis the result drops
+  const auto y = Tensor<B>::empty(vector ? Shape(whole.sizes().first(rank - 1)).with(-1, w.cols()) : whole);
+  const View<typename B::Scalar> out(to_write(y).data(), whole);
+  if (y.size() > 0) B::batched_product({{out}, x.view(), w.view()});
+
+  return recorder.result("matmul", y, [x, w, whole](const Tensor<B>& dy) {
+    const Tensor<B> g = dy.reshape(whole);
+    if (x.tracked()) add_batched_gradient(x, g.transposed(), w.value().transposed());
+    if (w.tracked()) add_batched_gradient(w, x.value(), g);
   });
+}
+
+template <class B>
+Var<B> matrix_product(const Var<B>& x, const Var<B>& w) {
+  const int rank = w.shape().rank();
+  require(x.shape().rank() >= 1 && rank >= 1 && x.cols() == w.shape()[rank == 1 ? -1 : -2], "matmul: shapes ",
+          x.shape(), " and ", w.shape(), " do not fit; it takes [..., m, k] or [k], and [..., k, n] or [k]");
+  Recorder recorder(x, w);
+  note_factors(recorder, x, w);
+  return rank <= 2 ? product_with_matrix(x, w, recorder) : product_of_batches(x, w, recorder);
+}
+
+}  // namespace detail
+
+/// [..., m, k] times [..., k, n] gives [..., m, n], and the leading axes broadcast. As in NumPy, a vector [k] counts as
+/// one row on the left and as one column on the right, and the result lacks that axis.
+template <TensorExpression A, TensorExpression C>
+detail::VarOf<A> matmul(const A& left, const C& right) {
+  return detail::matrix_product<detail::BackendOf<A>>(left, right);
 }
 
 }  // namespace maskattn

@@ -7,6 +7,7 @@
 #include "conformance/scenarios/masks.hpp"
 #include "conformance/scenarios/matrices.hpp"
 #include "conformance/scenarios/own_loop.hpp"
+#include "conformance/scenarios/products.hpp"
 #include "conformance/scenarios/statements.hpp"
 #include "conformance/scenarios/training.hpp"
 #include "conformance/subject.hpp"
@@ -57,6 +58,8 @@ void add_operations(Scenarios& scenarios) {
   scenarios.update_in_place = update_in_place<B>;
   scenarios.long_means = long_means<B>;
   scenarios.multiply = multiply<B>;
+  scenarios.matmul = multiply_variables<B>;
+  scenarios.convolve = convolve<B>;
   scenarios.on_rows = {
       {"layer_norm", normalize<B>}, {"dropout", drop<B>}, {"embedding", embed<B>}, {"cross_entropy", score<B>}};
   scenarios.top_k = top_k<B>;

@@ -2,6 +2,8 @@
 #include <cublas_v2.h>
 
 #include <algorithm>
+#include <cstddef>
+#include <cstdlib>
 #include <vector>
 
 #include "gpu.hpp"
@@ -32,6 +34,10 @@ struct Operand {
   }
   std::size_t element_bytes() const { return type == CUDA_R_32F ? 4 : 2; }
   std::size_t bytes() const { return rows * columns == 0 ? 0 : (offset(rows - 1, columns - 1) + 1) * element_bytes(); }
+
+  void advance(long long elements) {
+    data = static_cast<const std::byte*>(data) + elements * static_cast<long long>(element_bytes());
+  }
 
   bool well_formed() const {
     return rows >= 0 && columns >= 0 && stride >= std::max<std::ptrdiff_t>(1, transposed ? columns : rows);
@@ -124,7 +130,17 @@ const char* cublasGetStatusString(cublasStatus_t status) {
 cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n, int k,
                             const void* alpha, const void* a, cudaDataType a_type, int lda, const void* b,
                             cudaDataType b_type, int ldb, const void* beta, void* c, cudaDataType c_type, int ldc,
-                            cublasComputeType_t compute_type, cublasGemmAlgo_t) {
+                            cublasComputeType_t compute_type, cublasGemmAlgo_t algorithm) {
+  return cublasGemmStridedBatchedEx(handle, op_a, op_b, m, n, k, alpha, a, a_type, lda, 0, b, b_type, ldb, 0, beta, c,
+                                    c_type, ldc, 0, 1, compute_type, algorithm);
+}
+
+cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m,
+                                          int n, int k, const void* alpha, const void* a, cudaDataType a_type, int lda,
+                                          long long stride_a, const void* b, cudaDataType b_type, int ldb,
+                                          long long stride_b, const void* beta, void* c, cudaDataType c_type, int ldc,
+                                          long long stride_c, int count, cublasComputeType_t compute_type,
+                                          cublasGemmAlgo_t) {
   const std::scoped_lock lock(gpu().mutex);
   if (handle == nullptr) return CUBLAS_STATUS_NOT_INITIALIZED;
   if (!on_host(alpha) || !on_host(beta)) return CUBLAS_STATUS_INVALID_VALUE;
@@ -135,14 +151,29 @@ cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t op_a, cubla
                   .beta = *static_cast<const float*>(beta),
                   .tf32 = compute_type == CUBLAS_COMPUTE_32F_FAST_TF32};
   const std::initializer_list<const Operand*> all{&product.a, &product.b, &product.c};
-  if (!std::ranges::all_of(all, &Operand::well_formed)) return CUBLAS_STATUS_INVALID_VALUE;
+  if (count < 0 || !std::ranges::all_of(all, &Operand::well_formed)) return CUBLAS_STATUS_INVALID_VALUE;
   if (a_type != b_type || c_type != CUDA_R_32F || (product.tf32 && a_type != CUDA_R_32F)) {
     return CUBLAS_STATUS_NOT_SUPPORTED;
   }
-  if (m == 0 || n == 0) return CUBLAS_STATUS_SUCCESS;
-  if (!std::ranges::all_of(all, &Operand::held)) return CUBLAS_STATUS_INVALID_VALUE;
+  if (m == 0 || n == 0 || count == 0) return CUBLAS_STATUS_SUCCESS;
+  // The manual leaves results that overlap undefined. Here they are refused, and so are those that interleave.
+  if (count > 1 && std::abs(stride_c) <= product.c.offset(m - 1, n - 1)) return CUBLAS_STATUS_INVALID_VALUE;
+
+  std::vector<Product> batch;
+  for (int i = 0; i < count; ++i) {
+    if (i > 0) {
+      product.a.advance(stride_a);
+      product.b.advance(stride_b);
+      product.c.advance(stride_c);
+    }
+    if (!std::ranges::all_of(all, &Operand::held)) return CUBLAS_STATUS_INVALID_VALUE;
+    batch.push_back(product);
+  }
+  const auto run = [batch] {
+    for (const Product& each : batch) each();
+  };
 
   ++gpu().counters.products;
-  const bool queued = gpu().status() == cudaSuccess && gpu().submit(handle->stream, product) == cudaSuccess;
+  const bool queued = gpu().status() == cudaSuccess && gpu().submit(handle->stream, run) == cudaSuccess;
   return queued ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED;
 }

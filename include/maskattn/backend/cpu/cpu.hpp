@@ -73,6 +73,7 @@ struct Cpu {
   static void product(Out c, In a, const PackedMatrix& b, const detail::Epilogue<S>& last) {
     detail::multiply(c, a, b, last);
   }
+  static void batched_product(const detail::BatchedProduct<S>& all) { detail::multiply_batches(all); }
 
   template <class M>
   static void attention(const detail::AttentionArguments<S>& call, const M& mask) {

@@ -146,10 +146,10 @@ class Blocks {
 template <class S>
 class Panels {
  public:
-  /// b must outlive its use. An earlier copy's memory is reused. An operand that is read only `once` is seldom packed.
+  /// b must outlive its use. An earlier copy's memory is reused.
   template <class F>
-  void assign(MatrixView<const S> b, bool once = false) {
-    if (F::cell_numbers == 1 && readable_in_place(b, once)) {
+  void assign(MatrixView<const S> b) {
+    if (F::cell_numbers == 1 && readable_in_place(b)) {
       first_ = {b.data, b.row_stride};
       panel_stride_ = panel_width<S>;
       return;

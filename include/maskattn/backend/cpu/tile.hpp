@@ -158,10 +158,10 @@ void tile_product(MatrixView<S> c, MatrixView<const S> a, Rows<S> b, Rows<S> sta
 }
 
 /// Whether the register tile can read `m` in place as its right-hand side. Rows that lie far apart would crowd into a
-/// few cache sets, which does no harm if each is read only `once`.
+/// few cache sets.
 template <class S>
-bool readable_in_place(MatrixView<const S> m, bool once = false) {
-  return m.col_stride == 1 && m.cols % Lanes<S>::width == 0 && (once || std::abs(m.row_stride) <= 256);
+bool readable_in_place(MatrixView<const S> m) {
+  return m.col_stride == 1 && m.cols % Lanes<S>::width == 0 && std::abs(m.row_stride) <= 256;
 }
 
 /// Writes `f(packet)` for the packets of `m` to rows `stride` apart, each padded with zeros to a whole packet.

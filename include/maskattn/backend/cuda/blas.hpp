@@ -5,7 +5,7 @@
 
 #include <limits>
 
-#include "maskattn/backend/arguments.hpp"
+#include "maskattn/backend/batches.hpp"
 #include "maskattn/backend/cuda/runtime.hpp"
 
 namespace maskattn::detail::gpu {
@@ -15,6 +15,7 @@ struct Factor {
   const void* data = nullptr;
   Index stride = 0;
   bool transposed = false;
+  Index step = 0;  ///< To the next matrix of a batch.
 };
 
 /// The calling thread's handle.
@@ -25,8 +26,8 @@ class Blas {
     return blas;
   }
 
-  /// c = a b, or c += a b. No size is zero, and the factors are in bf16 if the precision is.
-  void multiply(MatrixView<float> c, const Factor& a, const Factor& b, Index depth, Write write) {
+  /// c = a b, or c += a b, for `count` matrices. No size is zero, and the factors are in bf16 if the precision is.
+  void multiply(const MatrixRun<float>& out, const Factor& a, const Factor& b, Index depth, Write write, Index count) {
     if (stream_ != stream()) verify(cublasSetStream(handle_, stream()), "choosing a stream");
     stream_ = stream();
     const cudaDataType type = precision() == Precision::bf16 ? CUDA_R_16BF : CUDA_R_32F;
@@ -36,10 +37,23 @@ class Blas {
     const float alpha = 1;
     const float beta = write == Write::add ? 1 : 0;
     // cuBLAS is column-major, and so sees each matrix as its transpose: c' = b' a'.
-    verify(cublasGemmEx(handle_, operation(b), operation(a), narrow(c.cols), narrow(c.rows), narrow(depth), &alpha,
-                        b.data, type, narrow(b.stride), a.data, type, narrow(a.stride), &beta, c.data, CUDA_R_32F,
-                        narrow(c.rows > 1 ? c.row_stride : c.cols), compute, CUBLAS_GEMM_DEFAULT),
-           "multiplying matrices");
+    const MatrixView<float>& c = out.first;
+    const int m = narrow(c.cols);
+    const int n = narrow(c.rows);
+    const int k = narrow(depth);
+    const int lda = narrow(a.stride);
+    const int ldb = narrow(b.stride);
+    const int ldc = narrow(c.rows > 1 ? c.row_stride : c.cols);
+    if (count == 1) {
+      verify(cublasGemmEx(handle_, operation(b), operation(a), m, n, k, &alpha, b.data, type, ldb, a.data, type, lda,
+                          &beta, c.data, CUDA_R_32F, ldc, compute, CUBLAS_GEMM_DEFAULT),
+             "multiplying matrices");
+    } else {
+      verify(cublasGemmStridedBatchedEx(handle_, operation(b), operation(a), m, n, k, &alpha, b.data, type, ldb, b.step,
+                                        a.data, type, lda, a.step, &beta, c.data, CUDA_R_32F, ldc, out.step,
+                                        narrow(count), compute, CUBLAS_GEMM_DEFAULT),
+             "multiplying batches of matrices");
+    }
   }
 
   Blas(const Blas&) = delete;

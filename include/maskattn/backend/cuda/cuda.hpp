@@ -71,6 +71,7 @@ struct Cuda {
   static void product(Out c, In a, const PackedMatrix& b, const detail::Epilogue<S>& last) {
     detail::gpu::multiply(c, a, b, last);
   }
+  static void batched_product(const detail::BatchedProduct<S>& all) { detail::gpu::multiply_batches(all); }
 
   template <class M>
   static void attention(const detail::AttentionArguments<S>& call, const M& mask) {
