@@ -128,6 +128,16 @@ struct RowProblem {
   bool tracked = true;   ///< Whether the matrix wants its gradient.
 };
 
+/// An operation along an axis of a drawn tensor.
+struct IndexingProblem {
+  Shape x{};
+  int axis = 0;
+  Storage storage = Storage::by_rows;
+  Shape indices{};
+  Index k = 1;
+  Sequences sequences{};
+};
+
 /// Steps of AdamW on one parameter.
 struct OptimizerProblem {
   Matrix start{};

@@ -28,6 +28,7 @@ struct Scenarios {
   Results (*convolve)(const Shape& x, const Shape& weight, Storage, const Conv1dOptions&) = nullptr;
   std::map<std::string, Results (*)(const RowProblem&)> on_rows;
   Results (*top_k)(const Matrix& logits, Index k, Token also) = nullptr;
+  std::map<std::string, Results (*)(const IndexingProblem&)> indexing;
 
   Results (*optimize)(const OptimizerProblem&) = nullptr;
   Results (*train)(const TrainingProblem&) = nullptr;

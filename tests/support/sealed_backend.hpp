@@ -58,8 +58,10 @@ struct Sealed {
   static constexpr Wrapped<&Inner::layer_norm> layer_norm{};
   static constexpr Wrapped<&Inner::layer_norm_backward> layer_norm_backward{};
   static constexpr Wrapped<&Inner::dropout> dropout{};
-  static constexpr Wrapped<&Inner::gather_rows> gather_rows{};
-  static constexpr Wrapped<&Inner::scatter_add_rows> scatter_add_rows{};
+  static constexpr Wrapped<&Inner::gather> gather{};
+  static constexpr Wrapped<&Inner::scatter_add> scatter_add{};
+  static constexpr Wrapped<&Inner::scan> scan{};
+  static constexpr Wrapped<&Inner::order> order{};
   static constexpr Wrapped<&Inner::cross_entropy> cross_entropy{};
   static constexpr Wrapped<&Inner::top_k> top_k{};
 

@@ -6,6 +6,7 @@
 
 #include "maskattn/backend/arguments.hpp"
 #include "maskattn/backend/batches.hpp"
+#include "maskattn/backend/indexing.hpp"
 #include "maskattn/backend/isa.hpp"
 #include "maskattn/mask/static.hpp"
 
@@ -57,15 +58,21 @@ concept HasAttention = requires(AttentionArguments<S> call, AttentionGradients<S
 };
 
 template <class B, class S = typename B::Scalar>
-concept HasRowKernels = requires(MatrixView<S> out, MatrixView<const S> in, std::span<const Token> ids, S scale,
-                                 Index k, std::span<Candidate> best) {
+concept HasRowKernels = requires(MatrixView<S> out, MatrixView<const S> in, Index k, std::span<Candidate> best) {
   B::layer_norm(out, NormArguments<S>{});
   B::layer_norm_backward(NormArguments<S>{}, NormGradients<S>{});
   B::dropout(out, in, Dropout{}, Sequences{});
-  B::gather_rows(out, in, ids, scale);
-  B::scatter_add_rows(out, in, ids, scale);
   B::cross_entropy(LossArguments<S>{});
   B::top_k(best, in, k, Token{});
+};
+
+template <class B, class S = typename B::Scalar>
+concept HasIndexing = requires(View<S> out, View<const S> in, Indexing indexing, S scale, View<Token> places) {
+  B::gather(out, in, indexing, scale);       // out = scale * in[indexing]
+  B::scatter_add(out, in, indexing, scale);  // out[indexing] += scale * in, in a fixed order. out is contiguous.
+  // These two work along the middle axis of contiguous views of [before, axis, after].
+  B::scan(out, in, Sequences{}, ScanFrom::first);  // running sums. Sequences divide the axis, and then before is 1.
+  B::order(places, in, Ranking{});  // to [before, k, after] on the host: the first k, with ties to the lower place
 };
 
 }  // namespace detail
@@ -76,6 +83,6 @@ concept HasRowKernels = requires(MatrixView<S> out, MatrixView<const S> in, std:
 /// It may also add `product_top_k(best, a, packed, bias, k, also)`, with the bits of a product and then `top_k`.
 template <class B>
 concept Backend = std::floating_point<typename B::Scalar> && detail::OwnsMemory<B> && detail::HasStatements<B> &&
-                  detail::HasProducts<B> && detail::HasAttention<B> && detail::HasRowKernels<B>;
+                  detail::HasProducts<B> && detail::HasAttention<B> && detail::HasRowKernels<B> && detail::HasIndexing<B>;
 
 }  // namespace maskattn

@@ -1,27 +1,36 @@
-// From logits to labels.
+// Where the largest or the smallest number of each line is, as in going from logits to labels.
 #pragma once
 
-#include <algorithm>
 #include <cmath>
-#include <span>
 
-#include "maskattn/autodiff/var.hpp"
+#include "maskattn/ops/sort.hpp"
 
 namespace maskattn {
 
-/// For each row, the column of its largest number, and the first such if there is a tie. The result is on the host.
+/// Along an axis, which stays with size one, so that the result suits `gather`. Of equal numbers it is the first. In a
+/// line with NaN it is the first NaN, as in NumPy.
+template <TensorExpression E>
+Indices argmax(const E& e, int axis) {
+  return detail::ordered<detail::BackendOf<E>>(e, axis, 1, detail::largest_first, "argmax");
+}
+
+template <TensorExpression E>
+Indices argmin(const E& e, int axis) {
+  return detail::ordered<detail::BackendOf<E>>(e, axis, 1, {.descending = false, .nan_first = true}, "argmin");
+}
+
+/// For each row, the column of its largest number, and the first such if there is a tie. NaN is an error.
 template <TensorExpression E>
 Tokens argmax(const E& e) {
   const detail::VarOf<E> x = e;
   detail::require(x.cols() > 0, "argmax: shape ", x.shape(), " has no column to choose");
-  const auto values = x.value().to_vector();
-  Tokens columns(x.rows());
-  for (Index i = 0; i < x.rows(); ++i) {
-    const auto row = std::span(values).subspan(i * x.cols(), x.cols());
-    detail::require(std::ranges::none_of(row, [](auto y) { return std::isnan(y); }), "argmax: row ", i, " holds NaN");
-    columns[i] = static_cast<Token>(std::ranges::max_element(row) - row.begin());
+  const auto rows = x.value().reshape({x.rows(), x.cols()});
+  const Indices columns = argmax(rows, 1);
+  const auto largest = gather(rows, columns, 1).value().to_vector();
+  for (Index i = 0; i < std::ssize(largest); ++i) {
+    if (std::isnan(largest[i])) detail::fail("argmax: row ", i, " holds NaN");
   }
-  return columns;
+  return {columns.begin(), columns.end()};
 }
 
 }  // namespace maskattn

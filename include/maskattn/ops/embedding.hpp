@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "maskattn/autodiff/var.hpp"
+#include "maskattn/ops/gather.hpp"
 
 namespace maskattn {
 namespace detail {
@@ -24,12 +24,12 @@ Var<B> embedding(const T& rows, std::span<const Token> ids, double scale = 1) {
   detail::require(table.shape().rank() == 2, "embedding: the table has shape ", table.shape(), ", not [tokens, width]");
   detail::check_tokens(ids, table.rows(), "embedding");
   const auto factor = static_cast<typename B::Scalar>(scale);
-  auto y = Tensor<B>::empty({std::ssize(ids), table.cols()});
-  B::gather_rows(detail::to_write(y).matrix(), detail::in_rows(table.value()).view().matrix(), ids, factor);
-  return detail::Recorder(table).result(
-      "embedding", y, [table, factor, kept = detail::PoolVector<Token>(ids.begin(), ids.end())](const Tensor<B>& dy) {
-        B::scatter_add_rows(detail::gradient_of(table)->zeroed().matrix(), dy.view().matrix(), kept, factor);
-      });
+  const Shape column{std::ssize(ids), 1};
+  const auto y = detail::looked_up(table.value(), {{ids.data(), column}, 0}, column.with(1, table.cols()), factor);
+  auto adjoint = [table, factor, column, kept = detail::PoolVector<Token>(ids.begin(), ids.end())](const Tensor<B>& dy) {
+    B::scatter_add(detail::gradient_of(table)->zeroed(), dy.view(), {{kept.data(), column}, 0}, factor);
+  };
+  return detail::Recorder(table).result("embedding", y, std::move(adjoint));
 }
 
 }  // namespace maskattn

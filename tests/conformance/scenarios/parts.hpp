@@ -4,6 +4,7 @@
 #include "conformance/scenarios/attention.hpp"
 #include "conformance/scenarios/best_keys.hpp"
 #include "conformance/scenarios/decoding.hpp"
+#include "conformance/scenarios/indexing.hpp"
 #include "conformance/scenarios/masks.hpp"
 #include "conformance/scenarios/matrices.hpp"
 #include "conformance/scenarios/own_loop.hpp"
@@ -63,6 +64,8 @@ void add_operations(Scenarios& scenarios) {
   scenarios.on_rows = {
       {"layer_norm", normalize<B>}, {"dropout", drop<B>}, {"embedding", embed<B>}, {"cross_entropy", score<B>}};
   scenarios.top_k = top_k<B>;
+  scenarios.indexing = {
+      {"gather", gather_and_take<B>}, {"scatter_add", scatter<B>}, {"cumsum", add_up<B>}, {"order", put_in_order<B>}};
   scenarios.best_keys = find_best_keys<B>;
 }
 

@@ -11,6 +11,9 @@
 #include "maskattn/backend/cpu/axis_softmax.hpp"
 #include "maskattn/backend/cpu/best_keys.hpp"
 #include "maskattn/backend/cpu/cross_entropy.hpp"
+#include "maskattn/backend/cpu/gather.hpp"
+#include "maskattn/backend/cpu/order.hpp"
+#include "maskattn/backend/cpu/scan.hpp"
 #include "maskattn/backend/cpu/norm.hpp"
 #include "maskattn/backend/cpu/pooling.hpp"
 #include "maskattn/backend/cpu/normal.hpp"
@@ -102,11 +105,17 @@ struct Cpu {
   static void dropout(Out y, In x, const Dropout& pattern, const Sequences& sequences) {
     detail::drop_out(y, x, pattern, sequences);
   }
-  static void gather_rows(Out y, In table, std::span<const Token> ids, S scale) {
-    detail::gather_scaled_rows(y, table, ids, scale);
+  static void gather(const View<S>& y, const View<const S>& table, const detail::Indexing& indexing, S scale) {
+    detail::gather_scaled(y, table, indexing, scale);
   }
-  static void scatter_add_rows(Out table, In x, std::span<const Token> ids, S scale) {
-    detail::scatter_scaled_rows(table, x, ids, scale);
+  static void scatter_add(const View<S>& table, const View<const S>& x, const detail::Indexing& indexing, S scale) {
+    detail::scatter_scaled(table, x, indexing, scale);
+  }
+  static void scan(const View<S>& y, const View<const S>& x, const Sequences& sequences, detail::ScanFrom from) {
+    detail::scan_lines(y, x, sequences, from);
+  }
+  static void order(const View<Token>& places, const View<const S>& x, detail::Ranking ranking) {
+    detail::order_lines(places, x, ranking);
   }
   static void cross_entropy(const detail::LossArguments<S>& call) { detail::smoothed_cross_entropy(call); }
   static void top_k(std::span<detail::Candidate> out, In logits, Index k, Token also) {

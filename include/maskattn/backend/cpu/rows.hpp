@@ -1,7 +1,5 @@
-// Vectorised loops over a contiguous row, and the embedding gather and scatter that use them.
+// Vectorised loops over a contiguous row.
 #pragma once
-
-#include <span>
 
 #include "maskattn/backend/cpu/parallel.hpp"
 
@@ -36,18 +34,6 @@ MASKATTN_INLINE void add_row(S* to, const S* from, S scale, Index cols) {
   using L = Lanes<S>;
   for_each_packet<S>(
       cols, [=](Index c, Index n) { mul_add(L::load(from + c, n), L(scale), L::load(to + c, n)).store(to + c, n); });
-}
-
-/// y[i] = scale * table[ids[i]]
-template <class S>
-void gather_scaled_rows(MatrixView<S> y, MatrixView<const S> table, std::span<const Token> ids, S scale) {
-  parallel_for(y.rows, y.cols * element_cost, [&](Index i) { scale_row(y.row(i), table.row(ids[i]), scale, y.cols); });
-}
-
-/// table[ids[i]] += scale * x[i], in order, since ids repeat.
-template <class S>
-void scatter_scaled_rows(MatrixView<S> table, MatrixView<const S> x, std::span<const Token> ids, S scale) {
-  for (Index i = 0; i < x.rows; ++i) add_row(table.row(ids[i]), x.row(i), scale, x.cols);
 }
 
 }  // namespace MASKATTN_ISA

@@ -12,6 +12,9 @@
 #include "maskattn/backend/cuda/attention_rows.hpp"
 #include "maskattn/backend/cuda/best_keys.hpp"
 #include "maskattn/backend/cuda/logits.hpp"
+#include "maskattn/backend/cuda/gather.hpp"
+#include "maskattn/backend/cuda/order.hpp"
+#include "maskattn/backend/cuda/scan.hpp"
 #include "maskattn/backend/cuda/norm.hpp"
 #include "maskattn/backend/cuda/product.hpp"
 
@@ -108,11 +111,17 @@ struct Cuda {
   static void dropout(Out y, In x, const Dropout& pattern, const Sequences& sequences) {
     detail::gpu::apply_epilogue(y, x, {.dropout = pattern, .sequences = sequences});
   }
-  static void gather_rows(Out y, In table, std::span<const Token> ids, S scale) {
-    detail::gpu::gather_rows(y, table, ids, scale);
+  static void gather(const View<S>& y, const View<const S>& table, const detail::Indexing& indexing, S scale) {
+    detail::gpu::gather(y, table, indexing, scale);
   }
-  static void scatter_add_rows(Out table, In x, std::span<const Token> ids, S scale) {
-    detail::gpu::scatter_add_rows(table, x, ids, scale);
+  static void scatter_add(const View<S>& table, const View<const S>& x, const detail::Indexing& indexing, S scale) {
+    detail::gpu::scatter_add(table, x, indexing, scale);
+  }
+  static void scan(const View<S>& y, const View<const S>& x, const Sequences& sequences, detail::ScanFrom from) {
+    detail::gpu::scan(y, x, sequences, from);
+  }
+  static void order(const View<Token>& places, const View<const S>& x, detail::Ranking ranking) {
+    detail::gpu::order(places, x, ranking);
   }
   static void cross_entropy(const detail::LossArguments<S>& call) { detail::gpu::cross_entropy(call); }
   static void top_k(std::span<detail::Candidate> out, In logits, Index k, Token also) {
