@@ -3,7 +3,7 @@
 set -euo pipefail
 
 packages=(g++ cmake ninja-build libeigen3-dev libtbb-dev libsentencepiece-dev libicu-dev nlohmann-json3-dev
-  libxxhash-dev zlib1g-dev libcli11-dev libopenmpi-dev openmpi-bin doctest-dev libbenchmark-dev)
+  libxxhash-dev zlib1g-dev libcli11-dev libopenmpi-dev openmpi-bin libdlpack-dev doctest-dev libbenchmark-dev)
 
 # Installs those of the given Debian packages that are absent.
 install_missing() {
@@ -25,8 +25,8 @@ prepare_system() {
   fi
   cat >&2 <<EOF
 maskattn needs a C++20 compiler, CMake 3.22, Ninja and ICU. It uses Eigen, oneTBB, SentencePiece, zlib,
-nlohmann/json, xxHash, CLI11, doctest and Google Benchmark, and downloads those that are not installed. It uses MPI if
-that is there. Debian's names for all of these:
+nlohmann/json, xxHash, CLI11, doctest and Google Benchmark, and downloads those that are not installed. It uses MPI and
+DLPack if they are there. Debian's names for all of these:
   ${packages[*]}
 EOF
   local compiler=${CXX:-c++} tool

@@ -36,16 +36,21 @@ struct Signals {
 };
 
 int main() {
+  const Signals data(1600, Rng(1).fold("training"));
+  const Tensor<> x = data.rows();
+  Batches batches(data.lengths, {.sequences = 16}, Rng(1));
+  const LearningRate rate{.peak = 0.004, .warmup = 50, .schedule = Schedule::cosine, .steps = batches.steps_in(6)};
+
   const Classifier model(Rng(1));
   AdamW adam(model.parameters());
-  for (int step = 0; step < 600; ++step) {
-    const Signals batch(16, Rng(step));
+  for (Index step = 0; step < rate.steps; ++step) {
+    const Minibatch batch = batches.at(step);
     Tape tape;
     Gradients gradients;
     const Context<> training{.tape = &tape, .gradients = &gradients, .dropout = Rng(step)};
-    const Var logits = model(training, batch.rows(), batch.lengths);
-    tape.backward(cross_entropy(logits, batch.labels).total / 16);
-    adam.step(gradients, 0.002);
+    const Var logits = model(training, batch.per_row(x), batch.sequences());
+    tape.backward(cross_entropy(logits, batch.per_sequence(data.labels)).total / logits.rows());
+    adam.step(gradients, rate(step));
   }
 
   const Signals unseen(200, Rng(1).fold("test"));

@@ -1,4 +1,5 @@
-// One number for each sequence, trained on every core and saved: how fast does a noisy oscillation die away?
+// One number for each sequence, trained on every core with checkpoints: how fast does a noisy oscillation die away?
+#include <filesystem>
 #include <iostream>
 #include <maskattn/layers.hpp>
 #include <maskattn/storage.hpp>
@@ -33,18 +34,30 @@ struct Oscillations {
 };
 
 int main() {
+  const Oscillations data(3200, Rng(1).fold("training"));
+  Batches batches(data.sequences, {.sequences = 32}, Rng(1));
+  const LearningRate rate{.peak = 0.005, .schedule = Schedule::linear, .steps = batches.steps_in(6)};
+
   const Regressor model(Rng(1));
   AdamW adam(model.parameters());
   ShardedStep on_every_core;
-  for (int step = 0; step < 600; ++step) {
-    const Oscillations batch(32, Rng(step));
-    on_every_core(batch.sequences, Rng(step), [&](const Context<>& context, const Shard& shard) {
-      const Var y = model(context, shard.per_row(batch.readings), shard.sequences());
-      return squared_error(y, shard.per_sequence(batch.damping)) / 32;
+
+  // Stop the program at any time and start it again: it ends with the same weights.
+  const std::filesystem::path checkpoint = "regressor.checkpoint.safetensors";
+  const Index first = std::filesystem::exists(checkpoint) ? load_checkpoint(model, adam, checkpoint).step : 0;
+  for (Index step = first; step < rate.steps; ++step) {
+    const Minibatch batch = batches.at(step);
+    const Tensor<> readings = batch.per_row(data.readings);
+    const Tensor<> damping = batch.per_sequence(data.damping);
+    on_every_core(batch.sequences(), Rng(step), [&](const Context<>& context, const Shard& shard) {
+      const Var y = model(context, shard.per_row(readings), shard.sequences());
+      return squared_error(y, shard.per_sequence(damping)) / damping.size();
     });
-    adam.step(on_every_core.gradients(), 0.005 * (1 - step / 600.));
+    adam.step(on_every_core.gradients(), rate(step));
+    if ((step + 1) % 100 == 0) save_checkpoint(model, adam, checkpoint, {.step = step + 1});
   }
   save(model, "regressor.safetensors");
+  std::filesystem::remove(checkpoint);
 
   const Regressor loaded(uninitialized);
   load(loaded, "regressor.safetensors");

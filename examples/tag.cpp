@@ -32,16 +32,21 @@ struct Logs {
 };
 
 int main() {
+  const Logs data(800, 32, Rng(1).fold("training"));
+  Batches batches(data.sequences, {.rows = 256}, Rng(1));
+  const LearningRate rate{.peak = 0.01, .warmup = 20, .schedule = Schedule::constant};
+
   const Tagger model(Rng(1));
   AdamW adam(model.parameters());
-  for (int step = 0; step < 600; ++step) {
-    const Logs batch(8, 32, Rng(step));
+  for (Index step = 0; step < 600; ++step) {
+    const Minibatch batch = batches.at(step);
     Tape tape;
     Gradients gradients;
     const Context<> training{.tape = &tape, .gradients = &gradients, .dropout = Rng(step)};
-    const Var logits = model(training, batch.events, batch.sequences);
-    tape.backward(cross_entropy(logits, batch.labels, {.class_weights = {1, 1.5}}).total / logits.rows());
-    adam.step(gradients, 0.01);
+    const Var logits = model(training, batch.per_row(data.events), batch.sequences());
+    const Tokens labels = batch.per_row(data.labels);
+    tape.backward(cross_entropy(logits, labels, {.class_weights = {1, 1.5}}).total / logits.rows());
+    adam.step(gradients, rate(step));
   }
 
   // The window makes the model causal, and lets it follow a log of any length, one event at a time.

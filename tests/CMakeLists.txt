@@ -146,6 +146,9 @@ list(REMOVE_ITEM headers backend/cuda/intrinsics.hpp) # The emulator replaces it
 if(NOT TARGET maskattn::mpi)
   list(REMOVE_ITEM headers mpi.hpp distributed/mpi.hpp)
 endif()
+if(NOT MASKATTN_HAS_DLPACK)
+  list(REMOVE_ITEM headers dlpack.hpp)
+endif()
 # With MASKATTN_COMPILED no _impl.hpp comes along and hides a missing include. guest/every_header has them header-only.
 foreach(header IN LISTS headers)
   file(CONFIGURE OUTPUT headers/${header}.cpp CONTENT "#include <maskattn/${header}>\n")

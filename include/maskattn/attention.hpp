@@ -3,6 +3,7 @@
 
 #include "maskattn/attention/mask_tables.hpp"
 #include "maskattn/autodiff/print.hpp"
+#include "maskattn/autodiff/spans.hpp"
 #include "maskattn/backend/build_info.hpp"
 #include "maskattn/backend/cpu/eigen.hpp"
 #include "maskattn/compiled/attention.hpp"

@@ -9,6 +9,8 @@
 #include "maskattn/layers/conv1d.hpp"
 #include "maskattn/layers/windowed.hpp"
 #include "maskattn/ops/losses.hpp"
+#include "maskattn/train/batches.hpp"
+#include "maskattn/train/schedule.hpp"
 #include "maskattn/train/sharded_step.hpp"
 
 MASKATTN_INSTANTIATE(MASKATTN_SUBLAYER_PARTS, Cpu<float>)

@@ -1,4 +1,5 @@
-// `save` and `load` for any module, and safetensors files. It needs the target `maskattn::storage`, for nlohmann/json.
+// `save` and `load` for any module, checkpoints, and safetensors files. It needs the target `maskattn::storage`.
 #pragma once
 
+#include "maskattn/files/checkpoint.hpp"
 #include "maskattn/files/weights.hpp"

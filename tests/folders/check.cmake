@@ -31,7 +31,7 @@ endfunction()
 set(ours "^\"maskattn/([a-z0-9_/]+\\.[a-z]+)\"$")
 set(for_cpu "[</](Eigen|tbb)[/.]")
 set(for_cuda "^<(cuda|cublas|nccl|cub/|thrust/|cooperative_groups|mma\\.h|nv)")
-set(for_components "^<(sentencepiece|zlib|unicode/|nlohmann|xxhash|CLI/|mpi\\.h)")
+set(for_components "^<(sentencepiece|zlib|unicode/|nlohmann|xxhash|CLI/|mpi\\.h|dlpack/)")
 
 file(GLOB_RECURSE headers RELATIVE "${INCLUDE_DIR}/maskattn" "${INCLUDE_DIR}/maskattn/*.hpp")
 foreach(header IN LISTS headers)

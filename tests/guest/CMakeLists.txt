@@ -1,12 +1,17 @@
 # The library as a guest in someone else's program: beside other flags, other source files and other threads.
 set(selects_nothing FAIL_REGULAR_EXPRESSION "test cases: +0")
 
+# The tests that compile every header leave out dlpack.hpp without it.
+include(CheckIncludeFileCXX)
+check_include_file_cxx(dlpack/dlpack.h MASKATTN_HAS_DLPACK)
+
 # Unoptimised, every inline function stays a symbol for the linker to choose. It also compiles fastest.
 add_compile_options(-O0)
 
 add_executable(test_guest files_test.cpp lifetime_test.cpp)
 target_link_libraries(test_guest PRIVATE maskattn_test_main)
 doctest_discover_tests(test_guest TEST_PREFIX "guest/" PROPERTIES ${selects_nothing})
+add_subdirectory(memory)
 
 # The rest are about sources and linking, or need a sanitizer of their own.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")

@@ -3,7 +3,7 @@
 cmake_minimum_required(VERSION 3.22)
 
 # The standard library's headers do not end in .h. These libraries' do.
-set(libraries "<(tbb/|oneapi/|cuda|cublas|sentencepiece|mpi\\.h|nccl|zlib|unicode/|xxhash)")
+set(libraries "<(tbb/|oneapi/|cuda|cublas|sentencepiece|mpi\\.h|nccl|zlib|unicode/|xxhash|dlpack/)")
 set(pattern "^[ \t]*#.*(<[^>]+\\.h>|_WIN32|_WIN64|__MINGW|__linux|__unix|__APPLE__)|(^|[ \t(!])::[a-z_]+\\(")
 
 file(GLOB_RECURSE headers RELATIVE "${INCLUDE_DIR}/maskattn" "${INCLUDE_DIR}/maskattn/*.hpp")

@@ -6,6 +6,9 @@
 #include <maskattn/program.hpp>
 #include <maskattn/storage.hpp>
 #include <maskattn/translation.hpp>
+#if __has_include(<dlpack/dlpack.h>)
+#include <maskattn/dlpack.hpp>
+#endif
 #if HAS_MPI
 #include <maskattn/mpi.hpp>
 #endif
@@ -73,6 +76,14 @@ void own_model_page() {
   #include "own-model_2.inc"
   #include "own-model_3.inc"
   #include "own-model_4.inc"
+  #include "own-model_5.inc"
+}
+
+void memory_page() {
+  #include "memory_1.inc"
+#if __has_include(<dlpack/dlpack.h>)
+  #include "memory_2.inc"
+#endif
 }
 
 void convolution_page(Tensor<> samples, Tensor<> frame) {

@@ -85,10 +85,11 @@ class Tensor {
   static Tensor borrow(const SharedView<T>& view) {
     return Tensor(State::over(view.buffer, view));
   }
-  template <StridedMatrix M>
+  template <ForeignArray M>
   static Tensor borrow(M&& matrix) {
     static_assert(!detail::MayVanish<M>,
-                  "a temporary matrix cannot be borrowed, nor an unnamed block or transpose; give it a name first");
+                  "a temporary matrix cannot be borrowed, nor an unnamed block or transpose, nor a vector; "
+                  "give it a name first");
     if constexpr (std::derived_from<detail::WholeOf<M>, detail::KeepsAlive>) {
       return Tensor(State::over(detail::whole_of(matrix).buffer, detail::view_of(matrix)));
     } else {

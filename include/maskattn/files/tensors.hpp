@@ -95,6 +95,20 @@ class TensorFile : public SafetensorsReader {
     }
   }
 
+  template <class T>
+  T number(const std::string& tensor) const {
+    const std::vector<T> values = read<T>(tensor);
+    require(values.size() == 1, name(), ": tensor '", tensor, "' is not one number");
+    return values[0];
+  }
+
+  template <class T>
+  T amount(const std::string& tensor) const {
+    const T value = number<T>(tensor);
+    require(value >= 0, name(), ": tensor '", tensor, "' is not one number from 0 up");
+    return value;
+  }
+
   Shape shape_of(const std::string& tensor) const {
     const std::vector<Index> sizes(shape(tensor).begin(), shape(tensor).end());
     require(sizes.size() <= max_rank, name(), ": tensor '", tensor, "' has ", sizes.size(), " axes, but at most ",

@@ -32,8 +32,10 @@ class AdamW {
   /// finite, nothing changes. Nor does it if a `loss` is given that is not finite; the norm is then NaN. Ten such
   /// steps among the last 32 are an error. So are gradients that reach none of the parameters.
   double step(const Gradients<B>& gradients, double rate, const Tensor<B>& loss = {}) {
-    return skipped_.checked(step_or_skip(gradients, rate, loss), "AdamW");
+    return state_.skipped.checked(step_or_skip(gradients, rate, loss), "AdamW");
   }
+
+  const Parameters<B>& parameters() const { return parameters_; }
 
  private:
   friend detail::Access;
@@ -44,9 +46,11 @@ class AdamW {
     std::vector<Tensor<B>> means{};  ///< One for each parameter.
     std::vector<Tensor<B>> squares{};
     std::vector<Index> missed{};  ///< The steps in which it was frozen, or had no gradient.
+    detail::SkippedSteps skipped{};
   };
 
   State& state() { return state_; }
+  const State& state() const { return state_; }
 
   /// `step` for a trainer, which counts skipped steps itself and has advice of its own.
   double step_or_skip(const Gradients<B>& gradients, double rate, const Tensor<B>& loss);
@@ -54,7 +58,6 @@ class AdamW {
   Parameters<B> parameters_;
   AdamWOptions options_;
   State state_;
-  detail::SkippedSteps skipped_;
 };
 
 template <Backend B>

@@ -3,10 +3,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <numeric>
 #include <span>
 #include <utility>
-#include <vector>
 
 #include "maskattn/core/pool.hpp"
 #include "maskattn/core/random.hpp"
@@ -61,61 +59,35 @@ inline Chosen share_of(const ExampleSource& corpus, Chosen batch, const RankPlac
 /// that follows from the seed and the epoch alone.
 class Batcher {
  public:
-  Batcher(ExampleSource corpus, const TrainConfig& config) : corpus_(std::move(corpus)), config_(config) {
+  Batcher(ExampleSource corpus, const TrainConfig& config)
+      : corpus_(std::move(corpus)),
+        accumulate_(config.accumulate),
+        order_(corpus_.size(), config.sort_batches, Rng(config.seed)) {
     require(corpus_.size() > 0, "Trainer: there are no training examples");
     Index tokens = 0;
     for (Index i = 0; i < corpus_.size(); ++i) tokens += corpus_.target_tokens(i);
     batches_ = std::min(ceil_div(tokens, config.batch_tokens), corpus_.size());
   }
 
-  Index steps_per_epoch() const { return ceil_div(batches_, config_.accumulate); }
+  Index steps_per_epoch() const { return ceil_div(batches_, accumulate_); }
 
   /// The examples of update `step`, counted from 0. They are valid until the next call.
   Chosen at(Index step) {
-    if (const Index epoch = step / steps_per_epoch(); epoch != epoch_) shuffle(epoch);
-    const Index first = step % steps_per_epoch() * config_.accumulate;
-    const Index last = std::min(first + config_.accumulate, batches_);
-    return Chosen(order_).subspan(starts_[first], starts_[last] - starts_[first]);
+    const auto length = [&](Index i) { return corpus_.target_tokens(i); };
+    order_.turn_to(step / steps_per_epoch(), length, [&](Chosen all) { return cut(all); });
+    const Index first = step % steps_per_epoch() * accumulate_;
+    return order_.examples(first, std::min(first + accumulate_, batches_));
   }
 
  private:
-  void shuffle(Index epoch) {
-    const Rng rng = Rng(config_.seed).fold("batches").fold(epoch);
-    std::vector<Index> all(corpus_.size());
-    std::iota(all.begin(), all.end(), 0);
-    rng.fold("examples").shuffle(all);
-    if (config_.sort_batches) sort_by_length(all);
-    PoolVector<Chosen> batches = split_evenly(corpus_, all, &ExampleSource::target_tokens, batches_);
-    rng.fold("order").shuffle(batches);
-
-    order_.clear();
-    starts_.assign(1, 0);
-    for (const Chosen batch : batches) {
-      order_.insert(order_.end(), batch.begin(), batch.end());
-      starts_.push_back(std::ssize(order_));
-    }
-    epoch_ = epoch;
-  }
-
-  /// A stable counting sort, whose time grows no faster than the corpus.
-  void sort_by_length(std::vector<Index>& all) {
-    std::vector<Index> next;
-    for (Index i = 0; i < corpus_.size(); ++i) {
-      next.resize(std::max(std::ssize(next), corpus_.target_tokens(i) + 1));
-      ++next[corpus_.target_tokens(i)];
-    }
-    std::exclusive_scan(next.begin(), next.end(), next.begin(), Index{0});
-    order_.resize(all.size());
-    for (const Index i : all) order_[next[corpus_.target_tokens(i)]++] = i;
-    all.swap(order_);
+  PoolVector<Chosen> cut(Chosen all) const {
+    return split_evenly(corpus_, all, &ExampleSource::target_tokens, batches_);
   }
 
   ExampleSource corpus_;
-  TrainConfig config_;
+  Index accumulate_;
   Index batches_ = 0;
-  Index epoch_ = -1;
-  std::vector<Index> order_;
-  std::vector<Index> starts_;
+  EpochOrder order_;
 };
 
 }  // namespace maskattn::detail

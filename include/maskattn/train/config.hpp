@@ -7,19 +7,13 @@
 #include <string_view>
 
 #include "maskattn/core/settings.hpp"
-#include "maskattn/core/shape.hpp"
+#include "maskattn/train/schedule.hpp"
 
 namespace maskattn {
-
-/// How the rate falls after the warm-up.
-enum class Schedule { linear, inverse_sqrt, constant };
 
 /// Which weights a run ends with. `automatic` is `best` if there is validation data, and otherwise `last`.
 enum class Keep { last, best, average, automatic };
 
-constexpr auto names(Schedule /*tag*/) {
-  return std::to_array<std::string_view>({"linear", "inverse_sqrt", "constant"});
-}
 constexpr auto names(Keep /*tag*/) { return std::to_array<std::string_view>({"last", "best", "average", "auto"}); }
 
 /// `describe` says what each member means.
@@ -60,7 +54,7 @@ struct TrainConfig {
     visit(self.warmup,
           Setting{"warmup", "steps over which the rate rises; -1 is half of the run, up to warmup_limit", fitted});
     visit(self.warmup_limit, Setting{"warmup_limit", "the most steps that a warmup of -1 takes"});
-    visit(self.schedule, Setting{"schedule", "how it falls afterwards; linear reaches 0 at the end"});
+    visit(self.schedule, Setting{"schedule", "how it falls afterwards; linear and cosine reach 0 at the end"});
     visit(self.batch_tokens, Setting{"batch_tokens", "target tokens in a batch", 1});
     visit(self.accumulate, Setting{"accumulate", "batches whose gradients make one update", 1, 1e6});
     visit(self.sort_batches, Setting{"sort_batches", "fill each batch with targets of like length"});
@@ -112,14 +106,9 @@ struct TrainConfig {
 
   /// The rate of update `step`, counted from 1, in a run of `total`.
   double rate_at(Index step, Index total) const {
-    const auto n = static_cast<double>(step);
-    const auto peak = static_cast<double>(std::max<Index>(warmup_for(total), 1));
-    const double highest = peak_rate_for(total);
-    if (n <= peak) return highest * n / peak;
-    if (schedule == Schedule::inverse_sqrt) return highest * std::sqrt(peak / n);
-    if (schedule == Schedule::constant) return highest;
-    const auto end = static_cast<double>(total + 1);  // so that the last update still counts
-    return n < end ? highest * (end - n) / (end - peak) : 0;
+    const LearningRate rates{
+        .peak = peak_rate_for(total), .warmup = warmup_for(total), .schedule = schedule, .steps = total};
+    return rates(step - 1);
   }
 };
 

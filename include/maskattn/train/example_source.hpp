@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "maskattn/train/epoch_order.hpp"
 #include "maskattn/train/packed_examples.hpp"
 
 namespace maskattn {
@@ -18,9 +19,6 @@ namespace maskattn {
 using Augmentation = std::function<void(Example&, const Rng&)>;
 
 namespace detail {
-
-/// Some examples, by their places in the corpus.
-using Chosen = std::span<const Index>;
 
 /// It borrows plain examples for the length of a call, unless they are moved in. To keep it longer, take `owning()`.
 class ExampleSource {

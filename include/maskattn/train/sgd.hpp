@@ -25,7 +25,7 @@ class SGD {
     detail::require_amount(options.weight_decay, "SGD: weight_decay");
     detail::require_amount(options.clip_norm, "SGD: clip_norm");
     if (options.momentum == 0) return;
-    for (const Parameter<B>& parameter : parameters_) velocities_.push_back(Tensor<B>::zeros(parameter.shape()));
+    for (const Parameter<B>& parameter : parameters_) state_.velocities.push_back(Tensor<B>::zeros(parameter.shape()));
   }
 
   /// Updates every parameter that has a gradient, and returns the gradients' norm before clipping. If that is not
@@ -33,11 +33,22 @@ class SGD {
   /// parameters.
   double step(const Gradients<B>& gradients, double rate);
 
+  const Parameters<B>& parameters() const { return parameters_; }
+
  private:
+  friend detail::Access;
+
+  struct State {
+    std::vector<Tensor<B>> velocities{};  ///< One for each parameter, or none without momentum.
+    detail::SkippedSteps skipped{};
+  };
+
+  State& state() { return state_; }
+  const State& state() const { return state_; }
+
   Parameters<B> parameters_;
   SGDOptions options_;
-  std::vector<Tensor<B>> velocities_;
-  detail::SkippedSteps skipped_;
+  State state_;
 };
 
 template <Backend B>
@@ -50,13 +61,13 @@ double SGD<B>::step(const Gradients<B>& gradients, double rate) {
     return update.assign(w, w - update.decay(i, rate * options_.weight_decay) * w - rate * direction);
   };
   const double norm = update.apply([&](std::span<const Index> group) {
-    const auto& v = velocities_;
+    const auto& v = state_.velocities;
     if (v.empty()) return detail::evaluate_all<B>(group, [&](Index i) { return descend(i, update.gradient(i)); });
     detail::evaluate_all<B>(
         group, [&](Index i) { return update.assign(v[i], options_.momentum * v[i] + update.gradient(i)); });
     detail::evaluate_all<B>(group, [&](Index i) { return descend(i, v[i]); });
   });
-  return skipped_.checked(norm, "SGD");
+  return state_.skipped.checked(norm, "SGD");
 }
 
 }  // namespace maskattn

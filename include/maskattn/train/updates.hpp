@@ -25,6 +25,11 @@ inline void require_decay(double value, const char* what) {
 /// Which of the latest 32 steps changed nothing, because a number was not finite.
 class SkippedSteps {
  public:
+  SkippedSteps() = default;
+  explicit SkippedSteps(Index bits) : latest_(bits) {}
+
+  Index bits() const { return static_cast<Index>(latest_.to_ullong()); }
+
   void add(bool skipped) { latest_ = (latest_ << 1U).set(0, skipped); }
 
   std::size_t count() const { return latest_.count(); }

@@ -35,6 +35,9 @@ struct Cuda {
   /// The GPU's name. If there is none to use, the `Error` says why.
   static std::string device() { return detail::gpu::device().name; }
 
+  /// As `cudaSetDevice` counts.
+  static int cuda_device_number() { return detail::gpu::device().number; }
+
   /// Waits for all that this thread has queued, and throws if any of it failed.
   static void synchronize() { detail::gpu::synchronize(); }
 
