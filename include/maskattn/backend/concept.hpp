@@ -82,7 +82,8 @@ concept HasIndexing = requires(View<S> out, View<const S> in, Indexing indexing,
 /// One that cannot reach all memory may add `check_borrowed(data)`, which throws for such a pointer.
 /// It may also add `product_top_k(best, a, packed, bias, k, also)`, with the bits of a product and then `top_k`.
 template <class B>
-concept Backend = std::floating_point<typename B::Scalar> && detail::OwnsMemory<B> && detail::HasStatements<B> &&
-                  detail::HasProducts<B> && detail::HasAttention<B> && detail::HasRowKernels<B> && detail::HasIndexing<B>;
+concept Backend =
+    std::floating_point<typename B::Scalar> && detail::OwnsMemory<B> && detail::HasStatements<B> &&
+    detail::HasProducts<B> && detail::HasAttention<B> && detail::HasRowKernels<B> && detail::HasIndexing<B>;
 
 }  // namespace maskattn

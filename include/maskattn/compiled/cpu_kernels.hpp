@@ -25,10 +25,10 @@
   KEYWORD MASKATTN_FUNCTION(normalize_rows<S>);                                                                     \
   KEYWORD MASKATTN_FUNCTION(normalize_rows_backward<S>);                                                            \
   KEYWORD MASKATTN_FUNCTION(drop_out<S>);                                                                           \
-  KEYWORD MASKATTN_FUNCTION(gather_scaled<S>); \
-  KEYWORD MASKATTN_FUNCTION(scatter_scaled<S>); \
-  KEYWORD MASKATTN_FUNCTION(scan_lines<S>); \
-  KEYWORD MASKATTN_FUNCTION(order_lines<S>); \
+  KEYWORD MASKATTN_FUNCTION(gather_scaled<S>);                                                                      \
+  KEYWORD MASKATTN_FUNCTION(scatter_scaled<S>);                                                                     \
+  KEYWORD MASKATTN_FUNCTION(scan_lines<S>);                                                                         \
+  KEYWORD MASKATTN_FUNCTION(order_lines<S>);                                                                        \
   KEYWORD MASKATTN_FUNCTION(smoothed_cross_entropy<S>);                                                             \
   KEYWORD MASKATTN_FUNCTION(reduce_sequences<S>);                                                                   \
   KEYWORD MASKATTN_FUNCTION(run_statement<S>);                                                                      \

@@ -6,15 +6,15 @@
 #include "maskattn/ops/concatenate.hpp"
 #include "maskattn/ops/conv1d.hpp"
 #include "maskattn/ops/cross_entropy.hpp"
+#include "maskattn/ops/cumsum.hpp"
 #include "maskattn/ops/layer_norm.hpp"
 #include "maskattn/ops/linear.hpp"
 #include "maskattn/ops/pad.hpp"
 #include "maskattn/ops/pooling.hpp"
-#include "maskattn/ops/cumsum.hpp"
-#include "maskattn/ops/scatter_add.hpp"
-#include "maskattn/ops/sort.hpp"
 #include "maskattn/ops/reshape.hpp"
+#include "maskattn/ops/scatter_add.hpp"
 #include "maskattn/ops/softmax.hpp"
+#include "maskattn/ops/sort.hpp"
 #include "maskattn/ops/split.hpp"
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are keywords and types
@@ -32,11 +32,11 @@
   KEYWORD MASKATTN_FUNCTION(softmax_along<B>);        \
   KEYWORD MASKATTN_FUNCTION(logsumexp_to<B>);         \
   KEYWORD MASKATTN_FUNCTION(joined<B>);               \
-  KEYWORD MASKATTN_FUNCTION(indexed<B>); \
-  KEYWORD MASKATTN_FUNCTION(taken<B>); \
-  KEYWORD MASKATTN_FUNCTION(scattered<B>); \
-  KEYWORD MASKATTN_FUNCTION(accumulated<B>); \
-  KEYWORD MASKATTN_FUNCTION(ordered<B>); \
+  KEYWORD MASKATTN_FUNCTION(indexed<B>);              \
+  KEYWORD MASKATTN_FUNCTION(taken<B>);                \
+  KEYWORD MASKATTN_FUNCTION(scattered<B>);            \
+  KEYWORD MASKATTN_FUNCTION(accumulated<B>);          \
+  KEYWORD MASKATTN_FUNCTION(ordered<B>);              \
   KEYWORD MASKATTN_FUNCTION(loss_of_logits<B>);       \
   KEYWORD MASKATTN_FUNCTION(loss_of_states<B>);       \
   KEYWORD MASKATTN_FUNCTION(statement<B, Var<B>>);    \

@@ -26,7 +26,8 @@ Var<B> embedding(const T& rows, std::span<const Token> ids, double scale = 1) {
   const auto factor = static_cast<typename B::Scalar>(scale);
   const Shape column{std::ssize(ids), 1};
   const auto y = detail::looked_up(table.value(), {{ids.data(), column}, 0}, column.with(1, table.cols()), factor);
-  auto adjoint = [table, factor, column, kept = detail::PoolVector<Token>(ids.begin(), ids.end())](const Tensor<B>& dy) {
+  auto adjoint = [table, factor, column,
+                  kept = detail::PoolVector<Token>(ids.begin(), ids.end())](const Tensor<B>& dy) {
     B::scatter_add(detail::gradient_of(table)->zeroed(), dy.view(), {{kept.data(), column}, 0}, factor);
   };
   return detail::Recorder(table).result("embedding", y, std::move(adjoint));

@@ -12,7 +12,8 @@ namespace detail {
 
 /// scale * table[indexing], which has this shape.
 template <Backend B>
-Tensor<B> looked_up(const Tensor<B>& table, const Indexing& indexing, const Shape& shape, typename B::Scalar scale = 1) {
+Tensor<B> looked_up(const Tensor<B>& table, const Indexing& indexing, const Shape& shape,
+                    typename B::Scalar scale = 1) {
   // Adjacent numbers are read much faster, which pays for a copy if most of the table is read.
   const Tensor<B> source = 2 * shape.size() >= table.size() ? table.contiguous() : table;
   auto y = Tensor<B>::empty(shape);
@@ -23,7 +24,8 @@ Tensor<B> looked_up(const Tensor<B>& table, const Indexing& indexing, const Shap
 /// The shape of x[indices] along an axis: that of the indices there, and on the others that of both, broadcast.
 inline Shape indexing_shape(const Shape& x, const Shape& indices, int axis, const char* operation) {
   checked_axis(x, axis, operation);
-  require(indices.rank() == x.rank(), operation, ": the indices have shape ", indices, ", but need as many axes as ", x);
+  require(indices.rank() == x.rank(), operation, ": the indices have shape ", indices, ", but need as many axes as ",
+          x);
   const Shape others = x.with(axis, 1);
   const auto fit = [](Index a, Index b) { return a == b || a == 1 || b == 1; };
   require(std::ranges::equal(others.padded(), indices.padded(), fit), operation, ": shape ", x,

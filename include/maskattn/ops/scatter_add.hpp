@@ -13,7 +13,8 @@ Var<B> scattered(const Var<B>& x, const Indices& given, const Var<B>& values, in
           " do not fit into ", x.shape(), " outside axis ", axis);
   const auto fits = [](Index own, Index wanted) { return own == wanted || own == 1; };
   require(values.shape().rank() <= shape.rank() && std::ranges::equal(values.shape().padded(), shape.padded(), fits),
-          "scatter_add: values of shape ", values.shape(), " do not broadcast to the ", shape, " that the indices name");
+          "scatter_add: values of shape ", values.shape(), " do not broadcast to the ", shape,
+          " that the indices name");
   const Indices indices = checked_indices(given, x.shape(), axis, "scatter_add");
   const Indexing indexing{{indices.begin(), indices.shape()}, axis};
   const Tensor<B> y = x.value().clone();

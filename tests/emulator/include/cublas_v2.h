@@ -33,10 +33,13 @@ cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t op_a, cubla
                             cudaDataType b_type, int ldb, const void* beta, void* c, cudaDataType c_type, int ldc,
                             cublasComputeType_t compute_type, cublasGemmAlgo_t algorithm);
 
-/// The same for `count` products. The matrices of each lie `stride_a`, `stride_b` and `stride_c` elements after the last.
+/// The same for `count` products. The matrices of each lie `stride_a`, `stride_b` and `stride_c` elements after the
+/// last.
 cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m,
-    int n, int k, const void* alpha, const void* a, cudaDataType a_type, int lda, long long stride_a, const void* b,
-    cudaDataType b_type, int ldb, long long stride_b, const void* beta, void* c, cudaDataType c_type, int ldc,
-    long long stride_c, int count, cublasComputeType_t compute_type, cublasGemmAlgo_t algorithm);
+                                          int n, int k, const void* alpha, const void* a, cudaDataType a_type, int lda,
+                                          long long stride_a, const void* b, cudaDataType b_type, int ldb,
+                                          long long stride_b, const void* beta, void* c, cudaDataType c_type, int ldc,
+                                          long long stride_c, int count, cublasComputeType_t compute_type,
+                                          cublasGemmAlgo_t algorithm);
 
 // NOLINTEND(readability-identifier-naming)

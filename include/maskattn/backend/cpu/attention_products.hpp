@@ -1,10 +1,10 @@
 // The GEMMs of one attention tile, and a task's scratch memory for them.
 #pragma once
 
-#include <span>
-#include <numeric>
-#include <array>
 #include <algorithm>
+#include <array>
+#include <numeric>
+#include <span>
 
 #include "maskattn/backend/cpu/rows.hpp"
 #include "maskattn/backend/cpu/staging.hpp"
@@ -66,7 +66,8 @@ class Workspace {
   Prefetcher<S> ahead;
 
   explicit Workspace(const AttentionArguments<S>& call)
-      : call_(call), size_(tile_stride * round_up(std::max({call.k.width, call.v.width, tile_size}), Lanes<S>::width)),
+      : call_(call),
+        size_(tile_stride * round_up(std::max({call.k.width, call.v.width, tile_size}), Lanes<S>::width)),
         storage_(static_cast<Index>(Buffer::count) * size_) {}
 
   S* operator[](Buffer which) const { return storage_.get() + static_cast<Index>(which) * size_; }
@@ -101,7 +102,8 @@ class Workspace {
     const Index stride = round_up(keys.cols, L::width);
     const Scratch<S> spare((keys.col_stride == 1 ? 1 : 1 + tile_size) * stride);
     for (Index c = 0; c < keys.cols; ++c) spare[c] = *query.from(c).data;
-    const Rows<S> k = keys.col_stride == 1 ? Rows<S>{keys.data, keys.row_stride} : copy_rows(&spare[stride], stride, keys);
+    const Rows<S> k =
+        keys.col_stride == 1 ? Rows<S>{keys.data, keys.row_stride} : copy_rows(&spare[stride], stride, keys);
 
     std::array<Index, tile_size> in_order;
     std::iota(in_order.begin(), in_order.end(), 0);

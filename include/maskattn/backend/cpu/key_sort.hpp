@@ -111,7 +111,7 @@ class KeyList {
     std::array<std::array<std::uint32_t, 256>, digits> counts{};
     for (Index i = 0; i < count; ++i) {
       const Key key = keys()[i];
-      MASKATTN_UNROLL for (int d = 0; d < digits; ++d) ++counts[d][digit(key, d)];
+      MASKATTN_UNROLL for (int d = 0; d < digits; ++d)++ counts[d][digit(key, d)];
     }
     for (int d = 0; d < digits; ++d) {
       auto& next = counts[d];

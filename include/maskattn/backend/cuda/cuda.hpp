@@ -11,12 +11,12 @@
 #include "maskattn/backend/cuda/attention_forward.hpp"
 #include "maskattn/backend/cuda/attention_rows.hpp"
 #include "maskattn/backend/cuda/best_keys.hpp"
-#include "maskattn/backend/cuda/logits.hpp"
 #include "maskattn/backend/cuda/gather.hpp"
-#include "maskattn/backend/cuda/order.hpp"
-#include "maskattn/backend/cuda/scan.hpp"
+#include "maskattn/backend/cuda/logits.hpp"
 #include "maskattn/backend/cuda/norm.hpp"
+#include "maskattn/backend/cuda/order.hpp"
 #include "maskattn/backend/cuda/product.hpp"
+#include "maskattn/backend/cuda/scan.hpp"
 
 namespace maskattn {
 

@@ -1,5 +1,5 @@
-// Running sums along the middle axis of [before, axis, after], by reduce-then-scan: sum each chunk of a line, scan those
-// totals in the same way, and then scan each chunk from the total before it. Sums are kept in double precision.
+// Running sums along the middle axis of [before, axis, after], by reduce-then-scan: sum each chunk of a line, scan
+// those totals in the same way, and then scan each chunk from the total before it. Sums are kept in double precision.
 #pragma once
 
 #include <cstdint>
