@@ -9,7 +9,7 @@ using V = const Var<>&;
 /// From a lambda without captures that takes one to three variables.
 template <class Formula>
 auto of(Formula /*formula*/) {
-  return +[](const Problem& p) -> Var<> {
+  return [](const Problem& p) -> Var<> {
     if constexpr (std::invocable<Formula, V>) {
       return Formula{}(p.x[0]);
     } else if constexpr (std::invocable<Formula, V, V>) {
@@ -30,6 +30,14 @@ Operations element_wise() {
       {"square", of([](V x) { return square(x); })},
       {"cube", of([](V x) { return pow(x, 3); })},
       {"sqrt", of([](V x) { return sqrt(x); })},
+      {"round", of([](V x) { return round(x); })},
+      {"rsqrt", of([](V x) { return rsqrt(x); })},
+      {"expm1", of([](V x) { return expm1(x); })},
+      {"log1p", of([](V x) { return log1p(x); })},
+      {"sin", of([](V x) { return sin(x); })},
+      {"cos", of([](V x) { return cos(x); })},
+      {"erf", of([](V x) { return erf(x); })},
+      {"gelu-tanh", of([](V x) { return gelu_tanh(x); })},
       {"exp", of([](V x) { return exp(x); })},
       {"log", of([](V x) { return log(x); })},
       {"tanh", of([](V x) { return tanh(x); })},
@@ -43,6 +51,7 @@ Operations element_wise() {
       {"subtract", of([](V x, V y) { return x - y; })},
       {"multiply", of([](V x, V y) { return x * y; })},
       {"divide", of([](V x, V y) { return x / y; })},
+      {"remainder", of([](V x, V y) { return x % y; })},
       {"pow", of([](V x, V y) { return pow(x, y); })},
       {"maximum", of([](V x, V y) { return maximum(x, y); })},
       {"minimum", of([](V x, V y) { return minimum(x, y); })},

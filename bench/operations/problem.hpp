@@ -1,9 +1,11 @@
 // The inputs of one timed operation, and the table in which each file of this folder lists its operations.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <maskattn/layers.hpp>
 #include <string>
+#include <variant>
 #include <vector>
 
 namespace bench {
@@ -15,10 +17,11 @@ struct Problem {
   int axis = -1;
   std::vector<Index> numbers;  ///< Whatever else the operation takes, such as a stride.
   Sequences sequences;
-  Tokens ids;
+  Indices ids;
 };
 
-using Operations = std::map<std::string, Var<> (*)(const Problem&)>;
+using Result = std::variant<Var<>, Indices>;
+using Operations = std::map<std::string, std::function<Result(const Problem&)>>;
 
 Operations element_wise();
 Operations structured();

@@ -14,6 +14,13 @@ Var<> product_of_halves(P p) {
   return halves[0] * halves[1];
 }
 
+Var<> padded(P p) { return pad(p.x[0], p.axis, {1, 2}); }
+
+Var<> convolved(P p) {
+  const std::vector<Index>& n = p.numbers;
+  return conv1d(p.x[0], p.x[1], p.x[2], {.stride = n[0], .dilation = n[1], .groups = n[2], .padding = n[3]});
+}
+
 }  // namespace
 
 Operations structured() {
@@ -38,10 +45,18 @@ Operations structured() {
       {"split", product_of_halves},
       {"concatenate", [](P p) { return concatenate(p.x, p.axis); }},
       {"stack", [](P p) { return stack(p.x, p.axis); }},
-      {"pad",
-       [](P p) {
-         return pad(p.x[0], p.axis, {1, 2});
-       }},
+      {"pad", padded},
+
+      {"take", [](P p) { return take(p.x[0], p.ids, p.axis); }},
+      {"gather", [](P p) { return gather(p.x[0], p.ids, p.axis); }},
+      {"scatter-add", [](P p) { return scatter_add(p.x[0], p.ids, p.x[1], p.axis); }},
+      {"cumsum", [](P p) { return cumsum(p.x[0], p.axis); }},
+      {"cumsum-packed", [](P p) { return cumsum(p.x[0], p.sequences); }},
+      {"argmax", [](P p) { return argmax(p.x[0], p.axis); }},
+      {"argmin", [](P p) { return argmin(p.x[0], p.axis); }},
+      {"argsort", [](P p) { return argsort(p.x[0], p.axis); }},
+      {"sort", [](P p) { return sort(p.x[0], p.axis); }},
+      {"topk", [](P p) { return topk(p.x[0], p.numbers[0], p.axis).values; }},
 
       {"sum-pool", [](P p) { return sum_pool(p.x[0], p.sequences); }},
       {"mean-pool", [](P p) { return mean_pool(p.x[0], p.sequences); }},
@@ -49,6 +64,10 @@ Operations structured() {
 
       {"matmul", [](P p) { return matmul(p.x[0], p.x[1]); }},
       {"matvec", [](P p) { return matmul(p.x[0], p.x[1]); }},
+      {"matmul-batched", [](P p) { return matmul(p.x[0], p.x[1]); }},
+      {"conv1d", convolved},
+      {"conv1d-grouped", convolved},
+      {"conv1d-depthwise", convolved},
       {"linear", [](P p) { return linear(p.x[0], p.x[1], p.x[2]); }},
       {"layer-norm", [](P p) { return layer_norm(p.x[0], p.x[1], p.x[2]); }},
       {"rms-norm", [](P p) { return rms_norm(p.x[0], p.x[1]); }},

@@ -1,5 +1,6 @@
 // Our side of `compare.py operations`: answers each line of JSON with another.
 #include <tbb/parallel_for.h>
+#include <random>
 
 #include <algorithm>
 #include <cstring>
@@ -16,12 +17,26 @@ namespace {
 Shape shape_from(const json& sizes) { return Shape(sizes.get<std::vector<Index>>()); }
 
 /// Uniform between `low` and `high`. A transposed one has its last two axes swapped in memory.
-Tensor<> drawn(const json& input, const Rng& rng) {
+Tensor<> drawn(const json& input, std::uint64_t seed) {
   const double low = input.at("low");
   const double high = input.at("high");
-  const auto x =
-      Tensor<>::generate(shape_from(input.at("shape")), [&](Index i) { return low + (high - low) * rng.uniform(i); });
+  const Shape shape = shape_from(input.at("shape"));
+  const bool distinct = input.at("distinct");
+  const Rng rng(seed);
+  const auto size = static_cast<double>(shape.size());
+  std::vector<float> numbers(shape.size());
+  for (Index i = 0; i < shape.size(); ++i) {
+    numbers[i] = static_cast<float>(low + (high - low) * (distinct ? static_cast<double>(i) / size : rng.uniform(i)));
+  }
+  if (distinct) std::ranges::shuffle(numbers, std::mt19937_64(seed));
+  const Tensor<> x(shape, numbers);
   return input.at("transposed") ? x.transposed().contiguous().transposed() : x;
+}
+
+Tensor<> as_tensor(const Result& result) {
+  if (const auto* values = std::get_if<Var<>>(&result)) return values->value();
+  const auto& indices = std::get<Indices>(result);
+  return Tensor<>::generate(indices.shape(), [&](Index i) { return indices.values()[i]; });
 }
 
 class Case {
@@ -29,25 +44,27 @@ class Case {
   Case(const Operations& all, const json& given)
       : operation_(all.at(given.at("operation"))), backward_(given.at("backward")) {
     for (const json& input : given.at("inputs")) {
-      inputs_.push_back(drawn(input, Rng(inputs_.size())));
+      inputs_.push_back(drawn(input, inputs_.size()));
       problem_.x.emplace_back(inputs_.back());
     }
     problem_.axis = given.at("axis");
     problem_.numbers = given.at("numbers").get<std::vector<Index>>();
     if (!given.at("lengths").empty()) problem_.sequences = given.at("lengths").get<std::vector<Index>>();
-    problem_.ids.resize(shape_from(given.at("ids_shape")).size());
+    const Shape ids_shape = shape_from(given.at("ids_shape"));
     const std::uint64_t limit = given.at("ids_limit");
-    for (std::size_t i = 0; i < problem_.ids.size(); ++i) problem_.ids[i] = static_cast<Token>(Rng(9).bits(i) % limit);
-    if (backward_) dy_ = Tensor<>::normal(operation_(problem_).shape(), Rng(8));
+    Tokens ids(ids_shape.size());
+    for (std::size_t i = 0; i < ids.size(); ++i) ids[i] = static_cast<Token>(Rng(9).bits(i) % limit);
+    problem_.ids = {ids_shape, ids};
+    if (backward_) dy_ = Tensor<>::normal(as_tensor(operation_(problem_)).shape(), Rng(8));
   }
 
   /// The gradients of the call before are dropped first, as a training loop drops them.
-  Var<> call() {
+  Result call() {
     if (!backward_) return operation_(problem_);
     Tape tape;
     for (std::size_t i = 0; i < inputs_.size(); ++i) problem_.x[i] = tape.variable(inputs_[i]);
-    Var<> y = operation_(problem_);
-    tape.backward(y, dy_);
+    Result y = operation_(problem_);
+    tape.backward(std::get<Var<>>(y), dy_);
     return y;
   }
 
@@ -59,13 +76,13 @@ class Case {
       writer.add(name, {x.shape().sizes().begin(), x.shape().sizes().end()}, x.to_vector());
       bytes += x.size() * Index{sizeof(float)};
     };
-    add("y", call().value());
+    add("y", as_tensor(call()));
     if (backward_) add("dy", dy_);
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
       add("x" + std::to_string(i), inputs_[i]);
       if (backward_) add("dx" + std::to_string(i), problem_.x[i].grad());
     }
-    add("ids", Tensor<>::generate({std::ssize(problem_.ids)}, [&](Index i) { return problem_.ids[i]; }));
+    add("ids", as_tensor(problem_.ids));
     writer.save(file);
     return bytes;
   }

@@ -14,6 +14,7 @@ class Input:
     transposed: bool = False
     low: float = -2
     high: float = 2
+    distinct: bool = False  # for a sort, since PyTorch breaks ties as it likes
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,29 @@ class Draw(random.Random):
     def axis(self) -> Case:
         return self.along(self.first())
 
+    def order(self) -> Case:
+        return self.along(replace(self.first(), distinct=True))
+
+    def largest(self) -> Case:
+        case = self.order()
+        k = self.randint(1, min(case.inputs[0].shape[case.axis], 50))
+        return replace(case, numbers=[k], detail=f"{case.detail} k{k}")
+
+    def entries(self) -> Case:
+        case = self.axis()
+        size = case.inputs[0].shape[case.axis]
+        return replace(case, ids_shape=[self.randint(size // 2, size)], ids_limit=size)
+
+    def elements(self) -> Case:
+        case = self.entries()
+        shape = list(case.inputs[0].shape)
+        shape[case.axis] = case.ids_shape[0]
+        return replace(case, ids_shape=shape)
+
+    def additions(self) -> Case:
+        case = self.elements()
+        return replace(case, inputs=[*case.inputs, Input(case.ids_shape)])
+
     def halves(self) -> Case:
         case = self.axis()
         case.inputs[0].shape[case.axis] += case.inputs[0].shape[case.axis] % 2
@@ -109,7 +133,9 @@ class Draw(random.Random):
         rows = x.shape[0]
         count = max(rows // self.randint(4, 100), 2)
         edges = [0, *sorted(self.sample(range(1, rows), count - 1)), rows]
-        return Case([x], lengths=[end - start for start, end in zip(edges, edges[1:], strict=False)], detail=f"in{count}")
+        return Case(
+            [x], lengths=[end - start for start, end in zip(edges, edges[1:], strict=False)], detail=f"in{count}"
+        )
 
     def product(self) -> Case:
         x = self.matrix()
@@ -120,6 +146,36 @@ class Draw(random.Random):
         x = self.matrix()
         rows, cols = x.shape
         return Case(self.choice([[x, Input([cols])], [Input([rows]), x]]))
+
+    def batches(self) -> Case:
+        """The second factor is the one that is transposed or broadcast."""
+        *batch, rows, inner = self.heads().inputs[0].shape
+        shared = [1, batch[1]] if self.kind == "broadcast" else batch
+        return Case([Input([*batch, rows, inner]), self.first([*shared, inner, rows])])
+
+    def signal(self, grouping: str) -> Case:
+        """[batch, time, channels], the filters and their biases."""
+        batch, time, width = {
+            "large": [self.randint(2, 8), self.randint(300, 1000), self.choice([32, 48, 64])],
+            "tiny": [1, self.randint(20, 32), 2],
+            "thin": [self.randint(1, 4), self.randint(16_000, 48_000), 1],
+        }.get(self.kind) or [self.odd(1, 5), self.odd(99, 599), self.odd(5, 31)]
+        channels, out = 4 * width, 4 * self.randint(width // 2 + 1, 2 * width)
+        groups = {"none": 1, "some": 4, "all": channels}[grouping]
+        out = channels if grouping == "all" else out
+        kernel, stride, dilation = self.randint(2, 9), self.choice([1, 1, 2, 4]), self.choice([1, 1, 2])
+        inputs = [self.first([batch, time, channels]), Input([out, channels // groups, kernel]), Input([out])]
+        numbers = [stride, dilation, groups, self.choice([0, kernel // 2])]
+        return Case(inputs, numbers=numbers, detail="stride{} dilation{} groups{} padding{}".format(*numbers))
+
+    def convolution(self) -> Case:
+        return self.signal("none")
+
+    def grouped(self) -> Case:
+        return self.signal("some")
+
+    def depthwise(self) -> Case:
+        return self.signal("all")
 
     def layer(self) -> Case:
         x, weight = self.product().inputs
@@ -166,13 +222,22 @@ FAMILIES: dict[Callable[[Draw], Case], str] = {
     " gelu-tanh silu softplus clip sum-all max-all clone normal transpose dropout",
     Draw.binary: "add subtract multiply divide remainder pow maximum minimum less where",
     Draw.ternary: STATEMENTS,
-    Draw.axis: "sum mean max min variance logsumexp softmax log-softmax flip slice pad",
+    Draw.axis: "sum mean max min variance logsumexp softmax log-softmax flip slice pad cumsum",
+    Draw.order: "argmax argmin argsort sort",
+    Draw.largest: "topk",
+    Draw.entries: "take",
+    Draw.elements: "gather",
+    Draw.additions: "scatter-add",
     Draw.halves: "split",
     Draw.parts: "concatenate stack",
     Draw.permutation: "permute",
-    Draw.sequences: "sum-pool mean-pool max-pool",
+    Draw.sequences: "sum-pool mean-pool max-pool cumsum-packed",
     Draw.product: "matmul",
     Draw.vector: "matvec",
+    Draw.batches: "matmul-batched",
+    Draw.convolution: "conv1d",
+    Draw.grouped: "conv1d-grouped",
+    Draw.depthwise: "conv1d-depthwise",
     Draw.layer: "linear",
     Draw.heads: "attention",
     Draw.one_query: "attention-of-one",
@@ -183,9 +248,9 @@ FAMILIES: dict[Callable[[Draw], Case], str] = {
     Draw.targets: "squared-error binary-cross-entropy",
 }
 OPERATIONS = {name: family for family, names in FAMILIES.items() for name in names.split()}
-BROADCASTING = {Draw.binary, Draw.ternary}
+BROADCASTING = {Draw.binary, Draw.ternary, Draw.batches}
 POSITIVE = {"sqrt", "rsqrt", "log", "log1p", "pow", "divide", "remainder"}
-WITHOUT_GRADIENT = {"floor", "round", "less", "clone", "normal", "argmax", "argsort"}
+WITHOUT_GRADIENT = {"floor", "round", "less", "clone", "normal", "argmax", "argmin", "argsort"}
 
 
 def draw_cases(operation: str, kinds: list[str], seed: int) -> Iterator[Case]:

@@ -46,6 +46,42 @@ def pooled(p: SimpleNamespace, how: str) -> dict[str, Function]:
     }
 
 
+def convolved(p: SimpleNamespace) -> dict[str, Function]:
+    """PyTorch has the channels before time. Its 2D convolution can read them where they lie, as `channels_last`."""
+    stride, dilation, groups, padding = p.numbers
+
+    def as_image(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
+        image = x.unsqueeze(1).permute(0, 3, 1, 2)
+        return (
+            F.conv2d(image, weight.unsqueeze(2), bias, (1, stride), (0, padding), (1, dilation), groups).squeeze(2).mT
+        )
+
+    return {
+        "conv1d": lambda x, weight, bias: F.conv1d(x.mT, weight, bias, stride, padding, dilation, groups).mT,
+        "conv2d": as_image,
+    }
+
+
+def packed_cumsum(p: SimpleNamespace) -> dict[str, Function]:
+    lengths, owners, ends = p.lengths.tolist(), torch.repeat_interleave(p.lengths), p.lengths.cumsum(0)
+
+    def by_difference(x: torch.Tensor) -> torch.Tensor:
+        sums = x.cumsum(0)
+        return sums - F.pad(sums[ends[:-1] - 1], (0, 0, 1, 0)).index_select(0, owners)
+
+    return {"parts": lambda x: torch.cat([part.cumsum(0) for part in x.split(lengths)]), "difference": by_difference}
+
+
+def ways(p: SimpleNamespace) -> dict[str, Function]:
+    """The ways to write one case in PyTorch, of which the fastest counts."""
+    name = p.operation
+    if name.endswith("-pool"):
+        return pooled(p, name.removesuffix("-pool"))
+    if name.startswith("conv1d"):
+        return convolved(p)
+    return packed_cumsum(p) if name == "cumsum-packed" else {"eager": eager(p)[name]}
+
+
 def eager(p: SimpleNamespace) -> dict[str, Function]:
     """Every operation, with the arguments of one case. A result keeps whatever layout PyTorch prefers."""
     axis = p.axis
@@ -80,6 +116,16 @@ def eager(p: SimpleNamespace) -> dict[str, Function]:
         "concatenate": lambda *parts: torch.cat(parts, axis),
         "stack": lambda *parts: torch.stack(parts, axis),
         "pad": lambda x: F.pad(x, (0, 0) * (x.dim() - 1 - axis) + (1, 2)),
+        "take": lambda x: x.index_select(axis, p.ids),
+        "gather": lambda x: x.gather(axis, p.ids),
+        "scatter-add": lambda x, values: x.scatter_add(axis, p.ids, values),
+        "cumsum": lambda x: x.cumsum(axis),
+        "argmax": lambda x: x.argmax(axis, True),
+        "argmin": lambda x: x.argmin(axis, True),
+        "argsort": lambda x: x.argsort(axis),
+        "sort": lambda x: x.sort(axis).values,
+        "topk": lambda x: x.topk(p.numbers[0], axis).values,
+        "matmul-batched": torch.matmul,
         "matvec": torch.matmul,
         "linear": F.linear,
         "layer-norm": lambda x, gain, bias: F.layer_norm(x, gain.shape, gain, bias),
@@ -109,7 +155,7 @@ class Peer:
         p = SimpleNamespace(**case | {"lengths": torch.tensor(case["lengths"])})
         p.ids = ours["ids"].long().reshape(case["ids_shape"])
         name = case["operation"]
-        self.ways = pooled(p, name.removesuffix("-pool")) if name.endswith("-pool") else {"eager": eager(p)[name]}
+        self.ways = ways(p)
         if compiled:
             torch.compiler.reset()  # after a few recompilations it would fall back to eager
             self.ways["compiled"] = torch.compile(self.ways["eager"], dynamic=False)
@@ -140,7 +186,9 @@ class Peer:
         """Of the result and the gradients, against each one's largest element."""
         y = self._with_backward(self.ways[way]) if self.backward else self.ways[way](*self.inputs)
         found = {"y": y} | {f"dx{i}": x.grad for i, x in enumerate(self.inputs) if x.grad is not None}
-        errors = [(x.float() - ours[name]).abs().max() / ours[name].abs().max().clamp(min=1) for name, x in found.items()]
+        errors = [
+            (x.float() - ours[name]).abs().max() / ours[name].abs().max().clamp(min=1) for name, x in found.items()
+        ]
         return float(torch.stack(errors).max().detach())
 
 

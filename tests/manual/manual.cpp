@@ -79,6 +79,10 @@ void own_model_page() {
   #include "own-model_5.inc"
 }
 
+void operations_page() {
+  #include "operations_1.inc"
+}
+
 void memory_page() {
   #include "memory_1.inc"
 #if __has_include(<dlpack/dlpack.h>)

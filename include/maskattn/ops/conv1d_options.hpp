@@ -54,7 +54,7 @@ struct Window {
     return (before + length + after - span) / stride + 1;
   }
 
-  static constexpr Index most_rows = std::numeric_limits<Token>::max();  ///< That `gather_rows` can number.
+  static constexpr Index most_rows = std::numeric_limits<Token>::max();  ///< That an index can number.
 };
 
 }  // namespace detail

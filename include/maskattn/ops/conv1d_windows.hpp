@@ -90,7 +90,7 @@ Var<B> padded_rows(const Var<B>& x, const PaddedRows& layout) {
   const auto y = Tensor<B>::zeros(shape);
   if (layout.ragged()) {
     auto rows = layout.input_rows();
-    B::scatter_add_rows(to_write(y).matrix(), in_rows(x.value()).view().matrix(), rows, 1);
+    add_to_rows(to_write(y.entry(0)), rows, x.value());
     return recorder.result("conv1d's padding", y, [x, rows = std::move(rows)](const Tensor<B>& dy) {
       gradient_of(x)->absorb(embedding(dy.reshape({dy.rows(), dy.cols()}), rows).value());
     });
@@ -125,8 +125,8 @@ Var<B> unfolded(const Var<B>& x, const PaddedRows& layout, Index groups) {
   if (!recorder.recording()) return recorder.constant(std::move(y));
   return recorder.result("conv1d's windows", y, [x, layout, groups, width](const Tensor<B>& dy) {
     const PoolVector<Token> rows = layout.tap_rows(groups);
-    const MatrixView<S> dx{gradient_of(x)->zeroed().data(), x.rows() * groups, width, width};
-    B::scatter_add_rows(dx, dy.reshape({std::ssize(rows), width}).view().matrix(), rows, 1);
+    const View<S> dx(gradient_of(x)->zeroed().data(), {x.rows() * groups, width});
+    add_to_rows(dx, rows, dy.reshape({std::ssize(rows), width}));
   });
 }
 

@@ -15,6 +15,12 @@ inline void check_tokens(std::span<const Token> ids, Index count, const char* op
   }
 }
 
+/// table[ids[i]] += scale * rows[i], for a contiguous table.
+template <Backend B, class S = typename B::Scalar>
+void add_to_rows(const View<S>& table, std::span<const Token> ids, const Tensor<B>& rows, S scale = 1) {
+  B::scatter_add(table, rows.view(), {{ids.data(), {std::ssize(ids), 1}}, 0}, scale);
+}
+
 }  // namespace detail
 
 /// Row i is `scale * table[ids[i]]`.
@@ -26,9 +32,8 @@ Var<B> embedding(const T& rows, std::span<const Token> ids, double scale = 1) {
   const auto factor = static_cast<typename B::Scalar>(scale);
   const Shape column{std::ssize(ids), 1};
   const auto y = detail::looked_up(table.value(), {{ids.data(), column}, 0}, column.with(1, table.cols()), factor);
-  auto adjoint = [table, factor, column,
-                  kept = detail::PoolVector<Token>(ids.begin(), ids.end())](const Tensor<B>& dy) {
-    B::scatter_add(detail::gradient_of(table)->zeroed(), dy.view(), {{kept.data(), column}, 0}, factor);
+  auto adjoint = [table, factor, kept = detail::PoolVector<Token>(ids.begin(), ids.end())](const Tensor<B>& dy) {
+    detail::add_to_rows(detail::gradient_of(table)->zeroed(), kept, dy, factor);
   };
   return detail::Recorder(table).result("embedding", y, std::move(adjoint));
 }
