@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 KINDS = ["large", "tiny", "thin", "odd", "transposed", "broadcast"]
 Sizes = list[int]
@@ -134,7 +135,7 @@ class Draw(random.Random):
         count = max(rows // self.randint(4, 100), 2)
         edges = [0, *sorted(self.sample(range(1, rows), count - 1)), rows]
         return Case(
-            [x], lengths=[end - start for start, end in zip(edges, edges[1:], strict=False)], detail=f"in{count}"
+            [x], lengths=[end - start for start, end in pairwise(edges)], detail=f"in{count}"
         )
 
     def product(self) -> Case:

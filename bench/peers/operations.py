@@ -73,7 +73,8 @@ def compare(args: argparse.Namespace) -> Iterator[dict[str, Any]]:
 
 
 def describe(r: dict[str, Any]) -> str:
-    text = f"{r['case']}: {r['speedup']:.2f} times the peer. {r['ours']:.3g} ms against {r['peer']:.3g} for {r['peer_name']}"
+    text = f"{r['case']}: {r['speedup']:.2f} times the peer"
+    text += f". {r['ours']:.3g} ms against {r['peer']:.3g} for {r['peer_name']}"
     if "copy_share" in r:
         text += f", at {r['copy_share']:.0%} of a copy's bandwidth"
     return text + (". THE RESULTS DIFFER" if r["failed"] else "")

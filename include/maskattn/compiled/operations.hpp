@@ -37,6 +37,7 @@
   KEYWORD MASKATTN_FUNCTION(scattered<B>);            \
   KEYWORD MASKATTN_FUNCTION(accumulated<B>);          \
   KEYWORD MASKATTN_FUNCTION(ordered<B>);              \
+  KEYWORD MASKATTN_FUNCTION(best_columns<B>);         \
   KEYWORD MASKATTN_FUNCTION(loss_of_logits<B>);       \
   KEYWORD MASKATTN_FUNCTION(loss_of_states<B>);       \
   KEYWORD MASKATTN_FUNCTION(statement<B, Var<B>>);    \
@@ -46,7 +47,6 @@
   KEYWORD MASKATTN_FUNCTION(embedding<Var<B>>);       \
   KEYWORD MASKATTN_FUNCTION(dropout<Var<B>>);         \
   KEYWORD MASKATTN_FUNCTION(reshape<Var<B>>);         \
-  KEYWORD MASKATTN_FUNCTION(argmax<Var<B>>);          \
   KEYWORD MASKATTN_FUNCTION(sum_pool<Var<B>>);        \
   KEYWORD MASKATTN_FUNCTION(mean_pool<Var<B>>);       \
   KEYWORD MASKATTN_FUNCTION(max_pool<Var<B>>);        \

@@ -6,6 +6,21 @@
 #include "maskattn/ops/sort.hpp"
 
 namespace maskattn {
+namespace detail {
+
+template <Backend B>
+Tokens best_columns(const Var<B>& x) {
+  require(x.cols() > 0, "argmax: shape ", x.shape(), " has no column to choose");
+  const auto rows = x.value().reshape({x.rows(), x.cols()});
+  const Indices columns = ordered<B>(rows, 1, 1, largest_first, "argmax");
+  const auto largest = gather(rows, columns, 1).value().to_vector();
+  for (Index i = 0; i < std::ssize(largest); ++i) {
+    if (std::isnan(largest[i])) fail("argmax: row ", i, " holds NaN");
+  }
+  return {columns.begin(), columns.end()};
+}
+
+}  // namespace detail
 
 /// Along an axis, which stays with size one, so that the result suits `gather`. Of equal numbers it is the first. In a
 /// line with NaN it is the first NaN, as in NumPy.
@@ -22,15 +37,7 @@ Indices argmin(const E& e, int axis) {
 /// For each row, the column of its largest number, and the first such if there is a tie. NaN is an error.
 template <TensorExpression E>
 Tokens argmax(const E& e) {
-  const detail::VarOf<E> x = e;
-  detail::require(x.cols() > 0, "argmax: shape ", x.shape(), " has no column to choose");
-  const auto rows = x.value().reshape({x.rows(), x.cols()});
-  const Indices columns = argmax(rows, 1);
-  const auto largest = gather(rows, columns, 1).value().to_vector();
-  for (Index i = 0; i < std::ssize(largest); ++i) {
-    if (std::isnan(largest[i])) detail::fail("argmax: row ", i, " holds NaN");
-  }
-  return {columns.begin(), columns.end()};
+  return detail::best_columns<detail::BackendOf<E>>(e);
 }
 
 }  // namespace maskattn

@@ -90,7 +90,7 @@ Var<B> padded_rows(const Var<B>& x, const PaddedRows& layout) {
   const auto y = Tensor<B>::zeros(shape);
   if (layout.ragged()) {
     auto rows = layout.input_rows();
-    add_to_rows(to_write(y.entry(0)), rows, x.value());
+    add_to_rows(to_write(y.entry(0, 0)), rows, x.value());
     return recorder.result("conv1d's padding", y, [x, rows = std::move(rows)](const Tensor<B>& dy) {
       gradient_of(x)->absorb(embedding(dy.reshape({dy.rows(), dy.cols()}), rows).value());
     });
