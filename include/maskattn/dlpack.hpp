@@ -44,8 +44,8 @@ struct Exported {
 template <class Managed, Backend B>
 Managed* exported(Tensor<B> x) {
   using S = typename B::Scalar;
-  const View<const S> view = x.view();
   if (Access::state(x).writable) x.mutable_view();  // the consumer may write at any time
+  const View<const S> view = x.view();
   finish_work<B>();
 
   auto all = std::make_unique<Exported<Managed, B>>();

@@ -77,11 +77,13 @@ void put_on_grids(MatrixView<float> exact, MatrixView<float> blurred, float shif
 
 }  // namespace
 
-TEST_CASE("in fp32 a product equals the plain loop, with the same bits packed or not") {
+TEST_CASE("in fp32 a product equals the plain loop, and with a packed weight a row has the same bits in any batch") {
   for_each_size([](const Matrix& a, const Matrix& b) {
-    const std::vector<float> found = times(a.view(), b.view(), b.cols);
+    const std::vector<float> found = times_weight(a.view(), b.view());
     CHECK(distance(found, plain_product(a, b)) < 2e-5);
-    CHECK(times_weight(a.view(), b.view()) == found);
+    CHECK(distance(times(a.view(), b.view(), b.cols), plain_product(a, b)) < 2e-5);
+    const std::vector<float> alone = times_weight(a.view().block(a.rows - 1, 0, 1, a.cols), b.view());
+    CHECK(std::ranges::equal(alone, std::span(found).last(b.cols)));
   });
 }
 

@@ -47,7 +47,11 @@ class Tape {
     const detail::VarOf<E> root = y;
     detail::require(dy.shape() == root.shape(), "backward: the value has shape ", root.shape(), " but its gradient ",
                     dy.shape());
+    detail::Guards shared;  // adjoints read dy where it lies
+    shared.add(dy, "dy", detail::Borrowed::trusted);
     run_from(root, dy.read_only());
+    detail::require(shared.intact(),
+                    "backward: this pass has written to dy, so its gradients are wrong; pass a clone()");
   }
 
   /// Operations recorded since the last `backward`.

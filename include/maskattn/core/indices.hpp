@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <concepts>
 #include <initializer_list>
-#include <limits>
 #include <memory>
 #include <ranges>
 #include <span>
@@ -65,17 +64,12 @@ class Indices {
   struct Table {
     Shape shape{0};
     detail::Scratch<Token> values;
-    Token lowest = std::numeric_limits<Token>::max();  ///< The extremes, so that a check reads no values.
-    Token highest = std::numeric_limits<Token>::min();
+    detail::TokenRange range;  ///< So that a check reads no values.
   };
 
   Indices(const Shape& shape, detail::Scratch<Token> values) {
-    Table all{shape, std::move(values)};
-    for (const Token value : std::span(all.values.get(), shape.size())) {
-      all.lowest = std::min(all.lowest, value);
-      all.highest = std::max(all.highest, value);
-    }
-    table_ = detail::make_pooled<Table>(std::move(all));
+    const detail::TokenRange range(std::span(values.get(), shape.size()));
+    table_ = detail::make_pooled<Table>(Table{shape, std::move(values), range});
   }
 
   template <class R>
@@ -106,8 +100,7 @@ namespace detail {
 /// counts from its end.
 inline Indices checked_indices(const Indices& indices, const Shape& shape, int axis, const char* operation) {
   const Index size = shape[axis];
-  const auto& known = Access::state(indices);
-  if (indices.size() == 0 || (known.lowest >= 0 && known.highest < size)) return indices;
+  if (Access::state(indices).range.lies_below(size)) return indices;
   const auto from_start = [&](const Token& index) {
     if (index < -size || index >= size) {
       const Axes at = coordinates(&index - indices.begin(), indices.shape().padded());

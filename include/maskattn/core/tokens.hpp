@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
+#include <span>
 #include <vector>
 
 #include "maskattn/core/shape.hpp"
@@ -25,6 +27,34 @@ struct Markers {
   Token end = token::end;
 
   friend bool operator==(const Markers&, const Markers&) = default;
+};
+
+/// The lowest and the highest of some ids. Of none, the lowest is above the highest.
+struct TokenRange {
+  Token lowest = std::numeric_limits<Token>::max();
+  Token highest = std::numeric_limits<Token>::min();
+
+  TokenRange() = default;
+  explicit TokenRange(std::span<const Token> ids) {
+    constexpr std::size_t block = 128;  // a loop of constant length is vectorised at -O2 too
+    for (; ids.size() >= block; ids = ids.subspan(block)) widen(ids.first<block>());
+    widen(ids);
+  }
+
+  bool lies_below(Index count) const { return lowest >= 0 && highest < count; }
+
+ private:
+  template <std::size_t N>
+  void widen(std::span<const Token, N> ids) {
+    Token low = lowest;
+    Token high = highest;
+    for (const Token id : ids) {
+      low = id < low ? id : low;
+      high = id > high ? id : high;
+    }
+    lowest = low;
+    highest = high;
+  }
 };
 
 }  // namespace detail

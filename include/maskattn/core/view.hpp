@@ -75,11 +75,15 @@ class View {
   constexpr const Axes& strides() const { return strides_; }
 
   /// The element at these coordinates, which belong to the last N axes. It checks nothing.
-  template <std::size_t N = 4>
+  template <std::size_t N>
   constexpr T& operator[](const std::array<Index, N>& at) const {
     Index offset = 0;
     MASKATTN_UNROLL for (std::size_t i = 0; i < N; ++i) offset += at[i] * strides_[max_rank - N + i];
     return data_[offset];
+  }
+  template <std::size_t N>
+  constexpr T& operator[](const Index (&at)[N]) const {
+    return (*this)[std::to_array(at)];
   }
 
   constexpr Index row_stride() const { return strides_[detail::row_slot]; }

@@ -86,12 +86,15 @@ struct DivideByInteger : Divide {
 };
 
 /// A tie sends the gradient to the left operand. NaN propagates: both comparisons fail, and a + b is returned.
+/// False for NaN. For a constant the test leaves the loop.
+MASKATTN_INLINE auto is_number(auto x) { return x <= x; }  // NOLINT(misc-redundant-expression)
+
 struct Maximum {
   static constexpr const char* name = "maximum";
   static constexpr bool chooses = true;
   static constexpr bool keeps_whole = true;
   static constexpr bool keeps_truth = true;
-  static MASKATTN_INLINE auto value(auto a, auto b) { return select(a < b, b, select(b <= a, a, a + b)); }
+  static MASKATTN_INLINE auto value(auto a, auto b) { return select(is_number(b), select(a < b, b, a), b); }
   static MASKATTN_INLINE auto left(auto g, auto a, auto b, auto /*y*/) { return select(a < b, {0}, g); }
   static MASKATTN_INLINE auto right(auto g, auto a, auto b, auto /*y*/) { return select(a < b, g, {0}); }
   static MASKATTN_HOST_DEVICE Interval bounds(Interval a, Interval b) {
@@ -104,7 +107,7 @@ struct Minimum {
   static constexpr bool chooses = true;
   static constexpr bool keeps_whole = true;
   static constexpr bool keeps_truth = true;
-  static MASKATTN_INLINE auto value(auto a, auto b) { return select(b < a, b, select(a <= b, a, b + a)); }
+  static MASKATTN_INLINE auto value(auto a, auto b) { return select(is_number(b), select(b < a, b, a), b); }
   static MASKATTN_INLINE auto left(auto g, auto a, auto b, auto /*y*/) { return select(b < a, {0}, g); }
   static MASKATTN_INLINE auto right(auto g, auto a, auto b, auto /*y*/) { return select(b < a, g, {0}); }
   static MASKATTN_HOST_DEVICE Interval bounds(Interval a, Interval b) {

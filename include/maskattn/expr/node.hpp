@@ -265,17 +265,21 @@ MASKATTN_HOST_DEVICE Interval bounds(const E& e, const Region& region) {
   }
 }
 
-/// The same tree with `f(leaf)` for every leaf but the constants, called from left to right.
+struct KeepConstant {
+  MASKATTN_INLINE Constant operator()(Constant number) const { return number; }
+};
+
+/// The same tree with `g(leaf)` for every constant and `f(leaf)` for every other leaf, called from left to right.
 MASKATTN_ANY_CALLER
-template <class E, class F>
-MASKATTN_INLINE auto map_leaves(const E& e, const F& f) {
+template <class E, class F, class G = KeepConstant>
+MASKATTN_INLINE auto map_leaves(const E& e, const F& f, const G& g = {}) {
   if constexpr (BinaryNode<E>) {
-    return Binary<typename E::Operation, decltype(map_leaves(e.a, f)), decltype(map_leaves(e.b, f))>{
-        map_leaves(e.a, f), map_leaves(e.b, f)};
+    return Binary<typename E::Operation, decltype(map_leaves(e.a, f, g)), decltype(map_leaves(e.b, f, g))>{
+        map_leaves(e.a, f, g), map_leaves(e.b, f, g)};
   } else if constexpr (UnaryNode<E>) {
-    return Unary<typename E::Operation, decltype(map_leaves(e.a, f))>{map_leaves(e.a, f)};
+    return Unary<typename E::Operation, decltype(map_leaves(e.a, f, g))>{map_leaves(e.a, f, g)};
   } else if constexpr (std::same_as<E, Constant>) {
-    return e;
+    return g(e);
   } else {
     return f(e);
   }

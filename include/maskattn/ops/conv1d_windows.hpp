@@ -12,8 +12,7 @@ namespace maskattn::detail {
 /// tensor. Others each begin on a multiple of the stride, and so make one long sequence that has all of their windows.
 class PaddedRows {
  public:
-  PaddedRows(const Window& window, Sequences sequences, Index groups)
-      : window_(window), sequences_(std::move(sequences)) {
+  PaddedRows(const Window& window, Sequences sequences) : window_(window), sequences_(std::move(sequences)) {
     const bool even = sequences_.rows() == sequences_.count() * sequences_.longest();
     batch_ = even && sequences_.rows() > 0 ? sequences_.count() : 1;
     starts_.reserve(sequences_.count());
@@ -23,10 +22,11 @@ class PaddedRows {
       windows_ += window.count(length);
       if (length > 0) rows_ += round_up(window.before + length + window.after, even ? 1 : window.stride);
     }
-    require(rows_ <= Window::most_rows / groups, "conv1d: ", rows_, " padded rows in ", groups, " groups are too many");
+    require(rows_ <= Window::most_rows, "conv1d: ", rows_, " padded rows are too many");
   }
 
   const Window& window() const { return window_; }
+  Index batch() const { return batch_; }
   Index rows() const { return rows_; }
   Index windows() const { return windows_; }
   bool ragged() const { return batch_ == 1 && sequences_.count() > 1; }
@@ -42,17 +42,12 @@ class PaddedRows {
     return list(sequences_.rows(), window_.before, 1, 1, [](Index length) { return length; });
   }
 
-  /// [groups, windows, kernel]: what each tap reads, when each group of a row is a row by itself.
-  PoolVector<Token> tap_rows(Index groups) const {
-    const PoolVector<Token> firsts = window_rows();
-    PoolVector<Token> rows(groups * windows_ * window_.kernel);
+  /// [windows, kernel]: the row that each tap reads.
+  PoolVector<Token> tap_rows() const {
+    PoolVector<Token> rows(windows_ * window_.kernel);
     auto next = rows.begin();
-    for (Index group = 0; group < groups; ++group) {
-      for (const Token first : firsts) {
-        for (Index k = 0; k < window_.kernel; ++k) {
-          *next++ = static_cast<Token>((first + k * window_.dilation) * groups + group);
-        }
-      }
+    for (const Token first : window_rows()) {
+      for (Index k = 0; k < window_.kernel; ++k) *next++ = static_cast<Token>(first + k * window_.dilation);
     }
     return rows;
   }
@@ -104,18 +99,18 @@ Var<B> padded_rows(const Var<B>& x, const PaddedRows& layout) {
   });
 }
 
-/// im2col: the windows of padded rows, as [groups * windows, kernel * channels of a group].
+/// im2col: the windows of padded rows, as [windows, kernel * channels].
 template <class B, class S = typename B::Scalar>
-Var<B> unfolded(const Var<B>& x, const PaddedRows& layout, Index groups) {
+Var<B> unfolded(const Var<B>& x, const PaddedRows& layout) {
   const Window& window = layout.window();
-  const Index width = x.cols() / groups;
-  const Shape shape{groups * layout.windows(), window.kernel * width};
+  const Index width = x.cols();
+  const Shape shape{layout.windows(), window.kernel * width};
   const auto rows_of = [&](Index count, Index cols, Index stride) {
     return restrided(x.value(), View<const S>(x.view().data(), {count, cols}, {stride, 1}));
   };
   Tensor<B> y;
-  if (groups > 1 || window.dilation > 1 || shape.size() == 0) {
-    y = embedding(rows_of(x.rows() * groups, width, width), layout.tap_rows(groups)).value().reshape(shape);
+  if (window.dilation > 1 || shape.size() == 0) {
+    y = embedding(rows_of(x.rows(), width, width), layout.tap_rows()).value().reshape(shape);
   } else if (layout.ragged() || x.shape()[0] > 1) {  // A window is one run of memory,
     y = embedding(rows_of(x.rows() - window.span + 1, shape.cols(), width), layout.window_rows()).value();
   } else {  // and those of one sequence are evenly spaced, so they need no copy.
@@ -123,9 +118,9 @@ Var<B> unfolded(const Var<B>& x, const PaddedRows& layout, Index groups) {
   }
   Recorder recorder(x);
   if (!recorder.recording()) return recorder.constant(std::move(y));
-  return recorder.result("conv1d's windows", y, [x, layout, groups, width](const Tensor<B>& dy) {
-    const PoolVector<Token> rows = layout.tap_rows(groups);
-    const View<S> dx(gradient_of(x)->zeroed().data(), {x.rows() * groups, width});
+  return recorder.result("conv1d's windows", y, [x, layout, width](const Tensor<B>& dy) {
+    const PoolVector<Token> rows = layout.tap_rows();
+    const View<S> dx(gradient_of(x)->zeroed().data(), {x.rows(), width});
     add_to_rows(dx, rows, dy.reshape({std::ssize(rows), width}));
   });
 }

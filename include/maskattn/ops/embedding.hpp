@@ -9,6 +9,7 @@ namespace maskattn {
 namespace detail {
 
 inline void check_tokens(std::span<const Token> ids, Index count, const char* operation) {
+  if (TokenRange(ids).lies_below(count)) return;
   for (Index i = 0; i < std::ssize(ids); ++i) {
     require(ids[i] >= 0 && ids[i] < count, operation, ": token ", ids[i], " at row ", i, " lies outside the ", count,
             " entries of the vocabulary");

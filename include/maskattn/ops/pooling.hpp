@@ -50,7 +50,7 @@ struct Pooled {
   Tensor<B> spread(const Tensor<B>& y) const {
     const Scratch<Token> owners(x.rows());
     for (Token i = 0; i < sequences.count(); ++i) std::fill_n(&owners[sequences.offset(i)], sequences.length(i), i);
-    return embedding(y, std::span(owners.get(), x.rows())).value();
+    return looked_up(y, {{owners.get(), {x.rows(), 1}}, 0}, x.shape());
   }
 
   Var<B> sum() const {

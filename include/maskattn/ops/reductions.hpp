@@ -115,9 +115,10 @@ detail::VarOf<E> variance(const E& e, const VarianceOptions& options = {}) {
   return detail::variance_to<detail::BackendOf<E>>(e, {}, options);
 }
 
+/// The axis has a deduced type, so that braces are always the options.
 template <TensorExpression E>
-detail::VarOf<E> variance(const E& e, int axis, const VarianceOptions& options = {}) {
-  return detail::variance_to<detail::BackendOf<E>>(e, detail::without(e, axis, "variance"), options);
+detail::VarOf<E> variance(const E& e, std::integral auto axis, const VarianceOptions& options = {}) {
+  return detail::variance_to<detail::BackendOf<E>>(e, detail::without(e, static_cast<int>(axis), "variance"), options);
 }
 
 }  // namespace maskattn

@@ -27,10 +27,12 @@ class Minibatch {
   }
 
   /// Their ids are their places, so the dropout of a sequence does not depend on the batch that it is in.
-  const Sequences& sequences() const { return sequences_; }
+  const Sequences& sequences() const& { return sequences_; }
+  Sequences sequences() && { return sequences_; }  // a reference into a temporary would dangle
 
   /// Where each sequence is in the data set.
-  const std::vector<Index>& places() const { return places_; }
+  const std::vector<Index>& places() const& { return places_; }
+  std::vector<Index> places() && { return places_; }
 
   /// This batch's part of a tensor or a range that has an entry for each row of the data set. A range gives a vector.
   auto per_row(const auto& all) const {

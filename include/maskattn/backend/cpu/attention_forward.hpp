@@ -3,6 +3,7 @@
 #pragma once
 
 #include "maskattn/backend/cpu/attention_products.hpp"
+#include "maskattn/backend/cpu/attention_step.hpp"
 #include "maskattn/backend/cpu/attention_tiles.hpp"
 #include "maskattn/backend/cpu/softmax.hpp"
 
@@ -21,10 +22,13 @@ struct ForwardPass {
   const AttentionArguments<S>& call;
   FindTiles find_tiles;
   ForwardSoftmax<S> softmax;
+  bool unmasked = false;
 
   /// Writes y and the statistics of one tile of queries.
   void attend(const QueryTile& now, const QueryTile& next, Work& work) const {
     const Region& region = now.region;
+    const bool plain = unmasked && !call.dropout.active() && call.k.col_stride == 1 && call.v.col_stride == 1;
+    if (plain && work.has_lone_query(region)) return attend_alone(region, work);
     const Rows<S> queries = transposed_queries(region, work);
     S* scores = work[Buffer::scores];
     const MatrixView<S> sums{work[Buffer::sums], region.queries, call.v.width, round_up(call.v.width, L::width)};
@@ -93,14 +97,23 @@ struct ForwardPass {
   }
 
  private:
+  /// With the keys along the lanes, as in decoding. q is scaled first, so the backward pass finds the same scores.
+  void attend_alone(const Region& region, const Work& work) const {
+    const S* q = copy_rows(work[Buffer::q_transposed], 0, call.q.of_queries(region), call.scale).data;
+    const auto [peak, mass] = attend_lone_query<S>(call.y.of_queries(region).data, q, 1, call, mask::full, region);
+    const Statistics<S> saved(call, region);
+    *saved.shift = finite_shift(L(peak)).front();
+    *saved.inverse_mass = mass == 0 ? 0 : 1 / mass;
+  }
+
   Rows<S> transposed_queries(const Region& region, const Work& work) const {
     return copy_rows(work[Buffer::q_transposed], tile_size, call.q.of_queries(region).transposed(), call.scale);
   }
 };
 
 template <class S>
-void attend_tiles(const AttentionArguments<S>& call, FindTiles find_tiles, ForwardSoftmax<S> softmax) {
-  ForwardPass<S>{call, find_tiles, softmax}.run(&ForwardPass<S>::attend);
+void attend_tiles(const AttentionArguments<S>& call, FindTiles find_tiles, ForwardSoftmax<S> softmax, bool unmasked) {
+  ForwardPass<S>{call, find_tiles, softmax, unmasked}.run(&ForwardPass<S>::attend);
 }
 
 template <class S>
@@ -121,7 +134,7 @@ auto forward_softmax(const M& mask) {
 
 template <class S, class M>
 void attend(const AttentionArguments<S>& call, const M& mask) {
-  attend_tiles<S>(call, tile_finder(call, mask), forward_softmax<S>(mask));
+  attend_tiles<S>(call, tile_finder(call, mask), forward_softmax<S>(mask), std::same_as<const M, decltype(mask::full)>);
 }
 
 template <class S, class M>

@@ -39,6 +39,12 @@ Write begin_sum(MatrixView<S> sum, bool reaches_all) {
   return reaches_all ? Write::assign : Write::add;
 }
 
+inline constexpr auto rows_in_order = [] {
+  std::array<Index, tile_size> rows{};
+  std::iota(rows.begin(), rows.end(), 0);
+  return rows;
+}();
+
 /// scores[j] = scale * q . k[rows[j]]. It fills whole packets.
 template <class S>
 MASKATTN_FLATTEN void score_rows(std::span<S> scores, std::span<const S> q, Rows<S> k, const Index* rows, S scale) {
@@ -72,12 +78,15 @@ class Workspace {
 
   S* operator[](Buffer which) const { return storage_.get() + static_cast<Index>(which) * size_; }
 
+  /// Whether a region's sequence has one query, and keys enough for the lanes.
+  bool has_lone_query(const Region& region) const {
+    const Index sequence = region.first.sequence;
+    return call_.queries.length(sequence) == 1 && call_.keys.length(sequence) >= Lanes<S>::width;
+  }
+
   /// scores[key][query] = keys . queries, where `queries` is transposed.
   void score(S* scores, const Region& tile, MatrixView<const S> keys, Rows<S> queries) {
-    const Index sequence = tile.first.sequence;
-    if (call_.queries.length(sequence) == 1 && call_.keys.length(sequence) >= Lanes<S>::width) {
-      return score_one(scores, keys, queries);
-    }
+    if (has_lone_query(tile)) return score_one(scores, keys, queries);
     tile_product<S>({scores, tile.keys, round_up(tile.queries, Lanes<S>::width), tile_stride}, keys, queries, {},
                     &ahead);
   }
@@ -105,10 +114,8 @@ class Workspace {
     const Rows<S> k =
         keys.col_stride == 1 ? Rows<S>{keys.data, keys.row_stride} : copy_rows(&spare[stride], stride, keys);
 
-    std::array<Index, tile_size> in_order;
-    std::iota(in_order.begin(), in_order.end(), 0);
     std::array<S, tile_size> found;
-    score_rows<S>(std::span(found.data(), keys.rows), std::span(spare.get(), keys.cols), k, in_order.data(), 1);
+    score_rows<S>(std::span(found.data(), keys.rows), std::span(spare.get(), keys.cols), k, rows_in_order.data(), 1);
     for (Index j = 0; j < keys.rows; ++j) only_first(1, L(found[j])).store(scores + j * tile_stride);
   }
 

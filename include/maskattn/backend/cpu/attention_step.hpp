@@ -46,25 +46,33 @@ void add_weighted_rows(S* y, std::span<const S> weights, Rows<S> v, const Index*
   MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) sums[p].store(y + p * L::width, n);
 }
 
+/// The online softmax's last state.
+template <class S>
+struct LoneSoftmax {
+  S peak;
+  S mass;
+};
+
+/// Writes y. The scores are `scale` times the products with q. k and v have adjacent columns.
 template <class S, class M>
-void attend_lone_query(const StepArguments<S>& call, const M& bound, const Region& region) {
+LoneSoftmax<S> attend_lone_query(S* y, const S* q, S scale, const AttentionInputs<S>& call, const M& bound,
+                                 const Region& region) {
   using L = Lanes<S>;
   const Index dk = call.k.width;
   const Index dv = call.v.width;
-  const S* q = call.q.row(region.first, region.first.query_row);
-  const S* k = call.k.row(region.first, 0);
-  const S* v = call.v.row(region.first, 0);
-  S* y = call.y.row(region.first, region.first.query_row);
   std::fill_n(y, dv, S{0});
   S peak = -L::infinity;
   S mass = 0;
 
   const auto take = [&](const Region& tile) {
     const auto mask = stage<S, LaneAxis::keys>(bound, tile);
-    const Index* rows = tile.key_rows;
+    const Index* rows = tile.key_rows != nullptr ? tile.key_rows : rows_in_order.data();
+    const Index first_row = tile.key_rows != nullptr ? 0 : tile.first.key_row;
+    const S* k = call.k.row(tile.first, first_row);
+    const S* v = call.v.row(tile.first, first_row);
     const Index keys = tile.causal ? std::min(tile.keys, tile.first.query + 1 - tile.first.key) : tile.keys;
     std::array<S, tile_size> scores;
-    score_rows(std::span(scores.data(), keys), std::span(q, dk), Rows<S>{k, call.k.row_stride}, rows, call.scale);
+    score_rows(std::span(scores.data(), keys), std::span(q, dk), Rows<S>{k, call.k.row_stride}, rows, scale);
 
     L highest(peak);
     for (Index j = 0; j < keys; j += L::width) {
@@ -101,12 +109,16 @@ void attend_lone_query(const StepArguments<S>& call, const M& bound, const Regio
     take(region);
   }
   if (mass != 0) scale_row(y, y, 1 / mass, dv);
+  return {peak, mass};
 }
 
 /// q, k and v are packed rows with adjacent columns.
 template <class S, class M>
 void attend_step(const StepArguments<S>& call, const M& mask) {
-  share_lone_queries(call, [&](const Region& region) { attend_lone_query(call, mask, region); });
+  share_lone_queries(call, [&](const Region& region) {
+    const Site& at = region.first;
+    attend_lone_query<S>(call.y.row(at, at.query_row), call.q.row(at, at.query_row), call.scale, call, mask, region);
+  });
 }
 
 }  // namespace MASKATTN_ISA

@@ -6,7 +6,6 @@
 #include <cstring>
 #include <utility>
 
-#include "maskattn/backend/cpu/prefetcher.hpp"
 #include "maskattn/backend/cpu/rows.hpp"
 
 namespace maskattn::detail {
@@ -35,7 +34,7 @@ class TileCopy {
     } else if (from.col_stride == 1 && W == Write::assign && to.cols < width) {
       short_rows<width / 2>(to, from);
     } else if (from.col_stride == 1) {
-      by_rows(to, from, [](const S* row, Index col, Index count) { return load_ahead(row + col, count); });
+      by_rows(to, from, [](const S* row, Index col, Index count) { return L::load(row + col, count); });
     } else if (from.col_stride == 0) {
       by_rows(to, from, [](const S* row, Index /*col*/, Index /*count*/) { return L(*row); });
     } else if (from.col_stride == -1) {

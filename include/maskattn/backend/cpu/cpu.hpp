@@ -20,6 +20,7 @@
 #include "maskattn/backend/cpu/scan.hpp"
 #include "maskattn/backend/cpu/statement.hpp"
 #include "maskattn/backend/cpu/top_k.hpp"
+#include "maskattn/backend/cpu/window_product.hpp"
 
 namespace maskattn {
 inline namespace MASKATTN_ISA {
@@ -77,6 +78,10 @@ struct Cpu {
     detail::multiply(c, a, b, last);
   }
   static void batched_product(const detail::BatchedProduct<S>& all) { detail::multiply_batches(all); }
+  static void window_product(const detail::Output<S>& y, const View<const S>& x, const View<const S>& w,
+                             const S* bias) {
+    detail::WindowProduct<S>(x, w).run(y, bias);
+  }
 
   template <class M>
   static void attention(const detail::AttentionArguments<S>& call, const M& mask) {

@@ -34,6 +34,22 @@ struct SharedLoop {
 
 /// Calls `run(offsets, length)` for each run of the innermost loop.
 template <class Run>
+MASKATTN_FLATTEN void run_loops(const IndexingLoops& nest, IndexingOffsets start, Run run) {
+  const auto [columns, between_columns] = nest.loops[0];
+  const auto [rows, between_rows] = nest.loops[1];
+  // Where each column has indices of its own, a narrow strip of the table stays in the cache for all rows.
+  const Index strip = between_columns.index != 0 && between_columns.table != 0 ? 32 : columns;
+  for (Index n = 0, matrices = nest.size(2); n < matrices; ++n) {
+    for (Index col = 0; col < columns; col += strip) {
+      const Index length = std::min(strip, columns - col);
+      IndexingOffsets at = start + nest.at(n, 2) + between_columns * col;
+      for (Index row = 0; row < rows; ++row, at = at + between_rows) run(at, length);
+    }
+  }
+}
+
+/// The same on all threads.
+template <class Run>
 void for_each_indexing_run(const IndexingLoops& nest, bool writes_table, const Run& run) {
   if (nest.size() == 0) return;
   const SharedLoop shared(nest, writes_table);
@@ -41,25 +57,20 @@ void for_each_indexing_run(const IndexingLoops& nest, bool writes_table, const R
     IndexingLoops part = nest;
     auto& cut = part.loops[shared.level];
     cut.size = std::min(cut.size, end * shared.unit) - begin * shared.unit;
-    const IndexingOffsets start = cut.stride * (begin * shared.unit);
-    // Copies, which the compiler keeps in registers: a vector store may alias anything else.
-    const Run own = run;
-    const Index length = part.loops[0].size;
-    const auto [rows, between_rows] = part.loops[1];
-    for (Index n = 0, matrices = part.size(2); n < matrices; ++n) {
-      IndexingOffsets at = start + part.at(n, 2);
-      for (Index row = 0; row < rows; ++row, at = at + between_rows) own(at, length);
-    }
+    run_loops(part, cut.stride * (begin * shared.unit), run);
   });
 }
 
+/// In place of a scale of one. A product would flush denormal numbers to zero.
+struct Unscaled {};
+
 /// Reads from the table if it is constant, and otherwise adds to it. V is a number, or a vector of them.
-template <class V, class D, class T, class S>
-MASKATTN_INLINE void transfer(D* dense, T* table, S scale) {
+template <class V, class D, class T, class Scale>
+MASKATTN_INLINE void transfer(D* dense, T* table, Scale scale) {
   V entry;
   std::memcpy(&entry, table, sizeof(V));
   if constexpr (std::is_const_v<T>) {
-    entry *= scale;
+    if constexpr (!std::same_as<Scale, Unscaled>) entry *= scale;
     std::memcpy(dense, &entry, sizeof(V));
   } else {
     V term;
@@ -71,8 +82,8 @@ MASKATTN_INLINE void transfer(D* dense, T* table, S scale) {
 
 /// Of fewer than 2 `Size` adjacent numbers, in a vector for each bit of their count. A masked packet would reach into
 /// the next cache line, which doubles the misses of a thin table.
-template <Index Size, class D, class T, class S>
-MASKATTN_INLINE void transfer_few(D* dense, T* table, S scale, Index count) {
+template <Index Size, class D, class T, class Scale, class S = std::remove_const_t<D>>
+MASKATTN_INLINE void transfer_few(D* dense, T* table, Scale scale, Index count) {
   if constexpr (Size == 1) {
     transfer<S>(dense, table, scale);
   } else {
@@ -84,12 +95,11 @@ MASKATTN_INLINE void transfer_few(D* dense, T* table, S scale, Index count) {
 }
 
 /// Of adjacent numbers.
-template <class D, class T, class S>
-MASKATTN_INLINE void transfer_row(D* dense, T* table, S scale, Index length) {
+template <class D, class T, class Scale, class S = std::remove_const_t<D>>
+MASKATTN_INLINE void transfer_row(D* dense, T* table, Scale scale, Index length) {
   constexpr Index width = Lanes<S>::width;
-  if (length < width) return transfer_few<width / 2>(dense, table, scale, length);
-  if constexpr (std::is_const_v<T>) {
-    if (length >= 2048 && scale == 1) return void(std::copy_n(table, length, dense));  // memcpy need not read `dense`
+  if constexpr (std::same_as<Scale, Unscaled>) {
+    if (length >= 2048) return void(std::copy_n(table, length, dense));  // memcpy need not read `dense`
   }
   Index i = 0;
   for (; i + width <= length; i += width) transfer<typename Lanes<S>::Vector>(dense + i, table + i, scale);
@@ -97,8 +107,8 @@ MASKATTN_INLINE void transfer_row(D* dense, T* table, S scale, Index length) {
 }
 
 /// Of a line of a table whose numbers are adjacent, at adjacent indices.
-template <class D, class T, class S>
-MASKATTN_INLINE void transfer_line(D* dense, T* table, const Token* indices, S scale, Index length) {
+template <class D, class T, class Scale, class S = std::remove_const_t<D>>
+MASKATTN_INLINE void transfer_line(D* dense, T* table, const Token* indices, Scale scale, Index length) {
   constexpr Index unrolled = 8;
   Index i = 0;
   for (; i + unrolled <= length; i += unrolled) {
@@ -110,8 +120,8 @@ MASKATTN_INLINE void transfer_line(D* dense, T* table, const Token* indices, S s
   }
 }
 
-template <class D, class T, class S>
-void transfer_all(const View<D>& dense, const View<T>& table, const Indexing& indexing, S scale) {
+template <class D, class T, class Scale, class S = std::remove_const_t<D>>
+void transfer_all(const View<D>& dense, const View<T>& table, const Indexing& indexing, Scale scale) {
   const IndexingLoops nest = IndexingLoops::of(dense, table, indexing);
   const auto for_each_run = [&](const auto& run) { for_each_indexing_run(nest, !std::is_const_v<T>, run); };
   const IndexingOffsets stride = nest.loops[0].stride;
@@ -119,7 +129,13 @@ void transfer_all(const View<D>& dense, const View<T>& table, const Indexing& in
   const Token* indices = indexing.indices.data();
   D* elements = dense.data();
   T* entries = table.data();
-  if (stride == IndexingOffsets{.dense = 1, .table = 1, .index = 0}) {
+  const bool whole_rows = stride == IndexingOffsets{.dense = 1, .table = 1, .index = 0};
+  if (whole_rows && nest.loops[0].size < Lanes<S>::width) {
+    for_each_run([=](IndexingOffsets at, Index length) {
+      transfer_few<Lanes<S>::width / 2>(elements + at.dense, entries + (at.table + indices[at.index] * step), scale,
+                                        length);
+    });
+  } else if (whole_rows) {
     for_each_run([=](IndexingOffsets at, Index length) {
       transfer_row(elements + at.dense, entries + (at.table + indices[at.index] * step), scale, length);
     });
@@ -139,6 +155,7 @@ void transfer_all(const View<D>& dense, const View<T>& table, const Indexing& in
 /// y = scale * table[indexing]
 template <class S>
 void gather_scaled(const View<S>& y, const View<const S>& table, const Indexing& indexing, S scale) {
+  if (scale == 1) return transfer_all(y, table, indexing, Unscaled{});
   transfer_all(y, table, indexing, scale);
 }
 

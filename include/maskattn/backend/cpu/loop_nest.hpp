@@ -65,7 +65,11 @@ class LoopNest {
     if (rows <= most_terms && rows * cols <= tile_elements) return {1, 1, 1, 1, rows, cols};
     Index least_rows = 1;
     if (transposes_) {
-      least_rows = 64;
+      // Rows that lie a multiple of 1 KiB apart share a few cache sets, so fewer of them fit.
+      const auto crowds = [](const LoopOperand<S>& each) {
+        return each.is_output && each.strides[row_slot] % 256 == 0;
+      };
+      least_rows = std::ranges::any_of(operands_, crowds) ? 32 : 64;
     } else if ((summed >> row_slot) == 1) {
       least_rows = 4;  // so that a column's total is read and written once for several terms
     }
@@ -126,8 +130,8 @@ class LoopNest {
     }
   }
 
-  /// A transposed operand is read in squares, so the rows must be the axis along which it is contiguous. Otherwise a
-  /// longer axis takes their place if the matrix would be tiny.
+  /// A transposed operand is read in squares, so the rows must be the axis along which it is contiguous. But the
+  /// longest axis takes their place if the matrix would be tiny.
   void choose_rows() {
     if (outermost_ > row_slot) return;
     for (const LoopOperand<S>& each : operands_) {
@@ -135,10 +139,13 @@ class LoopNest {
       const auto contiguous = std::ranges::find(each.strides, 1);
       if (contiguous == each.strides.end()) continue;
       transposes_ = true;
-      return swap_with_rows(contiguous - each.strides.begin());
+      swap_with_rows(contiguous - each.strides.begin());
+      break;
     }
     if (outermost_ < row_slot && sizes[row_slot] * sizes[col_slot] < 128) {
-      swap_with_rows(std::max_element(sizes.begin(), sizes.end() - 1) - sizes.begin());
+      const Index longest = std::max_element(sizes.begin(), sizes.end() - 1) - sizes.begin();
+      transposes_ = transposes_ && longest == row_slot;
+      swap_with_rows(longest);
     }
   }
 

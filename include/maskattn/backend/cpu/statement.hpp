@@ -27,7 +27,10 @@ struct TileReader {
 
   MASKATTN_INLINE Lanes<S> load(const AtPacket<S>& at) const {
     const S* row = from.row(at.row);
-    return from.col_stride == 0 ? Lanes<S>(*row) : load_ahead(row + at.col, at.count);
+    if (from.col_stride == 0) [[unlikely]] {
+      return Lanes<S>(*row);
+    }
+    return Lanes<S>::load(row + at.col, at.count);
   }
 };
 
@@ -38,13 +41,25 @@ struct TileWriter {
   MASKATTN_INLINE void accumulate(const AtPacket<S>& at, Lanes<S> x) const {
     if (to.numbers.data == nullptr) return;
     S* place = to.numbers.row(at.row) + at.col;
-    (to.write == Write::add ? Lanes<S>::load(place, at.count) + x : x).store(place, at.count);
+    if (to.write == Write::add) [[unlikely]] {
+      x = Lanes<S>::load(place, at.count) + x;
+    }
+    x.store(place, at.count);
   }
 };
 
 template <class S, Kind K>
 struct TileLeaf : TileReader<S>, TileWriter<S> {
   static constexpr Kind kind = K;
+};
+
+/// Broadcast beforehand, as the compiler would leave that in the loop.
+template <class S>
+struct TileConstant {
+  static constexpr Kind kind = Constant::kind;
+  Lanes<S> lanes;
+
+  MASKATTN_INLINE Lanes<S> load(const AtPacket<S>& /*at*/) const { return lanes; }
 };
 
 /// An upper bound on the operands that a formula's leaves bring: their values, and their gradients.
@@ -89,11 +104,12 @@ class FormulaLoop {
  private:
   static void run_tile(const E& tree, const TileWindow<S>* windows) {
     const TileWindow<S> outer = *windows++;
-    auto leaves = map_leaves(tree, [&]<class Leaf>(const Leaf& leaf) {
+    const auto in_tile = [&]<class Leaf>(const Leaf& leaf) {
       const TileReader<S> values{windows++->numbers};
       return TileLeaf<S, Leaf::kind>{values,
                                      Backward && leaf.gradient.wanted() ? TileWriter<S>{*windows++} : TileWriter<S>{}};
-    });
+    };
+    auto leaves = map_leaves(tree, in_tile, [](Constant c) { return TileConstant<S>{splat<Lanes<S>>(c.number)}; });
     constexpr Index width = Lanes<S>::width;
     const Index whole = outer.numbers.cols / width * width;
     const Index rest = outer.numbers.cols % width;

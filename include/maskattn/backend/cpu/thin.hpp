@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "maskattn/backend/cpu/rows.hpp"
 #include "maskattn/backend/cpu/tile.hpp"
 
 namespace maskattn::detail {
@@ -64,9 +65,17 @@ MASKATTN_INLINE Lanes<S> dot_products(const S* row, MatrixView<const S> b) {
   using L = Lanes<S>;
   constexpr Index group = std::min<Index>(L::width, 4);  // More streams at once would defeat the prefetcher.
   std::array<L, L::width> sums;
-  if (b.rows < L::width && b.cols == L::width) {  // The same sums, without the cost of the loops.
-    const L x = L::load(row, b.rows);
-    MASKATTN_UNROLL for (Index j = 0; j < L::width; ++j) sums[j] = mul_add(x, L::load(&b(0, j), b.rows), L(0));
+  if (b.rows <= 8 * L::width) {  // Short columns go all at once, which spares the loops' own cost.
+    MASKATTN_UNROLL for (Index j = 0; j < L::width; ++j) sums[j] = L(0);
+    for (Index k = 0; k < b.rows; k += L::width) {
+      const Index count = std::min(L::width, b.rows - k);
+      const L x = L::load(row + k, count);
+      const S* column = b.data + k;
+      MASKATTN_UNROLL for (Index j = 0; j < L::width; ++j) {
+        sums[j] = mul_add(x, L::load(column, count), sums[j]);
+        if (j + 1 < b.cols) column += b.col_stride;
+      }
+    }
     return L::sums(sums);
   }
   MASKATTN_UNROLL for (Index j = 0; j < L::width; ++j) sums[j] = L(0);
@@ -124,6 +133,27 @@ void ragged_product(const MatrixView<S>& c, const MatrixView<const S>& a, Rows<S
     narrow_tiles(c.block(0, whole, c.rows, c.cols - whole), a, b.from(0, whole), start.from(0, whole));
 }
 
+/// For one row times a wide b. A few of b's rows at a time are read from end to end, as sequential streams.
+template <class S>
+MASKATTN_FLATTEN void multiply_by_streams(const MatrixView<S>& c, const MatrixView<const S>& a,
+                                          const MatrixView<const S>& b, Rows<S> start) {
+  using L = Lanes<S>;
+  constexpr Index streams = 4;
+  for_each_run(a.cols, streams, c, start, [&, y = c.data](Index k, Index depth, Rows<S> so_far) {
+    if (depth < streams) return ragged_product(c, a.block(0, k, 1, depth), {b.row(k), b.row_stride}, so_far);
+    std::array<L, streams> factors;
+    MASKATTN_UNROLL for (Index i = 0; i < streams; ++i) factors[i] = L(a(0, k + i));
+    const Rows<S> rows{b.row(k), b.row_stride};
+    for_each_packet<S>(c.cols, [&](Index col, Index n) {
+      L sum(0);
+      MASKATTN_UNROLL for (Index i = 0; i < streams; ++i) {
+        sum = mul_add(factors[i], L::load(rows.data + i * rows.stride + col, n), sum);
+      }
+      (so_far.data != nullptr ? sum + L::load(so_far.data + col, n) : sum).store(y + col, n);
+    });
+  });
+}
+
 /// Chooses the kernel by how b lies in memory.
 template <class S>
 void multiply_rows(const MatrixView<S>& c, const MatrixView<const S>& a, const MatrixView<const S>& b, Rows<S> start) {
@@ -131,6 +161,7 @@ void multiply_rows(const MatrixView<S>& c, const MatrixView<const S>& a, const M
   if (b.row_stride == 1 && c.rows <= 8 && a.cols > 1 && a.cols >= 16 * (c.rows - 1)) {
     return multiply_by_dots(c, a, b, start);
   }
+  if (b.col_stride == 1 && c.rows == 1 && c.cols > 2 * panel_width<S>) return multiply_by_streams(c, a, b, start);
   const bool few_rows = c.rows <= thin_side;
   if (b.col_stride == 1 && (few_rows || std::abs(b.row_stride) <= 256)) {
     // Few rows wait on memory. Short runs read a wide b as a few sequential streams, which the hardware prefetches.

@@ -207,7 +207,7 @@ struct Lanes {
   friend MASKATTN_INLINE L reciprocal(L a) { return L(1) / a; }
   friend MASKATTN_INLINE L abs(L a) { return of(packets::pabs(a.packet)); }
 
-  /// Maximum and minimum. With a NaN, either operand may be returned.
+  /// Maximum and minimum. A NaN in a stays, and one in b may be lost.
   friend MASKATTN_INLINE L larger(L a, L b) { return of(packets::pmax(a.packet, b.packet)); }
   friend MASKATTN_INLINE L smaller(L a, L b) { return of(packets::pmin(a.packet, b.packet)); }
 
