@@ -109,10 +109,11 @@ Var<B> convolve_directly(const Var<B>& x, const Var<B>& weight, const Var<B>& bi
   const Index in = weight.shape()[1];
   const Index each = out / groups;
   const Tensor<B> rows = x.value().contiguous();
-  const Tensor<B> filters = weight.value().reshape({groups, each, in, window.kernel});
+  // Each reordering of the filters, or of their gradient, swaps two long axes, which a blocked transpose does fast.
+  const Tensor<B> filters =
+      weight.value().reshape({out, in * window.kernel}).transposed().reshape({in, window.kernel, groups, each});
   const auto y = Tensor<B>::empty({batch * count, out});
-  correlate<B, S>({{to_write(y).data(), {batch, count, 1, 1, groups, each}}}, rows, window,
-                  filters.permuted({3, 2, 0, 1}).contiguous(),
+  correlate<B, S>({{to_write(y).data(), {batch, count, 1, 1, groups, each}}}, rows, window, filters.transposed(0, 1),
                   bias.defined() ? bias.value().reshape({groups, each}) : Tensor<B>());
 
   Recorder recorder(x, weight, bias);
@@ -121,15 +122,15 @@ Var<B> convolve_directly(const Var<B>& x, const Var<B>& weight, const Var<B>& bi
     if (bias.tracked()) gradient_of(bias)->add(dy);
     if (x.tracked()) {
       transposed_convolution(*gradient_of(x), dy.reshape({batch, count, out}), window,
-                             filters.permuted({3, 1, 0, 2}).flipped(0).contiguous());
+                             filters.permuted({1, 3, 2, 0}).flipped(0).contiguous());
     }
     if (!weight.tracked()) return;
-    const auto sums = Tensor<B>::zeros({window.kernel, in, 1, 1, groups, each});
+    const auto sums = Tensor<B>::zeros({in, window.kernel, 1, 1, groups, each});
     for_each_stretch(rows, window, dy.size() > 0 ? count : 0, groups, [&](Index first, const Tensor<B>& windows) {
-      sum_products<B, S>({to_write(sums), Write::add}, windows.permuted({2, 3, 0, 1, 4, 5}),
+      sum_products<B, S>({to_write(sums), Write::add}, windows.permuted({3, 2, 0, 1, 4, 5}),
                          dy.reshape({batch, count, groups, each}).slice(1, first, windows.shape()[1]));
     });
-    gradient_of(weight)->absorb(sums.reshape({window.kernel, in, out}).permuted({2, 1, 0}));
+    gradient_of(weight)->absorb(sums.reshape({in * window.kernel, out}).transposed());
   });
 }
 

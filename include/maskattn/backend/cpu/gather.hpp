@@ -2,8 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <type_traits>
+#include <utility>
 
 #include "maskattn/backend/cpu/parallel.hpp"
 #include "maskattn/backend/indexing.hpp"
@@ -32,137 +34,171 @@ struct SharedLoop {
   }
 };
 
-/// Calls `run(offsets, length)` for each run of the innermost loop.
-template <class Run>
-MASKATTN_FLATTEN void run_loops(const IndexingLoops& nest, IndexingOffsets start, Run run) {
-  const auto [columns, between_columns] = nest.loops[0];
-  const auto [rows, between_rows] = nest.loops[1];
-  // Where each column has indices of its own, a narrow strip of the table stays in the cache for all rows.
-  const Index strip = between_columns.index != 0 && between_columns.table != 0 ? 32 : columns;
-  for (Index n = 0, matrices = nest.size(2); n < matrices; ++n) {
-    for (Index col = 0; col < columns; col += strip) {
-      const Index length = std::min(strip, columns - col);
-      IndexingOffsets at = start + nest.at(n, 2) + between_columns * col;
-      for (Index row = 0; row < rows; ++row, at = at + between_rows) run(at, length);
-    }
-  }
-}
+/// The two innermost loops of an indexing, from some place on.
+struct IndexedMatrix {
+  IndexingOffsets first;
+  IndexingLoops::Loop rows;
+  IndexingLoops::Loop cols;
+};
 
-/// The same on all threads.
-template <class Run>
-void for_each_indexing_run(const IndexingLoops& nest, bool writes_table, const Run& run) {
+inline void for_each_indexed_matrix(const IndexingLoops& nest, bool writes_table,
+                                    FunctionRef<void(const IndexedMatrix&)> visit) {
   if (nest.size() == 0) return;
   const SharedLoop shared(nest, writes_table);
   parallel_ranges(shared.pieces, nest.size() / shared.pieces * element_cost, [&](Index begin, Index end) {
     IndexingLoops part = nest;
     auto& cut = part.loops[shared.level];
     cut.size = std::min(cut.size, end * shared.unit) - begin * shared.unit;
-    run_loops(part, cut.stride * (begin * shared.unit), run);
+    const IndexingOffsets start = cut.stride * (begin * shared.unit);
+    for (Index n = 0, count = part.size(2); n < count; ++n)
+      visit({start + part.at(n, 2), part.loops[1], part.loops[0]});
   });
 }
 
 /// In place of a scale of one. A product would flush denormal numbers to zero.
 struct Unscaled {};
 
-/// Reads from the table if it is constant, and otherwise adds to it. V is a number, or a vector of them.
-template <class V, class D, class T, class Scale>
-MASKATTN_INLINE void transfer(D* dense, T* table, Scale scale) {
-  V entry;
-  std::memcpy(&entry, table, sizeof(V));
-  if constexpr (std::is_const_v<T>) {
-    if constexpr (!std::same_as<Scale, Unscaled>) entry *= scale;
-    std::memcpy(dense, &entry, sizeof(V));
-  } else {
-    V term;
-    std::memcpy(&term, dense, sizeof(V));
-    entry += term * scale;
-    std::memcpy(table, &entry, sizeof(V));
+/// Reads from the table if T is constant, and otherwise adds to it. The loops wait on cache misses, and the fewer
+/// instructions they have, the more misses overlap. So each common layout has its own.
+template <class D, class T, class Scale>
+class Transfer {
+ public:
+  static void run(const View<D>& dense, const View<T>& table, const Indexing& indexing, Scale scale) {
+    const IndexingLoops nest = IndexingLoops::of(dense, table, indexing);
+    const Index step = indexing.step(table);
+    const Kernel kernel = kernel_for(nest.loops[0], step);
+    for_each_indexed_matrix(nest, !std::is_const_v<T>, [&](const IndexedMatrix& m) {
+      kernel({dense.data() + m.first.dense, table.data() + m.first.table, indexing.indices.data() + m.first.index, step,
+              scale},
+             m.rows, m.cols);
+    });
   }
-}
 
-/// Of fewer than 2 `Size` adjacent numbers, in a vector for each bit of their count. A masked packet would reach into
-/// the next cache line, which doubles the misses of a thin table.
-template <Index Size, class D, class T, class Scale, class S = std::remove_const_t<D>>
-MASKATTN_INLINE void transfer_few(D* dense, T* table, Scale scale, Index count) {
-  if constexpr (Size == 1) {
-    transfer<S>(dense, table, scale);
-  } else {
-    if (count >= Size) transfer<typename VectorOf<S, Size>::Type>(dense, table, scale);
-    if (const Index done = count & Size; done < count) {
-      transfer_few<Size / 2>(dense + done, table + done, scale, count - done);
+ private:
+  using S = std::remove_const_t<D>;
+  using Loop = IndexingLoops::Loop;
+  static constexpr int width = Lanes<S>::width;
+
+  /// A place in all three arrays.
+  struct Cursor {
+    D* dense;
+    T* table;
+    const Token* index;
+    Index step;
+    Scale scale;
+
+    MASKATTN_INLINE void advance(const IndexingOffsets& by) {
+      dense += by.dense;
+      table += by.table;
+      index += by.index;
+    }
+  };
+  using Kernel = void (*)(Cursor, Loop rows, Loop cols);
+
+  static Kernel kernel_for(const Loop& cols, Index step) {
+    static constexpr auto by_length = []<int... N>(std::integer_sequence<int, N...>) {
+      return std::array<Kernel, width>{&short_rows<N + 1>...};
+    }(std::make_integer_sequence<int, width>{});
+    if (cols.stride == IndexingOffsets{.dense = 1, .table = 1, .index = 0}) {
+      return cols.size > 0 && cols.size <= width ? by_length[cols.size - 1] : &long_rows;
+    }
+    if (cols.stride == IndexingOffsets{.dense = 1, .table = 0, .index = 1} && step == 1) return &along_rows;
+    if (cols.stride == IndexingOffsets{.dense = 1, .table = 1, .index = 1}) return &down_columns;
+    return &any_layout;
+  }
+
+  /// Of `Count` adjacent numbers, which is a power of two.
+  template <Index Count>
+  static MASKATTN_INLINE void move(D* dense, T* table, [[maybe_unused]] Scale scale) {
+    std::conditional_t<Count == 1, S, typename VectorOf<S, Count>::Type> entry;
+    std::memcpy(&entry, table, sizeof entry);
+    if constexpr (std::is_const_v<T>) {
+      if constexpr (!std::same_as<Scale, Unscaled>) entry *= scale;
+      std::memcpy(dense, &entry, sizeof entry);
+    } else {
+      decltype(entry) term;
+      std::memcpy(&term, dense, sizeof term);
+      entry += term * scale;
+      std::memcpy(table, &entry, sizeof entry);
     }
   }
-}
 
-/// Of adjacent numbers.
-template <class D, class T, class Scale, class S = std::remove_const_t<D>>
-MASKATTN_INLINE void transfer_row(D* dense, T* table, Scale scale, Index length) {
-  constexpr Index width = Lanes<S>::width;
-  if constexpr (std::same_as<Scale, Unscaled>) {
-    if (length >= 2048) return void(std::copy_n(table, length, dense));  // memcpy need not read `dense`
+  /// Of fewer than 2 `Size` adjacent numbers, in a vector for each bit of their count. A masked packet would reach into
+  /// the next cache line, which doubles the misses of a thin table.
+  template <Index Size>
+  static MASKATTN_INLINE void move_few(D* dense, T* table, Scale scale, Index count) {
+    const Index done = count & Size;
+    if (done > 0) move<Size>(dense, table, scale);
+    if constexpr (Size > 1) move_few<Size / 2>(dense + done, table + done, scale, count - done);
   }
-  Index i = 0;
-  for (; i + width <= length; i += width) transfer<typename Lanes<S>::Vector>(dense + i, table + i, scale);
-  if (i < length) transfer_few<width / 2>(dense + i, table + i, scale, length - i);
-}
 
-/// Of a line of a table whose numbers are adjacent, at adjacent indices.
-template <class D, class T, class Scale, class S = std::remove_const_t<D>>
-MASKATTN_INLINE void transfer_line(D* dense, T* table, const Token* indices, Scale scale, Index length) {
-  constexpr Index unrolled = 8;
-  Index i = 0;
-  for (; i + unrolled <= length; i += unrolled) {
-    MASKATTN_UNROLL for (Index j = 0; j < unrolled; ++j) transfer<S>(dense + i + j, table + indices[i + j], scale);
+  /// Calls `visit(at)` for each iteration of a loop, which has at least one.
+  template <class Visit>
+  static MASKATTN_INLINE void each(Cursor at, Loop loop, const Visit& visit) {
+    for (Index i = 0;; at.advance(loop.stride)) {
+      visit(at);
+      if (++i == loop.size) return;  // before the pointers can leave their arrays
+    }
   }
-  MASKATTN_UNROLL for (Index j = 0; j < unrolled - 1; ++j) {
-    if (i + j >= length) return;
-    transfer<S>(dense + i + j, table + indices[i + j], scale);
-  }
-}
 
-template <class D, class T, class Scale, class S = std::remove_const_t<D>>
-void transfer_all(const View<D>& dense, const View<T>& table, const Indexing& indexing, Scale scale) {
-  const IndexingLoops nest = IndexingLoops::of(dense, table, indexing);
-  const auto for_each_run = [&](const auto& run) { for_each_indexing_run(nest, !std::is_const_v<T>, run); };
-  const IndexingOffsets stride = nest.loops[0].stride;
-  const Index step = indexing.step(table);
-  const Token* indices = indexing.indices.data();
-  D* elements = dense.data();
-  T* entries = table.data();
-  const bool whole_rows = stride == IndexingOffsets{.dense = 1, .table = 1, .index = 0};
-  if (whole_rows && nest.loops[0].size < Lanes<S>::width) {
-    for_each_run([=](IndexingOffsets at, Index length) {
-      transfer_few<Lanes<S>::width / 2>(elements + at.dense, entries + (at.table + indices[at.index] * step), scale,
-                                        length);
-    });
-  } else if (whole_rows) {
-    for_each_run([=](IndexingOffsets at, Index length) {
-      transfer_row(elements + at.dense, entries + (at.table + indices[at.index] * step), scale, length);
-    });
-  } else if (stride == IndexingOffsets{.dense = 1, .table = 0, .index = 1} && step == 1) {
-    for_each_run([=](IndexingOffsets at, Index length) {
-      transfer_line(elements + at.dense, entries + at.table, indices + at.index, scale, length);
-    });
-  } else {
-    for_each_run([=](IndexingOffsets at, Index length) {
-      for (Index i = 0; i < length; ++i, at = at + stride) {
-        transfer<S>(elements + at.dense, entries + (at.table + indices[at.index] * step), scale);
+  template <int Length>
+  MASKATTN_FLATTEN static void short_rows(Cursor first, Loop rows, Loop /*cols*/) {
+    each(first, rows, [](Cursor at) { move_few<width>(at.dense, at.table + *at.index * at.step, at.scale, Length); });
+  }
+
+  static void long_rows(Cursor first, Loop rows, Loop cols) {
+    each(first, rows, [length = cols.size](Cursor at) {
+      T* row = at.table + *at.index * at.step;
+      if constexpr (std::same_as<Scale, Unscaled>) {
+        if (length >= 2048) return void(std::copy_n(row, length, at.dense));  // memcpy need not read what it overwrites
       }
+      Index i = 0;
+      for (; i + width <= length; i += width) move<width>(at.dense + i, row + i, at.scale);
+      if (i < length) move_few<width / 2>(at.dense + i, row + i, at.scale, length - i);
     });
   }
-}
+
+  /// Calls `element(i)` for each i below `length`.
+  template <class Element>
+  static MASKATTN_INLINE void unrolled(Index length, const Element& element) {
+    constexpr Index block = 8;
+    Index i = 0;
+    for (; i + block <= length; i += block) {
+      MASKATTN_UNROLL for (Index j = 0; j < block; ++j) element(i + j);
+    }
+    for (; i < length; ++i) element(i);
+  }
+
+  // In these two each element has its own index, which chooses its column or its row.
+  MASKATTN_FLATTEN static void along_rows(Cursor first, Loop rows, Loop cols) {
+    each(first, rows, [&](Cursor at) {
+      unrolled(cols.size, [&](Index i) { move<1>(at.dense + i, at.table + at.index[i], at.scale); });
+    });
+  }
+  MASKATTN_FLATTEN static void down_columns(Cursor first, Loop rows, Loop cols) {
+    each(first, rows, [&](Cursor at) {
+      unrolled(cols.size, [&](Index i) { move<1>(at.dense + i, at.table + i + at.index[i] * at.step, at.scale); });
+    });
+  }
+
+  static void any_layout(Cursor first, Loop rows, Loop cols) {
+    each(first, rows, [&](Cursor row) {
+      each(row, cols, [](Cursor at) { move<1>(at.dense, at.table + *at.index * at.step, at.scale); });
+    });
+  }
+};
 
 /// y = scale * table[indexing]
 template <class S>
 void gather_scaled(const View<S>& y, const View<const S>& table, const Indexing& indexing, S scale) {
-  if (scale == 1) return transfer_all(y, table, indexing, Unscaled{});
-  transfer_all(y, table, indexing, scale);
+  if (scale == 1) return Transfer<S, const S, Unscaled>::run(y, table, indexing, {});
+  Transfer<S, const S, S>::run(y, table, indexing, scale);
 }
 
 /// table[indexing] += scale * x
 template <class S>
 void scatter_scaled(const View<S>& table, const View<const S>& x, const Indexing& indexing, S scale) {
-  transfer_all(x, table, indexing, scale);
+  Transfer<const S, S, S>::run(x, table, indexing, scale);
 }
 
 }  // namespace MASKATTN_ISA

@@ -18,6 +18,10 @@ void reduce_sequences(MatrixView<S> y, MatrixView<const S> x, const Sequences& s
     const MatrixView<const S> rows = x.block(sequences.offset(i), 0, sequences.length(i), x.cols);
     if (rows.rows == 0) {
       std::fill_n(y.row(i), y.cols, 0);
+    } else if (reduce == Reduce::sum && x.cols <= Lanes<S>::width && rows.rows <= 8 * Lanes<S>::width) {
+      Lanes<S> total(0);  // choosing among the tile's loops would take as long as this one
+      for (Index row = 0; row < rows.rows; ++row) total = total + Lanes<S>::load(rows.row(row), x.cols);
+      total.store(y.row(i), y.cols);
     } else if (rows.rows <= LoopNest<S>::most_terms) {
       reduce_tile<S>({y.row(i), rows.rows, y.cols, 0}, rows, reduce, Write::assign);
     } else {

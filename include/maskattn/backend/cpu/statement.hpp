@@ -18,7 +18,8 @@ struct AtPacket {
   using Lane = Lanes<S>;
   Index row;
   Index col;
-  Index count;  ///< Of its lanes that lie inside.
+  Index count;            ///< Of its lanes that lie inside.
+  bool adjacent = false;  ///< No input is broadcast along its rows.
 };
 
 template <class S>
@@ -27,7 +28,7 @@ struct TileReader {
 
   MASKATTN_INLINE Lanes<S> load(const AtPacket<S>& at) const {
     const S* row = from.row(at.row);
-    if (from.col_stride == 0) [[unlikely]] {
+    if (!at.adjacent && from.col_stride == 0) [[unlikely]] {
       return Lanes<S>(*row);
     }
     return Lanes<S>::load(row + at.col, at.count);
@@ -36,10 +37,9 @@ struct TileReader {
 
 template <class S>
 struct TileWriter {
-  TileWindow<S> to{};  ///< Without data, nothing is written.
+  TileWindow<S> to{};
 
   MASKATTN_INLINE void accumulate(const AtPacket<S>& at, Lanes<S> x) const {
-    if (to.numbers.data == nullptr) return;
     S* place = to.numbers.row(at.row) + at.col;
     if (to.write == Write::add) [[unlikely]] {
       x = Lanes<S>::load(place, at.count) + x;
@@ -51,6 +51,11 @@ struct TileWriter {
 template <class S, Kind K>
 struct TileLeaf : TileReader<S>, TileWriter<S> {
   static constexpr Kind kind = K;
+
+  /// A leaf whose gradient is not wanted has no data to write to.
+  MASKATTN_INLINE void accumulate(const AtPacket<S>& at, Lanes<S> x) const {
+    if (this->to.numbers.data != nullptr) TileWriter<S>::accumulate(at, x);
+  }
 };
 
 /// Broadcast beforehand, as the compiler would leave that in the loop.
@@ -110,12 +115,25 @@ class FormulaLoop {
                                      Backward && leaf.gradient.wanted() ? TileWriter<S>{*windows++} : TileWriter<S>{}};
     };
     auto leaves = map_leaves(tree, in_tile, [](Constant c) { return TileConstant<S>{splat<Lanes<S>>(c.number)}; });
+    // In a cheap formula the tests of strides are half of the loop, so the commonest case gets a copy without them.
+    if constexpr (!Backward && formula_cost<E>() <= 24) {
+      bool plain = outer.write == Write::assign;
+      for_each_leaf(leaves, [&](const auto& leaf) {
+        if constexpr (requires { leaf.from; }) plain = plain && leaf.from.col_stride == 1;
+      });
+      if (plain) return run_rows<true>(leaves, {outer.numbers, Write::assign});
+    }
+    run_rows<false>(leaves, outer);
+  }
+
+  template <bool Adjacent, class Leaves>
+  static MASKATTN_INLINE void run_rows(Leaves& leaves, const TileWindow<S>& outer) {
     constexpr Index width = Lanes<S>::width;
     const Index whole = outer.numbers.cols / width * width;
     const Index rest = outer.numbers.cols % width;
     for (Index row = 0; row < outer.numbers.rows; ++row) {
-      for (Index col = 0; col < whole; col += width) run_packet(leaves, outer, {row, col, width});
-      if (rest > 0) run_packet(leaves, outer, {row, whole, rest});
+      for (Index col = 0; col < whole; col += width) run_packet(leaves, outer, {row, col, width, Adjacent});
+      if (rest > 0) run_packet(leaves, outer, {row, whole, rest, Adjacent});
     }
   }
 

@@ -58,6 +58,21 @@ MASKATTN_INLINE void lane_sums(Lanes<S>* sums, const S* row, MatrixView<const S>
   MASKATTN_UNROLL for (Index j = 0; j < Count; ++j) sums[j] = even[j] + odd[j];
 }
 
+/// `dot_products` of short columns, which go all at once to spare the loops' own cost.
+template <class S>
+MASKATTN_INLINE Lanes<S> short_dot_products(const S* row, MatrixView<const S> b, Index cols) {
+  using L = Lanes<S>;
+  std::array<L, L::width> sums;
+  MASKATTN_UNROLL for (Index j = 0; j < L::width; ++j) sums[j] = L(0);
+  for_each_packet<S>(b.rows, [&](Index k, Index count) {
+    const L x = L::load(row + k, count);
+    MASKATTN_UNROLL for (Index j = 0; j < L::width; ++j) {
+      if (j < cols) sums[j] = mul_add(x, L::load(b.data + j * b.col_stride + k, count), sums[j]);
+    }
+  });
+  return L::sums(sums);
+}
+
 /// Lane j is the dot product of `row` with column j of b, which has up to a packet's width of columns, each of adjacent
 /// numbers. A lane's bits depend on nothing but its two vectors.
 template <class S>
@@ -65,18 +80,8 @@ MASKATTN_INLINE Lanes<S> dot_products(const S* row, MatrixView<const S> b) {
   using L = Lanes<S>;
   constexpr Index group = std::min<Index>(L::width, 4);  // More streams at once would defeat the prefetcher.
   std::array<L, L::width> sums;
-  if (b.rows <= 8 * L::width) {  // Short columns go all at once, which spares the loops' own cost.
-    MASKATTN_UNROLL for (Index j = 0; j < L::width; ++j) sums[j] = L(0);
-    for (Index k = 0; k < b.rows; k += L::width) {
-      const Index count = std::min(L::width, b.rows - k);
-      const L x = L::load(row + k, count);
-      const S* column = b.data + k;
-      MASKATTN_UNROLL for (Index j = 0; j < L::width; ++j) {
-        sums[j] = mul_add(x, L::load(column, count), sums[j]);
-        if (j + 1 < b.cols) column += b.col_stride;
-      }
-    }
-    return L::sums(sums);
+  if (b.rows <= 8 * L::width) {
+    return b.cols == L::width ? short_dot_products(row, b, L::width) : short_dot_products(row, b, b.cols);
   }
   MASKATTN_UNROLL for (Index j = 0; j < L::width; ++j) sums[j] = L(0);
   for (Index j = 0; j < b.cols; j += group) lane_sums<group>(&sums[j], row, b.block(0, j, b.rows, b.cols - j));
@@ -85,8 +90,8 @@ MASKATTN_INLINE Lanes<S> dot_products(const S* row, MatrixView<const S> b) {
 
 /// For a few rows times a column-major b: the sum runs along the lanes, so that b need not be transposed.
 template <class S>
-void multiply_by_dots(const MatrixView<S>& c, const MatrixView<const S>& a, const MatrixView<const S>& b,
-                      Rows<S> start) {
+MASKATTN_FLATTEN void multiply_by_dots(const MatrixView<S>& c, const MatrixView<const S>& a,
+                                       const MatrixView<const S>& b, Rows<S> start) {
   using L = Lanes<S>;
   StackBlock<S> spare;
   const Index run = spare.size / c.rows / L::width * L::width;
@@ -133,27 +138,6 @@ void ragged_product(const MatrixView<S>& c, const MatrixView<const S>& a, Rows<S
     narrow_tiles(c.block(0, whole, c.rows, c.cols - whole), a, b.from(0, whole), start.from(0, whole));
 }
 
-/// For one row times a wide b. A few of b's rows at a time are read from end to end, as sequential streams.
-template <class S>
-MASKATTN_FLATTEN void multiply_by_streams(const MatrixView<S>& c, const MatrixView<const S>& a,
-                                          const MatrixView<const S>& b, Rows<S> start) {
-  using L = Lanes<S>;
-  constexpr Index streams = 4;
-  for_each_run(a.cols, streams, c, start, [&, y = c.data](Index k, Index depth, Rows<S> so_far) {
-    if (depth < streams) return ragged_product(c, a.block(0, k, 1, depth), {b.row(k), b.row_stride}, so_far);
-    std::array<L, streams> factors;
-    MASKATTN_UNROLL for (Index i = 0; i < streams; ++i) factors[i] = L(a(0, k + i));
-    const Rows<S> rows{b.row(k), b.row_stride};
-    for_each_packet<S>(c.cols, [&](Index col, Index n) {
-      L sum(0);
-      MASKATTN_UNROLL for (Index i = 0; i < streams; ++i) {
-        sum = mul_add(factors[i], L::load(rows.data + i * rows.stride + col, n), sum);
-      }
-      (so_far.data != nullptr ? sum + L::load(so_far.data + col, n) : sum).store(y + col, n);
-    });
-  });
-}
-
 /// Chooses the kernel by how b lies in memory.
 template <class S>
 void multiply_rows(const MatrixView<S>& c, const MatrixView<const S>& a, const MatrixView<const S>& b, Rows<S> start) {
@@ -161,7 +145,6 @@ void multiply_rows(const MatrixView<S>& c, const MatrixView<const S>& a, const M
   if (b.row_stride == 1 && c.rows <= 8 && a.cols > 1 && a.cols >= 16 * (c.rows - 1)) {
     return multiply_by_dots(c, a, b, start);
   }
-  if (b.col_stride == 1 && c.rows == 1 && c.cols > 2 * panel_width<S>) return multiply_by_streams(c, a, b, start);
   const bool few_rows = c.rows <= thin_side;
   if (b.col_stride == 1 && (few_rows || std::abs(b.row_stride) <= 256)) {
     // Few rows wait on memory. Short runs read a wide b as a few sequential streams, which the hardware prefetches.

@@ -31,11 +31,12 @@ class WindowProduct {
     const Index panel = ceil_div(packets, ceil_div(packets, tile_packets)) * L::width;
     const Index in_group = ceil_div(group_cols_, panel);
     const Index panels = cols_ / group_cols_ * in_group;
+    const Index depth = sizes_[2] * sizes_[3];
+    const Index band = panels == 1 && depth < run_terms ? 384 : 96;  // the rows of a task
     const Index bands = ceil_div(sizes_[inner_], band);
     const Index blocks = sizes_[1 - inner_] * bands * panels;
 
     // A long sum into few blocks, as for the gradient of the filters, is cut into parts (split-K).
-    const Index depth = sizes_[2] * sizes_[3];
     const Index part_depth = std::max(round_up(ceil_div(depth, ceil_div(32, blocks)), run_terms), 4 * run_terms);
     const Index parts = std::max<Index>(ceil_div(depth, part_depth), 1);
     const Index size = y.view.shape().size();
@@ -78,7 +79,6 @@ class WindowProduct {
  private:
   using L = Lanes<S>;
   static constexpr int group_axis = 4;
-  static constexpr Index band = 96;  ///< The rows of a task.
   static constexpr Index run_terms = Plain<S>::run_numbers;
 
   /// Where the factors of some terms of each sum are.
@@ -91,9 +91,9 @@ class WindowProduct {
   /// c = start + the terms from `first` up to `last`.
   void multiply(MatrixView<S> c, Rows<S> x, const S* w, Rows<S> start, Index first, Index last) const {
     static constexpr auto kernels = []<int... N>(std::integer_sequence<int, N...>) {
-      return std::array{&tiles<N % 2 == 1, N / 2 + 1>...};
-    }(std::make_integer_sequence<int, 2 * tile_packets>{});
-    const auto kernel = kernels[(ceil_div(c.cols, L::width) - 1) * 2 + (depthwise_ ? 1 : 0)];
+      return std::array{&tiles<(N & 1) != 0, (N & 2) != 0, N / 4 + 1>...};
+    }(std::make_integer_sequence<int, 4 * tile_packets>{});
+    const auto kernel = kernels[(c.cols - 1) / L::width * 4 + (c.cols % L::width != 0 ? 2 : 0) + (depthwise_ ? 1 : 0)];
     Index outer = first == 0 ? 0 : first / sizes_[3];
     Index inner = first - outer * sizes_[3];
     Terms terms;
@@ -111,11 +111,12 @@ class WindowProduct {
   }
 
   /// Register tiles down c. The last repeats c's last row, if too few are left. With `Depthwise` each lane has its own
-  /// number of x, and otherwise all share one.
-  template <bool Depthwise, int Packets>
+  /// number of x, and otherwise all share one. With `Ragged` the last packet is not full.
+  template <bool Depthwise, bool Ragged, int Packets>
   static void tiles(MatrixView<S> c, Rows<S> x, const S* w, const Terms& terms, Rows<S> start) {
     constexpr int height = Packets < tile_packets ? 8 : 6;
-    const Index last = c.cols - (Packets - 1) * L::width;
+    const Index depth = terms.count;
+    const Index last = Ragged ? c.cols % L::width : L::width;
     const auto count = [last](int p) { return p + 1 < Packets ? L::width : last; };
     for (Index row = 0; row < c.rows; row += height) {
       std::array<const S*, height> rows;
@@ -124,7 +125,7 @@ class WindowProduct {
         rows[i] = x.data + std::min(row + i, c.rows - 1) * x.stride;
         MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) sums[i][p] = L(0);
       }
-      for (Index k = 0; k < terms.count; ++k) {
+      for (Index k = 0; k < depth; ++k) {
         std::array<L, Packets> right;
         MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) {
           right[p] = L::load(w + terms.in_w[k] + p * L::width, count(p));
