@@ -119,6 +119,7 @@ void serve() {
   all.merge(structured());
   json names = json::array();
   for (const auto& entry : all) names.push_back(entry.first);
+  on_every_thread([] {});  // so that they exist, and can be pinned
   reply({{"operations", names}});
 
   std::optional<Case> current;

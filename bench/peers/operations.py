@@ -61,6 +61,7 @@ def compare(args: argparse.Namespace) -> Iterator[dict[str, Any]]:
         with ExitStack() as stack:
             file = str(Path(stack.enter_context(tempfile.TemporaryDirectory()), "tensors.safetensors"))
             ours = stack.enter_context(Worker([args.program, threads]))
+            ours.pin_threads()
             builds = [stack.enter_context(torch_worker(python, threads, "torch_operations.py")) for python in pythons]
             for operation in args.operation or ours.greeting["operations"]:
                 for case in draw_cases(operation, args.kind or KINDS, args.seed):

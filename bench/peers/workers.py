@@ -7,6 +7,7 @@ import signal
 import statistics
 import subprocess
 from contextlib import suppress
+from itertools import cycle
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -71,6 +72,12 @@ class Worker:
 
     def encode(self, request: dict[str, Any]) -> str:
         return json.dumps(request)
+
+    def pin_threads(self) -> None:
+        """Each to a core, as PyTorch's are. Two threads that wake together may otherwise share one for a short turn."""
+        threads = sorted(int(path.name) for path in Path(f"/proc/{self.process.pid}/task").iterdir())
+        for thread, core in zip(threads, cycle(sorted(os.sched_getaffinity(0)))):
+            os.sched_setaffinity(thread, {core})
 
     def peak_mib(self) -> float:
         """The most resident memory that it has had so far."""

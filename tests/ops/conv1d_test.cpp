@@ -76,6 +76,41 @@ TEST_CASE("conv1d equals the plain loops and has its gradients, with any options
   }
 }
 
+TEST_CASE("long and wide convolutions equal the plain loops, and have their adjoints") {
+  struct Sizes {
+    Index time, in, out, kernel;
+    Conv1dOptions options;
+  };
+  for (const auto& [time, in, out, kernel, options] :
+       {Sizes{1100, 3, 3, 3, {.groups = 3, .padding = 2}},                   // rows that are folded
+        Sizes{1100, 1, 1, 4, {.dilation = 2, .causal = true}},               // of one channel
+        Sizes{2300, 2, 3, 2, {.stride = 2}},                                 // a long sum for the filters
+        Sizes{40, 37, 37, 3, {.stride = 2, .groups = 37, .padding = 7}},     // several packets, and windows of zeros
+        Sizes{90, 70, 41, 4, {.stride = 4, .dilation = 6, .causal = true}},  // several runs, and rows that no tap reads
+        Sizes{30, 6, 70, 5, {.stride = 3, .dilation = 2, .groups = 2}}}) {
+    CAPTURE(time);
+    CAPTURE(in);
+    const T x = noise({6, time, in}).slice(0, 0, time > 100 ? 2 : 6);
+    const T weight = noise({out, in / options.groups, kernel}, 2);
+    const T bias = noise({out}, 3);
+    Conv1dOptions packed = options;
+    packed.sequences = Sequences::uniform(x.shape()[0], time);
+    const std::vector<double> expected = conv1d_by_loops(x.reshape({-1, in}), weight, bias, packed).values;
+
+    Tape tape;
+    const std::array inputs{tape.variable(x), tape.variable(weight)};
+    const V y = conv1d(inputs[0], inputs[1], bias, options);
+    CHECK(distance(y, expected) < 1e-12);
+    const T dy = noise(y.shape(), 4);
+    tape.backward(y, dy);
+    // It is linear in each input, so a gradient's product with any direction is that of dy with the direction's result.
+    const T dx = noise(x.shape(), 5);
+    const T dw = noise(weight.shape(), 6);
+    CHECK(distance(sum(inputs[0].grad() * dx), sum(dy * conv1d(dx, weight, {}, options))) < 1e-10);
+    CHECK(distance(sum(inputs[1].grad() * dw), sum(dy * conv1d(x, dw, {}, options))) < 1e-10);
+  }
+}
+
 TEST_CASE("conv1d takes a batch as sequences of one length") {
   const T x = noise({7, 2, 4}).transposed(0, 1);
   for (const Index groups : {1, 2, 4}) {

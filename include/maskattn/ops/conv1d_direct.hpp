@@ -63,8 +63,28 @@ template <class B, class S = typename B::Scalar>
 void correlate(const Output<S>& y, const Tensor<B>& x, const Window& window, const Tensor<B>& filters,
                const Tensor<B>& bias = {}) {
   if (y.view.shape().size() == 0) return;
-  for_each_stretch(x, window, y.view.shape()[1], filters.shape()[2], [&](Index first, const Tensor<B>& windows) {
-    sum_products<B, S>({sliced(y.view, 1, first, windows.shape()[1]), y.write}, windows, filters, bias);
+  const Index channels = filters.shape()[2];
+  const bool thin = filters.size() == window.kernel * channels && channels < 16 && window.stride == 1;
+  for_each_stretch(x, window, y.view.shape()[1], channels, [&](Index first, const Tensor<B>& windows) {
+    // A few channels that do not mix would leave most lanes idle. So 16 adjacent rows count as one of more channels.
+    const Index count = windows.shape()[1];
+    const Index folded = thin && y.view.strides()[1] == channels && count >= 1024 ? count / 16 * 16 : 0;
+    if (folded > 0) {
+      const auto in_wide_rows = [&](const auto& view) {
+        Axes strides = view.strides();
+        strides[1] *= 16;
+        strides[4] = 1;
+        return View(view.data(), view.shape().with(1, folded / 16).with(4, 16 * channels), strides);
+      };
+      const auto repeated = [&](const Tensor<B>& all, Index rows) {
+        return all.reshape({rows, 1, channels}).broadcast_to({rows, 16, channels}).clone().reshape({rows, 1, -1, 1});
+      };
+      sum_products<B, S>({in_wide_rows(sliced(y.view, 1, first, folded)), y.write},
+                         restrided(windows, in_wide_rows(windows.view())), repeated(filters, window.kernel),
+                         bias.defined() ? repeated(bias, 1) : bias);
+    }
+    sum_products<B, S>({sliced(y.view, 1, first + folded, count - folded), y.write},
+                       windows.slice(1, folded, count - folded), filters, bias);
   });
 }
 

@@ -8,6 +8,7 @@
 
 #include "maskattn/backend/cpu/rows.hpp"
 #include "maskattn/backend/cpu/staging.hpp"
+#include "maskattn/backend/cpu/thin.hpp"
 #include "maskattn/backend/cpu/tile.hpp"
 
 namespace maskattn::detail {
@@ -105,17 +106,19 @@ class Workspace {
   }
 
  private:
-  /// A lone query would fill one lane of the microkernel, so it takes dot products along the columns instead.
+  /// A lone query would fill one lane of the microkernel, so its scores are a product with a vector instead.
   static void score_one(S* scores, MatrixView<const S> keys, Rows<S> query) {
     using L = Lanes<S>;
-    const Index stride = round_up(keys.cols, L::width);
-    const Scratch<S> spare((keys.col_stride == 1 ? 1 : 1 + tile_size) * stride);
-    for (Index c = 0; c < keys.cols; ++c) spare[c] = *query.from(c).data;
-    const Rows<S> k =
-        keys.col_stride == 1 ? Rows<S>{keys.data, keys.row_stride} : copy_rows(&spare[stride], stride, keys);
-
     std::array<S, tile_size> found;
-    score_rows<S>(std::span(found.data(), keys.rows), std::span(spare.get(), keys.cols), k, rows_in_order.data(), 1);
+    if (keys.col_stride == 1) {
+      const Scratch<S> q(keys.cols);
+      for (Index c = 0; c < keys.cols; ++c) q[c] = *query.from(c).data;
+      score_rows<S>(std::span(found.data(), keys.rows), std::span(q.get(), keys.cols), {keys.data, keys.row_stride},
+                    rows_in_order.data(), 1);
+    } else {
+      multiply_rows<S>({found.data(), 1, keys.rows, tile_size}, {query.data, 1, keys.cols, 1, query.stride},
+                       keys.transposed(), {});
+    }
     for (Index j = 0; j < keys.rows; ++j) only_first(1, L(found[j])).store(scores + j * tile_stride);
   }
 

@@ -39,7 +39,7 @@ class TileCopy {
       by_rows(to, from, [](const S* row, Index /*col*/, Index /*count*/) { return L(*row); });
     } else if (from.col_stride == -1) {
       reversing(to, from);
-    } else if (from.row_stride == 1 && std::min(to.rows, to.cols) > 2) {
+    } else if (from.row_stride == 1 && std::min(to.rows, to.cols) > width / 2) {
       by_squares(to, from);
     } else {
       one_by_one(to, from);

@@ -91,7 +91,7 @@ class StatementLoops {
   bool needs_buffer(const LoopOperand<S>& operand, unsigned summed) const {
     const Index step = operand.strides[col_slot];
     if (job_.formula == nullptr) {  // a transpose is faster by way of a buffer, as its writes then run along rows
-      const bool across = nest_.transposes() && nest_.sizes[col_slot] > 64;
+      const bool across = nest_.transposes() && nest_.sizes[col_slot] > 64 && nest_.sizes[row_slot] > 16;
       return !operand.is_output && step != 1 && (across || reduces(nest_.summed_by(job_.operands[1])));
     }
     return operand.is_output ? step != 1 || reduces(summed) : step != 0 && step != 1;

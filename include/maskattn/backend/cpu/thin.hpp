@@ -115,12 +115,20 @@ template <int Height = 8, class S>
 MASKATTN_INLINE void narrow_tiles(MatrixView<S> c, MatrixView<const S> a, Rows<S> b, Rows<S> start, Index row = 0) {
   using L = Lanes<S>;
   for (; row + Height <= c.rows; row += Height) {
-    std::array<L, Height> sums;
-    MASKATTN_UNROLL for (int i = 0; i < Height; ++i) sums[i] = L(0);
-    for (Index k = 0; k < a.cols; ++k) {
-      const L right = L::load(b.data + k * b.stride, c.cols);
-      MASKATTN_UNROLL for (int i = 0; i < Height; ++i) sums[i] = mul_add(L(a(row + i, k)), right, sums[i]);
+    constexpr int chains = std::max(4 / Height, 1);  // A low tile deals its terms out, so that their latencies overlap.
+    std::array<L, Height * chains> sums;
+    MASKATTN_UNROLL for (int i = 0; i < Height * chains; ++i) sums[i] = L(0);
+    for (Index first = 0; first < a.cols; first += chains) {
+      MASKATTN_UNROLL for (int n = 0; n < chains; ++n) {
+        const Index k = first + n;
+        if (k == a.cols) break;
+        const L right = L::load(b.data + k * b.stride, c.cols);
+        MASKATTN_UNROLL for (int i = 0; i < Height; ++i) {
+          sums[n * Height + i] = mul_add(L(a(row + i, k)), right, sums[n * Height + i]);
+        }
+      }
     }
+    MASKATTN_UNROLL for (int i = Height; i < Height * chains; ++i) sums[i % Height] = sums[i % Height] + sums[i];
     if (start.data != nullptr) {
       MASKATTN_UNROLL for (int i = 0; i < Height; ++i) sums[i] = sums[i] + L::load(start.from(row + i).data, c.cols);
     }
@@ -138,6 +146,21 @@ void ragged_product(const MatrixView<S>& c, const MatrixView<const S>& a, Rows<S
     narrow_tiles(c.block(0, whole, c.rows, c.cols - whole), a, b.from(0, whole), start.from(0, whole));
 }
 
+/// For one row times a wide b, which is read from end to end, two rows at a time.
+template <class S>
+MASKATTN_FLATTEN void multiply_in_order(const MatrixView<S>& c, const MatrixView<const S>& a,
+                                        const MatrixView<const S>& b, Rows<S> start) {
+  using L = Lanes<S>;
+  for_each_run(a.cols, 2, c, start, [&, y = c.data, step = b.row_stride](Index k, Index depth, Rows<S> so_far) {
+    if (depth < 2) return ragged_product(c, a.block(0, k, 1, depth), {b.row(k), step}, so_far);
+    for_each_packet<S>(c.cols, [=, row = b.row(k), first = L(a(0, k)), second = L(a(0, k + 1))](Index col, Index n) {
+      const L sum =
+          mul_add(second, load_ahead(row + step + col, n, 2 * step), first * load_ahead(row + col, n, 2 * step));
+      (so_far.data != nullptr ? sum + L::load(so_far.data + col, n) : sum).store(y + col, n);
+    });
+  });
+}
+
 /// Chooses the kernel by how b lies in memory.
 template <class S>
 void multiply_rows(const MatrixView<S>& c, const MatrixView<const S>& a, const MatrixView<const S>& b, Rows<S> start) {
@@ -145,6 +168,7 @@ void multiply_rows(const MatrixView<S>& c, const MatrixView<const S>& a, const M
   if (b.row_stride == 1 && c.rows <= 8 && a.cols > 1 && a.cols >= 16 * (c.rows - 1)) {
     return multiply_by_dots(c, a, b, start);
   }
+  if (b.col_stride == 1 && c.rows == 1 && c.cols >= 512) return multiply_in_order(c, a, b, start);
   const bool few_rows = c.rows <= thin_side;
   if (b.col_stride == 1 && (few_rows || std::abs(b.row_stride) <= 256)) {
     // Few rows wait on memory. Short runs read a wide b as a few sequential streams, which the hardware prefetches.
