@@ -134,9 +134,7 @@ class Draw(random.Random):
         rows = x.shape[0]
         count = max(rows // self.randint(4, 100), 2)
         edges = [0, *sorted(self.sample(range(1, rows), count - 1)), rows]
-        return Case(
-            [x], lengths=[end - start for start, end in pairwise(edges)], detail=f"in{count}"
-        )
+        return Case([x], lengths=[end - start for start, end in pairwise(edges)], detail=f"in{count}")
 
     def product(self) -> Case:
         x = self.matrix()

@@ -116,6 +116,27 @@ TEST_CASE("a query with one key gives its scores a gradient of exactly zero") {
   CHECK(distance(q.grad(), Tensor<>::zeros(q.shape())) == 0);
 }
 
+TEST_CASE("a lone query gets the output and the gradients that it would among others") {
+  for (int trial = 0; trial < 16; ++trial) {
+    const Index keys = trial % 2 == 0 ? 16 : 150;
+    const AttentionOptions options{.heads = 2, .causal = trial / 2 % 2 == 1};
+    const auto draw = [&](Index rows, int seed) {
+      const auto x = Tensor<>::normal({rows, 42}, Rng(seed));
+      return trial / 4 == seed ? x.transposed().contiguous().transposed() : x;
+    };
+    const auto results = [&](Index queries) {
+      Tape tape;
+      const std::array in{tape.variable(draw(2, 0)), tape.variable(draw(keys, 1)), tape.variable(draw(keys, 2))};
+      const Var<> y = attention(in[0].slice(0, 2 - queries, queries), in[1], in[2], mask::full, options);
+      const Var<> last = y.slice(0, queries - 1, 1);
+      tape.backward(last, draw(1, 4));
+      return concatenate({last.value(), in[0].grad(), in[1].grad(), in[2].grad()}, 0);
+    };
+    CAPTURE(trial);
+    CHECK(distance(results(1), results(2)) < 1e-5);
+  }
+}
+
 TEST_CASE("mask::causal follows the alignment of queries and keys") {
   CHECK(distance(Fixture(2).run(mask::causal), {1.5, 3}) < rounding);
   CHECK(distance(Fixture(2).run(mask::causal, {.align = Align::start}), {1, 1.5}) < rounding);

@@ -18,6 +18,7 @@ const std::vector<std::pair<Shape, Shape>> shapes{{{}, {}},
                                                   {{2, 3, 5, 7}, {2, 3, 5, 7}},
                                                   {{2, 3, 5, 7}, {3, 1, 7}},
                                                   {{3, 2, 33, 4}, {3, 1, 33, 1}},
+                                                  {{2, 3, 2, 3, 5}, {3, 2, 1, 5}},
                                                   {{9, 1}, {1, 40}},
                                                   {{2, 1, 5, 1}, {3, 1, 7}}};
 
@@ -49,7 +50,11 @@ TEST_CASE("every element-wise function has its value and its adjoint") {
   for_each_problem([](const StatementProblem& p) { compare(&Scenarios::formulas, p); });
 }
 
-TEST_CASE("sums and maxima along any axis have their values and their adjoints") {
+TEST_CASE("statements have up to six axes") {
+  compare(&Scenarios::formulas, {{2, 3, 2, 2, 3, 2}, {2, 1, 2, 1, 3, 1}, Storage::spaced, Storage::reversed});
+}
+
+TEST_CASE("reductions and moves along any axis have their values and their adjoints") {
   for_each_problem([](StatementProblem p) {
     for (p.axis = 0; p.axis < p.a.rank(); ++p.axis) {
       CAPTURE(p.axis);

@@ -4,6 +4,7 @@
 
 #include "support/doubles.hpp"
 #include "support/numbers.hpp"
+#include "support/threads.hpp"
 
 using namespace maskattn;
 using support::distance;
@@ -109,6 +110,18 @@ TEST_CASE("long and wide convolutions equal the plain loops, and have their adjo
     CHECK(distance(sum(inputs[0].grad() * dx), sum(dy * conv1d(dx, weight, {}, options))) < 1e-10);
     CHECK(distance(sum(inputs[1].grad() * dw), sum(dy * conv1d(x, dw, {}, options))) < 1e-10);
   }
+}
+
+TEST_CASE("a convolution and its gradients have the same bits on any number of threads") {
+  const auto run = [] {
+    Tape tape;
+    const Var<> x = tape.variable(Tensor<>::normal({3, 900, 8}, Rng(1)));
+    const Var<> weight = tape.variable(Tensor<>::normal({40, 4, 3}, Rng(2)));
+    const Var<> y = conv1d(x, weight, {}, {.groups = 2, .padding = 1});
+    tape.backward(sum(square(y)));
+    return std::array{y.value().to_vector(), x.grad().to_vector(), weight.grad().to_vector()};
+  };
+  CHECK((support::on_threads(1, run) == support::on_threads(3, run)));
 }
 
 TEST_CASE("conv1d takes a batch as sequences of one length") {

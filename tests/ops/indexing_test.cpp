@@ -1,4 +1,5 @@
 // `Indices`, `take`, `gather` and `scatter_add`, against plain loops.
+#include <cmath>
 #include <list>
 #include <maskattn/maskattn.hpp>
 #include <ranges>
@@ -140,6 +141,23 @@ TEST_CASE("threads share a large gather or scatter without changing the order of
     compare_indexing_with_loops(Tensor<>::normal({600, 9}, Rng(1)), {600, 700}, 1);
     compare_indexing_with_loops(Tensor<>::normal({1, 9}, Rng(1)), {600, 700}, 1);
   });
+}
+
+TEST_CASE("a gather gives the very numbers that it is given, even denormal ones") {
+  for (const Index width : {1, 7, 40, 3000}) {
+    const Tensor<> x =
+        Tensor<>::generate({2, width}, [](Index i) { return std::ldexp(static_cast<float>(i + 1), -145); });
+    CHECK(take(x, {0, 1}, 0).value().to_vector() == x.to_vector());
+    CHECK(sort(flip(x, 1)).value().to_vector() == x.to_vector());
+  }
+}
+
+TEST_CASE("rows of every length are taken and added to") {
+  for (Index width = 1; width < 36; ++width) {
+    const T x = noise({3, width});
+    CHECK(distance(take(x, {2, 0}, 0), concatenate({x.slice(0, 2, 1), x.slice(0, 0, 1)}, 0)) == 0);
+    CHECK(distance(scatter_add(x, Indices({3, 1}, {2, 1, 0}), x, 0), V(x + flip(x, 0))) == 0);
+  }
 }
 
 TEST_CASE("gradients of take, gather and scatter_add") {

@@ -35,6 +35,16 @@ TEST_CASE("one element is read and written by its index") {
   CHECK_ERROR(tape.backward(loss), "but set has changed it");
 }
 
+TEST_CASE("braces index the last axes of a view") {
+  const T x = counting({2, 3});
+  CHECK(x.view()[{1, 2}] == x.at({1, 2}));
+  CHECK(x.view()[{0, 0, 1, 1}] == x.at({1, 1}));
+}
+
+TEST_CASE("a long sum of tiny transposed matrices does not drift") {
+  CHECK(distance(mean(transpose(Tensor<>::full({300'000, 2, 2}, 0.1)), 0), {0.1, 0.1, 0.1, 0.1}) < 1e-6);
+}
+
 TEST_CASE("reshape, permute, transpose, flip and broadcast_to have NumPy's meaning") {
   const T x = counting({2, 3, 2});
   CHECK(reshape(x, {-1, 4}).shape() == Shape{3, 4});
@@ -151,6 +161,11 @@ TEST_CASE("backward from a gradient of the caller's neither changes it nor keeps
   tape.backward(sum(a));
   CHECK(distance(a.grad(), {2, 4, 6}) == 0);
   CHECK(distance(b.grad(), {4, 9, 14}) == 0);
+
+  dy.assign(1);
+  const V spoils = custom_operation(
+      a.value(), [dy](const T& g) { return T(dy).assign(2 * g).clone(); }, a);
+  CHECK_ERROR(tape.backward(spoils + b, dy), "this pass has written to dy");
 }
 
 TEST_CASE("variance, logsumexp and softmax along any axis") {
@@ -158,6 +173,7 @@ TEST_CASE("variance, logsumexp and softmax along any axis") {
   CHECK(distance(variance(x, 1), {14.0 / 3, 0}) < 1e-14);
   CHECK(distance(variance(x + 1e9, 0, {.ddof = 1}), {2, 0.5, 4.5}) < 1e-14);
   CHECK(distance(variance(x), {14.0 / 6}) < 1e-14);
+  CHECK(distance(variance(x, {}), {14.0 / 6}) < 1e-14);
   CHECK(distance(V(logsumexp(x + 1000, 1) - 1000), V(log(sum(exp(x), 1)))) < 1e-12);
   CHECK(distance(softmax(x + 1000, 0), V(exp(x) / sum(exp(x), 0))) < 1e-14);
 

@@ -30,6 +30,14 @@ const std::array batch_limits{
 
 }  // namespace
 
+TEST_CASE("the lists of a temporary minibatch outlive it") {
+  Batches batches(ragged_data(9), {.sequences = 9}, Rng(1));
+  const std::vector<Index>& places = batches.at(0).places();
+  const Sequences& sequences = batches.at(0).sequences();
+  CHECK(std::set(places.begin(), places.end()) == std::set<Index>{0, 1, 2, 3, 4, 5, 6, 7, 8});
+  CHECK(sequences.rows() == ragged_data(9).rows());
+}
+
 TEST_CASE("a learning rate rises to its peak and falls by its schedule") {
   CHECK(distance(first_rates({.peak = 4, .warmup = 2, .steps = 5}, 7), {2, 4, 3, 2, 1, 0, 0}) == 0);
   CHECK(distance(first_rates({.peak = 5, .warmup = 2, .steps = 5, .lowest = 1}, 7), {2.5, 5, 4, 3, 2, 1, 1}) == 0);

@@ -26,6 +26,28 @@ void sum_products(const Output<S>& y, const Tensor<B>& x, const Tensor<B>& w, co
   }
 }
 
+inline constexpr Index folded_rows = 16;
+
+/// The same for a few channels that do not mix, which would leave most lanes idle. The rows along b lie end to end, so
+/// a run of them counts as one row of more channels.
+template <class B, class S = typename B::Scalar>
+void sum_folded_products(const Output<S>& y, const Tensor<B>& x, const Tensor<B>& w, const Tensor<B>& bias) {
+  const Index channels = x.shape()[4];
+  const auto folded = [&]<class T>(const View<T>& view) {
+    Axes strides = view.strides();
+    strides[1] *= folded_rows;
+    strides[4] = 1;
+    return View<T>(view.data(), view.shape().with(1, view.shape()[1] / folded_rows).with(4, folded_rows * channels),
+                   strides);
+  };
+  const auto repeated = [&](const Tensor<B>& all) {
+    const Index rows = all.size() / channels;
+    return all.reshape({rows, 1, channels}).broadcast_to({rows, folded_rows, channels}).reshape({rows, 1, -1, 1});
+  };
+  sum_products<B, S>({folded(y.view), y.write}, restrided(x, folded(x.view())), repeated(w),
+                     bias.defined() ? repeated(bias) : bias);
+}
+
 /// Some rows of [batch, time, channels]. Those that lie outside it are zeros, and only then is the result a copy.
 template <class B>
 Tensor<B> rows_or_zeros(const Tensor<B>& x, Index first, Index count) {
@@ -63,25 +85,15 @@ template <class B, class S = typename B::Scalar>
 void correlate(const Output<S>& y, const Tensor<B>& x, const Window& window, const Tensor<B>& filters,
                const Tensor<B>& bias = {}) {
   if (y.view.shape().size() == 0) return;
-  const Index channels = filters.shape()[2];
-  const bool thin = filters.size() == window.kernel * channels && channels < 16 && window.stride == 1;
-  for_each_stretch(x, window, y.view.shape()[1], channels, [&](Index first, const Tensor<B>& windows) {
-    // A few channels that do not mix would leave most lanes idle. So 16 adjacent rows count as one of more channels.
+  const Index groups = filters.shape()[2];
+  const bool few_separate_channels = filters.size() == window.kernel * groups && groups < folded_rows;
+  const bool folds = few_separate_channels && window.stride == 1 && y.view.strides()[1] == groups;
+  for_each_stretch(x, window, y.view.shape()[1], groups, [&](Index first, const Tensor<B>& windows) {
     const Index count = windows.shape()[1];
-    const Index folded = thin && y.view.strides()[1] == channels && count >= 1024 ? count / 16 * 16 : 0;
+    const Index folded = folds && count >= 1024 ? count / folded_rows * folded_rows : 0;
     if (folded > 0) {
-      const auto in_wide_rows = [&](const auto& view) {
-        Axes strides = view.strides();
-        strides[1] *= 16;
-        strides[4] = 1;
-        return View(view.data(), view.shape().with(1, folded / 16).with(4, 16 * channels), strides);
-      };
-      const auto repeated = [&](const Tensor<B>& all, Index rows) {
-        return all.reshape({rows, 1, channels}).broadcast_to({rows, 16, channels}).clone().reshape({rows, 1, -1, 1});
-      };
-      sum_products<B, S>({in_wide_rows(sliced(y.view, 1, first, folded)), y.write},
-                         restrided(windows, in_wide_rows(windows.view())), repeated(filters, window.kernel),
-                         bias.defined() ? repeated(bias, 1) : bias);
+      sum_folded_products<B, S>({sliced(y.view, 1, first, folded), y.write}, windows.slice(1, 0, folded), filters,
+                                bias);
     }
     sum_products<B, S>({sliced(y.view, 1, first + folded, count - folded), y.write},
                        windows.slice(1, folded, count - folded), filters, bias);

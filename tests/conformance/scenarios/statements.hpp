@@ -4,7 +4,12 @@
 #include <concepts>
 #include <maskattn/expr/functions.hpp>
 #include <maskattn/expr/logic.hpp>
+#include <maskattn/ops/concatenate.hpp>
+#include <maskattn/ops/pad.hpp>
+#include <maskattn/ops/reshape.hpp>
 #include <maskattn/ops/softmax.hpp>
+#include <maskattn/ops/split.hpp>
+#include <vector>
 
 #include "conformance/scenarios/variables.hpp"
 #include "conformance/subject.hpp"
@@ -56,6 +61,15 @@ Scenarios::StatementTable formulas() {
   };
 }
 
+/// Every operation that only moves numbers. The result has the shape of x, with that axis longer.
+template <Backend B>
+Var<B> moved_about(const Var<B>& x, int axis) {
+  const std::vector<Var<B>> parts = split(pad(x, axis, {1, 2}, 0.5), {2}, axis);
+  const Var<B> mixed = concatenate({flip(parts[1], axis), parts[0]}, axis);
+  const Var<B> pairs = transpose(stack({mixed, flip(mixed)}, -1), 0, -1);
+  return reshape(pairs, mixed.shape().with(axis, 2 * mixed.shape()[axis]));
+}
+
 template <Backend B>
 Scenarios::StatementTable reductions() {
   using V = const Var<B>&;
@@ -65,7 +79,13 @@ Scenarios::StatementTable reductions() {
       {"sum along an axis", scenario_of<B>([](V a, V b, int axis) { return sum(a * b, axis); })},
       {"max along an axis, with ties", scenario_of<B>([](V a, V b, int axis) { return max(floor(a) * b, axis); })},
       {"max of negative numbers", scenario_of<B>([](V a, V b, int axis) { return max(a * b - 100, axis); })},
+      {"min along an axis, with ties",
+       scenario_of<B>([](V a, V b, int axis) { return min(floor(a) * b + 100, axis); })},
       {"softmax", scenario_of<B>([](V a, V b) { return softmax(a * b); })},
+      {"log_softmax", scenario_of<B>([](V a, V b, int axis) { return log_softmax(a * b, axis); })},
+      {"logsumexp", scenario_of<B>([](V a, V b, int axis) { return logsumexp(a * b, axis); })},
+      {"variance", scenario_of<B>([](V a, V b, int axis) { return variance(a * b, axis); })},
+      {"moves", scenario_of<B>([](V a, V b, int axis) { return moved_about(a, axis) * mean(b); })},
   };
 }
 

@@ -36,6 +36,12 @@ void check_import_fails(void (*spoil)(DLTensor&), const std::string& message) {
 
 }  // namespace
 
+TEST_CASE("an empty tensor is exported for the other library to fill") {
+  const auto x = Tensor<>::empty({2});
+  from_dlpack(to_dlpack(x)).assign(3);
+  CHECK(distance(x, {3, 3}) == 0);
+}
+
 TEST_CASE("an imported tensor calls the deleter once, after its last handle") {
   Producer producer;
   producer.managed.dl_tensor.byte_offset = 2 * sizeof(float);
