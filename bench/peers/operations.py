@@ -56,7 +56,7 @@ def compare_case(args: argparse.Namespace, case: Case, ours: Worker, builds: lis
 
 def compare(args: argparse.Namespace) -> Iterator[dict[str, Any]]:
     pythons = find_builds(args.python, ["torch", "safetensors"])
-    speedups = []
+    results = []
     for threads in [args.threads] if args.threads else sorted({1, os.cpu_count() or 1}):
         with ExitStack() as stack:
             file = str(Path(stack.enter_context(tempfile.TemporaryDirectory()), "tensors.safetensors"))
@@ -65,12 +65,26 @@ def compare(args: argparse.Namespace) -> Iterator[dict[str, Any]]:
             builds = [stack.enter_context(torch_worker(python, threads, "torch_operations.py")) for python in pythons]
             for operation in args.operation or ours.greeting["operations"]:
                 for case in draw_cases(operation, args.kind or KINDS, args.seed):
-                    result = {"case": f"{case} threads{threads}"} | compare_case(args, case, ours, builds, file)
-                    speedups.append(result["speedup"])
-                    yield result
-    if speedups:
-        mean = statistics.geometric_mean(speedups)
-        print(f"{len(speedups)} cases: geometric mean {mean:.2f}, worst {min(speedups):.2f}", file=sys.stderr)
+                    label = {"case": f"{case} threads{threads}", "operation": operation, "kind": case.kind}
+                    results.append(label | {"backward": case.backward} | compare_case(args, case, ours, builds, file))
+                    yield results[-1]
+    print(*summary(results), sep="\n", file=sys.stderr)
+
+
+def summary(results: list[dict[str, Any]]) -> Iterator[str]:
+    """The speed-ups of all cases, of each kind of shape, and of statements against each way to run them."""
+    groups = {"all": [r["speedup"] for r in results]}
+    groups |= {kind: [r["speedup"] for r in results if r["kind"] == kind] for kind in KINDS}
+    statements = [r["speedups"] for r in results if r["operation"] in STATEMENTS.split() and r["backward"]]
+    for way in ["eager", "compiled"]:
+        of_builds = ([ratio for peer, ratio in each.items() if peer.endswith(way)] for each in statements)
+        groups[f"statements with backward, against {way}"] = [min(ratios) for ratios in of_builds if ratios]
+    for name, ratios in groups.items():
+        if ratios:
+            mean = statistics.geometric_mean(ratios)
+            yield f"{name}: {len(ratios)} cases, geometric mean {mean:.2f}, worst {min(ratios):.2f}"
+    slow = sum(r["speedup"] < 0.9 and r.get("copy_share", 0) < 0.85 for r in results)
+    yield f"{slow} cases are below both 0.9 times PyTorch and 85% of a copy's bandwidth"
 
 
 def describe(r: dict[str, Any]) -> str:

@@ -4,6 +4,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -164,7 +165,7 @@ class Peer:
     def time(self, way: str, seconds: float) -> float:
         """The median duration of a call. The first wakes threads and fills caches, so it is left out."""
         function, inputs, durations = self.ways[way], self.inputs, []
-        call = (lambda: self._with_backward(function)) if self.backward else lambda: function(*inputs)
+        call = partial(self._with_backward, function) if self.backward else partial(function, *inputs)
         with torch.inference_mode(not self.backward):
             call()
             last = time.perf_counter()

@@ -40,7 +40,7 @@ Shape drawn_part(Shape shape, const Rng& rng) {
 /// Small whole numbers, whose sums are exact in any order. Half of these tensors are stored with their axes in another
 /// order, reversed, or with gaps that hold NaN.
 Tensor<> drawn_tensor(const Shape& shape, const Rng& rng) {
-  const Tensor<> numbers = Tensor<>::generate(shape, [&](Index i) { return static_cast<Index>(rng.bits(i) % 7) - 3; });
+  Tensor<> numbers = Tensor<>::generate(shape, [&](Index i) { return static_cast<Index>(rng.bits(i) % 7) - 3; });
   if (shape.rank() == 0 || rng.fold("plain").bits() % 2 == 0) return numbers;
   std::vector<Index> order(shape.rank());
   std::iota(order.begin(), order.end(), 0);
@@ -64,8 +64,8 @@ Tensor<> drawn_tensor(const Shape& shape, const Rng& rng) {
 
 /// Without a statement.
 std::vector<double> read_plainly(const Tensor<>& x) {
-  std::vector<double> all;
-  for (Index i = 0; i < x.size(); ++i) all.push_back(x.view()[detail::coordinates(i, x.shape().padded())]);
+  std::vector<double> all(x.size());
+  for (Index i = 0; i < x.size(); ++i) all[i] = x.view()[detail::coordinates(i, x.shape().padded())];
   return all;
 }
 

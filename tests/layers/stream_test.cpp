@@ -1,12 +1,9 @@
 // Windowed sublayers, and streams that run them frame by frame.
-#include "support/models.hpp"
+#include "support/doubles.hpp"
 #include "support/numbers.hpp"
 
 using namespace maskattn;
 using support::distance;
-using D = Cpu<double>;
-using T = Tensor<D>;
-using V = Var<D>;
 
 namespace {
 
@@ -21,8 +18,6 @@ struct Salience {
 ModelConfig endless() {
   return {.layers = 2, .dim = 6, .heads = 2, .ffn_dim = 7, .positions = Positions::none, .reach = 3};
 }
-
-T noise(const Shape& shape) { return T::normal(shape, Rng(7)); }
 
 /// x is [channels, frames, dim], and so is the result.
 T streamed(Stream<D>& stream, const auto& model, const T& x, const Flow<D>& flow = {}) {

@@ -155,7 +155,7 @@ TEST_CASE("a gather gives the very numbers that it is given, even denormal ones"
 TEST_CASE("rows of every length are taken and added to") {
   for (Index width = 1; width < 36; ++width) {
     const T x = noise({3, width});
-    CHECK(distance(take(x, {2, 0}, 0), concatenate({x.slice(0, 2, 1), x.slice(0, 0, 1)}, 0)) == 0);
+    CHECK(distance(take(x, {2, 0}, 0), concatenate<D>({x.slice(0, 2, 1), x.slice(0, 0, 1)}, 0)) == 0);
     CHECK(distance(scatter_add(x, Indices({3, 1}, {2, 1, 0}), x, 0), V(x + flip(x, 0))) == 0);
   }
 }

@@ -43,11 +43,11 @@ class Indices {
   Indices(const Shape& shape, R&& values) : Indices(shape, narrowed(shape, values)) {}
 
   const Shape& shape() const& { return table().shape; }
-  Shape shape() && { return table().shape; }
+  Shape shape() const&& { return table().shape; }
   Index size() const { return shape().size(); }
 
   std::span<const Token> values() const& { return {begin(), end()}; }
-  Tokens values() && { return {begin(), end()}; }  // a span into a temporary would dangle
+  Tokens values() const&& { return {begin(), end()}; }  // a span into a temporary would dangle
   const Token* begin() const { return table().values.get(); }
   const Token* end() const { return begin() + size(); }
 

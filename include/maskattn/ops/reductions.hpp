@@ -100,7 +100,8 @@ namespace detail {
 /// In two passes, so that a large mean does not swallow the spread. The mean's own gradient sums to zero.
 template <Backend B>
 Var<B> variance_to(const Var<B>& x, const Shape& result, const VarianceOptions& options) {
-  const auto count = static_cast<double>(x.shape().size() / std::max<Index>(result.size(), 1));
+  const Index terms = x.shape().size() / std::max<Index>(result.size(), 1);
+  const auto count = static_cast<double>(terms);
   require(count > options.ddof || result.size() == 0, "variance: shape ", x.shape(), " has ", count,
           " numbers for each result, but ddof is ", options.ddof);
   const Tensor<B> centre = statement<B>(x.value(), x.shape(), result).value() / count;

@@ -29,9 +29,8 @@ class TileCopy {
       to = to.transposed();
       from = from.transposed();
     }
-    if (to.col_stride != 1) {
-      one_by_one(to, from);
-    } else if (from.col_stride == 1 && W == Write::assign && to.cols < width) {
+    if (to.col_stride != 1) return one_by_one(to, from);
+    if (from.col_stride == 1 && W == Write::assign && to.cols < width) {
       short_rows<width / 2>(to, from);
     } else if (from.col_stride == 1) {
       by_rows(to, from, [](const S* row, Index col, Index count) { return L::load(row + col, count); });

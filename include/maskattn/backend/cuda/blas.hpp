@@ -41,17 +41,17 @@ class Blas {
     const int m = narrow(c.cols);
     const int n = narrow(c.rows);
     const int k = narrow(depth);
-    const int lda = narrow(a.stride);
-    const int ldb = narrow(b.stride);
-    const int ldc = narrow(c.rows > 1 ? c.row_stride : c.cols);
+    const int left_stride = narrow(a.stride);
+    const int right_stride = narrow(b.stride);
+    const int out_stride = narrow(c.rows > 1 ? c.row_stride : c.cols);
     if (count == 1) {
-      verify(cublasGemmEx(handle_, operation(b), operation(a), m, n, k, &alpha, b.data, type, ldb, a.data, type, lda,
-                          &beta, c.data, CUDA_R_32F, ldc, compute, CUBLAS_GEMM_DEFAULT),
+      verify(cublasGemmEx(handle_, operation(b), operation(a), m, n, k, &alpha, b.data, type, right_stride, a.data,
+                          type, left_stride, &beta, c.data, CUDA_R_32F, out_stride, compute, CUBLAS_GEMM_DEFAULT),
              "multiplying matrices");
     } else {
-      verify(cublasGemmStridedBatchedEx(handle_, operation(b), operation(a), m, n, k, &alpha, b.data, type, ldb, b.step,
-                                        a.data, type, lda, a.step, &beta, c.data, CUDA_R_32F, ldc, out.step,
-                                        narrow(count), compute, CUBLAS_GEMM_DEFAULT),
+      verify(cublasGemmStridedBatchedEx(handle_, operation(b), operation(a), m, n, k, &alpha, b.data, type,
+                                        right_stride, b.step, a.data, type, left_stride, a.step, &beta, c.data,
+                                        CUDA_R_32F, out_stride, out.step, narrow(count), compute, CUBLAS_GEMM_DEFAULT),
              "multiplying batches of matrices");
     }
   }

@@ -109,7 +109,7 @@ struct Job {
     const Index first = block % parts * ReductionPlan::most_terms * plan.slices;
     const Index last = inside ? std::min(plan.terms, first + ReductionPlan::most_terms * plan.slices) : 0;
     const auto tree = by_element(statement.tree);
-    float total = identity_of<float>(R);
+    auto total = identity_of<float>(R);
     for (Index term = first + slice; term < last; term += plan.slices) {
       total = combine(total, trace(tree, AtElement{unravel(term, plan.summed, place)}).value);
     }
