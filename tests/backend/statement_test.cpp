@@ -163,7 +163,7 @@ TEST_CASE("the gradients of broadcast operands equal plain loops") {
 }
 
 TEST_CASE("sums have the same bits on any number of threads, and a row's sum the same in any batch") {
-  for (const Shape& shape : {Shape{700, 1031}, Shape{200'003, 3}, Shape{3, 200'003}, Shape{37, 41, 257}}) {
+  for (const Shape& shape : {Shape{700, 1031}, Shape{200'003, 3}, Shape{12, 200'003}, Shape{37, 41, 257}}) {
     CAPTURE(shape);
     const Tensor<> x = Tensor<>::normal(shape, Rng(1));
     const auto all = [&] {
@@ -171,9 +171,13 @@ TEST_CASE("sums have the same bits on any number of threads, and a row's sum the
                         softmax(x, 0).value().to_vector()};
     };
     CHECK(support::on_threads(1, all) == support::on_threads(5, all));
-    const Tensor<> second = x.slice(0, 1, 1);
-    CHECK(sum(second, -1).value().to_vector() == sum(x, -1).value().slice(0, 1, 1).to_vector());
-    CHECK(sum(second * second, -1).value().to_vector() == sum(x * x, -1).value().slice(0, 1, 1).to_vector());
+    const Tensor<> sums = sum(x, -1).value();
+    const Tensor<> squares = sum(x * x, -1).value();
+    for (Index i = 0; i < 12; ++i) {
+      const Tensor<> one = x.slice(0, i, 1);
+      CHECK(sum(one, -1).value().to_vector() == sums.slice(0, i, 1).to_vector());
+      CHECK(sum(one * one, -1).value().to_vector() == squares.slice(0, i, 1).to_vector());
+    }
   }
 }
 

@@ -30,7 +30,7 @@ class TileCopy {
       from = from.transposed();
     }
     if (to.col_stride != 1) return one_by_one(to, from);
-    if (from.col_stride == 1 && W == Write::assign && to.cols < width) {
+    if (from.col_stride == 1 && to.cols < width) {
       short_rows<width / 2>(to, from);
     } else if (from.col_stride == 1) {
       by_rows(to, from, [](const S* row, Index col, Index count) { return L::load(row + col, count); });
@@ -65,24 +65,33 @@ class TileCopy {
     }
   }
 
-  /// Through a register, since a statement may copy a tensor onto itself.
-  template <Index Count>
-  static MASKATTN_INLINE void move(S* to, const S* from) {
-    typename VectorOf<S, Count>::Type numbers;
-    std::memcpy(&numbers, from, sizeof numbers);
-    std::memcpy(to, &numbers, sizeof numbers);
+  /// Two vectors of `Part` numbers, the second from `last` on, cover a row. They may overlap, and a statement may copy
+  /// a tensor onto itself, so all is read before anything is written.
+  template <Index Part>
+  static MASKATTN_INLINE void short_row(S* to, const S* from, Index last) {
+    const auto read = [](const S* place) {
+      typename VectorOf<S, Part>::Type numbers;
+      std::memcpy(&numbers, place, sizeof numbers);
+      return numbers;
+    };
+    const auto head = W == Write::add ? read(to) + read(from) : read(from);
+    const auto tail = W == Write::add ? read(to + last) + read(from + last) : read(from + last);
+    std::memcpy(to, &head, sizeof head);
+    if (last > 0) std::memcpy(to + last, &tail, sizeof tail);
   }
 
-  /// Two moves of `Part` numbers, which may overlap, cover a row. A masked store of a whole packet is slower.
+  /// A masked store of a whole packet would be slower, and would stall the load of the next row.
   template <Index Part>
   static void short_rows(MatrixView<S> to, MatrixView<const S> from) {
     if constexpr (Part > 1) {
       if (to.cols < Part) return short_rows<Part / 2>(to, from);
     }
-    for (Index row = 0, last = to.cols - Part; row < to.rows; ++row) {
-      move<Part>(to.row(row), from.row(row));
-      if (last > 0) move<Part>(to.row(row) + last, from.row(row) + last);
+    const Index last = to.cols - Part;
+    Index row = 0;
+    for (; last == 0 && row + 4 <= to.rows; row += 4) {
+      MASKATTN_UNROLL for (Index i = 0; i < 4; ++i) short_row<Part>(to.row(row + i), from.row(row + i), 0);
     }
+    for (; row < to.rows; ++row) short_row<Part>(to.row(row), from.row(row), last);
   }
 
   static void reversing(MatrixView<S> to, MatrixView<const S> from) {

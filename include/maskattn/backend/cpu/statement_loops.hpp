@@ -84,8 +84,12 @@ class StatementLoops {
     Index buffer = -1;  ///< Its number, if it has one.
     S* data = nullptr;
     Axes block_strides{};
-    Index parts = 1;      ///< How many blocks have terms for each element.
-    Scratch<S> partials;  ///< [parts, elements], if there are several.
+    Index parts = 1;  ///< How many blocks have terms for each element.
+    /// [parts, elements], if there are several. The sums of rows have [elements, parts], so that the parts of one row
+    /// add up in the same order whatever other rows there are.
+    Scratch<S> partials;
+
+    bool sums(int axis) const { return (summed >> axis & 1U) != 0; }
   };
 
   bool needs_buffer(const LoopOperand<S>& operand, unsigned summed) const {
@@ -101,20 +105,27 @@ class StatementLoops {
   bool reduces(unsigned summed) const { return job_.reduce != Reduce::sum || (summed >> row_slot) != 0; }
 
   /// Blocks that sum into the same elements each get a copy of the output, so they can run at the same time.
-  void place(Plan& plan, const LoopOperand<S>& operand) const {
-    for (int axis = col_slot; axis >= 0 && blocks_ > 1; --axis) {
-      const bool sums = (plan.summed >> axis & 1U) != 0;
-      plan.block_strides[axis] = sums ? plan.parts * operand.size : block_[axis] * operand.strides[axis];
-      if (sums) plan.parts *= grid_[axis];
+  void place(Plan& plan, LoopOperand<S>& operand) const {
+    plan.data = operand.data;
+    if (blocks_ == 1) return;
+    for (int axis = 0; axis < max_rank; ++axis) plan.parts *= plan.sums(axis) ? grid_[axis] : 1;
+    for (Index& stride : operand.strides) stride *= plan.sums(col_slot) ? plan.parts : 1;
+    Index between_parts = plan.sums(col_slot) ? 1 : operand.size;
+    for (int axis = col_slot; axis >= 0; --axis) {
+      plan.block_strides[axis] = plan.sums(axis) ? between_parts : block_[axis] * operand.strides[axis];
+      if (plan.sums(axis)) between_parts *= grid_[axis];
     }
-    if (plan.parts > 1) plan.partials = Scratch<S>(plan.parts * operand.size);
-    plan.data = plan.parts > 1 ? plan.partials.get() : operand.data;
+    if (plan.parts == 1) return;
+    plan.partials = Scratch<S>(plan.parts * operand.size);
+    plan.data = plan.partials.get();
   }
 
   /// That is a statement too, so a long sum becomes a cascade, whose error grows with the logarithm of its length.
   void combine_parts(const Plan& plan, const LoopOperand<S>& out) const {
-    const View<const S> partials(plan.partials.get(), {plan.parts, out.size});
-    std::array operands{LoopOperand<S>(partials), LoopOperand<S>(Output<S>{{out.data, {out.size}}, out.write})};
+    const int axis = plan.sums(col_slot) ? 1 : 0;
+    const Shape sums = axis == 1 ? Shape{out.size, 1} : Shape{1, out.size};
+    const View<const S> partials(plan.partials.get(), sums.with(axis, plan.parts));
+    std::array operands{LoopOperand<S>(partials), LoopOperand<S>(Output<S>{{out.data, sums}, out.write})};
     run_statement<S>(partials.shape(), {job_.reduce, operands});
   }
 
