@@ -52,13 +52,13 @@ Managed* exported(Tensor<B> x) {
   all->tensor = std::move(x);
   std::ranges::copy(view.shape().sizes(), all->sizes.begin());
   std::ranges::copy(exported_strides(view), all->strides.begin());
-  all->managed.dl_tensor = {.data = view.shape().size() > 0 ? const_cast<S*>(view.data()) : nullptr,
-                            .device = device_of<B>(),
-                            .ndim = view.shape().rank(),
-                            .dtype = {kDLFloat, 8 * sizeof(S), 1},
-                            .shape = all->sizes.data(),
-                            .strides = all->strides.data(),
-                            .byte_offset = 0};
+  all->managed.dl_tensor = DLTensor{.data = view.shape().size() > 0 ? const_cast<S*>(view.data()) : nullptr,
+                                    .device = device_of<B>(),
+                                    .ndim = view.shape().rank(),
+                                    .dtype = {kDLFloat, 8 * sizeof(S), 1},
+                                    .shape = all->sizes.data(),
+                                    .strides = all->strides.data(),
+                                    .byte_offset = 0};
   all->managed.manager_ctx = all.get();
   all->managed.deleter = [](Managed* self) { delete static_cast<Exported<Managed, B>*>(self->manager_ctx); };
   return &all.release()->managed;

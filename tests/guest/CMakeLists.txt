@@ -23,8 +23,10 @@ function(maskattn_skipped_test name reason)
   set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:")
 endfunction()
 
-add_test(NAME guest/os_calls COMMAND "${CMAKE_COMMAND}" "-DINCLUDE_DIR=${PROJECT_SOURCE_DIR}/include"
-                                     -P "${CMAKE_CURRENT_SOURCE_DIR}/os_calls.cmake")
+foreach(check os_calls designators)
+  add_test(NAME guest/${check} COMMAND "${CMAKE_COMMAND}" "-DINCLUDE_DIR=${PROJECT_SOURCE_DIR}/include"
+                                       -P "${CMAKE_CURRENT_SOURCE_DIR}/${check}.cmake")
+endforeach()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(least_arch -march=x86-64)

@@ -77,7 +77,7 @@ inline TensorPlaces bart_places(Subwords family, const ModelConfig& model, const
   const NamePairs ffn{{"value", "fc1"}, {"output", "fc2"}, {"norm", "final_layer_norm"}};
 
   TensorPlaces places;
-  places["output.bias"] = {.name = output_bias_name, .as_row = true};
+  places["output.bias"] = TensorPlace{.name = output_bias_name, .as_row = true};
   const auto place_layer = [&](const std::string& ours, const std::string& theirs) {
     for (const char* part : {".weight", ".bias"}) places[ours + part] = {root + theirs + part};
   };

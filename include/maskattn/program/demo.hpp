@@ -47,8 +47,8 @@ inline void Demo::run(DeviceFlags& device) const {
     }
   }
 
-  plan.recipe.model = {.layers = 2, .dim = 64, .heads = 4, .ffn_dim = 128, .vocabulary = 150, .dropout = 0};
-  plan.recipe.training = {.steps = steps, .warmup = steps / 8, .batch_tokens = 1024, .shard_tokens = 640};
+  plan.recipe.model = ModelConfig{.layers = 2, .dim = 64, .heads = 4, .ffn_dim = 128, .vocabulary = 150, .dropout = 0};
+  plan.recipe.training = TrainConfig{.steps = steps, .warmup = steps / 8, .batch_tokens = 1024, .shard_tokens = 640};
   std::cerr << "Teaching Stack<DMAN, SAN, FFN> to put German numbers into English.\n";
   const auto results = train_with_display(opened, std::move(plan)).translate_n_best(test);
 

@@ -63,7 +63,7 @@ inline Row json_row(std::string_view text, const std::string& file, std::int64_t
     if (json.is_object()) add_members(json, "", where, row);
     if (json.is_array()) row.cells = json_cells(json);
   } catch (const Error& error) {
-    row = {.line = line, .fault = error.what()};
+    row = Row{.line = line, .fault = error.what()};
   }
   return row;
 }

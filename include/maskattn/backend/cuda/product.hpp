@@ -51,7 +51,7 @@ class GemmOperand {
     } else if ((m.cols > 1 && m.col_stride != 1) || m.row_stride < m.cols || run.step < 0) {
       factor_ = copied<float>({m, run.step}, count);
     } else {
-      factor_ = {.data = m.data, .stride = m.row_stride, .step = run.step};
+      factor_ = Factor{.data = m.data, .stride = m.row_stride, .step = run.step};
     }
     factor_.transposed = transposed;
   }
