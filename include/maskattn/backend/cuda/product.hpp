@@ -91,7 +91,7 @@ template <class S>
 void multiply(MatrixView<S> c, MatrixView<const S> a, const GemmOperand<S>& b, const Epilogue<S>& last) {
   if (c.rows == 0 || c.cols == 0) return;
   if (a.cols > 0) {
-    Blas::local().multiply({c}, GemmOperand<S>(a).factor(), b.current().factor(), a.cols, last.write, 1);
+    Blas::local().multiply(MatrixRun<S>{c}, GemmOperand<S>(a).factor(), b.current().factor(), a.cols, last.write, 1);
   } else if (last.write == Write::assign) {
     const View<S> all(c.data, {c.rows, c.cols}, {c.row_stride, 1});
     evaluate({all}, all.shape(), Constant{0});
