@@ -30,10 +30,11 @@ struct ScanKernel : KernelByThread {
     const Index matrix = item() / after / chunks;
     if (matrix >= before) return;
     const Index first = item() / after % chunks * chunk;
-    const Index start = matrix * length * after + item() % after;
+    const Index end = first + chunk < length ? first + chunk : length;
+    const Index step = from == ScanFrom::first ? after : -after;
+    Index at = (matrix * length + (from == ScanFrom::first ? first : length - 1 - first)) * after + item() % after;
     double sum = y != nullptr && first > 0 ? totals[item() - after] : -0.0;  // minus zero changes no number
-    for (Index i = first; i < first + chunk && i < length; ++i) {
-      const Index at = start + (from == ScanFrom::first ? i : length - 1 - i) * after;
+    for (Index i = first; i < end; ++i, at += step) {
       sum = restarts != nullptr && restarts[i] != 0 ? x[at] : sum + x[at];
       if (y != nullptr) y[at] = static_cast<T>(sum);
     }
