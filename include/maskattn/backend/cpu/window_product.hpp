@@ -117,7 +117,7 @@ class WindowProduct {
     constexpr int height = Packets < tile_packets ? 8 : 6;
     const Index depth = terms.count;
     const Index last = Ragged ? c.cols % L::width : L::width;
-    const auto count = [last](int p) { return p + 1 < Packets ? L::width : last; };
+    const auto count = [=](int p) { return p + 1 < Packets ? L::width : last; };
     for (Index row = 0; row < c.rows; row += height) {
       std::array<const S*, height> rows;
       std::array<std::array<L, Packets>, height> sums;
