@@ -121,7 +121,7 @@ MASKATTN_INLINE void narrow_tiles(MatrixView<S> c, MatrixView<const S> a, Rows<S
     for (Index first = 0; first < a.cols; first += chains) {
       MASKATTN_UNROLL for (int n = 0; n < chains; ++n) {
         const Index k = first + n;
-        if (k == a.cols) break;
+        if (k >= a.cols) continue;
         const L right = L::load(b.data + k * b.stride, c.cols);
         MASKATTN_UNROLL for (int i = 0; i < Height; ++i) {
           sums[n * Height + i] = mul_add(L(a(row + i, k)), right, sums[n * Height + i]);

@@ -138,13 +138,13 @@ class WindowProduct {
         }
       }
       MASKATTN_UNROLL for (int i = 0; i < height; ++i) {
-        if (start.data == nullptr || row + i >= c.rows) break;
+        if (start.data == nullptr || row + i >= c.rows) continue;
         MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) {
           sums[i][p] = sums[i][p] + L::load(start.data + (row + i) * start.stride + p * L::width, count(p));
         }
       }
       MASKATTN_UNROLL for (int i = 0; i < height; ++i) {
-        if (row + i >= c.rows) break;
+        if (row + i >= c.rows) continue;
         MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) sums[i][p].store(c.row(row + i) + p * L::width, count(p));
       }
     }
