@@ -139,7 +139,8 @@ class Draw(random.Random):
     def product(self) -> Case:
         x = self.matrix()
         inner = x.shape[1]
-        return Case([x, Input([inner, self.randint(inner // 2 + 1, min(2 * inner, 512) if inner < 1000 else 600)])])
+        widest = min(2 * inner, 512) if inner < 1000 else 600
+        return Case([x, Input([inner, self.randint(min(inner // 2 + 1, widest), widest)])])
 
     def vector(self) -> Case:
         x = self.matrix()
