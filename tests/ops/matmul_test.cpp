@@ -40,7 +40,7 @@ Tensor<B> factor_in_layout(const Shape& shape, int layout, std::uint64_t seed) {
 }
 
 /// Rows, depth and columns that reach every kernel, with ragged edges, several blocks and split sums.
-constexpr std::array<std::array<Index, 3>, 16> thin_product_sizes{{{1, 5000, 1},
+constexpr std::array<std::array<Index, 3>, 17> thin_product_sizes{{{1, 5000, 1},
                                                                    {1, 200003, 1},
                                                                    {1, 7, 300},
                                                                    {1, 300, 2100},
@@ -52,6 +52,7 @@ constexpr std::array<std::array<Index, 3>, 16> thin_product_sizes{{{1, 5000, 1},
                                                                    {1500, 8, 8},
                                                                    {1500, 70, 3},
                                                                    {600, 65, 13},
+                                                                   {50, 2050, 70},
                                                                    {90, 1, 300},
                                                                    {33, 70, 67},
                                                                    {50, 2050, 19},

@@ -39,8 +39,12 @@ void multiply_thin(MatrixView<S> c, MatrixView<const S> a, MatrixView<const S> b
     if (m->rows == 1) m->row_stride = 1;
     if (m->cols == 1) m->col_stride = 1;
   }
-  const Index height = std::min(c.rows, c.cols > thin_side ? 48 : block_length(c.cols, a.row_stride));
-  const Index width = std::min(c.cols, c.rows > thin_side ? block_cols : block_length(c.rows, b.col_stride));
+  // Each block copies its columns of a transposed b. Tall, narrow blocks repeat less of that work.
+  const bool tall = b.col_stride != 1 && std::min(c.rows, c.cols) > thin_side;
+  const Index usual_height = tall ? block_height(c.rows) : 48;
+  const Index usual_width = tall ? panel_width<S> : block_cols;
+  const Index height = std::min(c.rows, c.cols > thin_side ? usual_height : block_length(c.cols, a.row_stride));
+  const Index width = std::min(c.cols, c.rows > thin_side ? usual_width : block_length(c.rows, b.col_stride));
   const Index across = ceil_div(c.cols, width);
   const Index blocks = ceil_div(c.rows, height) * across;
   const auto block_of = [&](MatrixView<S> whole, Index i) {
