@@ -27,8 +27,9 @@
 #define MASKATTN_FLATTEN
 #endif
 
-// Unrolls a loop of constant length, so that the array it walks lives in registers at -O2 too. ROLLED keeps one as it
-// is, where nvcc would unroll it into more code than the instruction cache holds.
+// Unrolls a loop of constant length, so that the array it walks lives in registers at -O2 too. Skip the rest of such a
+// loop with `continue`, since Clang may refuse to unroll one that has a `break`. ROLLED keeps a loop as it is, where
+// nvcc would unroll it into more code than the instruction cache holds.
 #if defined(__CUDA_ARCH__) || (defined(__clang__) && !defined(__CUDACC__))
 #define MASKATTN_UNROLL _Pragma("unroll")
 #elif defined(__GNUC__) && !defined(__CUDACC__)

@@ -80,7 +80,7 @@ class Scanner {
   /// Of at most `block` numbers. Returns the last sum.
   static MASKATTN_INLINE double one_by_one(S* y, const S* x, Index count, Index stride, double total) {
     MASKATTN_UNROLL for (Index i = 0; i < block; ++i) {
-      if (i >= count) continue;  // with `break`, Clang may refuse to unroll
+      if (i >= count) continue;
       total += x[place(i, count) * stride];
       y[place(i, count) * stride] = static_cast<S>(total);
     }
