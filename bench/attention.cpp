@@ -39,7 +39,7 @@ void attend(benchmark::State& state, const Measured& measured, const Case& c, do
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
 
   // Two products forward and five backward, each a multiplication and an addition for every kept pair and column.
-  const double pairs = workload.density * c.size.rows() * c.size.heads * c.size.length;
+  const double pairs = workload.density * c.size.rows() * c.size.heads * c.size.queries;
   const double rate = (c.backward ? 14 : 4) * pairs * c.size.width * state.iterations() / elapsed.count();
   state.counters["GFLOP/s"] = rate / 1e9;
   state.counters["%peak"] = 100 * rate / peak;

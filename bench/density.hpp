@@ -10,7 +10,8 @@
 
 namespace bench {
 
-/// Exact up to 2^23 pairs. Beyond that, every row gives evenly spaced keys from a random start, which is good to 2%.
+/// It is 1 with fewer queries than keys. Exact up to 2^23 pairs. Beyond that, every row gives evenly spaced keys from a
+/// random start, which is good to 2%.
 template <maskattn::MaskExpression M>
 double density(const M& mask, const Size& size) {
   using namespace maskattn::detail;
@@ -18,7 +19,7 @@ double density(const M& mask, const Size& size) {
   const auto bound = KernelsOf<maskattn::Cpu<float>, M>::bind(held);
   const auto formula = plain(bound);
   using Split = Parts<std::remove_const_t<decltype(formula)>>;
-  if (!Split::has_predicate) return 1;
+  if (!Split::has_predicate || size.queries != size.length) return 1;
 
   const Index rows = size.rows() * size.heads;
   const Index stride = std::min(ceil_div(rows * size.length, Index{1} << 23), size.length);

@@ -18,7 +18,9 @@ class Flags : public CLI::App {
 
   Flags() : App("Times attention under every mask, linear layers and the loss.", "maskattn_bench") {
     for (const Mask& mask : masks()) selection.masks.push_back(mask.name);
-    add_choice("--mask", selection.masks, "Default: all", selection.masks);
+    std::vector<std::string> known = selection.masks;
+    for (const Mask& mask : gallery_masks()) known.push_back(mask.name);
+    add_choice("--mask", selection.masks, "Default: all but the gallery's", known);
     add_choice("--pass", selection.passes, "backward includes forward (default: both)", selection.passes);
     add_choice("--layout", selection.layouts, "The order of the axes (default: bhtd)", {"bhtd", "bthd"});
     add_shapes<std::string>("--shape", "Default: lengths 16 to 16,384, 128x4x32x32 and 1x8x4096x64", parse_shape)

@@ -36,6 +36,14 @@ auto learned_tree(Tensors& x) {
                             x.learned("table", {9}), random_tree(x));
 }
 
+/// Of width 10, round each query.
+auto local_gaussian(Tensors& x) {
+  const Shape shape{x.rows(), x.heads};
+  const auto centre =
+      x.given("centre", shape, [&](Index i) { return static_cast<double>(i / x.heads % x.length) + 0.5; });
+  return mask::gaussian(with_gradient(centre, x.result("dcentre", shape)), x.learned("width", shape, 10, 10));
+}
+
 auto dense_bias(Tensors& x) { return mask::bias(x.learned("bias", {x.length, x.length})); }
 
 auto relative_bias(Tensors& x) { return mask::relative_bias(x.learned("table", {32, x.heads}), t5_buckets()); }
@@ -59,20 +67,24 @@ std::span<const Mask> masks() {
       {"dense", [](Tensors& x) { return mask::dense(scattered(x, x.length)); }, matrix_limit},
       {"tree", [](Tensors& x) { return mask::tree(random_tree(x), 3); }, matrix_limit},
       {"alibi", [](Tensors& x) { return mask::alibi(alibi_slopes(x.heads)); }},
+      {"causal_alibi", [](Tensors& x) { return mask::causal * mask::alibi(alibi_slopes(x.heads)); }},
+      {"softcap", [](Tensors&) { return mask::softcap(30); }},
       {"span", [](Tensors& x) { return mask::span(x.learned("span", {x.heads}, 0, 256), 32); }},
       {"relative_bias", relative_bias},
       {"bias", dense_bias, matrix_limit},
       {"dman", dman},
       {"gaussian", gaussian},
+      {"local_gaussian", local_gaussian},
       {"learned_tree", learned_tree, matrix_limit},
   };
   return all;
 }
 
 const Mask& find_mask(const std::string& name) {
-  const auto found = std::ranges::find(masks(), name, &Mask::name);
-  detail::require(found != masks().end(), "there is no mask named ", name);
-  return *found;
+  for (const std::span<const Mask> list : {masks(), gallery_masks()}) {
+    if (const auto found = std::ranges::find(list, name, &Mask::name); found != list.end()) return *found;
+  }
+  detail::fail("there is no mask named ", name);
 }
 
 }  // namespace bench

@@ -53,12 +53,16 @@ class NamedTensors : public Size {
 template <class B>
 std::function<void()> attention_call(NamedTensors<B>& x, const auto& mask, const Case& c) {
   using namespace maskattn;
-  const auto [batch, heads, length, width] = c.size;
-  const Shape shape = c.heads_inside ? Shape{batch, length, heads, width} : Shape{batch, heads, length, width};
+  const auto shape = [&](Index heads, Index length) {
+    return c.heads_inside ? Shape{c.size.batch, length, heads, c.size.width}
+                          : Shape{c.size.batch, heads, length, c.size.width};
+  };
+  const Shape queries = shape(c.size.heads, c.size.queries);
+  const Shape keys = shape(c.size.key_heads, c.size.length);
   const AttentionOptions options{.causal = c.causal, .layout = c.heads_inside ? Layout::bthd : Layout::bhtd};
-  return [=, q = x.random("q", shape), k = x.random("k", shape), v = x.random("v", shape), dy = x.random("dy", shape),
-          y = x.result("y", shape), dq = x.result("dq", shape), dk = x.result("dk", shape),
-          dv = x.result("dv", shape)]() mutable {
+  return [=, q = x.random("q", queries), k = x.random("k", keys), v = x.random("v", keys), dy = x.random("dy", queries),
+          y = x.result("y", queries), dq = x.result("dq", queries), dk = x.result("dk", keys),
+          dv = x.result("dv", keys)]() mutable {
     auto pass = attention_into(y, q, k, v, mask, options);
     if (c.backward) pass.backward(dy, dq, dk, dv);
   };

@@ -43,6 +43,9 @@ struct Mask {
 /// All that masks.cpp lists.
 std::span<const Mask> masks();
 
+/// Those of examples/gallery.hpp, each with "gallery_" before its name.
+std::span<const Mask> gallery_masks();
+
 /// Throws if there is none of that name.
 const Mask& find_mask(const std::string& name);
 

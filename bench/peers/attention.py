@@ -18,16 +18,19 @@ from workers import Worker, our_worker, torch_worker
 CASES = [
     *(Case(mask, shape) for mask in ("san", "dman", "gaussian") for shape in TARGET_SHAPES),
     *(Case("band", "1x8x4096x64", passes) for passes in ("forward", "backward")),
+    *(Case(mask, "1x8x4096x64") for mask in ("local_gaussian", "softcap")),
+    *(Case("san", shape, "forward") for shape in ("1x8x1:8192x64", "1x32:4x1:8192x64")),
 ]
-WAYS = ["sdpa", "eager", "flex128", "flex16"]
-TOLERANCE = 1e-3  # of a tensor's largest element. A mask's gradient can be a sum of millions of terms that cancel
+WAYS = ["sdpa", "folded", "eager", "compiled", "flex128", "flex64", "flex32", "flex16"]
+# Of a tensor's largest element. A mask's gradient can be a sum of millions of terms that cancel.
+TOLERANCES = {"fp32": 1e-3, "bf16": 8e-2}
 
 
-def checked(worker: Worker, way: str, name: str) -> float:
+def checked(worker: Worker, way: str, name: str, tolerance: float) -> float:
     """The largest error of the output and the gradients. This call also warms the peer up."""
     errors: dict[str, float] = worker.ask(do="check", way=way)
     for tensor, error in errors.items():
-        if not error < TOLERANCE:
+        if not error < tolerance:
             sys.exit(f"{tensor} differs from that of {name}, by {error:.2g} of its largest element")
     return max(errors.values())
 
@@ -38,13 +41,14 @@ def compare_case(args: argparse.Namespace, case: Case, ours: Worker, builds: lis
         file = str(Path(scratch, "tensors.safetensors"))
         ours.ask(do="save", file=file)
         for build in builds:
-            for way in build.ask(do="load", file=file, mask=case.mask, backward=case.passes == "backward"):
+            backward = case.passes == "backward"
+            for way in build.ask(do="load", file=file, mask=case.mask, backward=backward, precision=case.precision):
                 if way in (args.way or WAYS):
                     peers[f"{build.greeting['name']} {way}"] = (build, way)
     if not peers:
-        sys.exit(f"{case}: no way is left. FlexAttention has no backward pass on a CPU, and flex16 needs a hard mask")
+        sys.exit(f"{case}: no way is left. FlexAttention has no backward pass on a CPU, and its smaller blocks need a hard mask")
 
-    error = max(checked(build, way, name) for name, (build, way) in peers.items())
+    error = max(checked(build, way, name, TOLERANCES[case.precision]) for name, (build, way) in peers.items())
     turns = {name: partial(build.turn, way=way) for name, (build, way) in peers.items()}
     result = race(ours.turn, turns, args.rounds, args.seconds)
     for name, speedup in result["speedups"].items():
@@ -59,12 +63,16 @@ def compare_case(args: argparse.Namespace, case: Case, ours: Worker, builds: lis
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--case", action="append", type=parse_case, help=f"such as '{CASES[7]}'; may be repeated (default: the targets)"
+        "--case", action="append", type=partial(parse_case, precisions="fp32|bf16"), help=f"such as '{CASES[7]}'; may be repeated (default: the targets)"
     )
     parser.add_argument("--way", action="append", choices=WAYS, help="of the peer; may be repeated (default: all)")
+    add_race_flags(parser, seconds=5)
+
+
+def add_race_flags(parser: argparse.ArgumentParser, seconds: int) -> None:
     add_program_option(parser, "maskattn_bench_worker")
     add_python_option(parser)
-    add_race_options(parser, rounds=3)
+    add_race_options(parser, rounds=3, seconds=seconds)
 
 
 def compare(args: argparse.Namespace) -> Iterator[dict[str, Any]]:

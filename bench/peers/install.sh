@@ -13,7 +13,7 @@ create() {
 
 create_python() {
   create "$@" python=3.12 pip numpy
-  "build/peers/$1/bin/python" -m pip install --quiet safetensors sentencepiece
+  "build/peers/$1/bin/python" -m pip install --quiet safetensors sentencepiece matplotlib
 }
 
 create_python openblas 'pytorch=2.13=cpu_generic*' 'libblas=*=*openblas'

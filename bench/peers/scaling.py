@@ -25,6 +25,18 @@ def pairs(threads: int) -> dict[str, list[tuple[Side, Side]]]:
             ((Case("band", f"1x8x{4 * length}x64"), threads), (Case("band", f"1x8x{length}x64"), threads))
             for length in (1024, 4096)
         ],
+        "fading": [
+            *(
+                ((Case("causal_alibi", f"1x8x{length}x64"), threads), (Case("causal", f"1x8x{length}x64"), threads))
+                for length in (4096, 16384)
+            ),
+            ((Case("local_gaussian", "1x8x100000x64"), threads), (Case("local_gaussian", "1x8x25000x64"), threads)),
+        ],
+        "scores": [((Case("softcap", "1x8x4096x64"), threads), (Case("san", "1x8x4096x64"), threads))],
+        "bf16": [
+            ((Case("dman", shape, precision="bf16"), threads), (Case("dman", shape), threads))
+            for shape in TARGET_SHAPES[1:]
+        ],
         "threads": [((case, 1), (case, threads)) for case in one_head],
     }
 
@@ -34,14 +46,14 @@ def name(case: Case, threads: int) -> str:
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--only", action="append", choices=list(pairs(1)), help="may be repeated (default: all)")
+    parser.add_argument("--only", action="append", choices=list(pairs(1)), help="may be repeated (default: all but bf16)")
     add_program_option(parser, "maskattn_bench_worker")
     add_race_options(parser, rounds=9)
 
 
 def compare(args: argparse.Namespace) -> Iterator[dict[str, Any]]:
     groups = pairs(args.threads)
-    for group in dict.fromkeys(args.only or groups):
+    for group in dict.fromkeys(args.only or (group for group in groups if group != "bf16")):
         for side, baseline in groups[group]:
             with our_worker(args, *side) as ours, our_worker(args, *baseline) as peer:
                 result = race(ours.turn, {name(*baseline): peer.turn}, args.rounds, args.seconds)

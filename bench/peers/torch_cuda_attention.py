@@ -6,8 +6,8 @@ import torch
 from safetensors.torch import load_file
 from serving import serve
 from torch_cuda import DEVICE, DTYPES, attempt, greeting
+from torch_formulas import Tensors
 from torch_inputs import Inputs
-from torch_masks import Tensors
 from torch_ways import gpu_ways
 
 

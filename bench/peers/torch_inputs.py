@@ -3,20 +3,23 @@
 import sys
 
 import torch
-from torch_masks import MASKS, Tensors
+from torch_formulas import Tensors
+from torch_gallery import gallery_mask
+from torch_masks import MASKS
 from torch_ways import Maker, Way
 
 
 class Inputs:
     def __init__(self, tensors: Tensors, mask: str, backward: bool) -> None:
         """`tensors` are what our side drew and computed."""
-        if mask not in MASKS:
+        in_gallery = mask.startswith("gallery_")
+        if mask not in MASKS and not in_gallery:
             sys.exit(f"PyTorch's side has no mask {mask}, only {', '.join(MASKS)}")
         self.tensors = tensors
         inputs = [name for name in tensors if backward and name != "y" and f"d{name}" in tensors]
         self.learned = {f"d{name}": tensors[name].requires_grad_() for name in inputs}
         with tensors["q"].device:
-            self.mask = MASKS[mask](tensors)
+            self.mask = gallery_mask(mask.removeprefix("gallery_"), tensors) if in_gallery else MASKS[mask](tensors)
         self.ways: dict[str, Way] = {}
 
     def build(self, way: str, maker: Maker) -> None:

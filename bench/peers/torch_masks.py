@@ -1,37 +1,11 @@
 """The benchmark's masks in PyTorch. Each reads the tensors that our side drew, by their names in masks.cpp."""
 
-import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 
 import torch
 from torch import Tensor
-
-Tensors = dict[str, Tensor]
-Formula = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]  # of the sequence, the head, the query and the key
-
-
-@dataclass(frozen=True)
-class Mask:
-    keep: Formula | None = None  # FlexAttention's mask_mod
-    bias: Formula | None = None  # what its score_mod adds
-    learned_bias: Callable[[], Tensor] | None = None  # all of `bias` at once, by the fastest operations
-    flex_bias: Callable[[], Formula] | None = None  # `bias` on tensors made for one backward pass of FlexAttention
-    causal: bool = False
-
-    def dense(self, x: Tensors) -> Callable[[], Tensor | None]:
-        """What to add to the scores. Unless it is learned it is built here, before any timing."""
-        dtype, learned = x["q"].dtype, self.learned_bias
-        if learned is not None:
-            return lambda: learned().to(dtype)
-        batch, heads, length, _ = x["q"].shape
-        t = torch.arange(length)
-        sites = (torch.arange(batch).view(-1, 1, 1, 1), torch.arange(heads).view(1, -1, 1, 1), t[:, None], t)
-        fixed = self.bias(*sites) if self.bias else None
-        if self.keep:
-            fixed = torch.where(self.keep(*sites), 0.0 if fixed is None else fixed, -math.inf)
-        fixed = None if fixed is None else fixed.to(dtype)
-        return lambda: fixed
+from torch_formulas import Formula, Mask, Tensors
 
 
 def documents(x: Tensors) -> Mask:
@@ -56,7 +30,8 @@ def dman(x: Tensors) -> Mask:
     diagonals = torch.arange(1 - length, length).clamp(-reach, reach) + reach
 
     def learned_bias() -> Tensor:
-        z = a[:, None, :, None] + u[:, None, None] + p.expand(length, -1).gather(1, offsets)
+        dtype = x["q"].dtype if a.is_cpu else a.dtype  # a CPU's time goes into moving this matrix
+        z = (a[:, None, :, None] + u[:, None, None]).to(dtype) + p.expand(length, -1).gather(1, offsets).to(dtype)
         return z.sigmoid_().log()  # faster than logsigmoid, though it underflows
 
     def flex_bias() -> Formula:
@@ -103,7 +78,10 @@ MASKS: dict[str, Callable[[Tensors], Mask]] = {
     "sliding_window": lambda x: Mask(keep=lambda b, h, t, s: (s <= t) & (t - s < 256)),
     "documents": documents,
     "alibi": alibi,
+    "causal_alibi": lambda x: replace(alibi(x), keep=lambda b, h, t, s: s <= t),
+    "softcap": lambda x: Mask(rescore=lambda score: 30 * (score / 30).tanh()),
     "bias": bias,
     "dman": dman,
     "gaussian": gaussian,
+    "local_gaussian": gaussian,
 }

@@ -41,13 +41,18 @@ void serve(const Workload& workload) {
 
 int main(int argc, char** argv) {
   const std::vector<std::string> words(argv + 1, argv + argc);
-  if (words.size() != 4) {
-    std::cerr << "usage: maskattn_bench_worker MASK BxHxTxd forward|backward THREADS\n";
+  if (words.size() != 4 && words.size() != 5) {
+    std::cerr << "usage: maskattn_bench_worker MASK BxHxTxd forward|backward THREADS [fp32|bf16]\n";
     return 2;
   }
   try {
     const bench::Case c{bench::Size::parse(words[1]), words[2] == "backward"};
-    bench::with_threads(std::stoi(words[3]), [&] { bench::serve(bench::find_mask(words[0]).prepare(c)); });
+    const auto precision = words.back() == "bf16" ? maskattn::Precision::bf16 : maskattn::Precision::fp32;
+    maskattn::detail::require(maskattn::CpuScope::supports(precision), "this build has no bf16");
+    bench::with_threads(std::stoi(words[3]), [&] {
+      const maskattn::CpuScope scope({.precision = precision});
+      bench::serve(bench::find_mask(words[0]).prepare(c));
+    });
     return 0;
   } catch (const std::exception& error) {
     std::cerr << "maskattn_bench_worker: " << error.what() << '\n';

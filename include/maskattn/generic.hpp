@@ -19,6 +19,7 @@
 #include "maskattn/layers/tree.hpp"
 #include "maskattn/layers/windowed.hpp"
 #include "maskattn/mask/data.hpp"
+#include "maskattn/mask/grid.hpp"
 #include "maskattn/mask/soft.hpp"
 #include "maskattn/models/cmlm.hpp"
 #include "maskattn/models/encoder.hpp"

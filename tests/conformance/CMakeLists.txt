@@ -17,7 +17,7 @@ endfunction()
 file(GLOB cpu_sources CONFIGURE_DEPENDS cpu/*.cpp)
 maskattn_conformance_program(cpu SOURCES ${cpu_sources})
 
-set(cuda_parts models formula_masks dense_masks log_form_mask operations)
+set(cuda_parts models formula_masks score_masks dense_masks log_form_mask operations)
 
 file(GLOB emulated_sources CONFIGURE_DEPENDS emulated/*.cpp)
 # A source file has one language in a directory, so the C++ compiler gets each .cu file through an #include.

@@ -59,6 +59,31 @@ TEST_CASE("attention under lookups, blocks and sequences' values") { compare_on_
 
 TEST_CASE("attention under narrow bands") { compare_on_drawn_problems(Mask::narrow, 400); }
 
+TEST_CASE("attention under a mask that reads the score, with a sink") { compare_on_drawn_problems(Mask::scored, 600); }
+
+TEST_CASE("attention without a denominator") { compare_on_drawn_problems(Mask::undivided, 700); }
+
+TEST_CASE("attention with its log-sum-exp") {
+  for (int trial = 800; trial < 818; ++trial) {
+    CAPTURE(trial);
+    AttentionProblem p = draw_attention(std::array{Mask::dman, Mask::mixed, Mask::scored}[trial / 6 % 3], trial);
+    p.wanted = {.weights = false, .lse = true};
+    compare(p);
+  }
+}
+
+TEST_CASE("attention of a few queries on a long context, with grouped heads") {
+  for (const Mask mask : {Mask::full, Mask::dman, Mask::narrow, Mask::scored}) {
+    AttentionProblem p = self_attention(mask, {1, 4, 2, 9}, 6);
+    p.options.key_sequences = {2300, 1030, 40, 20};
+    p.options.key_heads = 2;
+    p.options.causal = mask == Mask::dman;
+    p.dk = 20;
+    p.wanted = {.weights = false, .lse = true};
+    compare(p);
+  }
+}
+
 TEST_CASE("attention under a choice among exponentials, also where all of them underflow") {
   for (int trial = 500; trial < 512; ++trial) {
     CAPTURE(trial);
@@ -190,7 +215,7 @@ TEST_CASE("cached decoding steps equal the whole pass") {
     p.dk = 130;
     p.dv = 300;
   }
-  for (const Mask mask : {Mask::full, Mask::dman, Mask::mixed, Mask::tabled, Mask::narrow}) {
+  for (const Mask mask : {Mask::full, Mask::dman, Mask::mixed, Mask::tabled, Mask::narrow, Mask::scored, Mask::undivided}) {
     CAPTURE(static_cast<int>(mask));
     p.mask = mask;
     const Numbers whole = reference().attend.at(mask)(p).at("y");

@@ -24,7 +24,7 @@ inline double drawn(const Rng& rng, Index i) { return std::round(64 * rng.normal
 enum class Storage { by_rows, by_columns, spaced, reversed };
 
 /// The formulas of scenarios/masks.hpp.
-enum class Mask { full, dman, mixed, tabled, narrow, dense_bias, log_form };
+enum class Mask { full, dman, mixed, tabled, narrow, dense_bias, log_form, scored, undivided };
 
 /// Which of attention's results to compute, besides the output and the mask's gradients.
 struct Wanted {
@@ -32,6 +32,7 @@ struct Wanted {
   bool dk = true;
   bool dv = true;
   bool weights = true;
+  bool lse = false;  ///< Added to each of its head's columns of y.
 };
 
 /// One call of attention on drawn numbers.

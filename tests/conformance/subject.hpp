@@ -44,6 +44,8 @@ void add_models(Scenarios& scenarios);
 template <class B>
 void add_formula_masks(Scenarios& scenarios);
 template <class B>
+void add_score_masks(Scenarios& scenarios);
+template <class B>
 void add_dense_masks(Scenarios& scenarios);
 template <class B>
 void add_log_form_mask(Scenarios& scenarios);
@@ -56,6 +58,7 @@ const Scenarios& scenarios_on() {
     Scenarios scenarios;
     add_models<B>(scenarios);
     add_formula_masks<B>(scenarios);
+    add_score_masks<B>(scenarios);
     add_dense_masks<B>(scenarios);
     add_log_form_mask<B>(scenarios);
     add_operations<B>(scenarios);

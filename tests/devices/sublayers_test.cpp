@@ -3,6 +3,7 @@
 #include <maskattn/maskattn.hpp>
 
 #include "support/numbers.hpp"
+#include "support/own_sublayer.hpp"
 
 using namespace maskattn;
 
@@ -28,7 +29,30 @@ std::vector<float> one_pass() {
   return all;
 }
 
+/// A causal pass with its gradients, and then the same rows as a stream.
+template <Backend B>
+std::vector<float> with_newer_forms() {
+  const ModelConfig config{.layers = 1, .dim = 8, .heads = 4, .positions = Positions::rotary, .reach = 2, .key_heads = 2, .qk_norm = true, .output_gate = true};
+  const Encoder<Stack<FadingDMAN, ForgettingSAN, SublayerOf<support::NearAndFar>>, B> encoder(config, Rng(1));
+  const auto x = Tensor<B>::normal({6, 8}, Rng(2));
+  Tape tape;
+  Gradients<B> gradients;
+  const Var<B> y = encoder({&tape, &gradients}, x, {.causal = true});
+  tape.backward(mean(y * x));
+
+  std::vector<float> all = y.value().to_vector();
+  const auto append = [&](const Tensor<B>& more) { std::ranges::copy(more.to_vector(), std::back_inserter(all)); };
+  for (const Parameter<B>& w : encoder.parameters()) append(gradients[w]);
+  Stream<B> stream({.max_length = 6});
+  for (Index t = 0; t < 6; ++t) append(stream(encoder, Var<B>(x.slice(0, t, 1)), Flow<B>{.causal = true}).value());
+  return all;
+}
+
 }  // namespace
+
+TEST_CASE("the newer forms of attention agree with the CPU, in whole passes and in a stream") {
+  CHECK(support::distance(with_newer_forms<Cuda<float>>(), with_newer_forms<Cpu<float>>()) < 1e-5);
+}
 
 TEST_CASE("an encoder with Gaussian, tree, span and T5 masks agrees with the CPU, forward and backward") {
   CHECK(support::distance(one_pass<Cuda<float>>(), one_pass<Cpu<float>>()) < 1e-5);

@@ -1,6 +1,7 @@
 # Copies each block of C++ in the manual to <page>_<number>.inc, for manual.cpp to include among the names it needs.
 set(not_for_the_cpu cuda_1 program_2) # They need nvcc; examples/cli/cuda.cu has the same calls.
 file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_SOURCE_DIR}/docs/*.md")
+list(FILTER pages EXCLUDE REGEX "/gallery\\.md$") # Its blocks are copies from examples/gallery.hpp.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages} manual.cpp)
 file(READ manual.cpp harness)
 

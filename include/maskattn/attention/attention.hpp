@@ -22,13 +22,14 @@ Var<B> held_attention(const Var<B>& q, const Var<B>& k, const Var<B>& v, const H
   if (!recorder.recording()) return recorder.constant(y);
   forward.keep(Borrowed::compared);
   const auto kernel = mask.kernels.backward;
-  auto adjoint = [inputs = std::array{q, k, v}, kernel, record = std::move(forward)](const Tensor<B>& dy) {
+  auto adjoint = [inputs = std::array{q, k, v}, kernel, lse = mask.lse,
+                  record = std::move(forward)](const Tensor<B>& dy) {
     // Fresh tensors, since one variable may be q, k and v at once.
     std::array<Tensor<B>, 3> d;
     for (int i = 0; i < 3; ++i) {
       if (inputs[i].tracked()) d[i] = Tensor<B>::empty(inputs[i].shape());
     }
-    record.backward(kernel, dy, d[0], d[1], d[2]);
+    record.backward(kernel, dy, lse != nullptr ? lse->gradient : Tensor<B>(), d[0], d[1], d[2]);
     for (int i = 0; i < 3; ++i) {
       if (d[i].defined()) gradient_of(inputs[i])->absorb(d[i]);
     }
@@ -73,21 +74,19 @@ inline namespace MASKATTN_ISA {
 /// of q. A query that sees no key gives zeros, and a key whose mask is zero cannot leak, even if it is NaN.
 template <class Q, class K, class V, class M = detail::FullFormula>
 auto attention(Q&& q, K&& k, V&& v, const M& mask = {}, const AttentionOptions& options = {}) {
-  const auto queries = detail::as_var(std::forward<Q>(q));
+  const auto queries = detail::as_input(std::forward<Q>(q));
   using B = typename decltype(queries)::backend_type;
-  using Kernels = detail::KernelsOf<B, decltype(detail::as_mask(mask))>;
-  const Var<B> keys = detail::as_var(std::forward<K>(k));
-  const Var<B> values = detail::as_var(std::forward<V>(v));
-  const auto held = detail::hold<B>(detail::as_mask(mask), {Kernels::forward, Kernels::backward});
-  return detail::held_attention(queries, keys, values, held, options);
+  const Var<B> keys = detail::as_input(std::forward<K>(k));
+  const Var<B> values = detail::as_input(std::forward<V>(v));
+  return detail::held_attention(queries, keys, values, detail::hold_for_training<B>(detail::as_mask(mask)), options);
 }
 
 /// The weights S that `attention` uses with the same arguments, as a tensor. It has the form of y with an axis for the
 /// heads and a column for each key of the longest sequence: [rows, heads, keys] for packed rows.
 template <class Q, class K, class M = detail::FullFormula>
 auto attention_weights(Q&& q, K&& k, const M& mask = {}, const AttentionOptions& options = {}) {
-  const auto queries = detail::as_var(std::forward<Q>(q)).value();
-  const auto keys = detail::as_var(std::forward<K>(k)).value();
+  const auto queries = detail::as_input(std::forward<Q>(q)).value();
+  const auto keys = detail::as_input(std::forward<K>(k)).value();
   using B = typename decltype(queries)::backend_type;
   using Kernels = detail::KernelsOf<B, decltype(detail::as_mask(mask))>;
   const auto held = detail::hold<B>(detail::as_mask(mask), {.weights = Kernels::weights});

@@ -8,8 +8,16 @@
 
 #include "maskattn/attention/step.hpp"
 #include "maskattn/autodiff/context.hpp"
+#include "maskattn/core/function_ref.hpp"
+#include "maskattn/ops/embedding.hpp"
 
 namespace maskattn {
+
+struct CacheOptions {
+  /// Keys and values of self-attention are rounded to bf16, which halves their memory and the time to read them. It is
+  /// for `Cpu<float>`, on any processor, and for heads of an even width.
+  bool bf16 = false;
+};
 
 /// The state of a batch that is decoded one position at a time. Rows are only ever appended: when hypotheses fork, end
 /// or reorder, just a table of row numbers changes.
@@ -17,9 +25,12 @@ template <Backend B = Cpu<float>>
 class KeyValueCache : public Memo<B> {
  public:
   /// `sources` are the sentences that cross-attention reads. Each starts with one hypothesis.
-  explicit KeyValueCache(Sequences sources)
+  explicit KeyValueCache(Sequences sources, const CacheOptions& options = {})
       : Memo<B>("KeyValueCache: the memory or the weights are not those of the earlier steps; make a new cache"),
-        sources_(std::move(sources)) {
+        sources_(std::move(sources)),
+        bf16_(options.bf16) {
+    detail::require(packs_bf16 || !bf16_,
+                    "KeyValueCache: only the CPU backend in single precision has a cache in bf16");
     for (Index i = 0; i < sources_.count(); ++i) {
       past_.offsets.push_back(0);
       past_.sequences.push_back(i);
@@ -70,8 +81,27 @@ class KeyValueCache : public Memo<B> {
     for (int item = 2; auto& leaf : held.tensors) {
       if (leaf.per_key) leaf.source = append(owner, item++, leaf.source.value());
     }
-    return attend(q.value(), append(owner, 0, k.value()), append(owner, 1, v.value()), held, options, past_,
-                  position_ + 1);
+    const Index heads = options.key_heads.value_or(options.heads);
+    const Tensor<B> keys = append(owner, 0, bf16_ ? packed(k.value(), heads) : k.value(), bf16_);
+    const Tensor<B> values = append(owner, 1, bf16_ ? packed(v.value(), heads) : v.value(), bf16_);
+    return attend(q.value(), keys, values, held, options,
+                  {past_, sources_.count(), position_, position_ + 1, 0, bf16_});
+  }
+
+  /// Keeps and returns `next(before)`, which is [hypotheses, columns]. `before` has the rows that this owner kept for
+  /// their parents, and in the first step zeros.
+  Tensor<B> carry(const void* owner, const Shape& shape, detail::FunctionRef<Tensor<B>(const Tensor<B>&)> next) {
+    constexpr int item = -1;
+    Tensor<B> before = Tensor<B>::zeros(shape);
+    check_step(before);
+    if (const Tensor<B>& kept = items_[{owner, item}].rows; position_ > 0 && kept.defined()) {
+      detail::PoolVector<Token> rows;
+      for (Index i = 0; i < hypotheses(); ++i) rows.push_back(static_cast<Token>(past_.of(i)[position_ - 1]));
+      before = embedding(kept, rows).value();
+    }
+    Tensor<B> now = next(before);
+    append(owner, item, now);
+    return now;
   }
 
   /// Attention of this step's queries over their sources, whose rows k and v hold.
@@ -84,7 +114,8 @@ class KeyValueCache : public Memo<B> {
                           const AttentionOptions& options) const {
     detail::require_inference("KeyValueCache", q, k, v, held, options);
     sources_.over(k.rows(), "KeyValueCache: k");
-    return attend(q.value(), k.value(), v.value(), held, options, memory_, sources_.longest());
+    return attend(q.value(), k.value(), v.value(), held, options,
+                  {memory_, sources_.count(), position_, sources_.longest()});
   }
 
   /// [hypotheses, heads]: the position in its source of each query's key with the highest score.
@@ -108,8 +139,30 @@ class KeyValueCache : public Memo<B> {
                     x.shape(), " for ", hypotheses(), " hypotheses; each step takes one row for each");
   }
 
-  /// Stores this step's rows, and returns those of all steps.
-  Tensor<B> append(const void* owner, int item, const Tensor<B>& rows) {
+  static constexpr bool packs_bf16 = requires { B::pack_bf16({}, {}, 0); };
+
+  static Tensor<B> packed(const Tensor<B>& x, Index heads) {
+    detail::require(x.shape().rank() == 2 && heads > 0 && x.cols() > 0 && x.cols() % (2 * heads) == 0,
+                    "KeyValueCache: in bf16, keys and values need heads of an even width, but ", heads,
+                    " heads have the shape ", x.shape());
+    auto cells = Tensor<B>::empty({x.rows(), x.cols() / 2});
+    if constexpr (packs_bf16) {
+      const Tensor<B> rows = detail::in_rows(x);
+      B::pack_bf16(detail::to_write(cells).matrix(), rows.view().matrix(), x.cols() / heads);
+    }
+    return cells;
+  }
+
+  /// Stores this step's rows, and returns those of all steps. Cells of bf16 are copied as bytes: as floats, some would
+  /// be flushed to zero.
+  Tensor<B> append(const void* owner, int item, const Tensor<B>& rows, bool cells = false) {
+    const auto copy = [cells](Tensor<B> to, const Tensor<B>& from) {
+      if (cells && to.shape() == from.shape()) {
+        B::upload(detail::to_write(to).data(), {from.view().data(), static_cast<std::size_t>(from.size())});
+      } else {
+        to.assign(from);
+      }
+    };
     check_step(rows);
     auto& [all, position] = items_[{owner, item}];
     const Index before = rows_ - hypotheses();
@@ -119,20 +172,21 @@ class KeyValueCache : public Memo<B> {
     detail::require(position == position_ - 1 || before == 0, "KeyValueCache: a layer missed step ", position + 1);
     if (!all.defined() || all.shape()[0] < rows_) {
       const Tensor<B> old = std::exchange(all, Tensor<B>::empty(rows.shape().with(0, std::max<Index>(4 * rows_, 64))));
-      if (old.defined()) all.slice(0, 0, before).assign(old.slice(0, 0, before));
+      if (old.defined()) copy(all.slice(0, 0, before), old.slice(0, 0, before));
     }
-    all.slice(0, before, hypotheses()).assign(rows);
+    copy(all.slice(0, before, hypotheses()), rows);
     position = position_;
     return all.slice(0, 0, rows_);
   }
 
   Var<B> attend(const Tensor<B>& q, const Tensor<B>& k, const Tensor<B>& v, const detail::HeldMask<B>& mask,
-                const AttentionOptions& options, const detail::KeyTable& table, Index keys) const {
+                const AttentionOptions& options, const detail::StepPlace& place) const {
     check_step(q);
-    return detail::attention_step(q, k, v, mask, options, {table, sources_.count(), position_, keys});
+    return detail::attention_step(q, k, v, mask, options, place);
   }
 
   Sequences sources_;
+  bool bf16_;
   detail::KeyTable past_;
   detail::KeyTable memory_;
   Index position_ = -1;

@@ -10,9 +10,14 @@ namespace maskattn {
 namespace detail {
 
 template <class Rule>
-const char* position_name(const Position<Rule>& /*leaf*/) {
+const char* leaf_name(const Position<Rule>& /*leaf*/) {
   if constexpr (requires { Rule::name; }) return Rule::name;
   return "position";
+}
+
+template <class Leaf>
+const char* leaf_name(const Leaf& /*leaf*/) {
+  return Leaf::name;
 }
 
 /// Its first line follows `branch`, and the others `indent`.
@@ -32,7 +37,7 @@ std::string subtree(const E& e, const std::string& branch, const std::string& in
   } else if constexpr (ReadsTensor<E>) {
     return line(decltype(e.rule)::name) + last(e.source);
   } else if constexpr (E::kind.domain == Domain::mask) {
-    return line(position_name(e));
+    return line(leaf_name(e));
   } else if constexpr (requires { e.gradient; }) {
     return line("with_gradient ", e.values.shape());
   } else {

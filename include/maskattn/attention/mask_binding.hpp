@@ -5,11 +5,14 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstring>
+#include <memory>
 #include <type_traits>
 #include <utility>
 
 #include "maskattn/attention/mask_values.hpp"
+#include "maskattn/attention/sink.hpp"
 #include "maskattn/autodiff/var.hpp"
+#include "maskattn/mask/denominator.hpp"
 #include "maskattn/mask/lookup.hpp"
 
 namespace maskattn {
@@ -57,12 +60,31 @@ struct MaskKernels {
   void (*step)(const HeldMask<B>&, const StepArguments<S>&) = nullptr;
 };
 
+/// What passes between a call and the log-sum-exp that is made from it.
+template <Backend B>
+struct LseLink {
+  Tensor<B> statistics{};  ///< As the kernel writes them.
+  Tensor<B> gradient{};    ///< [heads, queries], if the log-sum-exp has one.
+};
+
 template <Backend B>
 struct HeldMask {
   MaskKernels<B> kernels;
   void (*check)(const HeldMask&, const MaskExtent&);  ///< Throws if a tensor's shape does not fit the call.
   PoolVector<std::byte> formula;                      ///< The kernels' tree, whose views are still empty.
-  PoolVector<HeldTensor<B>> tensors{};                ///< For those views, from left to right.
+  PoolVector<HeldTensor<B>> tensors{};  ///< For those views, from left to right. A sink's logits come last.
+  bool divides = true;                  ///< False for `mask::unnormalized`.
+  /// Null without a sink.
+  void (*differentiate_sink)(const Tensor<B>& gradient, const Tensor<B>& logits, const BackwardInputs<B>&) = nullptr;
+  std::shared_ptr<LseLink<B>> lse{};  ///< If the caller wants the log-sum-exp.
+
+  Denominator<typename B::Scalar> denominator(Index heads) const {
+    if (differentiate_sink == nullptr) return {.divides = divides};
+    const auto logits = tensors.back().source.view();
+    require(logits.shape().rows() == 1 && (logits.shape().cols() == 1 || logits.shape().cols() == heads),
+            "mask::sink: the shape is ", logits.shape(), ", but there are ", heads, " heads");
+    return {logits.data(), logits.col_stride()};
+  }
 };
 
 /// The kernels of the formula whose tree of views has the type `Bound`.
@@ -96,6 +118,9 @@ template <Backend B, class Bound, class S>
 void FusedMask<B, Bound, S>::check(const HeldMask<B>& mask, const MaskExtent& extent) {
   auto tensor = mask.tensors.begin();
   for_each_operand(formula(mask), [&](const auto& leaf) { leaf.rule.check(tensor++->source.shape(), extent); });
+  for_each_leaf(formula(mask), [&]<class Leaf>([[maybe_unused]] const Leaf& leaf) {
+    if constexpr (requires { &Leaf::check; }) leaf.check(extent);
+  });
 }
 
 template <Backend B, class Bound, class S>
@@ -121,10 +146,11 @@ void FusedMask<B, Bound, S>::step(const HeldMask<B>& mask, const StepArguments<S
 
 template <Backend B, class M>
 auto with_empty_views(const M& mask) {
-  return lowered(map_operands(mask, []<class Rule, class Source>(const MaskOperand<Rule, Source>& leaf) {
-    static_assert(std::same_as<BackendOf<Source>, B>, "a mask's tensors must be on the backend of q");
-    return BoundOperand<Rule, typename B::Scalar, MaskOperand<Rule, Source>::kind>{.rule = leaf.rule};
-  }));
+  return lowered(
+      map_operands(without_denominator(mask), []<class Rule, class Source>(const MaskOperand<Rule, Source>& leaf) {
+        static_assert(std::same_as<BackendOf<Source>, B>, "a mask's tensors must be on the backend of q");
+        return BoundOperand<Rule, typename B::Scalar, MaskOperand<Rule, Source>::kind>{.rule = leaf.rule};
+      }));
 }
 
 template <Backend B, class M>
@@ -139,7 +165,7 @@ HeldMask<B> hold(const M& mask, const MaskKernels<B>& kernels) {
   const auto bound = with_empty_views<B>(mask);
   HeldMask<B> held{kernels, KernelsOf<B, M>::check, PoolVector<std::byte>(sizeof bound)};
   std::memcpy(held.formula.data(), &bound, sizeof bound);
-  for_each_operand(mask, [&]<class Rule, class Source>(const MaskOperand<Rule, Source>& leaf) {
+  const auto take = [&]<class Rule, class Source>(const MaskOperand<Rule, Source>& leaf) {
     constexpr bool per_key = Rule::varies == Varies::by_key;
     if constexpr (std::same_as<Source, WithGradient<B>>) {
       held.tensors.push_back({leaf.source.values, per_key, leaf.source.gradient});
@@ -150,13 +176,30 @@ HeldMask<B> hold(const M& mask, const MaskKernels<B>& kernels) {
       });
       held.tensors.push_back({leaf.source, per_key});
     }
-  });
+  };
+  const auto weights = without_denominator(mask);
+  for_each_operand(weights, take);
+  if constexpr (denominators<M>() > 0) {
+    if constexpr (Applies<std::remove_cvref_t<decltype(denominator_of(mask))>, op::Sink>) {
+      take(denominator_of(mask).a);
+      held.differentiate_sink = add_sink_gradient<B>;
+    } else {
+      held.divides = false;
+    }
+  }
   return held;
+}
+
+/// With the kernels for whole sequences and their gradients.
+template <Backend B, class M>
+HeldMask<B> hold_for_training(const M& mask) {
+  return hold<B>(mask, {KernelsOf<B, M>::forward, KernelsOf<B, M>::backward});
 }
 
 /// Runs the backward kernel, and delivers the gradients that it adds up for the mask's tensors.
 template <Backend B, class S>
-void differentiate_mask(HeldMask<B> mask, const AttentionArguments<S>& call, const AttentionGradients<S>& d) {
+void differentiate_mask(HeldMask<B> mask, const AttentionArguments<S>& call, const AttentionGradients<S>& d,
+                        const BackwardInputs<B>& inputs) {
   // Each leaf gets memory to itself, since one variable may be two leaves.
   PoolVector<const void*> taken;
   for (HeldTensor<B>& leaf : mask.tensors) {
@@ -168,6 +211,9 @@ void differentiate_mask(HeldMask<B> mask, const AttentionArguments<S>& call, con
     taken.push_back(view.data());
   }
   mask.kernels.backward(mask, call, d);
+  if (mask.differentiate_sink != nullptr && mask.tensors.back().gradient.defined()) {
+    mask.differentiate_sink(mask.tensors.back().gradient, mask.tensors.back().source.value(), inputs);
+  }
   for (HeldTensor<B>& leaf : mask.tensors) {
     if (leaf.source.tracked()) gradient_of(leaf.source)->absorb(leaf.gradient);
     if (!leaf.destination.defined()) continue;

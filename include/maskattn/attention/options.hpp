@@ -1,10 +1,12 @@
 // Attention's options, and how the tensors of one call divide into sequences and heads.
 #pragma once
 
+#include <atomic>
 #include <cmath>
 #include <optional>
 
 #include "maskattn/backend/arguments.hpp"
+#include "maskattn/core/rearrange.hpp"
 
 namespace maskattn {
 
@@ -21,6 +23,9 @@ struct AttentionOptions {
   Dropout dropout{};                 ///< On the weights.
   std::optional<Index> key_heads{};  ///< Of k and v, if fewer than `heads`: each serves a run of query heads.
   Layout layout = Layout::bhtd;      ///< Of tensors with four axes.
+  /// A counter, to which the CPU's kernels add the pairs of a query and a key that they do not skip, for each head. A
+  /// backward pass adds its own.
+  std::atomic<Index>* computed_pairs = nullptr;
 };
 
 namespace detail {
@@ -50,6 +55,7 @@ class AttentionSizes {
   }
 
   Index heads() const { return heads_; }
+  Index value_width() const { return value_width_; }
 
   /// The sequences of q or of k: as given for packed rows, and otherwise the batch.
   Sequences sequences(const Shape& x, const Sequences& given, const char* what) const {
@@ -69,6 +75,28 @@ class AttentionSizes {
     return q_.rank() == 3 ? Shape{q_[0], q_[1], heads_, keys} : Shape{q_[0], heads_, keys};
   }
 
+  /// Views a kernel's tensor of [heads, queries] in the form of y, with one number in the place of each head's columns.
+  template <class T>
+  T per_query(const T& x) const {
+    if (q_.rank() == 2) return x.transposed();
+    return x.reshape({heads_, batch(q_), length(q_)})
+        .permuted(heads_before_rows() ? AxisList{1, 0, 2} : AxisList{1, 2, 0});
+  }
+
+  /// The other way, as a copy.
+  template <class T>
+  T for_kernel(const T& x) const {
+    T copy = T::empty({heads_, batch(q_) * length(q_)});
+    T same = per_query(copy);
+    require(x.shape() == same.shape(), "attention: the gradient of the log-sum-exp has shape ", x.shape(), ", not ",
+            same.shape());
+    same.assign(x);
+    return copy;
+  }
+
+  /// The shape in which a number for each of `count` heads broadcasts against `per_query`.
+  Shape along_heads(Index count) const { return heads_before_rows() ? Shape{count, 1} : Shape{count}; }
+
   /// A tensor like q or y as a kernel reads it, and one like k or v.
   template <class T>
   Heads<T> query_side(const View<T>& x) const {
@@ -80,11 +108,20 @@ class AttentionSizes {
   }
 
   template <class S>
-  AttentionInputs<S> inputs(const View<const S>& q, const View<const S>& k, const View<const S>& v, bool causal) const {
-    return {query_side(q), key_side(k), key_side(v), heads_, static_cast<S>(scale_), causal};
+  AttentionInputs<S> inputs(const View<const S>& q, const View<const S>& k, const View<const S>& v,
+                            const AttentionOptions& options) const {
+    return {.q = query_side(q),
+            .k = key_side(k),
+            .v = key_side(v),
+            .heads = heads_,
+            .scale = static_cast<S>(scale_),
+            .causal = options.causal,
+            .computed_pairs = options.computed_pairs};
   }
 
  private:
+  bool heads_before_rows() const { return q_.rank() == 4 && heads_first_; }
+
   // Axes are counted in `FourAxes`.
   int batch_axis() const { return q_.rank() == 4 ? 0 : 1; }
   int head_axis() const { return heads_first_ ? 1 : 2; }

@@ -51,6 +51,33 @@ auto as_var(X&& x) {
   }
 }
 
+/// Numbers of 16 bits, such as `Eigen::bfloat16`, in a `View` or an Eigen matrix.
+template <class X>
+concept HasNarrowNumbers = requires(const X& x) {
+  requires sizeof(*x.data()) == 2 && !std::is_integral_v<std::remove_cvref_t<decltype(*x.data())>>;
+  static_cast<float>(*x.data());
+};
+
+/// q, k or v. Narrow numbers are widened into a temporary.
+template <class X, class Wide = float>
+auto as_input(X&& x) {
+  if constexpr (!HasNarrowNumbers<std::remove_cvref_t<X>>) {
+    return as_var(std::forward<X>(x));
+  } else if constexpr (StridedMatrix<X>) {
+    return as_input(view_of(x));
+  } else {
+    auto wide = Tensor<Cpu<Wide>>::empty(x.shape());
+    require(x.shape().rank() <= 4, "attention: an input has shape ", x.shape(), ", with more than four axes");
+    const FourAxes n = last_four(x.shape().padded());
+    Wide* to = to_write(wide).data();
+    for (Index row = 0; row < x.shape().rows() && n[3] > 0; ++row) {
+      const auto* from = &x[{row / n[2] / n[1], row / n[2] % n[1], row % n[2], 0}];
+      for (Index c = 0; c < n[3]; ++c) *to++ = static_cast<Wide>(from[c * x.col_stride()]);
+    }
+    return Var(wide);
+  }
+}
+
 template <class X>
 auto as_tensor(X&& x) {
   const auto var = as_var(std::forward<X>(x));
@@ -71,8 +98,12 @@ AttentionArguments<S> describe_call(const AttentionSizes& sizes, const View<cons
           " of keys");
   check(options.dropout, "attention");
   mask.check(mask, {queries.count(), sizes.heads(), queries.rows(), keys.rows(), queries.longest(), keys.longest()});
-  return {sizes.inputs(q, k, v, options.causal), queries, keys, options.align, options.dropout};
+  AttentionInputs<S> inputs = sizes.inputs(q, k, v, options);
+  inputs.denominator = mask.denominator(sizes.heads());
+  return {inputs, queries, keys, options.align, options.dropout};
 }
+
+inline constexpr const char* no_denominator = "attention: an unnormalized mask has no log-sum-exp";
 
 /// A forward pass that has run, with all that its backward pass reads.
 template <Backend B>
@@ -87,8 +118,15 @@ class ForwardRecord {
   /// Before the call returns, if a backward pass may follow: copies what may be a temporary, and guards the rest.
   void keep(Borrowed borrowed);
 
-  /// An undefined gradient is not wanted.
-  void backward(decltype(MaskKernels<B>::backward) kernel, const T& dy, const T& dq, const T& dk, const T& dv) const;
+  /// An undefined gradient is not wanted. `d_lse` is [heads, queries], or undefined.
+  void backward(decltype(MaskKernels<B>::backward) kernel, const T& dy, const T& d_lse, const T& dq, const T& dk,
+                const T& dv) const;
+
+  const AttentionSizes& sizes() const { return sizes_; }
+  const T& statistics() const {
+    require(mask_.divides, no_denominator);
+    return statistics_;
+  }
 
  private:
   MemoryInUse inputs_in_use() const;
@@ -133,6 +171,7 @@ ForwardRecord<B>::ForwardRecord(const AttentionSizes& sizes, const T& y, const s
   call_.statistics = to_write(statistics_).data();
   mask_.kernels.forward(mask_, call_);
   out.deliver();
+  if (mask_.lse != nullptr) mask_.lse->statistics = statistics_;
 }
 
 template <Backend B>
@@ -150,8 +189,8 @@ void ForwardRecord<B>::keep(Borrowed borrowed) {
 }
 
 template <Backend B>
-void ForwardRecord<B>::backward(decltype(MaskKernels<B>::backward) kernel, const T& dy, const T& dq, const T& dk,
-                                const T& dv) const {
+void ForwardRecord<B>::backward(decltype(MaskKernels<B>::backward) kernel, const T& dy, const T& d_lse, const T& dq,
+                                const T& dk, const T& dv) const {
   require(dy.shape() == y_.shape(), "attention: dy has shape ", dy.shape(), ", not ", y_.shape());
   guards_->check("attention");
   MemoryInUse memory = inputs_in_use();
@@ -167,9 +206,10 @@ void ForwardRecord<B>::backward(decltype(MaskKernels<B>::backward) kernel, const
   if (of_q.wanted()) d.q = sizes_.query_side(of_q.view());
   if (of_k.wanted()) d.k = sizes_.key_side(of_k.view());
   if (of_v.wanted()) d.v = sizes_.key_side(of_v.view());
+  if (d_lse.defined()) d.lse = d_lse.view().data();
   HeldMask<B> held = mask_;
   held.kernels.backward = kernel;
-  differentiate_mask(std::move(held), call_, d);
+  differentiate_mask(std::move(held), call_, d, {sizes_, statistics_, y_, dy, d_lse});
   for (auto* each : {&of_q, &of_k, &of_v}) each->deliver();
 }
 
@@ -182,11 +222,17 @@ template <Backend B, class Kernels>
 class AttentionPass {
  public:
   /// Overwrites dq, dk and dv, and the mask's `with_gradient` tensors. Pass `nullptr` for one that is not wanted.
-  template <class DY, class DQ, class DK, class DV>
-  void backward(DY&& dy, DQ&& dq, DK&& dk, DV&& dv) const {
-    record_.backward(Kernels::backward, detail::as_tensor(std::forward<DY>(dy)), optional(std::forward<DQ>(dq)),
+  /// `d_lse` is the gradient of `lse()`, if that has one.
+  template <class DY, class DQ, class DK, class DV, class DLse = std::nullptr_t>
+  void backward(DY&& dy, DQ&& dq, DK&& dk, DV&& dv, DLse&& d_lse = nullptr) const {
+    Tensor<B> of_lse = optional(std::forward<DLse>(d_lse));
+    if (of_lse.defined()) of_lse = record_.sizes().for_kernel(of_lse);
+    record_.backward(Kernels::backward, detail::as_tensor(std::forward<DY>(dy)), of_lse, optional(std::forward<DQ>(dq)),
                      optional(std::forward<DK>(dk)), optional(std::forward<DV>(dv)));
   }
+
+  /// The log-sum-exp, as `attention_with_lse` gives it.
+  Tensor<B> lse() const { return detail::log_sum_exp(record_.sizes(), record_.statistics()); }
 
  private:
   friend detail::Access;
@@ -217,8 +263,9 @@ inline namespace MASKATTN_ISA {
 /// Each is a tensor, a `View` or an Eigen matrix, with any strides. An output that overlaps anything is an error.
 template <class Y, class Q, class K, class V, class M = detail::FullFormula>
 auto attention_into(Y&& y, Q&& q, K&& k, V&& v, const M& mask = {}, const AttentionOptions& options = {}) {
-  const std::array inputs{detail::as_tensor(std::forward<Q>(q)), detail::as_tensor(std::forward<K>(k)),
-                          detail::as_tensor(std::forward<V>(v))};
+  const std::array inputs{detail::as_tensor(detail::as_input(std::forward<Q>(q))),
+                          detail::as_tensor(detail::as_input(std::forward<K>(k))),
+                          detail::as_tensor(detail::as_input(std::forward<V>(v)))};
   using B = typename decltype(inputs)::value_type::backend_type;
   using Kernels = detail::KernelsOf<B, decltype(detail::as_mask(mask))>;
   auto held = detail::hold<B>(detail::as_mask(mask), {.forward = Kernels::forward});

@@ -14,6 +14,7 @@ struct StepPlace {
   Index position;
   Index keys;           ///< In the longest sequence, whether or not they are still stored.
   Index first_key = 0;  ///< The position of each query's first row in the table.
+  bool bf16 = false;    ///< k and v are as the backend's `pack_bf16` writes them.
 };
 
 inline void check_lone_queries(const Shape& q, const KeyTable& table) {
@@ -43,11 +44,18 @@ Var<B> attention_step(const Tensor<B>& q, const Tensor<B>& k, const Tensor<B>& v
                       const AttentionOptions& options, const StepPlace& place) {
   check_lone_queries(q.shape(), place.table);
   const std::array rows{in_rows(q), in_rows(k), in_rows(v)};
-  const AttentionSizes sizes(q.shape(), k.shape(), v.shape(), options);
-  const auto inputs = sizes.inputs(rows[0].view(), rows[1].view(), rows[2].view(), options.causal);
+  const auto unpacked = [&](const Tensor<B>& x) { return place.bf16 ? x.shape().with(-1, 2 * x.cols()) : x.shape(); };
+  const AttentionSizes sizes(q.shape(), unpacked(k), unpacked(v), options);
+  auto inputs = sizes.inputs(rows[0].view(), rows[1].view(), rows[2].view(), options);
+  inputs.denominator = mask.denominator(sizes.heads());
+  if (mask.lse != nullptr) {
+    mask.lse->statistics = Tensor<B>::empty({2, sizes.heads(), q.rows()});
+    inputs.statistics = to_write(mask.lse->statistics).data();
+  }
   mask.check(mask, {place.sequences, options.heads, q.rows(), k.rows(), place.position + 1, place.keys, true});
   auto y = Tensor<B>::empty(sizes.output());
-  mask.kernels.step(mask, {inputs, &place.table, place.position, sizes.query_side(to_write(y)), place.first_key});
+  mask.kernels.step(mask,
+                    {inputs, &place.table, place.position, sizes.query_side(to_write(y)), place.first_key, place.bf16});
   return y;
 }
 
@@ -59,7 +67,7 @@ Tensor<B> best_keys_step(const Tensor<B>& q, const Tensor<B>& k, const Attention
   const Tensor<B> queries = in_rows(q);
   const Tensor<B> keys = in_rows(k);
   const AttentionSizes sizes(q.shape(), k.shape(), k.shape(), options);
-  const auto inputs = sizes.inputs(queries.view(), keys.view(), keys.view(), false);
+  const auto inputs = sizes.inputs(queries.view(), keys.view(), keys.view(), options);
   auto best = Tensor<B>::empty({q.rows(), sizes.heads()});
   B::best_keys_step({inputs, &table, 0, sizes.query_side(to_write(best))});
   return best;

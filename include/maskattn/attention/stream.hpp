@@ -9,6 +9,7 @@
 
 #include "maskattn/attention/step.hpp"
 #include "maskattn/autodiff/context.hpp"
+#include "maskattn/core/function_ref.hpp"
 #include "maskattn/ops/embedding.hpp"
 
 namespace maskattn {
@@ -108,6 +109,17 @@ class Stream {
       }
     }
     return embedding(ring.reshape({ring.rows(), ring.cols()}), rows);
+  }
+
+  /// Keeps and returns `next(before)`, which is [channels, columns]. `before` is what this gave for the frame before,
+  /// and in the first frame zeros.
+  Tensor<B> carry(const void* owner, const Shape& shape, detail::FunctionRef<Tensor<B>(const Tensor<B>&)> next) {
+    const Tensor<B> zeros = Tensor<B>::zeros(shape);
+    const Tensor<B> ring = store(owner, 2, zeros);
+    const auto slot = [&](Index frame) { return ring.slice(0, frame % 2 * options_.channels, options_.channels); };
+    Tensor<B> now = next(position_ == 0 ? zeros : slot(position_ - 1));
+    slot(position_).assign(now);
+    return now;
   }
 
  private:

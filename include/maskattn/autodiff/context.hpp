@@ -1,6 +1,7 @@
 // All that one pass through a model needs besides its input, so that there is no global state.
 #pragma once
 
+#include <atomic>
 #include <optional>
 #include <utility>
 
@@ -27,6 +28,7 @@ struct Context {
   Stream<B>* stream = nullptr;                     ///< Makes each row one frame of a channel. The `Stream` sets it.
   const AttentionObserver<B>* observer = nullptr;  ///< For passes over whole sequences only.
   Memo<B>* memo = nullptr;  ///< Keeps the keys and values of one memory between passes, as a cache does too.
+  std::atomic<Index>* computed_pairs = nullptr;  ///< The counter of `AttentionOptions`, for all attention sublayers.
 
   /// Whether each row continues a sequence of its own.
   bool stepping() const { return cache != nullptr || stream != nullptr; }

@@ -2,6 +2,7 @@
 // host's.
 #pragma once
 
+#include <atomic>
 #include <limits>
 #include <span>
 
@@ -10,7 +11,7 @@
 #include "maskattn/core/tokens.hpp"
 #include "maskattn/core/view.hpp"
 #include "maskattn/expr/node.hpp"
-#include "maskattn/mask/site.hpp"
+#include "maskattn/mask/weighing.hpp"
 
 namespace maskattn {
 
@@ -135,6 +136,11 @@ struct AttentionInputs {
   Index heads = 1;  ///< Of the queries.
   S scale = 1;
   bool causal = false;
+  Denominator<S> denominator{};
+  /// [2, heads, queries]: each row's `RowScale::shift` and `inverse_mass`. Forward writes them and backward reads them.
+  /// A step may have none.
+  S* statistics = nullptr;
+  std::atomic<Index>* computed_pairs = nullptr;  ///< As in `AttentionOptions`.
 };
 
 template <class S>
@@ -143,8 +149,7 @@ struct AttentionArguments : AttentionInputs<S> {
   Sequences keys{};
   Align align = Align::end;
   Dropout dropout{};
-  Heads<S> y{};             ///< With adjacent columns. Forward writes y and the statistics, backward reads them.
-  S* statistics = nullptr;  ///< [2, heads, queries]: what each row's scores were shifted by, and 1 / sum.
+  Heads<S> y{};  ///< With adjacent columns. Forward writes it, backward reads it.
 };
 
 /// Backward reads y's, and overwrites those of q, k and v that have data. These do not overlap, and have adjacent
@@ -155,6 +160,7 @@ struct AttentionGradients {
   Heads<S> q{};
   Heads<S> k{};
   Heads<S> v{};
+  const S* lse = nullptr;  ///< [heads, queries]: that of the log-sum-exp, if it has one.
 };
 
 /// For each lone query of a decoding step, the rows of k and v that it sees, by position. Beams share rows through
@@ -173,6 +179,7 @@ struct StepArguments : AttentionInputs<S> {
   Index position = 0;  ///< Of every query.
   Heads<S> y{};
   Index first_key = 0;  ///< The position of each query's first row in the table.
+  bool bf16 = false;    ///< k and v are as `pack_bf16` writes them, and so have half their width.
 };
 
 /// Per row: the smoothed loss, then the target's negative log-probability.

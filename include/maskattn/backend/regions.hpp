@@ -32,7 +32,7 @@ MASKATTN_INLINE Region lone_region(const StepArguments<S>& call, Index query, In
                    .length = call.causal ? call.position + 1 : std::ssize(rows),
                    .query_index = call.position,
                    .query_row = query};
-  return {first, 1, std::ssize(rows), call.causal, rows.data()};
+  return {.first = first, .queries = 1, .keys = std::ssize(rows), .causal = call.causal, .key_rows = rows.data()};
 }
 
 }  // namespace maskattn::detail

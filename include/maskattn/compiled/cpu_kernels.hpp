@@ -21,7 +21,7 @@
   KEYWORD MASKATTN_FUNCTION(attend_tiles<S>);                                                                       \
   KEYWORD MASKATTN_FUNCTION(weigh_tiles<S>);                                                                        \
   KEYWORD MASKATTN_FUNCTION(differentiate_tiles<S>);                                                                \
-  KEYWORD MASKATTN_FUNCTION(score_rows<S>);                                                                         \
+  KEYWORD MASKATTN_FUNCTION(attend_few<S>);                                                                         \
   KEYWORD MASKATTN_FUNCTION(normalize_rows<S>);                                                                     \
   KEYWORD MASKATTN_FUNCTION(normalize_rows_backward<S>);                                                            \
   KEYWORD MASKATTN_FUNCTION(drop_out<S>);                                                                           \

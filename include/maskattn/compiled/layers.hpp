@@ -47,6 +47,8 @@
   KEYWORD MASKATTN_FUNCTION(build_sublayer<T5Bias, B>);                             \
   KEYWORD MASKATTN_FUNCTION(build_sublayer<MaskAttention<AnyTreeBand>, B>);         \
   KEYWORD MASKATTN_FUNCTION(build_sublayer<TreeDMAN, B>);                           \
+  KEYWORD MASKATTN_FUNCTION(build_sublayer<FadingDMAN, B>);                         \
+  KEYWORD MASKATTN_FUNCTION(build_sublayer<ForgettingSAN, B>);                      \
   KEYWORD MASKATTN_FUNCTION(standard_registry<B>);                                  \
   }
 // NOLINTEND(bugprone-macro-parentheses)

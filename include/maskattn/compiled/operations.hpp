@@ -12,6 +12,7 @@
 #include "maskattn/ops/pad.hpp"
 #include "maskattn/ops/pooling.hpp"
 #include "maskattn/ops/reshape.hpp"
+#include "maskattn/ops/rotary.hpp"
 #include "maskattn/ops/scatter_add.hpp"
 #include "maskattn/ops/softmax.hpp"
 #include "maskattn/ops/sort.hpp"
@@ -25,6 +26,7 @@
   KEYWORD MASKATTN_FUNCTION(matrix_product<B>);       \
   KEYWORD MASKATTN_FUNCTION(convolved<B>);            \
   KEYWORD MASKATTN_FUNCTION(normalized<B>);           \
+  KEYWORD MASKATTN_FUNCTION(rotated<B>);              \
   KEYWORD MASKATTN_FUNCTION(split_at<B>);             \
   KEYWORD MASKATTN_FUNCTION(bordered<B>);             \
   KEYWORD MASKATTN_FUNCTION(extreme<B>);              \

@@ -49,8 +49,8 @@ struct TextOptions {
 
   void check(const ModelConfig& model) const {
     detail::check_ranges(*this);
-    detail::require(context <= model.max_positions || model.positions == Positions::none, "setting context is ",
-                    context, ", which is above the model's max_positions, ", model.max_positions);
+    detail::require(context <= model.max_positions || !model.has_position_table(), "setting context is ", context,
+                    ", which is above the model's max_positions, ", model.max_positions);
   }
 };
 

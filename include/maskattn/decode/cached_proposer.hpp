@@ -92,10 +92,11 @@ class LogitProposer : public Proposer {
 template <class Model, class B = typename Model::backend_type>
 class TranslationProposer : public LogitProposer<Model> {
  public:
-  TranslationProposer(const Model& model, std::span<const Request> requests, std::span<const Index> chosen)
+  TranslationProposer(const Model& model, std::span<const Request> requests, std::span<const Index> chosen,
+                      const CacheOptions& options = {})
       : LogitProposer<Model>(model),
         memory_(model.encode({}, TokenBatch::of_sources(requests, chosen, TokenBatch::Marker::end_after))),
-        cache_(memory_.sequences) {}
+        cache_(memory_.sequences, options) {}
 
  private:
   Var<B> step(std::span<const Index> parents, std::span<const Token> tokens) override {
@@ -113,9 +114,10 @@ class TranslationProposer : public LogitProposer<Model> {
 template <class Model, class B = typename Model::backend_type>
 class ContinuationProposer : public LogitProposer<Model> {
  public:
-  ContinuationProposer(const Model& model, std::span<const Request> requests, std::span<const Index> chosen)
+  ContinuationProposer(const Model& model, std::span<const Request> requests, std::span<const Index> chosen,
+                       const CacheOptions& options = {})
       : LogitProposer<Model>(model),
-        cache_(Sequences::uniform(std::ssize(chosen), 0)),
+        cache_(Sequences::uniform(std::ssize(chosen), 0), options),
         unread_(chosen.size(), token::end) {
     const PoolVector<Index> rows = every_index(std::ssize(chosen));
     for (std::size_t t = 0; t < requests[chosen.front()].source.size(); ++t) {

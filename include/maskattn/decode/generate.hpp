@@ -75,7 +75,7 @@ std::vector<Hypotheses> search_batch(const Model& model, std::span<const Request
       rules.emplace_back(requests[i], options, limits[rules.size()], requests[i].id.value_or(i),
                          markers_of(model.config()), banned);
     std::conditional_t<objective == Objective::lm, ContinuationProposer<Model>, TranslationProposer<Model>> proposer(
-        model, requests, chosen);
+        model, requests, chosen, {.bf16 = options.bf16_cache});
     return search(proposer, rules);
   }
 }

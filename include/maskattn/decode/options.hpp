@@ -70,6 +70,7 @@ struct SearchOptions {
   std::vector<Tokens> banned{};  ///< `ban_words` makes them from text.
   Tokens banned_first{};
   Tokens end_tokens{};
+  bool bf16_cache = false;
 
   static void describe(auto& self, auto&& visit) {
     visit(self.beam, Setting{"beam", "hypotheses kept for each sentence; 1 is greedy", 1, 1024});
@@ -100,6 +101,7 @@ struct SearchOptions {
     visit(self.passes, Setting{"passes", "of Mask-Predict", 1, 1024});
     visit(self.length_beam, Setting{"length_beam", "lengths that Mask-Predict tries", 1, 1024});
     visit(self.batch_size, Setting{"batch_size", "sentences decoded together", 1, 65536});
+    visit(self.bf16_cache, Setting{"bf16_cache", "on a CPU, keep the keys and values of earlier tokens in bf16"});
   }
 
   void check() const {

@@ -265,11 +265,16 @@ MASKATTN_HOST_DEVICE Interval bounds(const E& e, const Region& region) {
   }
 }
 
+/// A leaf that a kernel supplies by itself, as it does the score. Like a constant, it has nothing to bind or to stage.
+template <class E>
+concept FromKernel = E::from_kernel;
+
 struct KeepConstant {
   MASKATTN_INLINE Constant operator()(Constant number) const { return number; }
 };
 
 /// The same tree with `g(leaf)` for every constant and `f(leaf)` for every other leaf, called from left to right.
+/// The kernel's own leaves stay.
 MASKATTN_ANY_CALLER
 template <class E, class F, class G = KeepConstant>
 MASKATTN_INLINE auto map_leaves(const E& e, const F& f, const G& g = {}) {
@@ -280,12 +285,14 @@ MASKATTN_INLINE auto map_leaves(const E& e, const F& f, const G& g = {}) {
     return Unary<typename E::Operation, decltype(map_leaves(e.a, f, g))>{map_leaves(e.a, f, g)};
   } else if constexpr (std::same_as<E, Constant>) {
     return g(e);
+  } else if constexpr (FromKernel<E>) {
+    return e;
   } else {
     return f(e);
   }
 }
 
-/// Calls `f(leaf)` for every leaf but the constants, from left to right.
+/// Calls `f(leaf)` for every leaf but the constants and the kernel's own, from left to right.
 MASKATTN_ANY_CALLER
 template <class E, class F>
 MASKATTN_INLINE void for_each_leaf(E& e, const F& f) {
@@ -294,7 +301,7 @@ MASKATTN_INLINE void for_each_leaf(E& e, const F& f) {
     for_each_leaf(e.b, f);
   } else if constexpr (UnaryNode<E>) {
     for_each_leaf(e.a, f);
-  } else if constexpr (!std::same_as<std::remove_const_t<E>, Constant>) {
+  } else if constexpr (!std::same_as<std::remove_const_t<E>, Constant> && !FromKernel<E>) {
     f(e);
   }
 }

@@ -8,7 +8,8 @@
 
 #include "maskattn/attention/in_context.hpp"
 #include "maskattn/layers/flow.hpp"
-#include "maskattn/layers/linear.hpp"
+#include "maskattn/layers/head_projection.hpp"
+#include "maskattn/ops/rotary.hpp"
 
 namespace maskattn {
 
@@ -76,24 +77,23 @@ class AttentionSublayer {
   virtual Var<B> apply(const MaskInput<B>& in, const HeldMask<B>& held, Under under) const = 0;
 
   bool feeds_forward() const { return form_.role == Role::feed_forward; }
-  Index value_width(const MaskSetup<B>& setup) const {
+  Index inner_width(const MaskSetup<B>& setup) const {
     return feeds_forward() ? setup.config.ffn_dim : setup.query_dim();
   }
 
-  Linear<B> value_projection(const MaskSetup<B>& setup) const {
-    return {setup, setup.dim, value_width(setup), init::xavier(feeds_forward() ? 1 : attention_gain),
-            setup.config.biases};
+  Linear<B> inner_projection(const MaskSetup<B>& setup, Index width) const {
+    return {setup, setup.dim, width, init::xavier(feeds_forward() ? 1 : attention_gain), setup.config.biases};
   }
 
-  std::optional<Linear<B>> score_projection(const MaskSetup<B>& setup) const {
+  std::optional<HeadProjection<B>> score_projection(const MaskSetup<B>& setup, Index width) const {
     if (form_.pointwise) return std::nullopt;
-    return Linear<B>(setup, setup.dim, with_own_heads(setup).query_dim(), init::xavier(attention_gain),
-                     setup.config.biases);
+    return HeadProjection<B>(with_own_heads(setup), width, init::xavier(attention_gain));
   }
 
   Var<B> activated(const Context<B>& context, const Var<B>& x, const Flow<B>& flow) const;
   Var<B> attend(const Context<B>& context, const Var<B>& x, const Flow<B>& flow) const;
-  void show(const MaskInput<B>& in, const HeldMask<B>& held, const AttentionOptions& options) const;
+  void show(const MaskInput<B>& in, const Var<B>& q, const Var<B>& k, const HeldMask<B>& held,
+            const AttentionOptions& options) const;
 
   /// As if q, k and v were one matrix of three times the rows.
   static constexpr double attention_gain = std::numbers::sqrt2 / 2;
@@ -101,6 +101,7 @@ class AttentionSublayer {
   SublayerForm form_;
   std::string name_;
   Index heads_;
+  Index key_heads_;
   bool norm_first_;
   std::optional<double> scale_;
   Activation activation_;
@@ -108,11 +109,12 @@ class AttentionSublayer {
   Dropout inner_dropout_;
   Dropout output_dropout_;
   ModelNorm<B> norm_;
-  std::optional<Linear<B>> query_;
-  std::optional<Linear<B>> key_;
+  std::optional<HeadProjection<B>> query_;
+  std::optional<HeadProjection<B>> key_;
   Linear<B> value_;
   std::optional<Linear<B>> gate_;
   Linear<B> output_;
+  std::optional<Rotary> rotary_;
 };
 
 template <Backend B>
@@ -120,6 +122,7 @@ AttentionSublayer<B>::AttentionSublayer(const MaskSetup<B>& setup, SublayerForm 
     : form_(std::move(form)),
       name_(setup.prefix().substr(0, setup.prefix().size() - 1)),
       heads_(feeds_forward() ? 1 : setup.heads),
+      key_heads_(with_own_heads(setup).key_heads()),
       norm_first_(setup.config.norm == Norm::pre || setup.grafted),
       scale_(setup.config.scale_scores || setup.grafted ? std::nullopt : std::optional(1.0)),
       activation_(feeds_forward() ? setup.config.activation : setup.config.attention_activation),
@@ -127,12 +130,18 @@ AttentionSublayer<B>::AttentionSublayer(const MaskSetup<B>& setup, SublayerForm 
       inner_dropout_(setup.dropout("inner", feeds_forward() ? setup.config.inner_dropout : 0)),
       output_dropout_(setup.dropout("output", setup.config.dropout)),
       norm_(setup / "norm", setup.config),
-      query_(score_projection(setup / "query")),
-      key_(score_projection(setup / "key")),
-      value_(value_projection(setup / "value")),
-      gate_(feeds_forward() && setup.config.gated ? std::optional(value_projection(setup / "gate")) : std::nullopt),
-      output_(setup / "output", value_width(setup), setup.dim, setup.grafted ? init::constant(0) : init::xavier(),
-              setup.config.biases) {}
+      query_(score_projection(setup / "query", with_own_heads(setup).query_dim())),
+      key_(score_projection(setup / "key", with_own_heads(setup).key_dim())),
+      value_(inner_projection(setup / "value", feeds_forward() ? inner_width(setup) : setup.key_dim())),
+      gate_((feeds_forward() ? setup.config.gated : setup.config.output_gate)
+                ? std::optional(inner_projection(setup / "gate", inner_width(setup)))
+                : std::nullopt),
+      output_(setup / "output", inner_width(setup), setup.dim, setup.grafted ? init::constant(0) : init::xavier(),
+              setup.config.biases) {
+  if (setup.config.has_rotary_positions() && form_.role != Role::cross && !form_.pointwise) {
+    rotary_.emplace(with_own_heads(setup).head_width(), setup.config.rotary_options());
+  }
+}
 
 template <Backend B>
 Var<B> AttentionSublayer<B>::operator()(const Context<B>& context, const Var<B>& x, const Flow<B>& flow) const {
@@ -149,7 +158,10 @@ Var<B> AttentionSublayer<B>::activated(const Context<B>& context, const Var<B>& 
     return value_(context, x, {.relu = true, .dropout = inner, .sequences = flow.sequences});
   }
   Var<B> y = activate(form_.pointwise ? value_(context, x) : attend(context, x, flow), activation_);
-  if (gate_) y = y * (*gate_)(context, x);
+  if (gate_) {
+    const Var<B> gate = (*gate_)(context, x);
+    y = feeds_forward() ? Var<B>(y * gate) : Var<B>(y * sigmoid(gate));
+  }
   return dropout(y, inner, flow.sequences);
 }
 
@@ -158,7 +170,7 @@ Var<B> AttentionSublayer<B>::attend(const Context<B>& context, const Var<B>& x, 
   const bool cross = form_.role == Role::cross;
   require(!cross || flow.memory.rows.defined(), "Cross: there is no memory to attend to; it belongs in a decoder");
   Memo<B>* memo = context.cache != nullptr ? context.cache : context.memo;
-  const auto project = [&](const Linear<B>& projection) -> Var<B> {
+  const auto project = [&](const auto& projection) -> Var<B> {
     if (cross && memo != nullptr) return memo->once(projection, context, flow.memory.rows);
     return projection(context, cross ? flow.memory.rows : x);
   };
@@ -173,29 +185,39 @@ Var<B> AttentionSublayer<B>::attend(const Context<B>& context, const Var<B>& x, 
       .causal = !cross && (flow.causal || form_.window > 0),
       .align = Align::start,
       .scale = scale_,
-      .dropout = context(weight_dropout_)};
+      .dropout = context(weight_dropout_),
+      .key_heads = key_heads_,
+      .computed_pairs = context.computed_pairs};
   const MaskInput<B> in{context, x, q, k, options.sequences, options.key_sequences, options.causal, flow.distances};
   const HeldMask<B> held = formula(in);
-  if (context.observer != nullptr) show(in, held, options);
-  if (!cross) return attend_to_self(context, this, form_.window, q, k, v, held, options);
+  Var<B> turned_q = q;
+  Var<B> turned_k = k;
+  if (rotary_) {
+    const Sequences rows = context.stepping() ? Sequences{1} : flow.sequences.over(x.rows(), "rotary positions");
+    const Turns<B> turns = rotary_->turns<B>(rows, first_position(context));
+    turned_q = rotated(q, turns);
+    turned_k = rotated(k, turns);
+  }
+  if (context.observer != nullptr) show(in, turned_q, turned_k, held, options);
+  if (!cross) return attend_to_self(context, this, form_.window, turned_q, turned_k, v, held, options);
   require(context.stream == nullptr || form_.streams,
           "Stream: cross-attention takes no mask here, as the mask would not know the frame's position");
   return apply(in, held, [&](const HeldMask<B>& each) { return attend_to_memory(context, q, k, v, each, options); });
 }
 
 template <Backend B>
-void AttentionSublayer<B>::show(const MaskInput<B>& in, const HeldMask<B>& held,
+void AttentionSublayer<B>::show(const MaskInput<B>& in, const Var<B>& q, const Var<B>& k, const HeldMask<B>& held,
                                 const AttentionOptions& options) const {
   require(!in.context.stepping(), "Context: an observer needs whole sequences, not a cache or a stream");
   const auto weigh = [&](const HeldMask<B>& each) -> Var<B> {
-    return held_weights(in.q.value(), in.k.value(), each, options);
+    return held_weights(q.value(), k.value(), each, options);
   };
   const auto weights = [&]() -> Tensor<B> { return apply(in, held, weigh).value(); };
   const auto mask_alone = [&] {
     AttentionOptions equal_scores = options;
     equal_scores.scale = 0;
     equal_scores.dropout = {};
-    return held_weights(in.q.value(), in.k.value(), held, equal_scores);
+    return held_weights(q.value(), k.value(), held, equal_scores);
   };
   (*in.context.observer)({name_, form_.kind, form_.role == Role::cross, in.sequences.over(in.q.rows(), "observer"),
                           in.key_sequences.over(in.k.rows(), "observer"), weights, mask_alone});

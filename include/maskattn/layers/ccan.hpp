@@ -19,12 +19,14 @@ class ContextAwareMask {
 
   explicit ContextAwareMask(const MaskSetup<B>& setup)
       : heads_(setup.heads),
+        key_heads_(setup.key_heads()),
         radius_(setup.config.ccan_window),
-        gate_(setup.parameter("gate", {setup.query_dim() / setup.heads}, init::normal(0.02))),
+        gate_(setup.parameter("gate", {setup.head_width()}, init::normal(0.02))),
         gate_bias_(setup.parameter("gate_bias", {1}, init::constant(0))) {}
 
   auto operator()(const MaskInput<B>& in) const {
-    const AttentionOptions options{.heads = heads_, .sequences = in.sequences, .key_sequences = in.key_sequences};
+    const AttentionOptions options{
+        .heads = heads_, .sequences = in.sequences, .key_sequences = in.key_sequences, .key_heads = key_heads_};
     const Tensor<B> centre = best_keys_in_memory(in.context, in.q.value(), in.k.value(), options);
     return abs(pos::key - per_query(centre)) <= radius_;
   }
@@ -43,6 +45,7 @@ class ContextAwareMask {
 
  private:
   Index heads_;
+  Index key_heads_;
   Index radius_;
   Parameter<B> gate_;
   Parameter<B> gate_bias_;

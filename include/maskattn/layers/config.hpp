@@ -10,6 +10,7 @@
 #include "maskattn/core/settings.hpp"
 #include "maskattn/core/tokens.hpp"
 #include "maskattn/layers/names.hpp"
+#include "maskattn/ops/rotary_options.hpp"
 
 namespace maskattn {
 
@@ -20,13 +21,16 @@ enum class Positions {
   learned,
   none,
   sinusoid_halves,  ///< The sines come before the cosines, as in Marian.
+  rotary,           ///< Nothing is added. Self-attention turns q and k, as `RotaryPairing::halves` says.
+  rotary_adjacent,  ///< The same with `RotaryPairing::adjacent`.
 };
 enum class Activation { none, relu, gelu, silu, gelu_tanh };
 
 constexpr auto names(Norm /*tag*/) { return std::to_array<std::string_view>({"pre", "post"}); }
 constexpr auto names(NormKind /*tag*/) { return std::to_array<std::string_view>({"layer", "rms"}); }
 constexpr auto names(Positions /*tag*/) {
-  return std::to_array<std::string_view>({"sinusoid", "learned", "none", "sinusoid_halves"});
+  return std::to_array<std::string_view>(
+      {"sinusoid", "learned", "none", "sinusoid_halves", "rotary", "rotary_adjacent"});
 }
 constexpr auto names(Activation /*tag*/) {
   return std::to_array<std::string_view>({"none", "relu", "gelu", "silu", "gelu_tanh"});
@@ -98,6 +102,18 @@ struct ModelConfig {
   SublayerSettings sublayer_settings{};  ///< As in `{{"decay.start", 0.25}}`.
   bool final_dropout = false;
 
+  // Newer forms of attention.
+  Index key_heads = 0;
+  bool qk_norm = false;
+  bool output_gate = false;
+  Index rotary_dim = 0;
+  double rotary_base = 10000;
+  RotaryScaling rotary_scaling = RotaryScaling::none;
+  double rotary_factor = 1;
+  Index rotary_original_length = 0;
+  double rotary_slow_turns = 1;
+  double rotary_fast_turns = 0;
+
   static void describe(auto& self, auto&& visit) {
     using detail::below_one;
     visit(self.stack.text(), Setting{"stack", "the sublayers of a block"});
@@ -110,7 +126,8 @@ struct ModelConfig {
     visit(self.ffn_dim, Setting{"ffn_dim", "inner width of FFN", 1, 262144});
     visit(self.vocabulary, Setting{"vocabulary", "tokens; a small corpus may yield fewer", 4, 1e7});
     visit(self.norm, Setting{"norm", "layer norm before each sublayer, or after its residual"});
-    visit(self.positions, Setting{"positions", "what is added to the inputs to mark their order"});
+    visit(self.positions,
+          Setting{"positions", "what marks the inputs' order: a table that is added, or turns of q and k"});
     visit(self.input_norm, Setting{"input_norm", "a layer norm after the positions are added"});
     visit(self.max_positions, Setting{"max_positions", "the longest sequence, with its end token", 2, 1e6});
     visit(self.tie_embeddings, Setting{"tie_embeddings", "one table for source, target and output"});
@@ -137,12 +154,46 @@ struct ModelConfig {
     visit(self.share_buckets, Setting{"share_buckets", "the t5 sublayers of a side have one table"});
     visit(self.start_token, Setting{"start_token", "the id of the decoder's first input", 0, 1e7});
     visit(self.end_token, Setting{"end_token", "the id that closes a source and a target", 0, 1e7});
+    visit(self.key_heads,
+          Setting{"key_heads", "heads of keys and values, which must divide heads; 0 is heads", 0, 1024});
+    visit(self.qk_norm, Setting{"qk_norm", "an RMS norm over each head of q and k"});
+    visit(self.output_gate, Setting{"output_gate", "attention's output is multiplied by a sigmoid of a projection"});
+    visit(self.rotary_dim, Setting{"rotary_dim", "columns of a head that rotary positions turn; 0 is all", 0, 65536});
+    visit(self.rotary_base, Setting{"rotary_base", "pair i turns by base^(-2i / dim) for each position", 1, 1e12});
+    visit(self.rotary_scaling, Setting{"rotary_scaling", "how to lower those frequencies for a longer context"});
+    visit(self.rotary_factor, Setting{"rotary_factor", "how many times longer that context is", 1, 1e6});
+    visit(self.rotary_original_length, Setting{"rotary_original_length", "for yarn and llama3: the context before"});
+    visit(self.rotary_slow_turns, Setting{"rotary_slow_turns", "pairs with fewer turns in it are lowered in full"});
+    visit(self.rotary_fast_turns,
+          Setting{"rotary_fast_turns", "pairs with more turns in it stay; 0 is 32 for yarn and 4 for llama3"});
     visit(self.sublayer_settings, Setting{});
+  }
+
+  bool has_rotary_positions() const {
+    return positions == Positions::rotary || positions == Positions::rotary_adjacent;
+  }
+
+  /// Whether positions come from a table of `max_positions` rows.
+  bool has_position_table() const { return positions != Positions::none && !has_rotary_positions(); }
+
+  RotaryOptions rotary_options() const {
+    return {.pairing = positions == Positions::rotary_adjacent ? RotaryPairing::adjacent : RotaryPairing::halves,
+            .dim = rotary_dim,
+            .base = rotary_base,
+            .scaling = rotary_scaling,
+            .factor = rotary_factor,
+            .original_length = rotary_original_length,
+            .slow_turns = rotary_slow_turns,
+            .fast_turns = rotary_fast_turns};
   }
 
   void check() const {
     detail::check_ranges(*this);
     detail::require(head_dim > 0 || dim % heads == 0, "setting heads is ", heads, ", which does not divide dim ", dim);
+    detail::require(key_heads == 0 || heads % key_heads == 0, "setting key_heads is ", key_heads,
+                    ", which does not divide heads ", heads);
+    if (has_rotary_positions())
+      detail::resolved(rotary_options(), head_dim > 0 ? head_dim : dim / heads, "setting rotary_");
     detail::require(start_token < vocabulary && end_token < vocabulary, "settings start_token and end_token are ",
                     start_token, " and ", end_token, ", but must be below the vocabulary's size, ", vocabulary);
     check_size();
@@ -169,7 +220,7 @@ struct ModelConfig {
  private:
   void check_size() const {
     constexpr Index most_positions = Index{1} << 28;
-    detail::require(positions == Positions::none || max_positions * dim <= most_positions,
+    detail::require(!has_position_table() || max_positions * dim <= most_positions,
                     "settings max_positions and dim make a table of ", max_positions * dim, " numbers; the limit is ",
                     most_positions);
     constexpr double most_weights = 2e10;

@@ -28,7 +28,7 @@ template <Backend B = Cpu<float>>
 struct MaskInput {
   const Context<B>& context;
   const Var<B>& x;  ///< The sublayer's input, after the norm if that comes first.
-  const Var<B>& q;
+  const Var<B>& q;  ///< With k, after a QK-norm but before rotary positions.
   const Var<B>& k;
   const Sequences& sequences;
   const Sequences& key_sequences;

@@ -32,7 +32,7 @@ class GaussianMask {
   explicit GaussianMask(const MaskSetup<B>& setup)
       : wp_(setup.parameter("query", {setup.dim, setup.query_dim()}, init::xavier())),
         up_(setup.parameter("centre", {setup.heads, setup.dim}, init::xavier())) {
-    if (Window == GaussianWindow::layer) wd_ = setup.parameter("key", wp_.shape(), init::xavier());
+    if (Window == GaussianWindow::layer) wd_ = setup.parameter("key", {setup.dim, setup.key_dim()}, init::xavier());
     if (Window != GaussianWindow::fixed) ud_ = setup.parameter("width", up_.shape(), init::xavier());
   }
 

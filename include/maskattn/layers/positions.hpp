@@ -4,8 +4,7 @@
 #include <cmath>
 #include <optional>
 
-#include "maskattn/attention/cache.hpp"
-#include "maskattn/attention/stream.hpp"
+#include "maskattn/attention/in_context.hpp"
 #include "maskattn/layers/setup.hpp"
 #include "maskattn/ops/embedding.hpp"
 
@@ -41,13 +40,11 @@ class PositionEncoding {
 
   Var<B> operator()(const Context<B>& context, const Var<B>& x, const Sequences& sequences) const {
     if (!learned_ && !fixed_.defined()) return x;
-    Index first = 0;
-    if (context.cache != nullptr) first = context.cache->position();
-    if (context.stream != nullptr) first = context.stream->position();
+    const Index first = first_position(context);
     const Var<B> table = learned_ ? context(*learned_) : Var<B>(fixed_);
     require(first + sequences.longest() <= table.rows(), "a sequence of ", first + sequences.longest(),
             " positions is longer than the model's max_positions, ", table.rows(),
-            context.stream != nullptr ? ". An endless stream needs a model with Positions::none" : "");
+            context.stream != nullptr ? ". An endless stream needs a model with Positions::none or rotary" : "");
     PoolVector<Token> positions;
     positions.reserve(x.rows());
     for (Index i = 0; i < sequences.count(); ++i) {

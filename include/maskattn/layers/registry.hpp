@@ -5,6 +5,7 @@
 #include <string>
 
 #include "maskattn/layers/ccan.hpp"
+#include "maskattn/layers/fading_masks.hpp"
 #include "maskattn/layers/gaussian.hpp"
 #include "maskattn/layers/mask_attention.hpp"
 #include "maskattn/layers/offset_masks.hpp"
@@ -23,7 +24,7 @@ SublayerRegistry<B> standard_registry() {
   SublayerRegistry<B> registry;
   registry.template add<SAN, FFN, DMAN, Cross, MaskAttention<AnyBand>, HalfSMAN, RootSMAN>();
   registry.template add<GaussianSAN<>, GaussianSAN<GaussianWindow::layer>, GaussianSAN<GaussianWindow::fixed>>();
-  registry.template add<CCAN, ALiBi, T5Bias, MaskAttention<AnyTreeBand>, TreeDMAN>();
+  registry.template add<CCAN, ALiBi, T5Bias, MaskAttention<AnyTreeBand>, TreeDMAN, FadingDMAN, ForgettingSAN>();
   return registry;
 }
 
@@ -33,7 +34,8 @@ SublayerRegistry<B> standard_registry() {
 template <Backend B>
 class SublayerRegistry : public SublayerTable {
  public:
-  /// What the program can name: san, ffn, dman, alibi, t5, cross, ccan, and every kind of sman, gaussian and tree.
+  /// What the program can name: san, ffn, alibi, t5, forget, cross, ccan, and every kind of dman, sman, gaussian and
+  /// tree.
   static SublayerRegistry standard() { return detail::standard_registry<B>(); }
 
   /// A name that ends in ":N" stands for any whole number there, which its mask finds in `MaskSetup::number`.

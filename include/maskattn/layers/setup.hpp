@@ -125,8 +125,13 @@ struct MaskSetup : Setup<B> {
   bool grafted = false;            ///< The sublayer should start as the identity.
   const Setup<B>* side = nullptr;  ///< Of the whole encoder or decoder, if there is one, for what its blocks share.
 
-  /// The columns of q and k.
+  /// The columns of q.
   Index query_dim() const { return config.head_dim > 0 ? heads * config.head_dim : dim; }
+  Index head_width() const { return query_dim() / heads; }
+
+  /// The heads of k and v, and the columns of k.
+  Index key_heads() const { return config.key_heads > 0 ? std::min(config.key_heads, heads) : heads; }
+  Index key_dim() const { return key_heads() * head_width(); }
 
   MaskSetup operator/(const std::string& name) const {
     return {Setup<B>::operator/(name), config, depth, dim, heads, number, grafted, side};

@@ -36,6 +36,20 @@ concept Sublayer = requires(const typename S::template Layer<B>& layer, const Va
   { layer(Context<B>{}, x, Flow<B>{}) } -> std::same_as<Var<B>>;
 };
 
+/// Names a whole sublayer of your own without its backend, for a `Stack` or a registry. `Own<B>` has a `name()`, is
+/// built from a `MaskSetup`, and is called with a context, the rows and their `Flow`. Like a mask, it may declare
+/// `needs` and `Settings`.
+template <template <Backend> class Own>
+struct SublayerOf {
+  template <Backend B>
+  using Layer = Own<B>;
+
+  template <Backend B>
+  static std::string name() {
+    return Own<B>::name();
+  }
+};
+
 /// Any sublayer, behind one type. Copies are the same layer.
 template <Backend B = Cpu<float>>
 using AnySublayer = std::function<Var<B>(const Context<B>&, const Var<B>&, const Flow<B>&)>;

@@ -8,6 +8,7 @@
 #include "maskattn/expr/functions.hpp"
 #include "maskattn/expr/log_form.hpp"
 #include "maskattn/expr/logic.hpp"
+#include "maskattn/mask/score.hpp"
 
 namespace maskattn::detail {
 
@@ -86,6 +87,9 @@ struct AsBias<op::Exp> {
   static MASKATTN_INLINE auto factor(auto x) { return decltype(x)(1); }
   static MASKATTN_INLINE auto slope(auto x) { return decltype(x)(1); }
 };
+
+template <>
+struct AsBias<op::Rescore> : AsBias<op::Exp> {};
 
 /// No logarithm, and safe at any z.
 template <>

@@ -102,7 +102,7 @@ struct PerHead : AsGiven {
 };
 
 /// Shapes that broadcast to [sequences, heads, queries, keys], with one element for each square block of pairs.
-struct Grid : AsGiven {
+struct OfPairs : AsGiven {
   static constexpr Varies varies = Varies::by_pair;
 
   static void check_grid(const char* leaf, const char* unit, const Shape& shape, const MaskExtent& extent,
@@ -117,7 +117,7 @@ struct Grid : AsGiven {
   }
 };
 
-struct PerPair : Grid {
+struct PerPair : OfPairs {
   static constexpr const char* name = "per_pair";
   static MASKATTN_INLINE FourAxes locate(const Shape& /*shape*/, const Site& at) {
     return {at.sequence, at.head, at.query_index, at.key};
@@ -131,7 +131,7 @@ struct PerPair : Grid {
   }
 };
 
-struct PerBlock : Grid {
+struct PerBlock : OfPairs {
   static constexpr const char* name = "per_block";
   Index size;
 
@@ -150,9 +150,13 @@ struct PerBlock : Grid {
 /// The table of a `lookup`, which chooses the row itself.
 struct TableRows : ColumnPerHead {
   static constexpr Varies varies = Varies::never;
+  Index rows = 0;  ///< How many it must have, or 0 for any number.
+
   static Sharing sharing(const Shape& shape) { return {true, shape.cols() == 1, true}; }
-  static void check(const Shape& shape, const MaskExtent& extent) {
+  void check(const Shape& shape, const MaskExtent& extent) const {
     require(checked_rows("lookup", shape, extent.heads) > 0, "lookup: the table is empty");
+    require(rows == 0 || shape[0] == rows, "attention: the mask's table has ", shape[0], " rows, but its window has ",
+            rows, " offsets");
   }
 };
 

@@ -90,6 +90,7 @@ template <Expression A, Expression Row>
 auto lookup(A table, Row index) {
   static_assert(Row::kind.domain == detail::Domain::mask,
                 "the index of a lookup is a mask formula, such as per_pair(distances) or abs(pos::offset)");
+  static_assert(!detail::reads_score<Row>(), "the index of a lookup cannot read mask::score");
   using Table = MaskOperand<detail::TableRows, A>;
   if constexpr (Row::kind.domain == detail::Domain::mask) {
     return detail::Lookup<Table, Row>{{std::move(table)}, std::move(index)};

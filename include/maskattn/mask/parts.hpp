@@ -21,12 +21,13 @@ struct NoParts {
   static constexpr bool has_predicate = false;
   static constexpr bool has_sign = false;              ///< It may be zero or, by mistake, negative.
   static constexpr bool bias_may_be_infinite = false;  ///< Minus infinity, which hides the key.
+  static constexpr bool replaces_score = false;        ///< The bias is all of the exponent.
   static constexpr int sigmoids_of_odds = 0;           ///< How many `SigmoidOfOdds` nodes `soft` returns.
 
   static MASKATTN_INLINE auto keep(const auto& /*mask*/, const auto& at) { return constant(at, 1); }
   /// Adding a bias of -0 costs nothing.
   static MASKATTN_INLINE auto scale(const auto& /*mask*/, const auto& at) { return only_bias(constant(at, -0.0)); }
-  /// Positive, and far from underflow.
+  /// Positive, and far from underflow. It never reads the score, which kernels have overwritten by then.
   static MASKATTN_INLINE auto factor(const auto& /*mask*/, const auto& at) { return constant(at, 1); }
   static MASKATTN_INLINE void backward(auto& /*mask*/, const auto& /*at*/, auto /*gradient*/) {}
 
@@ -117,7 +118,25 @@ struct BiasParts : NoParts {
 template <class E>
 struct Parts<Unary<op::Exp, E>> : BiasParts<op::Exp> {};
 
+template <class F>
+struct Parts<Unary<op::Rescore, Binary<op::Subtract, F, ScoreLeaf>>> : NoParts {
+  static constexpr bool bias_may_be_infinite = true;
+  static constexpr bool replaces_score = true;
+
+  static MASKATTN_INLINE auto scale(const auto& m, const auto& at) { return only_bias(number_of(m.a.a, at)); }
+  static MASKATTN_INLINE void backward(auto& m, const auto& at, auto g) {
+    differentiate_number(m.a.a, at, g.of_logarithm);
+  }
+
+  /// Only finite scores count, since any other spoils its row whatever the formula makes of it.
+  static MASKATTN_HOST_DEVICE Interval cover(const auto& m, Region region) {
+    region.largest_score = 1e30F;
+    return Interval::truth(bounds(m.a.a, region).known(), false);
+  }
+};
+
 template <class Z>
+  requires(!reads_score<Z>())
 struct Parts<Unary<op::Sigmoid, Z>> : BiasParts<op::Sigmoid> {
   static constexpr int sigmoids_of_odds = separable<Z> ? 1 : 0;
 
@@ -179,6 +198,9 @@ struct Parts<Binary<op::Multiply, A, B>> {
   static constexpr bool has_predicate = Left::has_predicate || Right::has_predicate;
   static constexpr bool has_sign = Left::has_sign || Right::has_sign;
   static constexpr bool bias_may_be_infinite = Left::bias_may_be_infinite || Right::bias_may_be_infinite;
+  static constexpr bool replaces_score = Left::replaces_score || Right::replaces_score;
+  static_assert(!(Left::replaces_score && Right::replaces_score),
+                "only one factor of a mask may replace the score; write both changes in one mask::rescore");
   static constexpr int sigmoids_of_odds = Left::sigmoids_of_odds + Right::sigmoids_of_odds;
 
   static MASKATTN_INLINE auto keep(const auto& m, const auto& at) { return Left::keep(m.a, at) * Right::keep(m.b, at); }

@@ -1,6 +1,8 @@
 // The places at which a mask is evaluated: one (head, query, key) triple, or a rectangle of them.
 #pragma once
 
+#include <limits>
+
 #include "maskattn/core/attributes.hpp"
 #include "maskattn/core/shape.hpp"
 
@@ -23,6 +25,8 @@ struct Region {
   Index queries = 0;
   Index keys = 0;
   bool causal = false;
+  /// A bound on the magnitude of its scores, for a mask that reads them. A part of the region has none.
+  float largest_score = std::numeric_limits<float>::infinity();
   const Index* key_rows = nullptr;  ///< The row of each key, if they are scattered over a KV cache.
   Index most_read = 4096;           ///< The most tensor elements to read for bounds; bisection reads them again.
 
@@ -38,7 +42,12 @@ struct Region {
   }
 
   MASKATTN_INLINE Region part(Index i, Index j, Index height, Index width) const {
-    return {at(i, j), height, width, causal, key_rows != nullptr ? key_rows + j : nullptr, most_read};
+    return {.first = at(i, j),
+            .queries = height,
+            .keys = width,
+            .causal = causal,
+            .key_rows = key_rows != nullptr ? key_rows + j : nullptr,
+            .most_read = most_read};
   }
 };
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "maskattn/mask/denominator.hpp"
 #include "maskattn/mask/lookup.hpp"
 #include "maskattn/mask/operands.hpp"
 #include "maskattn/mask/parts.hpp"
@@ -22,6 +23,13 @@ auto bias(A b) {
 template <Expression A>
 auto alibi(A slopes) {
   return exp(-per_head(std::move(slopes)) * abs(pos::offset));
+}
+
+/// 1 up to the distance `reach`, and beyond it a weight that falls by the factor exp(-rates[h]) with each step.
+template <Expression A>
+auto fading(A rates, Index reach) {
+  detail::require_at_least(0, reach, "mask::fading: the reach");
+  return exp(-per_head(std::move(rates)) * relu(abs(pos::offset) - reach));
 }
 
 /// Adds table[buckets[reach + t - s], h] to the scores, as T5 does with `t5_buckets`.

@@ -21,6 +21,19 @@ Interval visibility(const M& m, const Region& region) {
   return past.never() ? past : op::Minimum::bounds(past, Parts<M>::cover(m, region));
 }
 
+/// A region of more than `width` keys, cut at a multiple of that.
+inline std::array<Region, 2> halves(const Region& region, Index width) {
+  const Index half = round_up(region.keys / 2, width);
+  return {region.part(0, 0, region.queries, half), region.part(0, half, region.queries, region.keys - half)};
+}
+
+template <class Visit>
+void for_each_tile(const Region& region, Index width, bool partial, const Visit& visit) {
+  for (Index j = 0; j < region.keys; j += width) {
+    visit(Tile{region.part(0, j, region.queries, std::min(width, region.keys - j)), partial});
+  }
+}
+
 /// Calls `visit(tile)` for each tile of `width` keys that is not fully masked. Bisection skips long masked ranges at
 /// once, so a band of width b costs O(T b).
 template <class M, class Visit>
@@ -28,15 +41,8 @@ void for_each_visible_tile(const M& m, const Region& region, Index width, const 
   if (region.queries == 0 || region.keys == 0) return;
   const Interval seen = visibility(m, region);
   if (seen.never()) return;
-  if (seen.always() || region.keys <= width) {
-    for (Index j = 0; j < region.keys; j += width) {
-      visit(Tile{region.part(0, j, region.queries, std::min(width, region.keys - j)), !seen.always()});
-    }
-    return;
-  }
-  const Index half = round_up(region.keys / 2, width);
-  for_each_visible_tile(m, region.part(0, 0, region.queries, half), width, visit);
-  for_each_visible_tile(m, region.part(0, half, region.queries, region.keys - half), width, visit);
+  if (seen.always() || region.keys <= width) return for_each_tile(region, width, !seen.always(), visit);
+  for (const Region& half : halves(region, width)) for_each_visible_tile(m, half, width, visit);
 }
 
 /// Trims the masked keys from both ends of a region, to within `finest` keys. The result is empty if all are masked.

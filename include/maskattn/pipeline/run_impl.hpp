@@ -222,8 +222,7 @@ class Training {
     const TextCodec codec = codec_of(model(), result_.vocabulary, recipe_.text);
     SubwordDropout::Limits limits{codec.longest_source(), codec.max_positions() - 1};
     if (recipe_.objective == Objective::lm) {
-      limits = {0,
-                recipe_.model.positions == Positions::none ? std::numeric_limits<Index>::max() : codec.max_positions()};
+      limits = {0, recipe_.model.has_position_table() ? codec.max_positions() : std::numeric_limits<Index>::max()};
       if (codec.context() >= limits.target) {
         note_(concat("setting subword_dropout has no room in blocks of ", codec.context(),
                      " tokens. Lower context, or raise max_positions"));

@@ -59,7 +59,7 @@ inline bool is_sibling(const Recipe& saved, const Recipe& recipe) {
     return std::tuple(model.stack, replace_cross(split_names(model.decoder_stack), "cross"), model.layers,
                       model.decoder_layers, model.norm, model.positions, model.input_norm, model.tie_embeddings,
                       model.norm_kind, model.biases, model.gated, model.tie_output, model.output_bias,
-                      model.share_buckets);
+                      model.share_buckets, model.qk_norm, model.output_gate);
   };
   const ModelConfig model = without_new_grafts(recipe.model, saved.model);
   return shape(saved.model) == shape(model) &&

@@ -13,6 +13,8 @@ namespace maskattn::detail::cli {
 
 inline constexpr const char* stack_help = R"(A stack is a list such as dman,san,ffn, of:
   san, dman, ffn               plain attention, a learned mask, a feed-forward layer
+  dman:fading                  dman with a mask that goes on fading beyond reach, at a learned rate
+  forget                       the Forgetting Transformer's gate
   sman:N, sman:half, sman:root a band of radius N, T/2 or sqrt(T)/2, for T tokens
   alibi                        a penalty that grows with the offset
   t5                           a learned bias for each bucket of offsets

@@ -34,6 +34,24 @@ TEST_CASE("any number of threads gives the same bits") {
   }
 }
 
+TEST_CASE("a query has the same bits whether or not threads share its context, or its keys serve other heads") {
+  const auto q = Tensor<>::normal({1, 4, 1, 24}, Rng(1));
+  const auto kv = Tensor<>::normal({1, 1, 3500, 24}, Rng(2));
+  const Tensor<> split = attention(q, kv, kv).value();
+  const Tensor<> many = kv.broadcast_to({20, 4, 3500, 24});
+  const Var<> whole = attention(q.broadcast_to({20, 4, 1, 24}), many, many);
+  CHECK(distance(whole.slice(0, 19, 1), split) == 0);
+}
+
+TEST_CASE("under bf16, attention's products are rounded where the processor has it") {
+  const auto x = Tensor<>::normal({200, 32}, Rng(1));
+  const Var<> exact = attention(x, x, x);
+  const CpuScope scope({.precision = Precision::bf16});
+  const double moved = distance(attention(x, x, x), exact);
+  CHECK(moved < 8 * bf16_roundoff);
+  CHECK((moved > 1e-4) == CpuScope::supports(Precision::bf16));
+}
+
 TEST_CASE_TEMPLATE("gradients agree with finite differences", B, Cpu<double>, Reference) {
   const AttentionOptions options{.heads = 2, .sequences = {3, 67}, .causal = true, .dropout = {0.2, Rng(1)}};
   const auto normal = [](const Shape& shape) { return Tensor<B>::normal(shape, Rng(shape.size())); };

@@ -7,6 +7,7 @@ namespace conformance {
 
 template void add_models<Cpu<float>>(Scenarios&);
 template void add_formula_masks<Cpu<float>>(Scenarios&);
+template void add_score_masks<Cpu<float>>(Scenarios&);
 template void add_dense_masks<Cpu<float>>(Scenarios&);
 template void add_log_form_mask<Cpu<float>>(Scenarios&);
 template void add_operations<Cpu<float>>(Scenarios&);

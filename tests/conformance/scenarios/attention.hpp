@@ -1,13 +1,20 @@
 // Whole passes of attention: the output, every gradient and the weights.
 #pragma once
 
-#include <maskattn/attention/attention.hpp>
+#include <maskattn/attention/partial.hpp>
 #include <maskattn/mask/data.hpp>
 #include <maskattn/mask/soft.hpp>
 
 #include "conformance/scenarios/variables.hpp"
 
 namespace conformance {
+
+/// Both outputs as one.
+template <Backend B>
+Var<B> with_lse_added(const PartialAttention<B>& both, Index value_width) {
+  const Var<B> lse = reshape(both.lse, {both.lse.shape().size(), 1});
+  return reshape(both.y, {lse.rows(), value_width}) + where(lse < -1e30, 0, lse);
+}
 
 template <Backend B, class MaskRecipe>
 Results attend(const AttentionProblem& p) {
@@ -16,7 +23,7 @@ Results attend(const AttentionProblem& p) {
   const Var<B> k = fresh("k", p.k_shape(), {.storage = p.storage, .tracked = p.wanted.dk});
   const Var<B> v = fresh("v", p.v_shape(), {.storage = p.storage, .tracked = p.wanted.dv});
   const auto mask = MaskRecipe::make(fresh, p);
-  Results results = fresh.differentiate(attention(q, k, v, mask, p.options));
+  Results results = fresh.differentiate(p.wanted.lse ? with_lse_added(attention_with_lse(q, k, v, mask, p.options), p.dv) : attention(q, k, v, mask, p.options));
   if (p.wanted.weights) results["weights"] = numbers(attention_weights(q, k, mask, p.options));
   return results;
 }

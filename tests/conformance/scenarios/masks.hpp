@@ -90,6 +90,26 @@ struct Recipe<Mask::log_form> {
   }
 };
 
+/// The score in its own replacement and in a factor, under a predicate and with a sink.
+template <>
+struct Recipe<Mask::scored> {
+  template <class Fresh>
+  static auto make(Fresh& fresh, const AttentionProblem& p) {
+    const auto cap = 3 + tanh(per_head(fresh("_cap", {p.options.heads})));
+    const auto gate = per_key(fresh.of_keys("_gate", {p.keys()}));
+    return mask::band(100) * mask::rescore(cap * tanh(mask::score / cap)) * exp(gate * mask::score / 8) *
+           mask::sink(fresh("_sink", {p.options.heads}));
+  }
+};
+
+template <>
+struct Recipe<Mask::undivided> {
+  template <class Fresh>
+  static auto make(Fresh& fresh, const AttentionProblem& p) {
+    return mask::sigmoid_attention(per_head(fresh("_bias", {p.options.heads})) - 2);
+  }
+};
+
 template <>
 struct Recipe<Mask::dense_bias> {
   template <class Fresh>

@@ -40,6 +40,12 @@ void add_formula_masks(Scenarios& scenarios) {
 }
 
 template <class B>
+void add_score_masks(Scenarios& scenarios) {
+  add_mask<B, Mask::scored>(scenarios);
+  add_mask<B, Mask::undivided>(scenarios);
+}
+
+template <class B>
 void add_dense_masks(Scenarios& scenarios) {
   scenarios.attend[Mask::dense_bias] = attend<B, Recipe<Mask::dense_bias>>;
   scenarios.work_out[Given::keep] = work_out<B, Given::keep>;

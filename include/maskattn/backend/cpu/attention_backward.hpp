@@ -5,6 +5,7 @@
 
 #include "maskattn/backend/cpu/attention_plan.hpp"
 #include "maskattn/backend/cpu/attention_products.hpp"
+#include "maskattn/backend/cpu/backward_cutoffs.hpp"
 #include "maskattn/backend/cpu/softmax.hpp"
 
 namespace maskattn::detail {
@@ -17,7 +18,7 @@ template <class S>
 struct BackwardPass {
   const AttentionArguments<S>& call;
   const AttentionGradients<S>& d;
-  FindTiles find_tiles;
+  const BackwardCutoffs<S>& cutoffs;
   BackwardSoftmax<S> softmax;
 
   void run(const BackwardPlan& plan, const BackwardPlan::Task& task, Index round) const {
@@ -28,9 +29,10 @@ struct BackwardPass {
     });
 
     // The first round begins every sum, each at its first use, while its rows are on their way to the cache.
-    Work work(call);
+    Work work(call, wanted_cpu_precision());
     std::pair<Index, Index> begun{-1, -1};
-    for_each_query_tile(regions, find_tiles, [&](const QueryTile& now, const QueryTile& next) {
+    const auto find = [&](QueryTile& queries) { cutoffs.find(queries.region, queries.tiles); };
+    for_each_query_tile(regions, find, [&](const QueryTile& now, const QueryTile& next) {
       const Region& region = now.region;
       const std::pair keys{region.first.sequence, region.first.head / call.k.group};
       Writes writes;
@@ -41,6 +43,7 @@ struct BackwardPass {
         if (d.v.data) writes.v = begin_sum(d.v.of_keys(region), reaches_all);
       }
       if (!now.tiles.empty()) differentiate(now, next, writes, work);
+      if (call.computed_pairs != nullptr) *call.computed_pairs += now.pairs();
     });
   }
 
@@ -62,10 +65,9 @@ struct BackwardPass {
     const Rows<S> dy = right_hand_side(d.y.of_queries(region), work[Buffer::dy]);
     const Rows<S> q_transposed =
         copy_rows(work[Buffer::q_transposed], tile_size, call.q.of_queries(region).transposed(), call.scale);
-    const Rows<S> dy_transposed =
-        copy_rows(work[Buffer::dy_transposed], tile_size, d.y.of_queries(region).transposed());
+    const Rows<S> dy_transposed = transposed_dy(region, work);
     const Rows<S> y_transposed = copy_rows<S>(d_scores, tile_size, call.y.of_queries(region).transposed());
-    const BackwardState<S> state(call, region, dy_transposed, y_transposed);
+    const BackwardState<S> state(call, region, dy_transposed, y_transposed, d.lse);
     work.ahead.clear();
     if (!next.tiles.empty()) expect_queries(next.region, work.ahead);
 
@@ -87,6 +89,16 @@ struct BackwardPass {
       }
       writes.q = Write::add;
     }
+  }
+
+  /// Rounded as the products will round it, so that dy . y agrees with their dy . v.
+  Rows<S> transposed_dy(const Region& region, const Work& work) const {
+    const MatrixView<const S> dy = d.y.of_queries(region).transposed();
+    if constexpr (std::same_as<S, float>) {
+      const auto round = [](Lanes<S> x) { return rounded_to_bf16(x); };
+      if (work.in_bf16(region)) return transform_rows(work[Buffer::dy_transposed], tile_size, dy, round);
+    }
+    return copy_rows(work[Buffer::dy_transposed], tile_size, dy);
   }
 
   void expect_queries(const Region& region, Prefetcher<S>& ahead) const {
@@ -111,7 +123,7 @@ using WithSoftmax = FunctionRef<void(std::span<S* const> gradients, FunctionRef<
 /// `shared` describes each of the mask's `gradients`.
 template <class S>
 void run_plan(const BackwardPlan& plan, const AttentionArguments<S>& call, const AttentionGradients<S>& d,
-              FindTiles find_tiles, std::span<S* const> gradients, std::span<const SharedGradient> shared,
+              const BackwardCutoffs<S>& cutoffs, std::span<S* const> gradients, std::span<const SharedGradient> shared,
               WithSoftmax<S> with_softmax) {
   // Copy 0 is the gradient itself. The others are a whole number of cache lines apart.
   const auto spacing = [](const SharedGradient& each) { return round_up(each.size, 16); };
@@ -126,7 +138,7 @@ void run_plan(const BackwardPlan& plan, const AttentionArguments<S>& call, const
         if (copy > 0) own[i] = copies[i].data() + (copy - 1) * spacing(shared[i]);
       }
       with_softmax(own, [&](BackwardSoftmax<S> softmax) {
-        BackwardPass<S>{call, d, find_tiles, softmax}.run(plan, plan.task(n), round);
+        BackwardPass<S>{call, d, cutoffs, softmax}.run(plan, plan.task(n), round);
       });
     });
   }
@@ -139,11 +151,12 @@ void run_plan(const BackwardPlan& plan, const AttentionArguments<S>& call, const
 }
 
 template <class S>
-void differentiate_tiles(const AttentionArguments<S>& call, const AttentionGradients<S>& d, FindTiles find_tiles,
+void differentiate_tiles(const AttentionArguments<S>& call, const AttentionGradients<S>& d, const TileSearch<S>& search,
                          std::span<S* const> gradients, std::span<const SharedGradient> shared,
                          WithSoftmax<S> with_softmax) {
+  const BackwardCutoffs<S> cutoffs(call, d, search);
   for (PoolVector<Index>& sequences : of_similar_length(call)) {
-    run_plan<S>(BackwardPlan(call, std::move(sequences), shared), call, d, find_tiles, gradients, shared, with_softmax);
+    run_plan<S>(BackwardPlan(call, std::move(sequences), shared), call, d, cutoffs, gradients, shared, with_softmax);
   }
 }
 
@@ -179,7 +192,7 @@ void attend_backward(const AttentionArguments<S>& call, const M& mask, const Att
       }
     });
   };
-  differentiate_tiles<S>(call, d, tile_finder(call, mask), gradients, shared, with_softmax);
+  differentiate_tiles<S>(call, d, MaskedTileSearch<Pass::backward, S, M>(call, mask), gradients, shared, with_softmax);
 }
 
 }  // namespace MASKATTN_ISA

@@ -3,13 +3,12 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 #include <span>
 
-#include "maskattn/backend/cpu/rows.hpp"
-#include "maskattn/backend/cpu/staging.hpp"
+#include "maskattn/backend/cpu/amx.hpp"
+#include "maskattn/backend/cpu/factors.hpp"
+#include "maskattn/backend/cpu/few_queries.hpp"
 #include "maskattn/backend/cpu/thin.hpp"
-#include "maskattn/backend/cpu/tile.hpp"
 
 namespace maskattn::detail {
 inline namespace MASKATTN_ISA {
@@ -40,31 +39,30 @@ Write begin_sum(MatrixView<S> sum, bool reaches_all) {
   return reaches_all ? Write::assign : Write::add;
 }
 
-inline constexpr auto rows_in_order = [] {
-  std::array<Index, tile_size> rows{};
-  std::iota(rows.begin(), rows.end(), 0);
-  return rows;
-}();
-
-/// scores[j] = scale * q . k[rows[j]]. It fills whole packets.
-template <class S>
-MASKATTN_FLATTEN void score_rows(std::span<S> scores, std::span<const S> q, Rows<S> k, const Index* rows, S scale) {
-  using L = Lanes<S>;
-  const Index keys = std::ssize(scores);
-  for (Index j = 0; j < keys; j += L::width) {
-    std::array<const S*, L::width> key;
-    std::array<L, L::width> sums;
-    MASKATTN_UNROLL for (Index i = 0; i < L::width; ++i) {
-      key[i] = k.data + rows[std::min(j + i, keys - 1)] * k.stride;
-      sums[i] = L(0);
-    }
-    for_each_packet<S>(std::ssize(q), [&](Index c, Index n) {
-      const L query = L::load(&q[c], n);
-      MASKATTN_UNROLL for (Index i = 0; i < L::width; ++i) sums[i] = mul_add(query, L::load(key[i] + c, n), sums[i]);
-    });
-    (L::sums(sums) * L(scale)).store(scores.data() + j);
+#if MASKATTN_BF16
+/// c = start + a b, with both factors rounded to bf16 into `left` and `right`. Packing a tile takes a thirtieth of the
+/// time of its product, so nothing is kept from one to the next.
+inline void bf16_tile_product(MatrixView<float> c, MatrixView<const float> a, Rows<float> b, Rows<float> start,
+                              float* left, float* right, Prefetcher<float>& ahead) {
+  const Index depth = cells_for<Bf16>(a.cols);
+  const Rows<float> b_cells{right, round_up(c.cols, Lanes<float>::width)};
+  encode_columns<Bf16, float>(right, b_cells.stride, {b.data, a.cols, c.cols, b.stride}, Side::right);
+  MatrixView<const float> a_cells{left, a.rows, depth, padded_stride<float>(depth)};
+#if MASKATTN_AMX
+  if (Amx::permitted()) {
+    encode_rows<Bf16>(left, a_cells.row_stride, a, Side::left);
+    return Amx::product(c, a_cells, b_cells, start, panel_width<float>);
   }
+#endif
+  if (a.row_stride == 1 && a.col_stride != 1) {
+    a_cells = {left, a.rows, depth, 1, tile_stride};
+    encode_columns<Bf16>(left, tile_stride, a.transposed(), Side::left);
+  } else {
+    encode_rows<Bf16>(left, a_cells.row_stride, a, Side::left);
+  }
+  tile_product<float, Bf16>(c, a_cells, b_cells, start, &ahead);
 }
+#endif
 
 /// Scratch memory with one tile-sized buffer for each enumerator of `Buffer`, whose last must be `count`.
 template <class S, class Buffer>
@@ -72,31 +70,34 @@ class Workspace {
  public:
   Prefetcher<S> ahead;
 
-  explicit Workspace(const AttentionArguments<S>& call)
+  Workspace(const AttentionArguments<S>& call, Precision precision)
       : call_(call),
+        bf16_(std::same_as<S, float> && precision == Precision::bf16 && CpuScope::supports(precision) &&
+              std::min(call.k.width, call.v.width) >= 16),
         size_(tile_stride * round_up(std::max({call.k.width, call.v.width, tile_size}), Lanes<S>::width)),
-        storage_(static_cast<Index>(Buffer::count) * size_) {}
+        storage_((buffers + (bf16_ ? 2 : 0)) * size_) {}
 
   S* operator[](Buffer which) const { return storage_.get() + static_cast<Index>(which) * size_; }
 
-  /// Whether a region's sequence has one query, and keys enough for the lanes.
-  bool has_lone_query(const Region& region) const {
+  /// Whether the products of a region's sequence are in bf16. A short one would lose more by packing than it gains.
+  bool in_bf16(const Region& region) const {
     const Index sequence = region.first.sequence;
-    return call_.queries.length(sequence) == 1 && call_.keys.length(sequence) >= Lanes<S>::width;
+    return bf16_ && std::min(call_.queries.length(sequence), call_.keys.length(sequence)) >= tile_size;
   }
 
   /// scores[key][query] = keys . queries, where `queries` is transposed.
   void score(S* scores, const Region& tile, MatrixView<const S> keys, Rows<S> queries) {
-    if (has_lone_query(tile)) return score_one(scores, keys, queries);
-    tile_product<S>({scores, tile.keys, round_up(tile.queries, Lanes<S>::width), tile_stride}, keys, queries, {},
-                    &ahead);
+    const MatrixView<S> out{scores, tile.keys, round_up(tile.queries, Lanes<S>::width), tile_stride};
+    if (!has_few_queries(call_, tile.first.sequence)) return multiply(tile, out, keys, queries, {});
+    set_zero(out);
+    for (Index i = 0; i < tile.queries; ++i) score_one(scores + i, keys, queries.from(0, i));
   }
 
   /// c = weights b, or c += weights b. The microkernel would turn 0 x NaN into NaN, so if the tile has masked pairs and
   /// b is not finite, a plain loop that skips the zeros is used instead.
   void weighted_sum(MatrixView<S> c, Write write, const Tile& tile, MatrixView<const S> weights, Rows<S> b) {
     if (!tile.partial || all_finite(b, weights.cols, c.cols))
-      return tile_product(c, weights, b, start_from(c, write), &ahead);
+      return multiply(tile, c, weights, b, start_from(c, write));
     if (write == Write::assign) set_zero(c);
     for (Index i = 0; i < c.rows; ++i) {
       for (Index j = 0; j < weights.cols; ++j) {
@@ -106,23 +107,34 @@ class Workspace {
   }
 
  private:
-  /// A lone query would fill one lane of the microkernel, so its scores are a product with a vector instead.
+  static constexpr auto buffers = static_cast<Index>(Buffer::count);
+
+  void multiply([[maybe_unused]] const Region& tile, MatrixView<S> c, MatrixView<const S> a, Rows<S> b, Rows<S> start) {
+#if MASKATTN_BF16
+    if constexpr (std::same_as<S, float>) {
+      S* cells = storage_.get() + buffers * size_;
+      if (in_bf16(tile)) return bf16_tile_product(c, a, b, start, cells, cells + size_, ahead);
+    }
+#endif
+    tile_product(c, a, b, start, &ahead);
+  }
+
+  /// One column of scores, with the bits that `FewQueries` gives them.
   static void score_one(S* scores, MatrixView<const S> keys, Rows<S> query) {
-    using L = Lanes<S>;
     std::array<S, tile_size> found;
     if (keys.col_stride == 1) {
       const Scratch<S> q(keys.cols);
       for (Index c = 0; c < keys.cols; ++c) q[c] = *query.from(c).data;
-      score_rows<S>(std::span(found.data(), keys.rows), std::span(q.get(), keys.cols), {keys.data, keys.row_stride},
-                    rows_in_order.data(), 1);
+      score_rows<S>(std::span(found.data(), keys.rows), std::span(q.get(), keys.cols), {keys.data, keys.row_stride});
     } else {
       multiply_rows<S>({found.data(), 1, keys.rows, tile_size}, {query.data, 1, keys.cols, 1, query.stride},
                        keys.transposed(), {});
     }
-    for (Index j = 0; j < keys.rows; ++j) only_first(1, L(found[j])).store(scores + j * tile_stride);
+    for (Index j = 0; j < keys.rows; ++j) scores[j * tile_stride] = found[j];
   }
 
   const AttentionArguments<S>& call_;
+  bool bf16_;
   Index size_;
   Scratch<S> storage_;
 };

@@ -6,8 +6,7 @@
 #include <utility>
 
 #include "maskattn/backend/cpu/parallel.hpp"
-#include "maskattn/backend/cpu/range_tree.hpp"
-#include "maskattn/backend/cpu/staging.hpp"
+#include "maskattn/backend/cpu/tile_search.hpp"
 #include "maskattn/backend/regions.hpp"
 
 namespace maskattn::detail {
@@ -18,12 +17,17 @@ inline Region query_tile(const Region& region, Index first) {
   return region.part(first, 0, std::min(tile_size, region.queries - first), region.keys);
 }
 
-using Tiles = PoolVector<Tile>;
-
 /// A tile of queries, and the tiles of keys that it sees.
 struct QueryTile {
   Region region;
   Tiles tiles;
+  Region searched;  ///< The part of the region that `tiles` have been sought in so far.
+
+  Index pairs() const {
+    Index count = 0;
+    for (const Tile& tile : tiles) count += tile.queries * tile.keys;
+    return count;
+  }
 
   /// The tile that is visited after `tile`, which may be the first of `next`, or null.
   const Tile* after(const Tile& tile, const QueryTile& next) const {
@@ -41,30 +45,17 @@ struct QueryTile {
   }
 };
 
-/// The kernels see a mask only as this and as a softmax, so their loops and products are compiled once for all masks.
-using FindTiles = FunctionRef<void(const Region& queries, Tiles& found)>;
-
-template <class S, class M>
-auto tile_finder(const AttentionArguments<S>& call, const M& bound) {
-  return [mask = with_range_trees(bound, call.keys.longest())](const Region& queries, Tiles& found) {
-    constexpr Index strip_height = 16;  // whole packets, on every instruction set
-    found.clear();
-    for_each_visible_tile(mask, queries, tile_size, [&](const Tile& tile) {
-      visit_in_strips<tile_size, strip_height>(mask, tile, [&](const Tile& part) { found.push_back(part); });
-    });
-  };
-}
-
 /// Calls `visit(now, next)` for each region, so that the next one's rows can be fetched meanwhile. After the last comes
-/// one without tiles.
-template <class Visit>
-void for_each_query_tile(std::span<const Region> regions, FindTiles find_tiles, const Visit& visit) {
+/// one without tiles. `find(tile)` lists a query tile's tiles beforehand.
+template <class Find, class Visit>
+void for_each_query_tile(std::span<const Region> regions, const Find& find, const Visit& visit) {
   QueryTile now;
   QueryTile next;
   for (std::size_t i = 0; i <= regions.size(); ++i) {
     std::swap(now, next);
-    next.region = i < regions.size() ? regions[i] : Region{};
-    find_tiles(next.region, next.tiles);
+    next.searched = next.region = i < regions.size() ? regions[i] : Region{};
+    next.tiles.clear();
+    if (next.region.queries > 0) find(next);
     if (i > 0) visit(now, next);
   }
 }
@@ -77,13 +68,16 @@ Index sequence_cost(const AttentionArguments<S>& call, Index sequence) {
 }
 
 /// Divides the tiles of queries of every sequence and head among threads, each of which calls `visit` with its own.
+/// It leaves out the sequences for which `is_done` holds.
 template <class S>
-void share_query_tiles(const AttentionArguments<S>& call, FunctionRef<void(std::span<const Region>)> visit) {
+void share_query_tiles(const AttentionArguments<S>& call, FunctionRef<void(std::span<const Region>)> visit,
+                       bool (*is_done)(const AttentionArguments<S>&, Index sequence) = nullptr) {
   PoolVector<Index> first_task{0};
   Index cost = 0;
   for (Index i = 0; i < call.queries.count(); ++i) {
-    first_task.push_back(first_task.back() + call.heads * ceil_div(call.queries.length(i), tile_size));
-    cost += sequence_cost(call, i);
+    const bool done = is_done != nullptr && is_done(call, i);
+    first_task.push_back(first_task.back() + (done ? 0 : call.heads * ceil_div(call.queries.length(i), tile_size)));
+    cost += done ? 0 : sequence_cost(call, i);
   }
   const Index tasks = first_task.back();
   if (tasks == 0) return;

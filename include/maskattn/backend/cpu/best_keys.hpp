@@ -44,7 +44,7 @@ template <class S>
 void find_best_keys(const AttentionArguments<S>& call) {
   enum class Buffer { q_transposed, scores, count };
   share_query_tiles(call, [&](std::span<const Region> regions) {
-    Workspace<S, Buffer> work(call);
+    Workspace<S, Buffer> work(call, Precision::fp32);
     for (const Region& region : regions) {
       const Rows<S> queries =
           copy_rows(work[Buffer::q_transposed], tile_size, call.q.of_queries(region).transposed(), call.scale);
@@ -63,16 +63,17 @@ void find_best_keys(const AttentionArguments<S>& call) {
 template <class S>
 Index best_key_of_lone_query(const StepArguments<S>& call, const Region& region) {
   const std::span q(call.q.row(region.first, region.first.query_row), call.k.width);
-  const Rows<S> k{call.k.row(region.first, 0), call.k.row_stride};
   S peak = -Lanes<S>::infinity;
   Index best = 0;
   for (Index first = 0; first < region.keys; first += tile_size) {
     const Index keys = std::min(tile_size, region.keys - first);
     std::array<S, tile_size> scores;
-    score_rows(std::span(scores.data(), keys), q, k, region.key_rows + first, call.scale);
+    score_rows<S>(std::span(scores.data(), keys), q,
+                  {call.k.row(region.first, 0), call.k.row_stride, region.key_rows + first});
     for (Index j = 0; j < keys; ++j) {
-      best = peak < scores[j] ? first + j : best;
-      peak = std::max(peak, scores[j]);
+      const S score = call.scale * scores[j];
+      best = peak < score ? first + j : best;
+      peak = std::max(peak, score);
     }
   }
   return best;
@@ -81,8 +82,13 @@ Index best_key_of_lone_query(const StepArguments<S>& call, const Region& region)
 /// q and k are packed rows with adjacent columns.
 template <class S>
 void find_best_keys(const StepArguments<S>& call) {
-  share_lone_queries(call, [&](const Region& region) {
-    *call.y.row(region.first, region.first.query_row) = static_cast<S>(best_key_of_lone_query(call, region));
+  if (call.q.rows == 0) return;
+  const Index keys = std::ssize(call.table->rows) / call.q.rows;
+  parallel_for(call.q.rows, keys * call.heads * call.k.width * element_cost, [&](Index query) {
+    for (Index head = 0; head < call.heads; ++head) {
+      const Region region = step_region(call, query, head);
+      *call.y.row(region.first, query) = static_cast<S>(best_key_of_lone_query(call, region));
+    }
   });
 }
 

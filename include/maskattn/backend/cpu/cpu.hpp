@@ -100,6 +100,12 @@ struct Cpu {
   static void attention_step(const detail::StepArguments<S>& call, const M& mask) {
     detail::attend_step(call, mask);
   }
+  /// The keys or the values of a step, each head of `width` columns, as `StepArguments::bf16` wants them.
+  static void pack_bf16(Out cells, In x, Index width)
+    requires std::same_as<S, float>
+  {
+    detail::pack_bf16_halves(cells, x, width);
+  }
   static void best_keys(const detail::AttentionArguments<S>& call) { detail::find_best_keys(call); }
   static void best_keys_step(const detail::StepArguments<S>& call) { detail::find_best_keys(call); }
 

@@ -20,8 +20,8 @@ struct Statistics {
   S* shift;
   S* inverse_mass;
 
-  Statistics(const AttentionArguments<S>& call, const Region& region)
-      : shift(call.statistics + region.first.head * call.q.rows + region.first.query_row),
+  Statistics(const AttentionInputs<S>& call, const Site& first)
+      : shift(call.statistics + first.head * call.q.rows + first.query_row),
         inverse_mass(shift + call.heads * call.q.rows) {}
 };
 
@@ -76,14 +76,18 @@ struct ForwardState : QueryState<S> {
     }
   }
 
-  /// Zero for a query that saw no key.
-  PerQueryOf<S> inverse_mass(Index queries) const {
-    PerQueryOf<S> inverse;
-    for (Index i = 0; i < queries; i += L::width) {
-      const L sum = L::load(&mass[i]);
-      select(sum == L(0), L(0), L(1) / sum).store(&inverse[i]);
+  /// Returns the factors for the queries' sums, and saves their statistics if the call has room for them.
+  PerQueryOf<S> finish(const AttentionInputs<S>& call, const Region& region) const {
+    PerQueryOf<S> factors;
+    for (Index i = 0; i < region.queries; i += L::width) {
+      const RowScale<L> row = call.denominator.finish(region.first.head, L::load(&peak[i]), L::load(&mass[i]));
+      row.of_sums.store(&factors[i]);
+      if (call.statistics == nullptr) continue;
+      const Statistics<S> saved(call, region.first);
+      row.shift.store(saved.shift + i, region.queries - i);
+      row.inverse_mass.store(saved.inverse_mass + i, region.queries - i);
     }
-    return inverse;
+    return factors;
   }
 };
 
@@ -93,15 +97,16 @@ struct BackwardState : QueryState<S> {
 
   PerQueryOf<S> shift;
   PerQueryOf<S> inverse_mass;
-  PerQueryOf<S> baseline;  ///< dy . y, FlashAttention's D: subtracted from each weight's gradient.
+  PerQueryOf<S> baseline;  ///< Subtracted from each weight's gradient: FlashAttention's D, dy . y, less `d_lse`.
 
   bool hides_queries = false;
 
   /// dy and y are transposed. Their product is summed in the order of dy . v, so that the two round alike and their
-  /// difference is exactly zero for a query that attends to one key.
-  BackwardState(const AttentionArguments<S>& call, const Region& region, Rows<S> dy, Rows<S> y)
+  /// difference is exactly zero for a query that attends to one key. `d_lse` is that of all queries, or null.
+  BackwardState(const AttentionArguments<S>& call, const Region& region, Rows<S> dy, Rows<S> y, const S* d_lse)
       : QueryState<S>(call, region) {
-    const Statistics<S> saved(call, region);
+    const Statistics<S> saved(call, region.first);
+    if (d_lse != nullptr) d_lse += saved.shift - call.statistics;
     const Index width = call.y.width;
     for (Index i = 0; i < region.queries; i += L::width) {
       L::load(saved.shift + i, region.queries - i).store(&shift[i]);
@@ -109,17 +114,18 @@ struct BackwardState : QueryState<S> {
       L total(0);
       for (Index c = 0; c < width; ++c)
         total = mul_add(L::load(y.data + c * y.stride + i), L::load(dy.data + c * dy.stride + i), total);
-      total.store(&baseline[i]);
+      const L of_lse = d_lse != nullptr ? L::load(d_lse + i, region.queries - i) : L(0);
+      ((call.denominator.divides ? total : total * L(0)) - of_lse).store(&baseline[i]);
       // Only a query whose output is not finite, or that saw no key, can hold a NaN or an infinity.
       const L sound = select(L::load(&inverse_mass[i]) == L(0), L(1), total * L(0));
-      if (!all_lanes(select(L::first(region.queries - i), sound, L(0)) == L(0))) hide_unused(i, dy, width);
+      if (!all_lanes(select(L::first(region.queries - i), sound, L(0)) == L(0))) hide_unused(i, dy, width, of_lse);
     }
   }
 
  private:
-  /// A query whose dy is zero, such as padding, has no part in any gradient, whatever it holds.
-  void hide_unused(Index first, Rows<S> dy, Index width) {
-    L size(0);
+  /// A query whose outputs have no gradient, such as padding, has no part in any gradient, whatever it holds.
+  void hide_unused(Index first, Rows<S> dy, Index width, L d_lse) {
+    L size = abs(d_lse);
     for (Index c = 0; c < width; ++c) size = size + abs(L::load(dy.data + c * dy.stride + first));
     select(size == L(0), L(-L::infinity), L::load(&this->last_key[first])).store(&this->last_key[first]);
     hides_queries = hides_queries || !all_lanes(L(0) < size);

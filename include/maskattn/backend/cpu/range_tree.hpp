@@ -3,7 +3,9 @@
 #pragma once
 
 #include <algorithm>
+#include <span>
 
+#include "maskattn/backend/cpu/interval_tree.hpp"
 #include "maskattn/backend/isa.hpp"
 #include "maskattn/core/pool.hpp"
 #include "maskattn/mask/operands.hpp"
@@ -19,39 +21,40 @@ class WithRangeTree : public Leaf {
   /// Sequences of at most `longest` keys may be short enough to read directly, and then get no tree.
   WithRangeTree(const Leaf& leaf, Index longest) : Leaf(leaf) {
     const FourAxes sizes = last_four(leaf.values.shape().padded());
-    if (std::min(longest, sizes[2]) <= Region{}.most_read) return;
-    blocks_ = ceil_div(sizes[2], block);
+    if (std::min(longest, sizes[2]) <= 16 * block) return;
+    blocks_ = sizes[2] / block;
     nodes_.resize(2 * blocks_ * sizes[3]);
     for (Index column = 0; column < sizes[3]; ++column) {
-      Interval* tree = &nodes_[2 * blocks_ * column];
-      for (Index i = 0; i < blocks_; ++i) {
-        const Index last = std::min((i + 1) * block, sizes[2]) - 1;
-        tree[blocks_ + i] = extremes(leaf.values, {0, 0, i * block, column}, {0, 0, last, column}, block);
-      }
-      for (Index i = blocks_ - 1; i > 0; --i) tree[i] = hull(tree[2 * i], tree[2 * i + 1]);
+      build_tree(std::span(nodes_).subspan(2 * blocks_ * column, 2 * blocks_),
+                 [&](Index i) { return of_rows(i * block, (i + 1) * block, column); });
     }
   }
 
-  /// A long range is widened to whole blocks.
+  /// The ragged ends of a range are read directly. So the bounds are exact, and do not depend on the rest of the batch.
   Interval bounds(const Region& region) const {
     if (nodes_.empty() || region.keys <= 4 * block) return Leaf::bounds(region);
-    const Index a = this->locate(region.at(0, region.keys - 1))[2] / block;
-    const Index b = this->locate(region.at(region.queries - 1, 0))[2] / block;
+    const Index a = this->locate(region.at(0, region.keys - 1))[2];
+    const Index b = this->locate(region.at(region.queries - 1, 0))[2];
+    const Index begin = std::min(a, b);
+    const Index end = std::max(a, b) + 1;
+    if (end - begin <= 4 * block) return Leaf::bounds(region);
     const Index column = this->values.shape().cols() == 1 ? 0 : region.first.head;
-    const Interval* tree = &nodes_[2 * blocks_ * column];
-    Interval all = tree[blocks_ + a];
-    for (Index low = blocks_ + std::min(a, b), end = blocks_ + std::max(a, b) + 1; low < end; low /= 2, end /= 2) {
-      if (low % 2 == 1) all = hull(all, tree[low++]);
-      if (end % 2 == 1) all = hull(all, tree[--end]);
-    }
+    Interval all = hull_of_leaves(std::span(nodes_).subspan(2 * blocks_ * column, 2 * blocks_), ceil_div(begin, block),
+                                  end / block);
+    if (begin % block != 0) all = hull(all, of_rows(begin, round_up(begin, block), column));
+    if (end % block != 0) all = hull(all, of_rows(end - end % block, end, column));
     return Leaf::kind.predicate && !all.known() ? Interval{0, 1} : all;
   }
 
  private:
   static constexpr Index block = 64;
 
+  Interval of_rows(Index begin, Index end, Index column) const {
+    return extremes(this->values, {0, 0, begin, column}, {0, 0, end - 1, column}, block);
+  }
+
   Index blocks_ = 0;
-  PoolVector<Interval> nodes_;  ///< A tree for each column. Node i covers nodes 2i and 2i + 1; the blocks come last.
+  PoolVector<Interval> nodes_;  ///< A tree for each column.
 };
 
 /// The mask for finding tiles. It has the same bounds, except that they are also known over long ranges.

@@ -62,31 +62,41 @@ struct DenseRow {
     double weight() const { return share() * kept; }
   };
   std::vector<Key> keys;
+  double peak = -Interval::infinity;
+  double total = 0;  ///< The denominator, relative to the peak.
 
   template <class M>
   DenseRow(const AttentionInputs<double>& call, const M& mask, const Region& row, const Dropout& dropout = {},
            std::uint32_t seed = 0) {
-    double peak = -Interval::infinity;
+    const Denominator<double>& denominator = call.denominator;
+    if (denominator.sinks != nullptr) peak = denominator.sinks[row.first.head * denominator.sink_stride];
+    const double sink = peak;
     for (Index j = 0; j < row.keys; ++j) {
       const Site at = row.at(0, j);
       if (call.causal && at.key > at.query) break;
-      const auto weight = weight_of(plain(mask), AtSite{at});
+      const double score = plain_score(call, at);
+      const auto weight = weight_of(plain(mask), WithScore<AtSite>{{at}, score});
       const double sign = weight.sign.number < 0 ? std::numeric_limits<double>::quiet_NaN() : weight.sign.number;
-      keys.push_back(
-          {at, sign, plain_score(call, at) + weight.bias.number, weight.bias.number, dropout.factor(seed, j)});
+      keys.push_back({at, sign, score + weight.bias.number, weight.bias.number, dropout.factor(seed, j)});
       if (sign != 0) peak = std::max(peak, keys.back().log_share);
     }
-    double total = 0;
+    if (!denominator.divides) return;
+    if (sink != -Interval::infinity) total = std::exp(sink - peak);
     for (const Key& key : keys) total += key.visible() ? key.sign * std::exp(key.log_share - peak) : 0;
     if (total == 0) keys.clear();
     for (Key& key : keys) key.log_share = (key.log_share - peak) - std::log(total);
   }
 
-  void write(const Heads<double>& y, const Heads<const double>& v, const Site& query) const {
-    for (Index c = 0; c < v.width; ++c) {
-      double& total = of_query(y, query, c) = 0;
-      for (const Key& key : keys) total += key.visible() ? key.weight() * of_key(v, key.site, c) : 0;
+  /// Writes y, and the statistics if the call has room for them.
+  void write(const AttentionInputs<double>& call, const Heads<double>& y, const Site& query) const {
+    for (Index c = 0; c < call.v.width; ++c) {
+      double& sum = of_query(y, query, c) = 0;
+      for (const Key& key : keys) sum += key.visible() ? key.weight() * of_key(call.v, key.site, c) : 0;
     }
+    if (call.statistics == nullptr) return;
+    const Statistics<double> saved(call, query);
+    *saved.shift = total == 0 ? 0 : peak;
+    *saved.inverse_mass = total == 0 ? 0 : 1 / total;
   }
 };
 
@@ -108,22 +118,28 @@ void for_each_dense_row(const AttentionArguments<double>& call, const M& mask, c
   });
 }
 
-/// Adds what one pair contributes to the gradients of q, k and v, and returns that of S.
-inline double differentiate_pair(const AttentionArguments<double>& call, const AttentionGradients<double>& d,
-                                 const DenseRow::Key& key) {
+/// Adds what one pair contributes to the gradients of q, k, v and the mask's tensors.
+template <class M>
+void differentiate_pair(const AttentionArguments<double>& call, const AttentionGradients<double>& d, const M& mask,
+                        const DenseRow::Key& key, double d_lse) {
+  using Lane = AtSite::Lane;
   const Site& at = key.site;
-  const bool visible = key.visible();
-  double surplus = 0;  // dy . (v - y)
+  double surplus = d_lse;  // the gradient of S: this plus dy . (v - y)
   for (Index c = 0; c < call.v.width; ++c) {
-    surplus += of_query(d.y, at, c) * (key.kept * of_key(call.v, at, c) - of_query(call.y, at, c));
-    if (d.v.data != nullptr && visible) of_key(d.v, at, c) += key.weight() * of_query(d.y, at, c);
+    const double mean = call.denominator.divides ? of_query(call.y, at, c) : 0;
+    surplus += of_query(d.y, at, c) * (key.kept * of_key(call.v, at, c) - mean);
+    if (d.v.data != nullptr && key.visible()) of_key(d.v, at, c) += key.weight() * of_query(d.y, at, c);
   }
-  const double d_product = key.share() * surplus * call.scale;
-  for (Index c = 0; visible && c < call.k.width; ++c) {
+  Lane d_score(key.visible() ? key.share() * surplus : 0);
+  auto formula = plain(mask);
+  differentiate_weight(formula, WithScore<AtSite>{{at}, plain_score(call, at), &d_score}, Lane(surplus),
+                       Lane(key.log_share - key.log_mask));
+  if (!key.visible() && d_score.number == 0) return;
+  const double d_product = d_score.number * call.scale;
+  for (Index c = 0; c < call.k.width; ++c) {
     if (d.q.data != nullptr) of_query(d.q, at, c) += d_product * of_key(call.k, at, c);
     if (d.k.data != nullptr) of_key(d.k, at, c) += d_product * of_query(call.q, at, c);
   }
-  return surplus;
 }
 
 }  // namespace MASKATTN_ISA
@@ -135,8 +151,7 @@ inline namespace MASKATTN_ISA {
 struct Reference : Cpu<double> {
   template <class M>
   static void attention(const detail::AttentionArguments<double>& call, const M& mask) {
-    detail::for_each_dense_row(call, mask,
-                               [&](const auto& row, const auto& query) { row.write(call.y, call.v, query); });
+    detail::for_each_dense_row(call, mask, [&](const auto& row, const auto& query) { row.write(call, call.y, query); });
   }
 
   template <class M>
@@ -155,13 +170,9 @@ struct Reference : Cpu<double> {
       if (d.v.data != nullptr) detail::set_zero(d.v.of_keys(whole));
     });
     detail::for_each_dense_row(call, mask, [&](const detail::DenseRow& row, const detail::Site& query) {
-      if (detail::is_zero(d.y, query)) return;  // it has no part in any gradient, even if it holds NaN
-      auto formula = detail::plain(mask);
-      for (const auto& key : row.keys) {
-        using Lane = detail::AtSite::Lane;
-        const Lane surplus = differentiate_pair(call, d, key);
-        detail::differentiate_weight(formula, detail::AtSite{key.site}, surplus, Lane(key.log_share - key.log_mask));
-      }
+      const double d_lse = d.lse != nullptr ? d.lse[query.head * call.q.rows + query.query_row] : 0;
+      if (d_lse == 0 && detail::is_zero(d.y, query)) return;  // it has no part in any gradient, even if it holds NaN
+      for (const auto& key : row.keys) detail::differentiate_pair(call, d, mask, key, d_lse);
     });
   }
 
@@ -170,7 +181,7 @@ struct Reference : Cpu<double> {
     for (Index query = 0; query < call.q.rows; ++query) {
       for (Index head = 0; head < call.heads; ++head) {
         const detail::Region row = detail::step_region(call, query, head);
-        detail::DenseRow(call, mask, row).write(call.y, call.v, row.first);
+        detail::DenseRow(call, mask, row).write(call, call.y, row.first);
       }
     }
   }

@@ -28,7 +28,7 @@ void softmax_forward(S* scores, ForwardState<S>& state, const M& bound, const Re
     for (Index j = 0; j < keys; ++j) {
       S* cell = scores + j * tile_stride + i;
       const InTile<S> at{i, j};
-      L score = Guarded ? masked_score(mask, at, L::load(cell)) : L::load(cell) + Mask::scale(mask, at).bias;
+      L score = Guarded ? masked_score(mask, at, L::load(cell)) : visible_score(mask, at, L::load(cell));
       if (causal) score = select(L(static_cast<S>(j)) <= last_key, score, L(-L::infinity));
       score.store(cell);
       highest = larger(highest, score);

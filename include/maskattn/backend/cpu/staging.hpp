@@ -3,10 +3,12 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
+#include <limits>
 
 #include "maskattn/backend/cpu/rows.hpp"
 #include "maskattn/backend/cpu/tile.hpp"
-#include "maskattn/mask/lookup.hpp"
+#include "maskattn/mask/lowering.hpp"
 #include "maskattn/mask/tiles.hpp"
 
 namespace maskattn::detail {
@@ -30,6 +32,45 @@ struct InTile {
   typename Lane::Flags visible{};  ///< Backward only. A hidden lane's gradient may be NaN, and must not be kept.
 
   MASKATTN_INLINE InTile hiding(typename Lane::Flags hidden) const { return {query, key, unless(visible, hidden)}; }
+};
+
+template <class S, LaneAxis Axis, class M>
+MASKATTN_INLINE auto stage(const M& mask, const Region& tile, bool backward = false);
+
+/// The row of its table that a `lookup` reads for each pair of a tile, where that depends on both query and key.
+class LookedUpRows {
+ public:
+  /// Evaluates the index in lanes: of double precision, as everywhere else, unless it is a bare tensor of `S`.
+  template <class S, class Leaf>
+  void find(const Leaf& leaf, const Region& tile) {
+    using Number = std::conditional_t<ReadsTensor<decltype(leaf.index)>, S, double>;
+    using L = Lanes<Number>;
+    const auto formula = with_exact_positions(leaf.index);
+    const auto index = stage<Number, LaneAxis::queries>(formula, tile);
+    const L last(static_cast<Number>(std::min<Index>(leaf.table.values.shape().rows() - 1, most_rows)));
+    for (Index j = 0; j < tile.keys; ++j) {
+      for (Index i = 0; i < tile.queries; i += L::width) {
+        const L row = number_of(index, InTile<Number>{i, j});
+        const auto whole = __builtin_convertvector(select(L(0) <= row, smaller(row, last), L(-1)).vector(),
+                                                   typename VectorOf<int, L::width>::Type);
+        std::memcpy(&rows_[j * tile_stride + i], &whole, sizeof whole);
+      }
+    }
+  }
+
+  /// Calls `visit(slot, row)` for each pair. A row is -1 where the index is negative.
+  template <class Visit>
+  MASKATTN_INLINE void for_each(const Region& tile, const Visit& visit) const {
+    for (Index j = 0; j < tile.keys; ++j) {
+      for (Index n = j * tile_stride, end = n + tile.queries; n < end; ++n) visit(n, rows_[n]);
+    }
+  }
+
+  /// A larger table is read pair by pair, as a float could not number its rows.
+  static constexpr Index most_rows = Index{1} << 24;
+
+ private:
+  std::array<int, tile_size * tile_stride> rows_;
 };
 
 template <class S, class Leaf, LaneAxis Axis>
@@ -67,6 +108,14 @@ class StagedLeaf {
       if constexpr (is_matrix) {
         if (const MatrixView<S> to = pairs(leaf_.gradient); to.col_stride == 1) return add_transposed(to);
       }
+      if constexpr (is_table) {
+        if (has_rows()) {
+          const auto to = table_column(leaf_.table.gradient);
+          return rows_.for_each(tile_, [&](Index n, int row) {
+            if (row >= 0) *to.row(row) += gradients_[n];
+          });
+        }
+      }
       for_each_slot([&](Index n, const Site& site) { leaf_.add_gradient(site, total(n)); });
     }
   }
@@ -79,8 +128,10 @@ class StagedLeaf {
                                    : Leaf::varies == Varies::never || Leaf::varies == Varies::by_query ? Varies::never
                                                                                                        : Varies::by_key;
   static constexpr bool along_lanes = varies != Varies::never && (single_query || varies != Varies::by_key);
-  static constexpr bool is_matrix =
-      !single_query && requires(Leaf leaf) { requires std::same_as<decltype(leaf.rule), PerPair>; };
+  static constexpr bool is_matrix = !single_query && requires(Leaf leaf) {
+    requires std::same_as<decltype(leaf.rule), PerPair> && std::same_as<decltype(leaf.values), View<const S>>;
+  };
+  static constexpr bool is_table = LooksUp<Leaf> && varies == Varies::by_pair;
   static constexpr Index slots = varies == Varies::by_pair     ? tile_size * tile_stride
                                  : varies == Varies::by_offset ? 2 * tile_size
                                  : varies == Varies::never     ? 1
@@ -104,12 +155,28 @@ class StagedLeaf {
     return {&all[leaf_.locate(tile_.first)], tile_.queries, tile_.keys, all.row_stride(), all.col_stride()};
   }
 
+  bool has_rows() const { return leaf_.table.values.shape().rows() <= LookedUpRows::most_rows; }
+
+  template <class T>
+  MatrixView<T> table_column(const View<T>& table) const {
+    return {&table[leaf_.locate(0, tile_.first)], table.shape().rows(), 1, table.row_stride()};
+  }
+
   /// Lanes past the tile's edge are read too, and get zeros.
   void gather() {
     if constexpr (varies == Varies::by_pair) {
       for (Index j = 0; j < tile_.keys; ++j) L(0).store(&values_[slot(tile_.queries, j)]);
     } else {
       L(0).store(&values_[distinct_sites(varies, tile_)]);
+    }
+    if constexpr (is_table) {
+      if (has_rows()) {
+        const auto from = table_column(leaf_.table.values);
+        rows_.template find<S>(leaf_, tile_);
+        return rows_.for_each(tile_, [&](Index n, int row) {
+          values_[n] = row >= 0 ? *from.row(row) : std::numeric_limits<S>::quiet_NaN();
+        });
+      }
     }
     for_each_slot([&](Index n, const Site& site) { values_[n] = static_cast<S>(leaf_.value(site)); });
   }
@@ -143,13 +210,14 @@ class StagedLeaf {
 
   const Leaf& leaf_;
   const Region tile_;
+  std::conditional_t<is_table, LookedUpRows, std::nullptr_t> rows_;
   alignas(64) std::array<S, slots + L::width> values_;
   alignas(64) std::array<S, kind.differentiable ? slots * gradient_width : 1> gradients_;
 };
 
 /// The mask with each leaf staged for this tile. The result refers to `mask`.
 template <class S, LaneAxis Axis, class M>
-MASKATTN_INLINE auto stage(const M& mask, const Region& tile, bool backward = false) {
+MASKATTN_INLINE auto stage(const M& mask, const Region& tile, bool backward) {
   return map_leaves(mask,
                     [&]<class Leaf>(const Leaf& leaf) { return StagedLeaf<S, Leaf, Axis>(leaf, tile, backward); });
 }

@@ -13,7 +13,7 @@ namespace maskattn::detail::gpu {
 struct alignas(16) QueryStatistics {
   float shift;
   float inverse_mass;
-  float baseline;  ///< dy . y, FlashAttention's D: subtracted from each weight's gradient.
+  float baseline;  ///< FlashAttention's D, dy . y, less the log-sum-exp's gradient.
   std::uint32_t seed;
 };
 
@@ -222,7 +222,7 @@ void differentiate_queries(const Sequences& queries, const PackedCall<T>& call, 
 
 template <class T, class M>
 void attend_backward(const AttentionArguments<float>& arguments, const M& mask, const AttentionGradients<float>& d) {
-  const Packing<T> packing(arguments, d.y);
+  const Packing<T> packing(arguments, d);
   const PackedCall<T>& call = packing.call();
   differentiate_queries(arguments.queries, call, mask, d.q);
   const int chunks = std::max(d.k.data != nullptr ? call.k.chunks : 0, d.v.data != nullptr ? call.v.chunks : 0);

@@ -146,17 +146,19 @@ struct ForwardKernel {
 
   /// Writes y and the statistics. A query that saw no key gets zeros.
   MASKATTN_DEVICE void finish(const Region& own, int chunk, const Cells& sums, const OnlineSoftmax& softmax) const {
-    float inverse[2] = {};
+    float factors[2] = {};
     MASKATTN_UNROLL for (int half = 0; half < 2; ++half) {
       const float mass = warp_reduce<4>(softmax.mass[half], Sum{});
       if (Cells::row_of_half(half) >= own.queries) continue;
       const Site at = own.at(Cells::row_of_half(half), 0);
-      if (mass != 0) inverse[half] = 1 / mass + call.q.note(at.head, at.query_row);
+      const auto row = call.denominator.finish(at.head, FastLane(softmax.peak[half]), FastLane(mass));
+      const float note = mass != 0 ? call.q.note(at.head, at.query_row) : 0;
+      factors[half] = (row.of_sums.number + note) * call.dropout.scale;
       if (chunk > 0 || lane_index() % 4 > 0) continue;
-      call.shift(at.head, at.query_row) = softmax.shift(half);
-      call.inverse_mass(at.head, at.query_row) = inverse[half];
+      call.shift(at.head, at.query_row) = row.shift.number;
+      call.inverse_mass(at.head, at.query_row) = row.inverse_mass.number + note;
     }
-    store_chunk(y.of_queries(own), chunk, sums, {inverse[0] * call.dropout.scale, inverse[1] * call.dropout.scale});
+    store_chunk(y.of_queries(own), chunk, sums, factors);
   }
 };
 

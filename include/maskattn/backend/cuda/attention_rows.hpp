@@ -21,13 +21,16 @@ MASKATTN_DEVICE float product_at(const AttentionInputs<float>& call, const Site&
   return product;
 }
 
-/// The masked score of one pair. A hidden key is not read.
+/// The masked score of one pair. A hidden key is not read, unless the mask reads the score.
 template <class Mask>
 MASKATTN_DEVICE float score_of(const AttentionInputs<float>& call, const Mask& mask, const Site& at) {
   if (call.causal && at.key > at.query) return -infinity;
-  const float bias = masked_score(mask, AtPair{at}, FastLane(0)).number;
-  if (bias == -infinity) return bias;
-  return product_at(call, at) * call.scale + bias;
+  if constexpr (reads_score<Mask>()) {
+    return masked_score(mask, AtPair{at}, FastLane(product_at(call, at) * call.scale)).number;
+  } else {
+    const float bias = masked_score(mask, AtPair{at}, FastLane(0)).number;
+    return bias == -infinity ? bias : product_at(call, at) * call.scale + bias;
+  }
 }
 
 /// What kernels read of a `KeyTable`.
@@ -89,8 +92,12 @@ struct StepKernel : KernelByWarp {
       mass = mass * rescale + weight;
       add_values(y, rescale, weight, region.part(0, first, 1, count));
     }
-    mass = warp_reduce(mass, Sum{});
-    for (Index c = lane_index(); mass != 0 && c < call.v.width; c += warp_size) y[c] /= mass;
+    const Index head = region.first.head;
+    const auto row = call.denominator.finish(head, FastLane(peak), FastLane(warp_reduce(mass, Sum{})));
+    for (Index c = lane_index(); c < call.v.width; c += warp_size) y[c] *= row.of_sums.number;
+    if (call.statistics == nullptr || lane_index() > 0) return;
+    call.statistics[head * call.q.rows + query] = row.shift.number;
+    call.statistics[(call.heads + head) * call.q.rows + query] = row.inverse_mass.number;
   }
 
   /// y = rescale * y + weights . v, with a lane for each column of v. A key of weight zero is not read.
@@ -142,15 +149,17 @@ struct WeightsKernel : Kernel, AttentionInputs<float> {
       out[j] = score_of(*this, mask, row.at(0, j));
       peak = Larger{}(peak, out[j]);
     }
-    const float shift = finite_shift(FastLane(warp_reduce(peak, Larger{}))).number;
+    peak = warp_reduce(peak, Larger{});
+    const float shift = finite_shift(FastLane(peak)).number;
     float mass = 0;
     for (Index j = lane_index(); j < row.keys; j += warp_size) {
       out[j] = masked_weight(mask, AtPair{row.at(0, j)}, FastLane(out[j] - shift)).number;
       mass += out[j];
     }
-    mass = warp_reduce(mass, Sum{});
+    const float factor =
+        denominator.finish(row.first.head, FastLane(peak), FastLane(warp_reduce(mass, Sum{}))).of_sums.number;
     const std::uint32_t seed = dropout.seed(queries, row.first.query_row, row.first.head);
-    for (Index j = lane_index(); mass != 0 && j < row.keys; j += warp_size) out[j] *= dropout.factor(seed, j) / mass;
+    for (Index j = lane_index(); j < row.keys; j += warp_size) out[j] *= dropout.factor(seed, j) * factor;
   }
 };
 

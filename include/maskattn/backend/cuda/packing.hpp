@@ -8,7 +8,8 @@
 
 namespace maskattn::detail::gpu {
 
-/// The note of a query whose dy is zero, such as padding. It has no part in any gradient, whatever it holds.
+/// The note of a query whose outputs have no gradient, such as padding. It has no part in any gradient, whatever it
+/// holds.
 inline constexpr float unused = -infinity;
 
 /// [head, row, chunk, 64]. In a product 0 x NaN is NaN, so a masked row must not contain one. Numbers that are not
@@ -16,7 +17,7 @@ inline constexpr float unused = -infinity;
 template <class T>
 struct PackedHeads {
   T* data = nullptr;
-  float* notes = nullptr;  ///< [head, row]: NaN as above; otherwise 0, or for dy the row's dy . y, or `unused`.
+  float* notes = nullptr;  ///< [head, row]: NaN as above; otherwise 0, or for dy the row's baseline, or `unused`.
   Index rows = 0;
   int chunks = 0;
   int group = 1;
@@ -44,6 +45,8 @@ struct PackKernel : Kernel {
     Index end_block;
   };
   std::array<Job, 4> jobs;
+  const float* d_lse;
+  bool divides;
 
   MASKATTN_DEVICE void operator()() const {
     int n = 0;
@@ -57,7 +60,7 @@ struct PackKernel : Kernel {
     for (Index row = first + warp_index(); row < last; row += threads / warp_size) pack(job, site, row);
   }
 
-  static MASKATTN_DEVICE void pack(const Job& job, const Site& site, Index row) {
+  MASKATTN_DEVICE void pack(const Job& job, const Site& site, Index row) const {
     const float* from = job.from.row(site, row);
     const float* y = job.y.data != nullptr ? job.y.row(site, row) : nullptr;
     const Index place = job.to.place(site.head, row);
@@ -74,7 +77,11 @@ struct PackKernel : Kernel {
       to[col / 2] = std::isfinite(pair.first()) && std::isfinite(pair.second()) ? pair : Pair<T>::of(0, 0);
     }
     note = warp_reduce(note, Sum{});
-    if (y != nullptr) note = ballot(nonzero) == 0 ? unused : note + 0 * note;  // an overflow becomes NaN
+    if (y != nullptr) {
+      const float of_lse = d_lse != nullptr ? d_lse[place] : 0;
+      const float baseline = (divides ? note : 0 * note) - of_lse;
+      note = ballot(nonzero) == 0 && of_lse == 0 ? unused : baseline + 0 * baseline;  // an overflow becomes NaN
+    }
     if (lane_index() == 0) job.to.notes[place] = note;
   }
 };
@@ -89,6 +96,7 @@ struct PackedCall {
   bool causal;
   float scale;
   DropoutPattern dropout;
+  Denominator<float> denominator;
   float* statistics;
   PackedHeads<T> q{};
   PackedHeads<T> k{};
@@ -103,16 +111,18 @@ struct PackedCall {
 template <class T>
 class Packing {
  public:
-  explicit Packing(const AttentionArguments<float>& from, const Heads<const float>& dy = {})
+  explicit Packing(const AttentionArguments<float>& from, const AttentionGradients<float>& d = {})
       : queries_(DeviceSequences::of(from.queries)),
         keys_(DeviceSequences::of(from.keys)),
-        call_{queries_.table(), keys_.table(), from.heads,     from.align,
-              from.causal,      from.scale,    {from.dropout}, from.statistics} {
+        call_{queries_.table(), keys_.table(),  from.heads,       from.align,     from.causal,
+              from.scale,       {from.dropout}, from.denominator, from.statistics} {
     PackKernel<T> kernel{};
+    kernel.d_lse = d.lse;
+    kernel.divides = from.denominator.divides;
     kernel.jobs[0] = {from.q, {}, call_.queries, {}, 0};
     kernel.jobs[1] = {from.k, {}, call_.keys, {}, 0};
     kernel.jobs[2] = {from.v, {}, call_.keys, {}, 0};
-    if (dy.data != nullptr) kernel.jobs[3] = {dy, from.y, call_.queries, {}, 0};
+    if (d.y.data != nullptr) kernel.jobs[3] = {d.y, from.y, call_.queries, {}, 0};
 
     const auto rows = [&](const Heads<const float>& x) { return from.heads / x.group * x.rows; };
     const auto numbers = [&](const Heads<const float>& x) { return rows(x) * round_up(x.width, tile_size); };

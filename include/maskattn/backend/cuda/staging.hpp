@@ -1,6 +1,7 @@
 // Copies a mask's leaves for one tile into shared memory, so that the softmax needs only loads.
 #pragma once
 
+#include <algorithm>
 #include <numbers>
 
 #include "maskattn/backend/cuda/tile.hpp"
@@ -99,16 +100,17 @@ constexpr int sum_over_leaves(Count count) {
     return sum_over_leaves<decltype(M::a)>(count) + sum_over_leaves<decltype(M::b)>(count);
   } else if constexpr (UnaryNode<M>) {
     return sum_over_leaves<decltype(M::a)>(count);
-  } else if constexpr (std::same_as<M, Constant>) {
+  } else if constexpr (std::same_as<M, Constant> || FromKernel<M>) {
     return 0;
   } else {
     return count(std::type_identity<M>{});
   }
 }
 
+/// At least one, as it is the size of an array.
 template <class M>
 inline constexpr int staged_floats =
-    sum_over_leaves<M>([]<class Leaf>(std::type_identity<Leaf>) { return Slots<Leaf::varies>::count; });
+    std::max(sum_over_leaves<M>([]<class Leaf>(std::type_identity<Leaf>) { return Slots<Leaf::varies>::count; }), 1);
 
 /// The occupancy target, in blocks for each multiprocessor. Three leave a thread 168 registers, which is enough for up
 /// to three leaves that do not vary by pair. Two leave it all 255.
