@@ -1,6 +1,7 @@
 // Where the queries and keys of an attention call stand, which every backend must agree on.
 #pragma once
 
+#include <algorithm>
 #include <span>
 
 #include "maskattn/backend/arguments.hpp"
@@ -19,6 +20,12 @@ MASKATTN_INLINE Region whole_region(const Call& call, Index sequence, Index head
                    .query_row = call.queries.offset(sequence),
                    .key_row = call.keys.offset(sequence)};
   return Region{first, queries, keys, call.causal}.part(0, 0, queries, keys);
+}
+
+/// How many of a region's keys its last query may see.
+inline Index keys_in_sight(const Region& region) {
+  if (!region.causal) return region.keys;
+  return std::clamp<Index>(region.first.query + region.queries - region.first.key, 0, region.keys);
 }
 
 /// One query of a decoding step, with its entries of the `KeyTable`.

@@ -37,11 +37,14 @@ struct FloorDivide {
     return select(sign_of(b) == 0, trial.quotient,
                   select(abs(a) < splat<L>(Interval::infinity), quotient, not_a_number));
   }
+  /// Whether a has whole bounds, and b is one whole number above zero.
+  static MASKATTN_HOST_DEVICE bool are_whole(Interval a, Interval b) {
+    const auto whole = [](double x) { return x == std::floor(x); };
+    return b.low == b.high && b.low > 0 && whole(b.low) && whole(a.low) && whole(a.high);
+  }
   /// Rounding cannot carry a quotient past those of whole bounds, so blocks of positions get exact bounds.
   static MASKATTN_HOST_DEVICE Interval bounds(Interval a, Interval b) {
-    const auto whole = [](double x) { return x == std::floor(x); };
-    const bool exact = b.low == b.high && b.low > 0 && whole(b.low) && whole(a.low) && whole(a.high);
-    const Interval quotient = exact ? Interval{a.low / b.low, a.high / b.low} : Divide::bounds(a, b);
+    const Interval quotient = are_whole(a, b) ? Interval{a.low / b.low, a.high / b.low} : Divide::bounds(a, b);
     return {std::floor(quotient.low), std::floor(quotient.high)};
   }
 };
@@ -65,6 +68,10 @@ struct Remainder {
   static MASKATTN_HOST_DEVICE Interval bounds(Interval a, Interval b) {
     const Interval times = FloorDivide::bounds(a, b);
     if (!times.known()) return {};
+    if (FloorDivide::are_whole(a, b) && std::max(-a.low, a.high) + b.low <= 0x1p24) {  // so nothing is rounded
+      return times.low == times.high ? Interval{a.low - times.low * b.low, a.high - times.low * b.low}
+                                     : Interval{0, b.low};
+    }
     const double rounding = 2e-6 * std::max(-a.low, a.high);
     const Interval any{std::min(b.low, 0.0) - rounding, std::max(b.high, 0.0) + rounding};
     return times.low == times.high ? Subtract::bounds(a, Multiply::bounds(b, times)) : any;

@@ -60,36 +60,6 @@ Interval log_bounds(const E& e, const Region& region) {
   }
 }
 
-/// A leaf whose bounds have been found already.
-template <Kind K, Varies V>
-struct KnownBounds {
-  static constexpr Kind kind = K;
-  static constexpr Varies varies = V;
-  Interval known;
-  MASKATTN_HOST_DEVICE Interval bounds(const Region& /*region*/) const { return known; }
-};
-
-/// A leaf that stays where it is.
-template <class Leaf>
-struct LeafReference {
-  static constexpr Kind kind = Leaf::kind;
-  static constexpr Varies varies = Leaf::varies;
-  const Leaf& leaf;
-  Interval bounds(const Region& region) const { return leaf.bounds(region); }
-};
-
-/// The mask for these queries and any of their keys. What does not depend on the key is read here, once.
-template <class M>
-auto for_queries(const M& mask, const Region& region) {
-  return map_leaves(mask, [&]<class Leaf>(const Leaf& leaf) {
-    if constexpr (Leaf::varies == Varies::never || Leaf::varies == Varies::by_query) {
-      return KnownBounds<Leaf::kind, Leaf::varies>{leaf.bounds(region)};
-    } else {
-      return LeafReference<Leaf>{leaf};
-    }
-  });
-}
-
 /// What a mask's bounds say about a region.
 struct Survey {
   Interval seen;  ///< As `visibility` gives it.

@@ -21,6 +21,36 @@ Interval visibility(const M& m, const Region& region) {
   return past.never() ? past : op::Minimum::bounds(past, Parts<M>::cover(m, region));
 }
 
+/// A leaf whose bounds have been found already.
+template <Kind K, Varies V>
+struct KnownBounds {
+  static constexpr Kind kind = K;
+  static constexpr Varies varies = V;
+  Interval known;
+  MASKATTN_HOST_DEVICE Interval bounds(const Region& /*region*/) const { return known; }
+};
+
+/// A leaf that stays where it is.
+template <class Leaf>
+struct LeafReference {
+  static constexpr Kind kind = Leaf::kind;
+  static constexpr Varies varies = Leaf::varies;
+  const Leaf& leaf;
+  Interval bounds(const Region& region) const { return leaf.bounds(region); }
+};
+
+/// The mask for these queries and any of their keys. What does not depend on the key is read here, once.
+template <class M>
+auto for_queries(const M& mask, const Region& region) {
+  return map_leaves(mask, [&]<class Leaf>(const Leaf& leaf) {
+    if constexpr (Leaf::varies == Varies::never || Leaf::varies == Varies::by_query) {
+      return KnownBounds<Leaf::kind, Leaf::varies>{leaf.bounds(region)};
+    } else {
+      return LeafReference<Leaf>{leaf};
+    }
+  });
+}
+
 /// A region of more than `width` keys, cut at a multiple of that.
 inline std::array<Region, 2> halves(const Region& region, Index width) {
   const Index half = round_up(region.keys / 2, width);
@@ -75,7 +105,8 @@ void visit_in_strips(const M& m, const Tile& tile, const Visit& visit) {
   Index count = 0;
   Index area = 0;
   for (Index i = 0; i < tile.queries; i += Height) {
-    const Region next = trimmed(m, tile.part(i, 0, std::min(Height, tile.queries - i), tile.keys));
+    const Region strip = tile.part(i, 0, std::min(Height, tile.queries - i), tile.keys);
+    const Region next = trimmed(for_queries(m, strip), strip);
     area += next.queries * next.keys;
     if (count > 0 && strips[count - 1].first.key == next.first.key && strips[count - 1].keys == next.keys) {
       strips[count - 1].queries += next.queries;

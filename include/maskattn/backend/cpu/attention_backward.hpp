@@ -61,13 +61,19 @@ struct BackwardPass {
     const Region& region = now.region;
     S* weights = work[Buffer::weights];
     S* d_scores = work[Buffer::d_scores];
-    const Rows<S> q = right_hand_side(call.q.of_queries(region), work[Buffer::q]);
-    const Rows<S> dy = right_hand_side(d.y.of_queries(region), work[Buffer::dy]);
-    const Rows<S> q_transposed =
+    const auto in_rows = [&](const Heads<const S>& x, Buffer buffer) {
+      return work.shared_factor(region, right_hand_side(x.of_queries(region), work[buffer]), region.queries, x.width,
+                                buffer);
+    };
+    const RightFactor<S> q = in_rows(call.q, Buffer::q);
+    const RightFactor<S> dy = in_rows(d.y, Buffer::dy);
+    const Rows<S> scaled_q =
         copy_rows(work[Buffer::q_transposed], tile_size, call.q.of_queries(region).transposed(), call.scale);
-    const Rows<S> dy_transposed = transposed_dy(region, work);
+    const auto q_transposed = work.shared_factor(region, scaled_q, call.q.width, region.queries, Buffer::q_transposed);
+    const auto dy_transposed =
+        work.shared_factor(region, transposed_dy(region, work), d.y.width, region.queries, Buffer::dy_transposed);
     const Rows<S> y_transposed = copy_rows<S>(d_scores, tile_size, call.y.of_queries(region).transposed());
-    const BackwardState<S> state(call, region, dy_transposed, y_transposed, d.lse);
+    const BackwardState<S> state(call, region, dy_transposed.numbers, y_transposed, d.lse);
     work.ahead.clear();
     if (!next.tiles.empty()) expect_queries(next.region, work.ahead);
 
@@ -85,7 +91,7 @@ struct BackwardPass {
       if (d.v.data) work.weighted_sum(d.v.of_keys(tile), writes.v, tile, p, dy.from(place));
       if (d.k.data) work.weighted_sum(d.k.of_keys(tile), writes.k, tile, ds, q.from(place));
       if (d.q.data) {
-        work.weighted_sum(d.q.of_queries(tile), writes.q, tile, ds.transposed(), right_hand_side(k, work[Buffer::k]));
+        work.weighted_sum(d.q.of_queries(tile), writes.q, tile, ds.transposed(), {right_hand_side(k, work[Buffer::k])});
       }
       writes.q = Write::add;
     }

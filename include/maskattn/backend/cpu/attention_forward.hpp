@@ -26,8 +26,8 @@ class ForwardPass {
   void attend(std::span<const Region> regions) const {
     Work work(call_, wanted_cpu_precision());
     const auto find = [&](QueryTile& queries) {
-      if (search_.fades(queries.region)) queries.searched = search_.heaviest(queries.region);
-      search_.find(queries.searched, nullptr, queries.tiles);
+      queries.searched = search_.first_keys(queries.region);
+      search_.find(queries.searched, queries.tiles);
     };
     for_each_query_tile(regions, find, [&](QueryTile& now, const QueryTile& next) { attend(now, next, work); });
   }
@@ -38,8 +38,8 @@ class ForwardPass {
     S* scores = work[Buffer::scores];
     for (const Region& region : regions) {
       Tiles tiles;
-      search_.find(region, nullptr, tiles);
-      const Rows<S> queries = transposed_queries(region, work);
+      search_.find(region, tiles);
+      const RightFactor<S> queries = transposed_queries(region, work);
       ForwardState<S> state(call_, region);
       for (const Tile& tile : tiles) weigh_tile(tile, queries, state, work);
       const PerQueryOf<S> factors = state.finish(call_, region);
@@ -62,7 +62,7 @@ class ForwardPass {
 
   void attend(QueryTile& now, const QueryTile& next, Work& work) const {
     const Region& region = now.region;
-    const Rows<S> queries = transposed_queries(region, work);
+    const RightFactor<S> queries = transposed_queries(region, work);
     const MatrixView<S> sums{work[Buffer::sums], region.queries, call_.v.width, round_up(call_.v.width, L::width)};
     ForwardState<S> state(call_, region);
     work.ahead.clear();
@@ -89,7 +89,7 @@ class ForwardPass {
     if (call_.computed_pairs != nullptr) *call_.computed_pairs += now.pairs();
   }
 
-  void weigh_tile(const Tile& tile, Rows<S> queries, ForwardState<S>& state, Work& work) const {
+  void weigh_tile(const Tile& tile, RightFactor<S> queries, ForwardState<S>& state, Work& work) const {
     work.score(work[Buffer::scores], tile, call_.k.of_keys(tile), queries.from(0, state.place(tile)));
     softmax_(work[Buffer::scores], state, tile);
   }
@@ -102,7 +102,7 @@ class ForwardPass {
     if (work.in_bf16(tile)) count_rounding(work[Buffer::scores], &state.mass[place], tile);
     work.weighted_sum(sums.block(place, 0, tile.queries, sums.cols), write, tile,
                       {work[Buffer::scores], tile.queries, tile.keys, 1, tile_stride},
-                      right_hand_side(call_.v.of_keys(tile), work[Buffer::v]));
+                      {right_hand_side(call_.v.of_keys(tile), work[Buffer::v])});
   }
 
   /// Makes the mass that of the weights as the product sees them. Otherwise y is not a true weighted mean of the
@@ -129,17 +129,18 @@ class ForwardPass {
     // A query that has seen no key yet rules nothing out, so the tiles to either side come first.
     const bool too_soon = cutoff.limit() == -Interval::infinity && now.searched.keys <= tile_size;
     const Index reach = too_soon ? tile_size : region.keys;
-    const auto keys = [&](Index from, Index to) { return region.part(0, from, region.queries, to - from); };
-    const Index begin = now.searched.first.key;
-    const Index end = begin + now.searched.keys;
-    now.searched = keys(std::max<Index>(begin - reach, 0), std::min(end + reach, region.keys));
-    search_.find(keys(now.searched.first.key, begin), &cutoff, now.tiles);
-    search_.find(keys(end, now.searched.first.key + now.searched.keys), &cutoff, now.tiles);
+    const Region met = now.searched;
+    const Index begin = std::max<Index>(met.first.key - reach, 0);
+    const Index end = std::min(met.first.key + met.keys + reach, region.keys);
+    now.searched = region.part(0, begin, region.queries, end - begin);
+    search_.find_weighty(now.searched, cutoff, met, now.tiles);
     return true;
   }
 
-  Rows<S> transposed_queries(const Region& region, const Work& work) const {
-    return copy_rows(work[Buffer::q_transposed], tile_size, call_.q.of_queries(region).transposed(), call_.scale);
+  RightFactor<S> transposed_queries(const Region& region, const Work& work) const {
+    const Rows<S> q =
+        copy_rows(work[Buffer::q_transposed], tile_size, call_.q.of_queries(region).transposed(), call_.scale);
+    return work.shared_factor(region, q, call_.q.width, region.queries, Buffer::q_transposed);
   }
 
   const AttentionArguments<S>& call_;

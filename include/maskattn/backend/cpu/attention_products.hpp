@@ -39,14 +39,21 @@ Write begin_sum(MatrixView<S> sum, bool reaches_all) {
   return reaches_all ? Write::assign : Write::add;
 }
 
+/// The right-hand side of a tile's product.
+template <class S>
+struct RightFactor {
+  Rows<S> numbers;
+  Rows<S> cells{};  ///< The same in bf16, if it serves many tiles and so has been packed beforehand.
+
+  /// The row is even.
+  RightFactor from(Index row, Index col = 0) const { return {numbers.from(row, col), cells.from(row / 2, col)}; }
+};
+
 #if MASKATTN_BF16
-/// c = start + a b, with both factors rounded to bf16 into `left` and `right`. Packing a tile takes a thirtieth of the
-/// time of its product, so nothing is kept from one to the next.
-inline void bf16_tile_product(MatrixView<float> c, MatrixView<const float> a, Rows<float> b, Rows<float> start,
-                              float* left, float* right, Prefetcher<float>& ahead) {
+/// c = start + a b, with a rounded to bf16 into `left`.
+inline void bf16_tile_product(MatrixView<float> c, MatrixView<const float> a, Rows<float> b_cells, Rows<float> start,
+                              float* left, Prefetcher<float>& ahead) {
   const Index depth = cells_for<Bf16>(a.cols);
-  const Rows<float> b_cells{right, round_up(c.cols, Lanes<float>::width)};
-  encode_columns<Bf16, float>(right, b_cells.stride, {b.data, a.cols, c.cols, b.stride}, Side::right);
   MatrixView<const float> a_cells{left, a.rows, depth, padded_stride<float>(depth)};
 #if MASKATTN_AMX
   if (Amx::permitted()) {
@@ -75,7 +82,7 @@ class Workspace {
         bf16_(std::same_as<S, float> && precision == Precision::bf16 && CpuScope::supports(precision) &&
               std::min(call.k.width, call.v.width) >= 16),
         size_(tile_stride * round_up(std::max({call.k.width, call.v.width, tile_size}), Lanes<S>::width)),
-        storage_((buffers + (bf16_ ? 2 : 0)) * size_) {}
+        storage_((bf16_ ? 2 * buffers + 2 : buffers) * size_) {}
 
   S* operator[](Buffer which) const { return storage_.get() + static_cast<Index>(which) * size_; }
 
@@ -85,23 +92,29 @@ class Workspace {
     return bf16_ && std::min(call_.queries.length(sequence), call_.keys.length(sequence)) >= tile_size;
   }
 
+  /// A factor of `rows` x `cols` that all the tiles of a region share. In bf16 it is packed once, into the twin of a
+  /// buffer.
+  RightFactor<S> shared_factor(const Region& region, Rows<S> b, Index rows, Index cols, Buffer twin_of) const {
+    return {b, in_bf16(region) ? packed(b, rows, cols, buffers + static_cast<Index>(twin_of)) : Rows<S>{}};
+  }
+
   /// scores[key][query] = keys . queries, where `queries` is transposed.
-  void score(S* scores, const Region& tile, MatrixView<const S> keys, Rows<S> queries) {
+  void score(S* scores, const Region& tile, MatrixView<const S> keys, RightFactor<S> queries) {
     const MatrixView<S> out{scores, tile.keys, round_up(tile.queries, Lanes<S>::width), tile_stride};
     if (!has_few_queries(call_, tile.first.sequence)) return multiply(tile, out, keys, queries, {});
     set_zero(out);
-    for (Index i = 0; i < tile.queries; ++i) score_one(scores + i, keys, queries.from(0, i));
+    for (Index i = 0; i < tile.queries; ++i) score_one(scores + i, keys, queries.numbers.from(0, i));
   }
 
   /// c = weights b, or c += weights b. The microkernel would turn 0 x NaN into NaN, so if the tile has masked pairs and
   /// b is not finite, a plain loop that skips the zeros is used instead.
-  void weighted_sum(MatrixView<S> c, Write write, const Tile& tile, MatrixView<const S> weights, Rows<S> b) {
-    if (!tile.partial || all_finite(b, weights.cols, c.cols))
+  void weighted_sum(MatrixView<S> c, Write write, const Tile& tile, MatrixView<const S> weights, RightFactor<S> b) {
+    if (!tile.partial || all_finite(b.numbers, weights.cols, c.cols))
       return multiply(tile, c, weights, b, start_from(c, write));
     if (write == Write::assign) set_zero(c);
     for (Index i = 0; i < c.rows; ++i) {
       for (Index j = 0; j < weights.cols; ++j) {
-        if (weights(i, j) != 0) add_row(c.row(i), b.from(j).data, weights(i, j), c.cols);
+        if (weights(i, j) != 0) add_row(c.row(i), b.numbers.from(j).data, weights(i, j), c.cols);
       }
     }
   }
@@ -109,14 +122,28 @@ class Workspace {
  private:
   static constexpr auto buffers = static_cast<Index>(Buffer::count);
 
-  void multiply([[maybe_unused]] const Region& tile, MatrixView<S> c, MatrixView<const S> a, Rows<S> b, Rows<S> start) {
+  /// b in bf16, in the buffer of this number.
+  Rows<S> packed([[maybe_unused]] Rows<S> b, [[maybe_unused]] Index rows, Index cols, Index buffer) const {
+    S* cells = &storage_[buffer * size_];
+    const Index stride = round_up(cols, Lanes<S>::width);
+#if MASKATTN_BF16
+    if constexpr (std::same_as<S, float>)
+      encode_columns<Bf16, S>(cells, stride, {b.data, rows, cols, b.stride}, Side::right);
+#endif
+    return {cells, stride};
+  }
+
+  void multiply([[maybe_unused]] const Region& tile, MatrixView<S> c, MatrixView<const S> a, RightFactor<S> b,
+                Rows<S> start) {
 #if MASKATTN_BF16
     if constexpr (std::same_as<S, float>) {
-      S* cells = storage_.get() + buffers * size_;
-      if (in_bf16(tile)) return bf16_tile_product(c, a, b, start, cells, cells + size_, ahead);
+      if (in_bf16(tile)) {
+        if (b.cells.data == nullptr) b.cells = packed(b.numbers, a.cols, c.cols, 2 * buffers);
+        return bf16_tile_product(c, a, b.cells, start, &storage_[(2 * buffers + 1) * size_], ahead);
+      }
     }
 #endif
-    tile_product(c, a, b, start, &ahead);
+    tile_product(c, a, b.numbers, start, &ahead);
   }
 
   /// One column of scores, with the bits that `FewQueries` gives them.
@@ -125,7 +152,7 @@ class Workspace {
     if (keys.col_stride == 1) {
       const Scratch<S> q(keys.cols);
       for (Index c = 0; c < keys.cols; ++c) q[c] = *query.from(c).data;
-      score_rows<S>(std::span(found.data(), keys.rows), std::span(q.get(), keys.cols), {keys.data, keys.row_stride});
+      score_rows<S>(found.data(), {q.get(), 1, keys.cols}, {keys.data, keys.row_stride}, keys.rows);
     } else {
       multiply_rows<S>({found.data(), 1, keys.rows, tile_size}, {query.data, 1, keys.cols, 1, query.stride},
                        keys.transposed(), {});

@@ -27,8 +27,8 @@ class BackwardCutoffs {
 
   /// Appends the tiles of a tile of queries, among some of its keys.
   void find(const Region& region, Tiles& found) const {
-    const bool fades = !cutoffs_.empty() && cutoffs_[place(region)].has_value();
-    search_.find(region, fades ? &*cutoffs_[place(region)] : nullptr, found);
+    if (cutoffs_.empty() || !cutoffs_[place(region)]) return search_.find(region, found);
+    search_.find_weighty(region, *cutoffs_[place(region)], region.part(0, 0, region.queries, 0), found);
   }
 
  private:

@@ -51,7 +51,7 @@ void find_best_keys(const AttentionArguments<S>& call) {
       BestSoFar<S> best;
       for (Index first = 0; first < region.keys; first += tile_size) {
         const Region tile = region.part(0, first, region.queries, std::min(tile_size, region.keys - first));
-        work.score(work[Buffer::scores], tile, call.k.of_keys(tile), queries);
+        work.score(work[Buffer::scores], tile, call.k.of_keys(tile), {queries});
         best.take(work[Buffer::scores], tile);
       }
       const MatrixView<S> y = call.y.of_queries(region);
@@ -62,14 +62,13 @@ void find_best_keys(const AttentionArguments<S>& call) {
 
 template <class S>
 Index best_key_of_lone_query(const StepArguments<S>& call, const Region& region) {
-  const std::span q(call.q.row(region.first, region.first.query_row), call.k.width);
+  const MatrixView<const S> q = call.q.of_queries(region);
   S peak = -Lanes<S>::infinity;
   Index best = 0;
   for (Index first = 0; first < region.keys; first += tile_size) {
     const Index keys = std::min(tile_size, region.keys - first);
     std::array<S, tile_size> scores;
-    score_rows<S>(std::span(scores.data(), keys), q,
-                  {call.k.row(region.first, 0), call.k.row_stride, region.key_rows + first});
+    score_rows<S>(scores.data(), q, {call.k.row(region.first, 0), call.k.row_stride, region.key_rows + first}, keys);
     for (Index j = 0; j < keys; ++j) {
       const S score = call.scale * scores[j];
       best = peak < score ? first + j : best;

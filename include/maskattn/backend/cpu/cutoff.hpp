@@ -101,11 +101,6 @@ class KeyNorms {
   mutable PoolVector<std::once_flag> measured_;
 };
 
-/// How many keys the last of a region's queries may see.
-inline Index keys_in_sight(const Region& region) {
-  return region.causal ? std::clamp<Index>(region.first.query + region.queries, 0, region.keys) : region.keys;
-}
-
 /// How small the weights of a tile of queries have to be for their keys to be left out.
 template <class S>
 class Cutoff {

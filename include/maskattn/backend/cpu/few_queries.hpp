@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdint>
 #include <span>
+#include <utility>
 
 #include "maskattn/backend/cpu/key_rows.hpp"
 #include "maskattn/backend/cpu/query_state.hpp"
@@ -152,7 +153,7 @@ class FewQueries {
     Partials(Index rows, Index width) : width_(width), softmaxes_(rows), sums_(rows * width) {}
 
     LoneSoftmax<S>& softmax(Index row) { return softmaxes_[row]; }
-    std::span<S> sum(Index row) const { return {&sums_[row * width_], static_cast<std::size_t>(width_)}; }
+    S* sum(Index row) const { return &sums_[row * width_]; }
 
     void clear(Index first, Index rows) {
       std::fill_n(&softmaxes_[first], rows, LoneSoftmax<S>{});
@@ -160,7 +161,7 @@ class FewQueries {
     }
 
     void rescale(Index row, S factor) {
-      if (factor != 1) scale_row(sum(row).data(), sum(row).data(), factor, width_);
+      if (factor != 1) scale_row(sum(row), sum(row), factor, width_);
     }
 
     /// Adds the rows of `other` from `first` on to the first ones here.
@@ -171,7 +172,7 @@ class FewQueries {
         rescale(row, softmax(row).raise_peak(peak));
         const S factor = std::exp(peak - softmax(row).peak);
         softmax(row).mass += factor * mass;
-        add_row(sum(row).data(), other.sum(first + row).data(), factor, width_);
+        add_row(sum(row), other.sum(first + row), factor, width_);
       }
     }
 
@@ -183,10 +184,13 @@ class FewQueries {
 
   /// A task's scratch memory.
   struct Work {
+    Index stride;
     Scratch<S> queries;  ///< Times the scale, as the backward pass has them, so that both find the same scores.
     PoolVector<std::uint32_t> visible;
+    Index pairs = 0;
 
-    Work(Index rows, Index width) : queries(rows * round_up(width, Lanes<S>::width)), visible(rows) {}
+    Work(Index rows, Index width) : stride(round_up(width, Lanes<S>::width)), queries(rows * stride), visible(rows) {}
+    S* query(Index row) const { return &queries[row * stride]; }
   };
 
   static Region in_head(Region region, Index head) {
@@ -197,73 +201,91 @@ class FewQueries {
   Index rows_of(const Region& bundle) const { return bundle.queries * call_.k.group; }
   static Index runs_of(const Region& bundle) { return ceil_div(bundle.keys, keys_in_run); }
 
-  /// Calls `visit(row, region)` for each row of a bundle, with some of its keys.
-  template <class Visit>
-  MASKATTN_INLINE void for_each_row(const Region& bundle, Index first, Index keys, const Visit& visit) const {
-    for (Index i = 0, row = 0; i < bundle.queries; ++i) {
-      Region lone = bundle.part(i, first, 1, keys);
-      for (Index member = 0; member < call_.k.group; ++member, ++lone.first.head) visit(row++, lone);
-    }
+  /// A row of a bundle, with some of its keys.
+  MASKATTN_INLINE Region lone(const Region& bundle, Index row, Index first, Index keys) const {
+    const Index query = query_of(bundle, row);
+    Region own = bundle.part(query, first, 1, keys);
+    own.first.head += row - query * call_.k.group;
+    return own;
+  }
+  Index query_of(const Region& bundle, Index row) const { return bundle.queries == 1 ? 0 : row / call_.k.group; }
+
+  /// A bundle's keys or values from key `first` on.
+  static ListedRows<S> listed(const Heads<const S>& x, const Region& bundle, Index first) {
+    if (bundle.key_rows != nullptr) return {x.row(bundle.first, 0), x.row_stride, bundle.key_rows + first};
+    return {x.row(bundle.first, bundle.first.key_row + first), x.row_stride};
   }
 
   /// Writes the bundle's rows to `out`, from `first_row` on.
   void attend_run(const Region& bundle, Index run, Partials& out, Index first_row, Work& work) const {
     const Index first = run * keys_in_run;
     const Index keys = std::min(keys_in_run, bundle.keys - first);
-    const Index stride = round_up(call_.q.width, Lanes<S>::width);
-    out.clear(first_row, rows_of(bundle));
-    for_each_row(bundle, first, keys, [&](Index row, const Region& lone) {
-      copy_rows(&work.queries[row * stride], stride, call_.q.of_queries(lone), call_.scale);
-      work.visible[row] = keys > tile_size ? mask_.visible_tiles(lone) : 1;  // of one tile, bounds would save nothing
-    });
-
-    Index pairs = 0;
-    for (Index j = 0; j < keys; j += tile_size) {
-      // The first row to meet a tile waits for memory, unless the tile before has asked for it.
-      bool prefetches = first + j + 2 * tile_size <= bundle.keys;
-      for_each_row(bundle, first + j, std::min(tile_size, keys - j), [&](Index row, Region tile) {
-        if (tile.causal) tile.keys = std::min(tile.keys, tile.first.query + 1 - tile.first.key);
-        if ((work.visible[row] >> (j / tile_size) & 1) == 0 || tile.keys <= 0) return;
-        const std::span<const S> q(&work.queries[row * stride], call_.q.width);
-        pairs += tile.keys;
-        if constexpr (std::same_as<S, float>) {
-          if (bf16_) return attend_tile<2>(tile, q, out, first_row + row, std::exchange(prefetches, false));
-        }
-        attend_tile<1>(tile, q, out, first_row + row, std::exchange(prefetches, false));
-      });
+    const Index rows = rows_of(bundle);
+    out.clear(first_row, rows);
+    for (Index row = 0; row < rows; ++row) {
+      const Region own = lone(bundle, row, first, keys);
+      copy_rows(work.query(row), 0, call_.q.of_queries(own), call_.scale);
+      work.visible[row] = keys > tile_size ? mask_.visible_tiles(own) : 1;  // of one tile, bounds would save nothing
     }
-    if (call_.computed_pairs != nullptr) *call_.computed_pairs += pairs;
+
+    constexpr int block = queries_in_block<S>;
+    for (Index j = first; j < first + keys; j += tile_size) {
+      Index row = 0;
+      for (; row + block <= rows; row += block) attend_tile<block>(bundle, row, j, out, first_row + row, work);
+      for (; row < rows; ++row) attend_tile<1>(bundle, row, j, out, first_row + row, work);
+    }
+    if (call_.computed_pairs != nullptr) *call_.computed_pairs += std::exchange(work.pairs, 0);
   }
 
-  template <int Parts>
-  void attend_tile(const Region& tile, std::span<const S> q, Partials& out, Index row, bool prefetches) const {
-    const auto listed = [&](const Heads<const S>& x, Index first) {
-      if (tile.key_rows != nullptr) return ListedRows<S>{x.row(tile.first, 0), x.row_stride, tile.key_rows + first};
-      return ListedRows<S>{x.row(tile.first, tile.first.key_row + first), x.row_stride};
+  /// `Height` rows of a bundle meet the tile that begins with key `first`.
+  template <int Height, int Parts = 1>
+  void attend_tile(const Region& bundle, Index row, Index first, Partials& out, Index out_row, Work& work) const {
+    if constexpr (Parts == 1 && std::same_as<S, float>) {
+      if (bf16_) return attend_tile<Height, 2>(bundle, row, first, out, out_row, work);
+    }
+    std::array<Index, Height> seen;
+    for (int r = 0; r < Height; ++r) {
+      const Index end =
+          bundle.causal ? bundle.first.query + query_of(bundle, row + r) + 1 - bundle.first.key : bundle.keys;
+      const bool visible = (work.visible[row + r] >> (first % keys_in_run / tile_size) & 1) != 0;
+      seen[r] = visible ? std::clamp<Index>(std::min(end, bundle.keys) - first, 0, tile_size) : 0;
+    }
+    const Index keys = std::ranges::max(seen);
+    if (keys == 0) return;
+    work.pairs += Height * keys;
+
+    const auto ahead = [&](const Heads<const S>& x, Index key) {
+      const bool helps = Height == 1 && row == 0 && key + tile_size <= bundle.keys;
+      return helps ? RowsAhead<S>{listed(x, bundle, key), x.width} : RowsAhead<S>{};
     };
-    const auto ahead = [&](const Heads<const S>& x, Index first) {
-      return prefetches ? listed(x, first) : ListedRows<S>{};
-    };
-    std::array<S, tile_size> scores;
-    const std::span<S> used(scores.data(), tile.keys);
-    score_rows<S, Parts>(used, q, listed(call_.k, 0), ahead(call_.v, 0));
-    out.rescale(row, mask_.weigh(scores.data(), out.softmax(row), tile));
-    add_weighted_rows<S, Parts>(out.sum(row), used, listed(call_.v, 0), ahead(call_.k, tile_size));
+
+    alignas(64) std::array<S, Height * tile_size> scores;
+    score_rows<S, Parts, Height>(scores.data(), {work.query(row), Height, call_.q.width, work.stride},
+                                 listed(call_.k, bundle, first), keys, ahead(call_.v, first));
+    for (int r = 0; r < Height; ++r) {
+      S* own = &scores[r * tile_size];
+      if (seen[r] > 0)
+        out.rescale(out_row + r, mask_.weigh(own, out.softmax(out_row + r), lone(bundle, row + r, first, seen[r])));
+      if (seen[r] < keys) std::fill(own + seen[r], own + keys, S{0});
+    }
+    add_weighted_rows<S, Parts, Height>({out.sum(out_row), Height, y_.width, y_.width}, scores.data(),
+                                        listed(call_.v, bundle, first), keys, ahead(call_.k, first + tile_size));
   }
 
   /// Writes y and the statistics.
   void finish(Region bundle, Partials& total) const {
     using L = ScalarLane<S>;
     bundle.key_rows = nullptr;  // it may have none
-    for_each_row(bundle, 0, 0, [&](Index row, const Region& lone) {
+    for (Index row = 0; row < rows_of(bundle); ++row) {
+      const Region own = lone(bundle, row, 0, 0);
       const auto [peak, mass] = total.softmax(row);
-      const RowScale<L> scale = call_.denominator.finish(lone.first.head, L(peak), L(mass));
-      scale_row(y_.of_queries(lone).data, total.sum(row).data(), scale.of_sums.number, y_.width);
-      if (call_.statistics == nullptr) return;
-      const Statistics<S> saved(call_, lone.first);
+      const RowScale<L> scale = call_.denominator.finish(own.first.head, L(peak), L(mass));
+      scale_row(y_.of_queries(own).data, total.sum(row), scale.of_sums.number, y_.width);
+      if (call_.statistics == nullptr) continue;
+      const Statistics<S> saved(call_, own.first);
       *saved.shift = scale.shift.number;
       *saved.inverse_mass = scale.inverse_mass.number;
-    });
+    }
   }
 
   const AttentionInputs<S>& call_;

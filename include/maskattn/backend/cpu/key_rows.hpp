@@ -1,12 +1,13 @@
-// The products of one query with rows of keys and of values. The rows are found through a table, and may be in bf16.
+// The products of a few queries with rows of keys and of values. The rows are found through a table, and may be in
+// bf16.
 #pragma once
 
 #include <algorithm>
 #include <array>
-#include <bit>
-#include <cstdint>
+#include <cstring>
+#include <limits>
 #include <numeric>
-#include <span>
+#include <utility>
 
 #include "maskattn/backend/cpu/rows.hpp"
 #include "maskattn/backend/cpu/staging.hpp"
@@ -64,68 +65,117 @@ struct ListedRows {
   MASKATTN_INLINE const S* operator[](Index j) const { return data + rows[j] * stride; }
 };
 
-/// scores[j] = q . k[j]. It fills whole packets. Meanwhile it prefetches as many rows of `ahead`, if that has any.
-template <class S, int Parts = 1>
-MASKATTN_FLATTEN void score_rows(std::span<S> scores, std::span<const S> q, ListedRows<S> k, ListedRows<S> ahead = {}) {
+/// Rows to prefetch, one for each that is read. With a width of 0 there are none. Only a lone query does
+/// so: it waits for memory, whereas a block of queries has no instruction to spare.
+template <class S>
+struct RowsAhead {
+  ListedRows<S> rows{};
+  Index width = 0;
+
+  MASKATTN_INLINE void fetch(Index first, Index count) const {
+    for (Index j = first; width > 0 && j < first + count; ++j) {
+      for (Index c = 0; c < width; c += Prefetcher<S>::line) __builtin_prefetch(rows[j] + c);
+    }
+  }
+};
+
+/// How many queries share each load of a key or a value, if there are as many. Each still gets the bits that it would
+/// get alone.
+template <class S>
+inline constexpr int queries_in_block = std::min<Index>(4, Lanes<S>::width);
+
+/// scores[i * tile_size + j] = q(i) . k[j], for the `Height` rows of q. It repeats the last up to a whole packet.
+template <class S, int Parts = 1, int Height = 1>
+MASKATTN_FLATTEN void score_rows(S* scores, MatrixView<const S> q, ListedRows<S> k, Index keys,
+                                 RowsAhead<S> ahead = {}) {
   using L = Lanes<S>;
-  const Index keys = std::ssize(scores);
-  const Index cells = std::ssize(q) / Parts;
-  for (Index j = 0; j < keys; j += L::width) {
-    std::array<const S*, L::width> key;
+  constexpr Index run = L::width / Height;  // keys at a time, so that their sums fill one packet
+  const Index cells = q.cols / Parts;
+  for (Index j = 0; j < round_up(keys, L::width); j += run) {
+    std::array<const S*, run> key;
     std::array<L, L::width> sums;
-    MASKATTN_UNROLL for (Index i = 0; i < L::width; ++i) {
-      key[i] = k[std::min(j + i, keys - 1)];
-      sums[i] = L(0);
-    }
-    for (Index i = j; ahead.data != nullptr && i < std::min(j + L::width, keys); ++i) {
-      for (Index c = 0; c < cells; c += Prefetcher<S>::line) __builtin_prefetch(ahead[i] + c);
-    }
+    MASKATTN_UNROLL for (Index i = 0; i < run; ++i) key[i] = k[std::min(j + i, keys - 1)];
+    MASKATTN_UNROLL for (Index i = 0; i < L::width; ++i) sums[i] = L(0);
+    if (Height == 1) ahead.fetch(j, run);
     for_each_packet<S>(cells, [&](Index c, Index n) {
       MASKATTN_UNROLL for (int part = 0; part < Parts; ++part) {
-        const L query = L::load(&q[part * cells + c], n);
-        MASKATTN_UNROLL for (Index i = 0; i < L::width; ++i) {
-          sums[i] = mul_add(query, widened<Parts>(L::load(key[i] + c, n), part), sums[i]);
+        std::array<L, Height> query;
+        MASKATTN_UNROLL for (int r = 0; r < Height; ++r) query[r] = L::load(q.row(r) + part * cells + c, n);
+        MASKATTN_UNROLL for (Index i = 0; i < run; ++i) {
+          const L x = widened<Parts>(n < L::width ? L::load(key[i] + c, n) : L::load_once(key[i] + c), part);
+          MASKATTN_UNROLL for (int r = 0; r < Height; ++r) sums[r * run + i] = mul_add(query[r], x, sums[r * run + i]);
         }
       }
     });
-    L::sums(sums).store(scores.data() + j);
+    std::array<S, L::width> found;
+    L::sums(sums).store(found.data());
+    MASKATTN_UNROLL for (int r = 0; r < Height; ++r)
+        std::memcpy(scores + r * tile_size + j, &found[r * run], run * sizeof(S));
   }
 }
 
 /// `add_weighted_rows` over a few packets of cells from `first` on.
-template <int Parts, int Packets, class S>
-void add_weighted_packets(std::span<S> y, std::span<const S> weights, ListedRows<S> v, ListedRows<S> ahead,
+template <int Parts, int Height, int Packets, class S>
+void add_weighted_packets(MatrixView<S> y, const S* weights, ListedRows<S> v, Index keys, RowsAhead<S> ahead,
                           Index first) {
   using L = Lanes<S>;
-  const Index cells = std::ssize(y) / Parts;
+  constexpr int across = Parts * Packets;
+  const Index cells = y.cols / Parts;
   const Index count = Packets > 1 ? L::width : cells - first;
-  const auto place = [&](int i) { return &y[i % Parts * cells + first + i / Parts * L::width]; };
-  std::array<L, Parts * Packets> sums;
-  MASKATTN_UNROLL for (int i = 0; i < Parts * Packets; ++i) sums[i] = L::load(place(i), count);
-  for (Index j = 0; j < std::ssize(weights); ++j) {
-    if (ahead.data != nullptr) {
-      MASKATTN_UNROLL for (Index c = 0; c < Packets * L::width; c += Prefetcher<S>::line) {
-        __builtin_prefetch(ahead[j] + first + c);
+  const auto place = [&](int n) {
+    return y.row(n / across) + n % Parts * cells + first + n % across / Parts * L::width;
+  };
+  std::array<L, Height * across> sums;
+  MASKATTN_UNROLL for (int n = 0; n < Height * across; ++n) sums[n] = L::load(place(n), count);
+  for (Index j = 0; j < keys; ++j) {
+    if (Height == 1) ahead.fetch(j, 1);
+    if (Height == 1 && weights[j] == 0) continue;
+    MASKATTN_UNROLL for (int i = 0; i < across; ++i) {
+      const S* from = v[j] + first + i / Parts * L::width;
+      const L x = widened<Parts>(Packets > 1 ? L::load_once(from) : L::load(from, count), i % Parts);
+      MASKATTN_UNROLL for (int r = 0; r < Height; ++r) {
+        sums[r * across + i] = mul_add(L(weights[r * tile_size + j]), x, sums[r * across + i]);
       }
     }
-    if (weights[j] == 0) continue;
-    MASKATTN_UNROLL for (int i = 0; i < Parts * Packets; ++i) {
-      const L packed = L::load(v[j] + first + i / Parts * L::width, count);
-      sums[i] = mul_add(L(weights[j]), widened<Parts>(packed, i % Parts), sums[i]);
-    }
   }
-  MASKATTN_UNROLL for (int i = 0; i < Parts * Packets; ++i) sums[i].store(place(i), count);
+  MASKATTN_UNROLL for (int n = 0; n < Height * across; ++n) sums[n].store(place(n), count);
 }
 
-/// y += weights[j] * v[j]. A row with weight 0 is not read: it may be NaN. It prefetches as `score_rows` does.
-template <class S, int Parts>
-void add_weighted_rows(std::span<S> y, std::span<const S> weights, ListedRows<S> v, ListedRows<S> ahead) {
+template <class S>
+bool has_zero(const S* x, Index count) {
+  using L = Lanes<S>;
+  L least(1);
+  for (Index j = 0; j < count; j += L::width) least = smaller(least, only_first(count - j, abs(L::load(x + j)), S{1}));
+  return any_lane(least == L(0));
+}
+
+/// y(i) += weights[i * tile_size + j] * v[j], for the `Height` rows of y. A value with weight 0 has no part in that,
+/// as it may be NaN.
+template <class S, int Parts, int Height>
+void add_weighted_rows(MatrixView<S> y, const S* weights, ListedRows<S> v, Index keys, RowsAhead<S> ahead) {
+  if constexpr (Height > 1) {
+    bool zeros = false;
+    for (int r = 0; r < Height; ++r) zeros = zeros || has_zero(weights + r * tile_size, keys);
+    for (int r = 0; zeros && r < Height; ++r) {
+      add_weighted_rows<S, Parts, 1>(y.block(r, 0, 1, y.cols), weights + r * tile_size, v, keys,
+                                     std::exchange(ahead, {}));
+    }
+    if (zeros) return;
+  }
   constexpr Index width = Lanes<S>::width;
-  const Index cells = std::ssize(y) / Parts;
+  constexpr int most = std::min(vector_registers / 2 / (Height * Parts), 4);
+  const Index cells = y.cols / Parts;
   Index c = 0;
-  for (; c + 4 * width <= cells; c += 4 * width) add_weighted_packets<Parts, 4>(y, weights, v, ahead, c);
-  for (; c + 2 * width <= cells; c += 2 * width) add_weighted_packets<Parts, 2>(y, weights, v, ahead, c);
-  for (; c < cells; c += width) add_weighted_packets<Parts, 1>(y, weights, v, ahead, c);
+  if constexpr (most == 4) {
+    for (; c + 4 * width <= cells; c += 4 * width)
+      add_weighted_packets<Parts, Height, 4>(y, weights, v, keys, std::exchange(ahead, {}), c);
+  }
+  if constexpr (most >= 2) {
+    for (; c + 2 * width <= cells; c += 2 * width)
+      add_weighted_packets<Parts, Height, 2>(y, weights, v, keys, std::exchange(ahead, {}), c);
+  }
+  for (; c < cells; c += width)
+    add_weighted_packets<Parts, Height, 1>(y, weights, v, keys, std::exchange(ahead, {}), c);
 }
 
 }  // namespace MASKATTN_ISA

@@ -37,9 +37,24 @@ struct InTile {
 template <class S, LaneAxis Axis, class M>
 MASKATTN_INLINE auto stage(const M& mask, const Region& tile, bool backward = false);
 
-/// The row of its table that a `lookup` reads for each pair of a tile, where that depends on both query and key.
-class LookedUpRows {
+/// A position at consecutive sites, of which the place counts the first.
+template <Kind K>
+struct Ramp {
+  static constexpr Kind kind = K;
+  double first;
+  double step;
+
+  MASKATTN_INLINE Lanes<double> load(const InTile<double>& at) const {
+    return Lanes<double>::ramp(at.query) * Lanes<double>(step) + Lanes<double>(first);
+  }
+};
+
+/// The elements of its table that a `lookup` reads for a tile, where the index depends on both query and key.
+class LookedUpElements {
  public:
+  /// Elements of a larger table are found pair by pair, as a float could not number them.
+  static constexpr Index most = Index{1} << 24;
+
   /// Evaluates the index in lanes: of double precision, as everywhere else, unless it is a bare tensor of `S`.
   template <class S, class Leaf>
   void find(const Leaf& leaf, const Region& tile) {
@@ -47,30 +62,36 @@ class LookedUpRows {
     using L = Lanes<Number>;
     const auto formula = with_exact_positions(leaf.index);
     const auto index = stage<Number, LaneAxis::queries>(formula, tile);
-    const L last(static_cast<Number>(std::min<Index>(leaf.table.values.shape().rows() - 1, most_rows)));
-    for (Index j = 0; j < tile.keys; ++j) {
-      for (Index i = 0; i < tile.queries; i += L::width) {
-        const L row = number_of(index, InTile<Number>{i, j});
-        const auto whole = __builtin_convertvector(select(L(0) <= row, smaller(row, last), L(-1)).vector(),
-                                                   typename VectorOf<int, L::width>::Type);
+    const L last(static_cast<Number>(leaf.table.values.shape().rows() - 1));
+    L least(0);
+    for (Index j = 0, keys = tile.keys, queries = tile.queries; j < keys; ++j) {
+      for (Index i = 0; i < queries; i += L::width) {
+        const L found = number_of(index, InTile<Number>{i, j});
+        const L row = select(L(0) <= found, smaller(found, last), L(-1));
+        least = smaller(least, only_first(queries - i, row));
+        const auto whole = __builtin_convertvector(row.vector(), typename VectorOf<int, L::width>::Type);
         std::memcpy(&rows_[j * tile_stride + i], &whole, sizeof whole);
       }
     }
+    has_negative_ = any_lane(least < L(0));
   }
 
-  /// Calls `visit(slot, row)` for each pair. A row is -1 where the index is negative.
-  template <class Visit>
-  MASKATTN_INLINE void for_each(const Region& tile, const Visit& visit) const {
-    for (Index j = 0; j < tile.keys; ++j) {
-      for (Index n = j * tile_stride, end = n + tile.queries; n < end; ++n) visit(n, rows_[n]);
+  /// Calls `found(slot, element)` for each pair whose index is not negative, and `missing(slot)` for the others.
+  template <class T>
+  MASKATTN_INLINE void for_each(const Region& tile, T* column, Index stride, const auto& found,
+                                const auto& missing) const {
+    for (Index first = 0, end = tile.keys * tile_stride, queries = tile.queries; first < end; first += tile_stride) {
+      if (!has_negative_) {
+        MASKATTN_UNROLL for (Index n = first; n < first + queries; ++n) found(n, column[rows_[n] * stride]);
+      }
+      for (Index n = first; has_negative_ && n < first + queries; ++n)
+        rows_[n] < 0 ? missing(n) : found(n, column[rows_[n] * stride]);
     }
   }
 
-  /// A larger table is read pair by pair, as a float could not number its rows.
-  static constexpr Index most_rows = Index{1} << 24;
-
  private:
   std::array<int, tile_size * tile_stride> rows_;
+  bool has_negative_;
 };
 
 template <class S, class Leaf, LaneAxis Axis>
@@ -110,10 +131,9 @@ class StagedLeaf {
       }
       if constexpr (is_table) {
         if (has_rows()) {
-          const auto to = table_column(leaf_.table.gradient);
-          return rows_.for_each(tile_, [&](Index n, int row) {
-            if (row >= 0) *to.row(row) += gradients_[n];
-          });
+          const auto& to = leaf_.table.gradient;
+          const auto add = [&](Index n, auto& element) { element += gradients_[n]; };
+          return elements_.for_each(tile_, &to[leaf_.locate(0, tile_.first)], to.row_stride(), add, [](Index /*n*/) {});
         }
       }
       for_each_slot([&](Index n, const Site& site) { leaf_.add_gradient(site, total(n)); });
@@ -155,11 +175,23 @@ class StagedLeaf {
     return {&all[leaf_.locate(tile_.first)], tile_.queries, tile_.keys, all.row_stride(), all.col_stride()};
   }
 
-  bool has_rows() const { return leaf_.table.values.shape().rows() <= LookedUpRows::most_rows; }
+  bool has_rows() const { return leaf_.table.values.shape().rows() <= LookedUpElements::most; }
 
-  template <class T>
-  MatrixView<T> table_column(const View<T>& table) const {
-    return {&table[leaf_.locate(0, tile_.first)], table.shape().rows(), 1, table.row_stride()};
+  /// A formula of positions, a packet at a time and in double precision.
+  void evaluate_positions() {
+    const Site first = distinct_site(varies, tile_, 0);
+    const Site second = distinct_site(
+        varies, {.first = tile_.first, .queries = tile_.queries, .keys = tile_.keys, .causal = tile_.causal}, 1);
+    const auto formula = map_leaves(leaf_.formula, [&]<class Position>(const Position& position) {
+      const auto value = [&](const Site& site) { return static_cast<double>(position.value(site)); };
+      return Ramp<Position::kind>{value(first), value(second) - value(first)};
+    });
+    using Wide = Lanes<double>;
+    for (Index n = 0, count = distinct_sites(varies, tile_); n < count; n += Wide::width) {
+      const Wide found = only_first(count - n, number_of(formula, InTile<double>{n, 0}));
+      const auto narrowed = __builtin_convertvector(found.vector(), typename VectorOf<S, Wide::width>::Type);
+      std::memcpy(&values_[n], &narrowed, sizeof narrowed);
+    }
   }
 
   /// Lanes past the tile's edge are read too, and get zeros.
@@ -169,13 +201,15 @@ class StagedLeaf {
     } else {
       L(0).store(&values_[distinct_sites(varies, tile_)]);
     }
+    if constexpr (requires { leaf_.formula; } && varies != Varies::never) return evaluate_positions();
     if constexpr (is_table) {
       if (has_rows()) {
-        const auto from = table_column(leaf_.table.values);
-        rows_.template find<S>(leaf_, tile_);
-        return rows_.for_each(tile_, [&](Index n, int row) {
-          values_[n] = row >= 0 ? *from.row(row) : std::numeric_limits<S>::quiet_NaN();
-        });
+        const auto& from = leaf_.table.values;
+        elements_.template find<S>(leaf_, tile_);
+        return elements_.for_each(
+            tile_, &from[leaf_.locate(0, tile_.first)], from.row_stride(),
+            [&](Index n, S element) { values_[n] = element; },
+            [&](Index n) { values_[n] = std::numeric_limits<S>::quiet_NaN(); });
       }
     }
     for_each_slot([&](Index n, const Site& site) { values_[n] = static_cast<S>(leaf_.value(site)); });
@@ -210,7 +244,7 @@ class StagedLeaf {
 
   const Leaf& leaf_;
   const Region tile_;
-  std::conditional_t<is_table, LookedUpRows, std::nullptr_t> rows_;
+  std::conditional_t<is_table, LookedUpElements, std::nullptr_t> elements_;
   alignas(64) std::array<S, slots + L::width> values_;
   alignas(64) std::array<S, kind.differentiable ? slots * gradient_width : 1> gradients_;
 };

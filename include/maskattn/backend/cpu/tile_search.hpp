@@ -2,6 +2,8 @@
 // their loops and products are compiled once for all masks.
 #pragma once
 
+#include <utility>
+
 #include "maskattn/backend/cpu/cutoff.hpp"
 #include "maskattn/backend/cpu/range_tree.hpp"
 
@@ -19,14 +21,18 @@ class TileSearch {
   /// Whether the mask is soft, and a sequence is long enough for that to matter.
   bool may_fade = false;
 
-  /// Appends the tiles of a region that are not hidden, nor negligible by a cutoff if there is one.
-  virtual void find(const Region& region, const Cutoff<S>* cutoff, Tiles& found) const = 0;
+  /// Appends the tiles of a region that are not hidden.
+  virtual void find(const Region& region, Tiles& found) const = 0;
 
-  /// Whether the mask varies enough over all the keys of a tile of queries for a search with a cutoff to be worth it.
+  /// The same for a mask that fades, without those that are negligible and those of `met`, which is a part of the
+  /// region.
+  virtual void find_weighty(const Region& region, const Cutoff<S>& cutoff, const Region& met, Tiles& found) const = 0;
+
+  /// Whether the mask varies enough over all the keys of a tile of queries for a cutoff to be worth finding.
   virtual bool fades(const Region& region) const = 0;
 
-  /// The tile of keys that such queries should meet first, to learn their cutoff.
-  virtual Region heaviest(const Region& region) const = 0;
+  /// The keys that a tile of queries should meet first: if the mask fades, one tile to learn the cutoff from.
+  virtual Region first_keys(const Region& region) const = 0;
 
  protected:
   ~TileSearch() = default;
@@ -40,39 +46,50 @@ class MaskedTileSearch final : public TileSearch<S> {
     this->may_fade = is_soft && call.keys.longest() > most_keys_unproved;
   }
 
-  void find(const Region& region, [[maybe_unused]] const Cutoff<S>* cutoff, Tiles& found) const override {
-    const auto take = [&](const Tile& tile) {
-      constexpr Index strip_height = 16;  // whole packets, on every instruction set
-      visit_in_strips<tile_size, strip_height>(mask_, tile, [&](const Tile& part) { found.push_back(part); });
-    };
+  void find(const Region& region, Tiles& found) const override {
+    for_each_visible_tile(mask_, region, tile_size, [&](const Tile& tile) { append(tile, found); });
+  }
+
+  void find_weighty([[maybe_unused]] const Region& region, [[maybe_unused]] const Cutoff<S>& cutoff,
+                    [[maybe_unused]] const Region& met, [[maybe_unused]] Tiles& found) const override {
     if constexpr (is_soft) {
-      if (cutoff != nullptr && region.queries > 0 && region.keys > 0) {
-        return for_each_weighty_tile(surveyor(region), region, tile_size, *cutoff, take);
+      if (region.keys == 0) return;
+      const Index before = met.first.key - region.first.key;
+      const Index after = before + met.keys;
+      const auto survey_of = surveyor(region);
+      for (const auto& [first, keys] : {std::pair<Index, Index>{0, before}, {after, region.keys - after}}) {
+        for_each_weighty_tile(survey_of, region.part(0, first, region.queries, keys), tile_size, cutoff,
+                              [&](const Tile& tile) { append(tile, found); });
       }
     }
-    for_each_visible_tile(mask_, region, tile_size, take);
   }
 
   bool fades([[maybe_unused]] const Region& region) const override {
-    if constexpr (is_soft) {
-      if (keys_in_sight(region) <= most_keys_unproved) return false;
-      const Survey all = surveyor(region)(region, 0);
-      return !all.seen.never() && all.logs.low < all.logs.high + Cutoff<S>::log_rounding;
-    } else {
-      return false;
-    }
+    if constexpr (is_soft) return is_long(region) && varies_widely(surveyor(region)(region, 0));
+    return false;
   }
 
-  Region heaviest(const Region& region) const override {
+  Region first_keys(const Region& region) const override {
     if constexpr (is_soft && P == Pass::forward) {
-      return heaviest_tile(surveyor(region), region, tile_size);
-    } else {
-      return region;
+      if (!is_long(region)) return region;
+      const auto survey_of = surveyor(region);
+      if (varies_widely(survey_of(region, 0))) return heaviest_tile(survey_of, region, tile_size);
     }
+    return region;
   }
 
  private:
   static constexpr bool is_soft = !M::kind.predicate;
+
+  static bool is_long(const Region& region) { return keys_in_sight(region) > most_keys_unproved; }
+  static bool varies_widely(const Survey& all) {
+    return !all.seen.never() && all.logs.low < all.logs.high + Cutoff<S>::log_rounding;
+  }
+
+  void append(const Tile& tile, Tiles& found) const {
+    constexpr Index strip_height = 16;  // whole packets, on every instruction set
+    visit_in_strips<tile_size, strip_height>(mask_, tile, [&](const Tile& part) { found.push_back(part); });
+  }
 
   auto surveyor(const Region& region) const {
     return [mask = for_queries(mask_, region)](const Region& range, float largest_score) {
