@@ -46,7 +46,7 @@ def compare_case(args: argparse.Namespace, case: Case, ours: Worker, builds: lis
                 if way in (args.way or WAYS):
                     peers[f"{build.greeting['name']} {way}"] = (build, way)
     if not peers:
-        sys.exit(f"{case}: no way is left. FlexAttention has no backward pass on a CPU, and its smaller blocks need a hard mask")
+        sys.exit(f"{case}: no way is left. On a CPU FlexAttention has no backward pass, and flex16 needs a hard mask")
 
     error = max(checked(build, way, name, TOLERANCES[case.precision]) for name, (build, way) in peers.items())
     turns = {name: partial(build.turn, way=way) for name, (build, way) in peers.items()}
@@ -63,7 +63,10 @@ def compare_case(args: argparse.Namespace, case: Case, ours: Worker, builds: lis
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--case", action="append", type=partial(parse_case, precisions="fp32|bf16"), help=f"such as '{CASES[7]}'; may be repeated (default: the targets)"
+        "--case",
+        action="append",
+        type=partial(parse_case, precisions="fp32|bf16"),
+        help=f"such as '{CASES[7]}'; may be repeated (default: the targets)",
     )
     parser.add_argument("--way", action="append", choices=WAYS, help="of the peer; may be repeated (default: all)")
     add_race_flags(parser, seconds=5)

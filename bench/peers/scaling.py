@@ -46,7 +46,9 @@ def name(case: Case, threads: int) -> str:
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--only", action="append", choices=list(pairs(1)), help="may be repeated (default: all but bf16)")
+    parser.add_argument(
+        "--only", action="append", choices=list(pairs(1)), help="may be repeated (default: all but bf16)"
+    )
     add_program_option(parser, "maskattn_bench_worker")
     add_race_options(parser, rounds=9)
 

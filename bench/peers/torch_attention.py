@@ -43,9 +43,13 @@ class Peer:
         x = self.inputs.tensors
         heads, length = x["q"].shape[1:3]
         weights = eager(x | {"v": torch.eye(x["k"].shape[2])}, self.inputs.mask)()[0, heads // 2, :, :length]
-        cells = functional.avg_pool2d((weights / weights.amax(1, keepdim=True).clamp(min=1e-30))[None], length // 256)[0]
+        cells = functional.avg_pool2d((weights / weights.amax(1, keepdim=True).clamp(min=1e-30))[None], length // 256)[
+            0
+        ]
         shades = (cells / cells[cells > 0].quantile(0.95)).clamp(max=1).sqrt().mul(7).round()  # few, for a small file
-        importlib.import_module("matplotlib.image").imsave(file, shades, cmap="Blues", vmin=-0.5, metadata={"Software": None})
+        importlib.import_module("matplotlib.image").imsave(
+            file, shades, cmap="Blues", vmin=-0.5, metadata={"Software": None}
+        )
 
     def weigh(self, way: str) -> int:
         """The most bytes that a call holds in tensors at once, less its results."""

@@ -17,7 +17,9 @@ def hard_masks(x: Tensors, n: int) -> dict[str, Pairwise]:
 
     start, prompt_start, prompt_end = whole("start"), whole("prompt_start"), whole("prompt_end")
     ids, first, end = whole("ids"), whole("from"), whole("to")
-    is_global, is_ancestor, chosen, filled = (whole(name) != 0 for name in ("is_global", "is_ancestor", "chosen", "filled"))
+    is_global, is_ancestor, chosen, filled = (
+        whole(name) != 0 for name in ("is_global", "is_ancestor", "chosen", "filled")
+    )
     half, quarter = n // 2, n // 4
 
     def block_diffusion(t: Tensor, s: Tensor) -> Tensor:
@@ -57,10 +59,18 @@ def grid_masks(x: Tensors, n: int) -> dict[str, Pairwise]:
 
     def sliding_tiles(t: Tensor, s: Tensor) -> Tensor:
         a, b = t // tile, s // tile
-        return (near(a // 20, b // 20, 3, 1) & near(a // 5 % 4, b // 5 % 4, 4, 1) & near(a % 5, b % 5, 5, 1)) | (a >= 60) | (b >= 60)
+        return (
+            (near(a // 20, b // 20, 3, 1) & near(a // 5 % 4, b // 5 % 4, 4, 1) & near(a % 5, b % 5, 5, 1))
+            | (a >= 60)
+            | (b >= 60)
+        )
 
     def temporal_head(t: Tensor, s: Tensor) -> Tensor:
-        return (t < prompt) | (s < prompt) | (((t + frame - prompt) % frame - (s + frame - prompt) % frame).abs() < n // 64)
+        return (
+            (t < prompt)
+            | (s < prompt)
+            | (((t + frame - prompt) % frame - (s + frame - prompt) % frame).abs() < n // 64)
+        )
 
     return {
         "neighborhood": lambda t, s: near(t // side, s // side) & near(t % side, s % side),
@@ -75,7 +85,9 @@ def grid_masks(x: Tensors, n: int) -> dict[str, Pairwise]:
 def swin(x: Tensors, n: int) -> Mask:
     side, table = math.isqrt(n), x["table"]
     return Mask(
-        keep=lambda b, h, t, s: ((t // side + 4) // 8 == (s // side + 4) // 8) & ((t % side + 4) // 8 == (s % side + 4) // 8),
+        keep=lambda b, h, t, s: (
+            ((t // side + 4) // 8 == (s // side + 4) // 8) & ((t % side + 4) // 8 == (s % side + 4) // 8)
+        ),
         bias=lambda b, h, t, s: table[((t // side - s // side + 7) * 15 + t % side - s % side + 7).clamp(0, 224), h],
     )
 
@@ -118,7 +130,9 @@ def sink(x: Tensors, n: int) -> Mask:
     """On a CPU, FlexAttention returns no log-sum-exp. So the sink is a key of zeros, in a block after the others."""
     logits = x["logits"]
     x["k"], x["v"] = (functional.pad(x[name], (0, 0, 0, 16)) for name in "kv")
-    return Mask(keep=lambda b, h, t, s: (s <= t) | (s == n), bias=lambda b, h, t, s: torch.where(s == n, logits[h], 0.0))
+    return Mask(
+        keep=lambda b, h, t, s: (s <= t) | (s == n), bias=lambda b, h, t, s: torch.where(s == n, logits[h], 0.0)
+    )
 
 
 OTHERS: dict[str, Callable[[Tensors, int], Mask]] = {

@@ -53,7 +53,8 @@ def eager(x: Tensors, mask: Mask) -> Way:
 
 
 def compiled(x: Tensors, mask: Mask) -> Way:
-    return torch.compile(eager(x, mask), dynamic=False)
+    way: Way = torch.compile(eager(x, mask), dynamic=False)
+    return way
 
 
 def flex(x: Tensors, mask: Mask, block: int = 128, mode: str | None = None) -> Way:

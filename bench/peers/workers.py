@@ -91,7 +91,9 @@ class Worker:
 
 
 def our_worker(args: argparse.Namespace, case: Case, threads: int) -> Worker:
-    return Worker([args.program, case.mask, case.shape, case.passes, threads, *(["bf16"] if case.precision == "bf16" else [])])
+    return Worker(
+        [args.program, case.mask, case.shape, case.passes, threads, *(["bf16"] if case.precision == "bf16" else [])]
+    )
 
 
 def torch_worker(python: Path, threads: int, script: str = "torch_attention.py") -> Worker:

@@ -67,6 +67,22 @@ void trees(const ModelConfig& config, Tensor<> x) {
 }
 }
 
+void variant_pages(Tensor<> q, Tensor<> k, Tensor<> v, Var<> logits, Var<> temperatures, Var<> table, Tensor<> recent_k,
+                   Tensor<> recent_v, Tensor<> prompt_k, Tensor<> prompt_v) {
+  #include "skipping_1.inc"
+  #include "scores_1.inc"
+  #include "scores_2.inc"
+  #include "grids_1.inc"
+}
+
+namespace sublayers_page {
+#include "sublayers_2.inc"
+void fragments(Tensor<> q, Tensor<> k, Tensor<> v) {
+  #include "sublayers_1.inc"
+  #include "sublayers_3.inc"
+}
+}
+
 namespace program_page {
 #include "program_1.inc"
 }

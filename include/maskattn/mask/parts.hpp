@@ -104,7 +104,6 @@ struct BiasParts : NoParts {
   static MASKATTN_INLINE auto scale(const auto& m, const auto& at) {
     return only_bias(AsBias<Op>::bias(number_of(m.a, at)));
   }
-  static MASKATTN_INLINE auto factor(const auto& m, const auto& at) { return AsBias<Op>::factor(number_of(m.a, at)); }
 
   static MASKATTN_INLINE void backward(auto& m, const auto& at, auto g) {
     differentiate_number(m.a, at, g.of_logarithm * AsBias<Op>::slope(number_of(m.a, at)));
@@ -139,6 +138,10 @@ template <class Z>
   requires(!reads_score<Z>())
 struct Parts<Unary<op::Sigmoid, Z>> : BiasParts<op::Sigmoid> {
   static constexpr int sigmoids_of_odds = separable<Z> ? 1 : 0;
+
+  static MASKATTN_INLINE auto factor(const auto& m, const auto& at) {
+    return AsBias<op::Sigmoid>::factor(number_of(m.a, at));
+  }
 
   static MASKATTN_HOST_DEVICE Interval cover(const auto& m, const Region& region) {
     if constexpr (separable<Z>) {
