@@ -41,7 +41,8 @@ TEST_CASE("the score is a leaf anywhere in a formula") {
   const V s = x.scores();
   const T first_head({2, 1, 1}, {1, 0});
   const V weights = (s > -1) * where(first_head == 1, exp(2 * tanh(s / 2)), sigmoid(s) * exp(s));
-  CHECK(distance(attention(x.q, x.k, x.v, formula), matmul(weights / reshape(sum(weights, -1), {2, 2, 5, 1}), x.v)) < 1e-12);
+  CHECK(distance(attention(x.q, x.k, x.v, formula), matmul(weights / reshape(sum(weights, -1), {2, 2, 5, 1}), x.v)) <
+        1e-12);
   CHECK(check_gradients([&](auto q, auto k) { return attention(q, k, x.v, formula); }, x.q, x.k));
   support::check_holds(formula_tree(formula), "mask::score");
 }
@@ -86,7 +87,8 @@ TEST_CASE("partial attention merges into the whole, also where a part or both se
   const Qkv x;
   const auto merged = [&](auto q, auto k, auto v) {
     const auto part = [&](Index first, Index keys, Index blind) {
-      return attention_with_lse(q, k.slice(2, first, keys), v.slice(2, first, keys), pos::query >= blind, {.align = Align::start});
+      return attention_with_lse(q, k.slice(2, first, keys), v.slice(2, first, keys), pos::query >= blind,
+                                {.align = Align::start});
     };
     return merge_attention(part(0, 20, 1), part(20, 50, 2));
   };
@@ -126,7 +128,8 @@ TEST_CASE("q, k and v may be stored in bf16") {
   using Narrow = Eigen::Matrix<Eigen::bfloat16, Eigen::Dynamic, Eigen::Dynamic>;
   const Narrow x = Eigen::MatrixXf::Random(9, 6).cast<Eigen::bfloat16>();
   const Eigen::MatrixXf wide = x.cast<float>();
-  CHECK(distance(attention(x, x, wide, mask::full, {.heads = 2}), attention(wide, wide, wide, mask::full, {.heads = 2})) < 1e-6);
+  CHECK(distance(attention(x, x, wide, mask::full, {.heads = 2}),
+                 attention(wide, wide, wide, mask::full, {.heads = 2})) < 1e-6);
   const View stored(x.data(), {2, 3, 3, 3});
   const View widened(wide.data(), {2, 3, 3, 3});
   const auto y = Tensor<>::empty(stored.shape());
@@ -137,8 +140,12 @@ TEST_CASE("q, k and v may be stored in bf16") {
 TEST_CASE("the forget gate's weights are products of gates, to all digits far from the start") {
   const T gates({4}, {0.9, 0.5, 0.25, 0.1});
   const T zeros = T::zeros({4, 1});
-  const T weights = attention_weights(zeros, zeros, mask::forget(log(gates), {3, 1}), {.sequences = {3, 1}, .causal = true});
+  const T weights =
+      attention_weights(zeros, zeros, mask::forget(log(gates), {3, 1}), {.sequences = {3, 1}, .causal = true});
   CHECK(distance(weights, {1, 0, 0, 1.0 / 3, 2.0 / 3, 0, 1.0 / 11, 2.0 / 11, 8.0 / 11, 1, 0, 0}) < 1e-12);
+
+  const T rows = noise({4, 2});
+  CHECK(check_gradients([&](auto open) { return attention(rows, rows, rows, mask::forget(open)); }, T::zeros({4})));
 
   // The first 2,000 gates, of which one is zero, bring the sum to where a float's last digit is worth 0.06.
   const auto noisy = [](const Shape& shape) { return Tensor<>::normal(shape, Rng(1)); };
@@ -147,5 +154,6 @@ TEST_CASE("the forget gate's weights are products of gates, to all digits far fr
   const Tensor<> x = noisy({2040, 1});
   const Tensor<> end = x.slice(0, 2000, 40);
   const Var<> far = attention(x, x, x, (pos::key >= 2000) * mask::forget(all), {.causal = true});
-  CHECK(distance(far.slice(0, 2000, 40), attention(end, end, end, (pos::key >= 0) * mask::forget(tail), {.causal = true})) < 1e-5);
+  CHECK(distance(far.slice(0, 2000, 40),
+                 attention(end, end, end, (pos::key >= 0) * mask::forget(tail), {.causal = true})) < 1e-5);
 }

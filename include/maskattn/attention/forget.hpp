@@ -65,7 +65,8 @@ RunningSum<B> running_sum(const Context<B>& context, const void* owner, const Va
 
 template <Backend B>
 auto forgetting(const RunningSum<B>& c) {
-  return exp(-abs(per_query(c.rounded) - per_key(c.rounded) + (per_query(c.rest) + per_key(Tensor<B>(-c.rest)))));
+  const auto between = per_query(c.rounded) - per_key(c.rounded) + (per_query(c.rest) + per_key(Tensor<B>(-c.rest)));
+  return exp(between * where(pos::offset >= 0, 1, -1));
 }
 
 }  // namespace detail

@@ -115,7 +115,7 @@ class Stream {
   /// and in the first frame zeros.
   Tensor<B> carry(const void* owner, const Shape& shape, detail::FunctionRef<Tensor<B>(const Tensor<B>&)> next) {
     const Tensor<B> zeros = Tensor<B>::zeros(shape);
-    const Tensor<B> ring = store(owner, 2, zeros);
+    const Tensor<B> ring = store(owner, 2, zeros);  // this frame's slot is filled in below
     const auto slot = [&](Index frame) { return ring.slice(0, frame % 2 * options_.channels, options_.channels); };
     Tensor<B> now = next(position_ == 0 ? zeros : slot(position_ - 1));
     slot(position_).assign(now);

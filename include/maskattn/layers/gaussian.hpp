@@ -93,7 +93,7 @@ class GaussianMask {
 
   /// One row for each query: attention with equal scores is a mean.
   Var<B> mean_recent_keys(const MaskInput<B>& in, Index size) const {
-    const Var<B> zeros = Tensor<B>::zeros({in.k.rows(), 1});
+    const Var<B> zeros = Tensor<B>::zeros({in.k.rows(), 2});  // an even width, for a cache in bf16
     const AttentionOptions options{.sequences = in.sequences, .causal = true};
     return attend_to_self(in.context, &wd_, size, zeros, zeros, in.k,
                           hold_for_any_context<B>(mask::sliding_window(size)), options);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <type_traits>
 
 #include "maskattn/expr/interval_lane.hpp"
 #include "maskattn/mask/tiles.hpp"
@@ -16,7 +17,9 @@ enum class Pass { forward, backward };
 /// `high` bounds the logarithm of a mask over a region, and in the backward pass that of the mask plus the magnitudes
 /// of its derivatives. It is infinite if the mask may be negative or NaN, since that must show in the result.
 /// `low` only guides the search, and leaves hidden keys out.
-template <Pass P, class E>
+///
+/// A `rescore(f)` that is a `Factor` of the whole mask counts as exp(f), as it does in the kernels.
+template <Pass P, bool Factor = false, class E>
 Interval log_bounds(const E& e, const Region& region) {
   constexpr double infinity = Interval::infinity;
   constexpr Interval zero{-infinity, -infinity};
@@ -34,9 +37,9 @@ Interval log_bounds(const E& e, const Region& region) {
 
   if constexpr (E::kind.predicate) {
     return bounds(e, region).never() ? zero : Interval{0, 0};
-  } else if constexpr (Applies<E, op::Rescore>) {  // less the largest score, which the caller adds to every mask's
+  } else if constexpr (Factor && Applies<E, op::Rescore>) {
     const auto [f, slope] = bound(e.a.a);
-    return f.known() ? of_exponential({f.low, f.high - region.largest_score}, slope) : Interval{};
+    return f.known() ? of_exponential(f, slope) : Interval{};
   } else if constexpr (Applies<E, op::Exp>) {
     const auto [x, slope] = bound(e.a);
     return x.known() ? of_exponential(x, slope) : Interval{};
@@ -44,8 +47,9 @@ Interval log_bounds(const E& e, const Region& region) {
     const auto [z, slope] = bound(e.a);
     return z.known() ? of_exponential({std::min(z.low, 0.0), std::min(z.high, 0.0)}, slope) : Interval{};
   } else if constexpr (Applies<E, op::Multiply, op::Keep>) {  // the product rule keeps the bound on the derivatives
-    const Interval a = log_bounds<P>(e.a, region);
-    const Interval b = log_bounds<P>(e.b, region);
+    constexpr bool of_factors = Factor && Applies<E, op::Multiply>;
+    const Interval a = log_bounds<P, of_factors>(e.a, region);
+    const Interval b = log_bounds<P, of_factors>(e.b, region);
     return a.high == -infinity || b.high == -infinity ? zero : Interval{a.low + b.low, a.high + b.high};
   } else if constexpr (Applies<E, op::Add, op::Maximum> && has_exponential<E>()) {
     const Interval a = log_bounds<P>(e.a, region);
@@ -63,7 +67,7 @@ Interval log_bounds(const E& e, const Region& region) {
 /// What a mask's bounds say about a region.
 struct Survey {
   Interval seen;  ///< As `visibility` gives it.
-  Interval logs;  ///< As `log_bounds` gives them.
+  Interval logs;  ///< As `log_bounds` gives them, for the whole weight: the mask times exp(score).
 };
 
 /// It reads the mask's tensors once. `logs` hold if no score's magnitude exceeds `largest_score`.
@@ -72,8 +76,11 @@ Survey survey(const M& mask, Region region, float largest_score) {
   const auto known = map_leaves(
       mask, [&]<class Leaf>(const Leaf& leaf) { return KnownBounds<Leaf::kind, Leaf::varies>{leaf.bounds(region)}; });
   const Interval seen = visibility(known, region);
+  if (seen.never()) return {seen, {}};
   region.largest_score = largest_score;
-  return {seen, seen.never() ? Interval{} : log_bounds<P>(known, region)};
+  Interval logs = log_bounds<P, true>(known, region);
+  if (!Parts<std::remove_const_t<decltype(known)>>::replaces_score) logs.high += largest_score;
+  return {seen, logs};
 }
 
 /// The tile of keys that probably has the largest weights, by a descent into the more promising half.

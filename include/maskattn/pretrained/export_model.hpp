@@ -31,6 +31,7 @@ inline void require_same_model(const ModelConfig& model, const Json& config, Sub
     may_differ.insert({"tie_embeddings", "buckets", "bucket_reach", "share_buckets"});
   }
   if (family == Subwords::marian && model.positions == Positions::learned) may_differ.insert("positions");
+  if (model.key_heads == model.heads) may_differ.insert("key_heads");
 
   const Json theirs = settings_to_json(pretrained_model({config, "config.json"}, family));
   const Json ours = settings_to_json(model);

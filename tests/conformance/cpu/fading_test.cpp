@@ -77,6 +77,17 @@ struct Roundabout {
   }
 };
 
+/// The second `rescore` is no factor of the whole, and so is the weight exp(-score).
+struct TwiceRescored {
+  static auto make(auto& /*x*/) {
+    return mask::rescore(-0.5 * abs(pos::offset)) * where(pos::key < 64, mask::rescore(0), 1);
+  }
+};
+
+struct Faint {
+  static auto make(auto& /*x*/) { return mask::sigmoid_attention(-80 - 0.1 * abs(pos::offset)); }
+};
+
 struct Outcome {
   Results results;
   double forward_share;  ///< Of all pairs.
@@ -90,7 +101,8 @@ Outcome run(const Trial& trial) {
   AttentionOptions options = trial.options;
   options.computed_pairs = &pairs;
   const Shape shape{x.rows(), heads * width};
-  const Var<B> y = attention(x.learned("q", shape), x.learned("k", shape), x.learned("v", shape), Recipe::make(x), options);
+  const Var<B> y =
+      attention(x.learned("q", shape), x.learned("k", shape), x.learned("v", shape), Recipe::make(x), options);
   const Index forward = pairs.exchange(0);
   x.tape.backward(y, x.tensor("dy", shape));
   constexpr double all = heads * length * length;
@@ -196,7 +208,37 @@ TEST_CASE("NaN and a negative mask reach every query that sees them, however fai
 }
 
 TEST_CASE("a gradient of NaN reaches every key of its query") {
-  compare_with_dense({setting("dy", 700, 1, [](double /*x*/) { return not_a_number; })});
+  // In double precision, where no weight underflows to the zero that would hide it.
+  const Trial trial{setting("dy", 700, 1, [](double /*x*/) { return not_a_number; })};
+  check_same(run<Cpu<double>, Sloped>(trial).results, run<Reference, Sloped>(trial).results, 1e-12);
+}
+
+TEST_CASE("a far key is not skipped where a replaced score lets it win") {
+  for (const double size : {8.0, 1e9, 1e12, 3e13, 1e17}) {
+    CAPTURE(size);
+    const Trial trial{setting("k", 62, 1, [size](double x) { return size * x; })};
+    Inputs<Cpu<float>> x{trial};
+    const Shape shape{length, heads * width};
+    const Tensor<> q = x.tensor("q", shape);
+    const Tensor<> k = x.tensor("k", shape);
+    const Tensor<> v = x.tensor("v", shape);
+    const auto formula = mask::softcap(50) * exp(-0.5 * abs(pos::offset));
+    const Tensor<> weights = attention_weights(q, k, formula, trial.options);  // which skip nothing
+    const Var<> expected = matmul(weights.transposed(0, 1), v.reshape({length, heads, width}).transposed(0, 1));
+    CHECK(distance(attention(q, k, v, formula, trial.options), transpose(expected, 0, 1)) < 1e-4);
+  }
+  const Trial trial{setting("k", 62, 1, [](double x) { return 64 * x; })};
+  check_close(run<Cpu<double>, TwiceRescored>(trial).results, run<Reference, TwiceRescored>(trial).results, 1e-11);
+}
+
+TEST_CASE("without a denominator, faint keys whose values are zero keep their gradient") {
+  const Trial trial{setting("v", 256, 64, [](double /*x*/) { return 0; })};
+  const auto scaled = [](Numbers x) {
+    for (double& each : x) each *= std::exp(80);
+    return x;
+  };
+  CHECK(error(scaled(run<Cpu<double>, Faint>(trial).results.at("dv")),
+              scaled(run<Reference, Faint>(trial).results.at("dv"))) < 1e-12);
 }
 
 TEST_CASE("what is skipped depends on neither the threads nor the batch") {

@@ -58,6 +58,7 @@ class KeyNorms {
     double key;
     double value;
     double usual_key;  ///< The least of the largest keys of the sequence's tiles, those of zeros apart.
+    double any_value;  ///< The largest in the whole sequence.
   };
 
   explicit KeyNorms(const AttentionArguments<S>& call)
@@ -82,7 +83,9 @@ class KeyNorms {
     });
     const Index first = range.first.key / tile_size;
     const Index end = ceil_div(range.first.key + range.keys, tile_size);
-    return {hull_of_leaves(keys, first, end).high, hull_of_leaves(values, first, end).high, keys[1].low};
+    constexpr int root = 1;
+    return {hull_of_leaves(keys, first, end).high, hull_of_leaves(values, first, end).high, keys[root].low,
+            values[root].high};
   }
 
  private:
@@ -90,6 +93,7 @@ class KeyNorms {
     build_tree(tree, [&](Index tile) {
       const Index first = tile * tile_size;
       const double norm = largest_norm(rows.block(first, 0, std::min(tile_size, rows.rows - first), rows.cols));
+      // A hull takes the least `low`, which a tile of zeros must not have.
       return Interval{norm > smallest_norm ? norm : Interval::infinity, norm};
     });
   }
@@ -112,7 +116,9 @@ class Cutoff {
   /// mass[i] exp(shift[i]), and a weighted sum of values as long as row i of `sums` times exp(shift[i]).
   Cutoff(const AttentionArguments<S>& call, const KeyNorms<S>& norms, Pass pass, const Region& region, const S* shift,
          const S* mass, MatrixView<const S> sums)
-      : norms_(&norms), pass_(pass) {
+      : norms_(&norms),
+        pass_(pass),
+        mass_is_of_keys_(pass == Pass::forward || (call.denominator.divides && call.denominator.sinks == nullptr)) {
     using L = Lanes<S>;
     L least_mass(L::infinity);
     L least_sum(L::infinity);
@@ -126,8 +132,9 @@ class Cutoff {
     }
     // The keys share one rounding error evenly, and dropout magnifies what it keeps.
     const double share = log_rounding + std::log((1 - call.dropout.rate) / static_cast<double>(keys_in_sight(region)));
-    weight_limit_ = share - (-least_mass).largest();
-    value_limit_ = share - (-least_sum).largest();
+    const auto smallest = [](L x) { return -(-x).largest(); };
+    weight_limit_ = share + smallest(least_mass);
+    value_limit_ = share + smallest(least_sum);
     constexpr double room_for_rounding = 1.01;  // enough for bf16
     score_per_key_ = room_for_rounding * std::abs(call.scale) * largest_norm(call.q.of_queries(region));
   }
@@ -141,15 +148,18 @@ class Cutoff {
     const auto largest = norms_->of(range);
     const double score = score_per_key_ * largest.key;  // by the Cauchy-Schwarz inequality
     if (!(score < 1e30)) return false;
-    double log_weight = survey_of(range, static_cast<float>(score)).logs.high + score;
+    double log_weight = survey_of(range, static_cast<float>(score)).logs.high;
     // The gradient of a query is a weighted sum of keys.
     if (pass_ == Pass::backward) log_weight += std::log(std::max(largest.key / largest.usual_key, 1.0));
-    return log_weight <= weight_limit_ && log_weight + std::log(largest.value) <= value_limit_;
+    // Where the mass is not known, the keys hold at least as much as their weighted sum over the largest value.
+    const double value = mass_is_of_keys_ ? largest.value : largest.any_value;
+    return log_weight <= weight_limit_ && log_weight + std::log(value) <= value_limit_;
   }
 
  private:
   const KeyNorms<S>* norms_;
   Pass pass_;
+  bool mass_is_of_keys_;  ///< The backward pass has only the denominator, which may hold a sink or be 1.
   double weight_limit_ = -Interval::infinity;  ///< For the logarithm of a weight.
   double value_limit_ = -Interval::infinity;   ///< For that of a weight times its value's norm.
   double score_per_key_ = 0;

@@ -84,7 +84,7 @@ struct RowsAhead {
 template <class S>
 inline constexpr int queries_in_block = std::min<Index>(4, Lanes<S>::width);
 
-/// scores[i * tile_size + j] = q(i) . k[j], for the `Height` rows of q. It repeats the last up to a whole packet.
+/// scores[i * tile_size + j] = q(i) . k[j], for the `Height` rows of q. It repeats the last key up to a whole packet.
 template <class S, int Parts = 1, int Height = 1>
 MASKATTN_FLATTEN void score_rows(S* scores, MatrixView<const S> q, ListedRows<S> k, Index keys,
                                  RowsAhead<S> ahead = {}) {
