@@ -64,7 +64,7 @@ auto learned_tree(A a, P p, U u, Table table, D distances) {
 /// width. Key s covers s to s + 1, which makes a centre of T / 2 the middle of T keys. No width may be zero.
 template <Expression Centre, Expression Width>
 auto gaussian(Centre centre, Width width) {
-  return exp(-2 * square((pos::key + 0.5 - per_query(std::move(centre))) * (1 / per_query(std::move(width)))));
+  return exp(-2 * square((pos::key + 0.5 - per_query(std::move(centre))) / per_query(std::move(width))));
 }
 
 }  // namespace mask

@@ -26,8 +26,10 @@ class ForwardPass {
   void attend(std::span<const Region> regions) const {
     Work work(call_, wanted_cpu_precision());
     const auto find = [&](QueryTile& queries) {
-      queries.searched = search_.first_keys(queries.region);
-      search_.find(queries.searched, queries.tiles);
+      if (!search_.may_fade) return search_.find(queries.region, queries.tiles);
+      const Region first = search_.first_keys(queries.region);
+      queries.searched = {first.first.key, first.first.key + first.keys};
+      search_.find(first, queries.tiles);
     };
     for_each_query_tile(regions, find, [&](QueryTile& now, const QueryTile& next) { attend(now, next, work); });
   }
@@ -124,16 +126,14 @@ class ForwardPass {
   /// Lists the tiles that can still matter, given the sums so far. Returns false once all keys have been searched.
   bool search_further(QueryTile& now, const ForwardState<S>& state, MatrixView<const S> sums) const {
     const Region& region = now.region;
-    if (now.searched.keys == region.keys) return false;
+    if (now.searched.size() == region.keys) return false;
     const Cutoff<S> cutoff(call_, *norms_, Pass::forward, region, state.peak.data(), state.mass.data(), sums);
     // A query that has seen no key yet rules nothing out, so the tiles to either side come first.
-    const bool too_soon = cutoff.limit() == -Interval::infinity && now.searched.keys <= tile_size;
+    const bool too_soon = cutoff.limit() == -Interval::infinity && now.searched.size() <= tile_size;
     const Index reach = too_soon ? tile_size : region.keys;
-    const Region met = now.searched;
-    const Index begin = std::max<Index>(met.first.key - reach, 0);
-    const Index end = std::min(met.first.key + met.keys + reach, region.keys);
-    now.searched = region.part(0, begin, region.queries, end - begin);
-    search_.find_weighty(now.searched, cutoff, met, now.tiles);
+    const KeyRange met = now.searched;
+    now.searched = {std::max<Index>(met.begin - reach, 0), std::min(met.end + reach, region.keys)};
+    search_.find_weighty(region, {{now.searched.begin, met.begin}, {met.end, now.searched.end}}, cutoff, now.tiles);
     return true;
   }
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <span>
-#include <utility>
 
 #include "maskattn/backend/cpu/parallel.hpp"
 #include "maskattn/backend/cpu/tile_search.hpp"
@@ -21,7 +21,7 @@ inline Region query_tile(const Region& region, Index first) {
 struct QueryTile {
   Region region;
   Tiles tiles;
-  Region searched;  ///< The part of the region that `tiles` have been sought in so far.
+  KeyRange searched;  ///< Where `tiles` have been sought so far.
 
   Index pairs() const {
     Index count = 0;
@@ -49,14 +49,14 @@ struct QueryTile {
 /// one without tiles. `find(tile)` lists a query tile's tiles beforehand.
 template <class Find, class Visit>
 void for_each_query_tile(std::span<const Region> regions, const Find& find, const Visit& visit) {
-  QueryTile now;
-  QueryTile next;
+  std::array<QueryTile, 2> both;
   for (std::size_t i = 0; i <= regions.size(); ++i) {
-    std::swap(now, next);
-    next.searched = next.region = i < regions.size() ? regions[i] : Region{};
+    QueryTile& next = both[i % 2];
+    next.region = i < regions.size() ? regions[i] : Region{};
+    next.searched = {0, next.region.keys};
     next.tiles.clear();
     if (next.region.queries > 0) find(next);
-    if (i > 0) visit(now, next);
+    if (i > 0) visit(both[1 - i % 2], next);
   }
 }
 

@@ -28,7 +28,7 @@ class BackwardCutoffs {
   /// Appends the tiles of a tile of queries, among some of its keys.
   void find(const Region& region, Tiles& found) const {
     if (cutoffs_.empty() || !cutoffs_[place(region)]) return search_.find(region, found);
-    search_.find_weighty(region, *cutoffs_[place(region)], region.part(0, 0, region.queries, 0), found);
+    search_.find_weighty(region, {{0, region.keys}}, *cutoffs_[place(region)], found);
   }
 
  private:

@@ -19,17 +19,22 @@ inline namespace MASKATTN_ISA {
 
 /// The squared norms of a packet of rows, from row `first` on. Lanes past the last row repeat it.
 template <class S>
-Lanes<S> squared_norms(MatrixView<const S> m, Index first) {
+MASKATTN_FLATTEN Lanes<S> squared_norms(MatrixView<const S> m, Index first) {
   using L = Lanes<S>;
   std::array<L, L::width> sums;
-  for (Index i = 0; i < L::width; ++i) {
-    const S* row = m.row(std::min(first + i, m.rows - 1));
-    L sum(0);
+  MASKATTN_UNROLL for (Index i = 0; i < L::width; ++i) sums[i] = L(0);
+  const auto add_up = [&](const auto& load) {
     for_each_packet<S>(m.cols, [&](Index c, Index n) {
-      const L x = m.col_stride == 1 ? L::load(row + c, n) : L::gather(row + c * m.col_stride, m.col_stride, n);
-      sum = mul_add(x, x, sum);
+      MASKATTN_UNROLL for (Index i = 0; i < L::width; ++i) {
+        const L x = load(&m(std::min(first + i, m.rows - 1), c), n);
+        sums[i] = mul_add(x, x, sums[i]);
+      }
     });
-    sums[i] = sum;
+  };
+  if (m.col_stride == 1) {
+    add_up([](const S* from, Index n) { return L::load(from, n); });
+  } else {
+    add_up([&](const S* from, Index n) { return L::gather(from, m.col_stride, n); });
   }
   return L::sums(sums);
 }

@@ -254,8 +254,9 @@ class FewQueries {
     if (keys == 0) return;
     work.pairs += Height * keys;
 
+    // A short context is likely to be in the cache already.
     const auto ahead = [&](const Heads<const S>& x, Index key) {
-      const bool helps = Height == 1 && row == 0 && key + tile_size <= bundle.keys;
+      const bool helps = Height == 1 && row == 0 && bundle.keys > 4 * tile_size && key + tile_size <= bundle.keys;
       return helps ? RowsAhead<S>{listed(x, bundle, key), x.width} : RowsAhead<S>{};
     };
 

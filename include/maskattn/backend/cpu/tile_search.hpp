@@ -2,6 +2,7 @@
 // their loops and products are compiled once for all masks.
 #pragma once
 
+#include <initializer_list>
 #include <utility>
 
 #include "maskattn/backend/cpu/cutoff.hpp"
@@ -11,6 +12,15 @@ namespace maskattn::detail {
 inline namespace MASKATTN_ISA {
 
 using Tiles = PoolVector<Tile>;
+
+/// Some of a region's keys, counted from its first.
+struct KeyRange {
+  Index begin = 0;
+  Index end = 0;
+
+  Index size() const { return end - begin; }
+  Region of(const Region& region) const { return region.part(0, begin, region.queries, size()); }
+};
 
 /// With no more keys than this, a proof that some are negligible costs as much as it could save.
 inline constexpr Index most_keys_unproved = 4 * tile_size;
@@ -24,9 +34,9 @@ class TileSearch {
   /// Appends the tiles of a region that are not hidden.
   virtual void find(const Region& region, Tiles& found) const = 0;
 
-  /// The same for a mask that fades, without those that are negligible and those of `met`, which is a part of the
-  /// region.
-  virtual void find_weighty(const Region& region, const Cutoff<S>& cutoff, const Region& met, Tiles& found) const = 0;
+  /// The same for some ranges of its keys under a mask that fades, without the tiles that are negligible.
+  virtual void find_weighty(const Region& region, std::initializer_list<KeyRange> ranges, const Cutoff<S>& cutoff,
+                            Tiles& found) const = 0;
 
   /// Whether the mask varies enough over all the keys of a tile of queries for a cutoff to be worth finding.
   virtual bool fades(const Region& region) const = 0;
@@ -50,15 +60,13 @@ class MaskedTileSearch final : public TileSearch<S> {
     for_each_visible_tile(mask_, region, tile_size, [&](const Tile& tile) { append(tile, found); });
   }
 
-  void find_weighty([[maybe_unused]] const Region& region, [[maybe_unused]] const Cutoff<S>& cutoff,
-                    [[maybe_unused]] const Region& met, [[maybe_unused]] Tiles& found) const override {
+  void find_weighty([[maybe_unused]] const Region& region, [[maybe_unused]] std::initializer_list<KeyRange> ranges,
+                    [[maybe_unused]] const Cutoff<S>& cutoff, [[maybe_unused]] Tiles& found) const override {
     if constexpr (is_soft) {
       if (region.keys == 0) return;
-      const Index before = met.first.key - region.first.key;
-      const Index after = before + met.keys;
       const auto survey_of = surveyor(region);
-      for (const auto& [first, keys] : {std::pair<Index, Index>{0, before}, {after, region.keys - after}}) {
-        for_each_weighty_tile(survey_of, region.part(0, first, region.queries, keys), tile_size, cutoff,
+      for (const KeyRange& range : ranges) {
+        for_each_weighty_tile(survey_of, range.of(region), tile_size, cutoff,
                               [&](const Tile& tile) { append(tile, found); });
       }
     }
