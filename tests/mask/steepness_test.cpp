@@ -46,9 +46,10 @@ void check_slopes(const char* name, const auto& f) {
     const double backward = detail::log_bounds<detail::Pass::backward>(formula, {}).high;
     bounded += std::isfinite(steepest) ? 1 : 0;
     constexpr double room = 1 + 1e-9;
-    if (std::isfinite(steepest) && !(slope <= room * steepest)) ++escapes;
-    if (forward < support::infinity && !(value >= 0 && value <= room * std::exp(forward))) ++escapes;
-    if (backward < support::infinity && !(value + slope <= room * std::exp(backward))) ++escapes;
+    const auto count_unless = [&](double bound, bool holds) { escapes += bound < support::infinity && !holds ? 1 : 0; };
+    count_unless(steepest, slope <= room * steepest);
+    count_unless(forward, value >= 0 && value <= room * std::exp(forward));
+    count_unless(backward, value + slope <= room * std::exp(backward));
   }
   CHECK(escapes == 0);
   CHECK(bounded >= 140);

@@ -87,6 +87,17 @@ struct HeldMask {
   }
 };
 
+/// A leaf without a tensor that limits the sizes of a call, as a grid does.
+template <class Leaf>
+concept LimitsExtent = requires(const Leaf& leaf, const MaskExtent& extent) { leaf.check(extent); };
+
+template <class M>
+void check_limits(const M& formula, const MaskExtent& extent) {
+  for_each_leaf(formula, [&]<class Leaf>([[maybe_unused]] const Leaf& leaf) {
+    if constexpr (LimitsExtent<Leaf>) leaf.check(extent);
+  });
+}
+
 /// The kernels of the formula whose tree of views has the type `Bound`.
 template <Backend B, class Bound, class S = typename B::Scalar>
 struct FusedMask {
@@ -118,9 +129,7 @@ template <Backend B, class Bound, class S>
 void FusedMask<B, Bound, S>::check(const HeldMask<B>& mask, const MaskExtent& extent) {
   auto tensor = mask.tensors.begin();
   for_each_operand(formula(mask), [&](const auto& leaf) { leaf.rule.check(tensor++->source.shape(), extent); });
-  for_each_leaf(formula(mask), [&]<class Leaf>([[maybe_unused]] const Leaf& leaf) {
-    if constexpr (requires { &Leaf::check; }) leaf.check(extent);
-  });
+  check_limits(formula(mask), extent);
 }
 
 template <Backend B, class Bound, class S>

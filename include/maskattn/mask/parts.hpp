@@ -134,8 +134,17 @@ struct Parts<Unary<op::Rescore, Binary<op::Subtract, F, ScoreLeaf>>> : NoParts {
   }
 };
 
+/// A factor cannot read the score, so this sigmoid is all bias.
 template <class Z>
-  requires(!reads_score<Z>())
+  requires(reads_score<Z>())
+struct Parts<Unary<op::Sigmoid, Z>> : BiasParts<op::Sigmoid> {
+  static MASKATTN_INLINE auto scale(const auto& m, const auto& at) {
+    const auto z = number_of(m.a, at);
+    return only_bias(AsBias<op::Sigmoid>::bias(z) + log(AsBias<op::Sigmoid>::factor(z)));
+  }
+};
+
+template <class Z>
 struct Parts<Unary<op::Sigmoid, Z>> : BiasParts<op::Sigmoid> {
   static constexpr int sigmoids_of_odds = separable<Z> ? 1 : 0;
 

@@ -85,8 +85,8 @@ constexpr auto rescore(F f) {
 
 /// Soft-capping, as in Gemma 2: the score becomes cap tanh(score / cap), which lies between -cap and cap.
 constexpr auto softcap(double cap) {
-  if (!(cap >= 1e-30 && cap <= 1e30))
-    detail::fail("mask::softcap: the cap is ", cap, ", but must be from 1e-30 to 1e30");
+  const bool in_range = cap >= 1e-30 && cap <= 1e30;
+  if (!in_range) detail::fail("mask::softcap: the cap is ", cap, ", but must be from 1e-30 to 1e30");
   return rescore(cap * tanh(score * (1 / cap)));
 }
 

@@ -112,12 +112,14 @@ template <class M>
 inline constexpr int staged_floats =
     std::max(sum_over_leaves<M>([]<class Leaf>(std::type_identity<Leaf>) { return Slots<Leaf::varies>::count; }), 1);
 
-/// The occupancy target, in blocks for each multiprocessor. Three leave a thread 168 registers, which is enough for up
-/// to three leaves that do not vary by pair. Two leave it all 255.
+/// Whether a mask fits in 168 registers: up to three leaves, none of which varies by pair, as the score does.
 template <class M>
-inline constexpr int resident_tiles =
-    sum_over_leaves<M>([](auto /*leaf*/) { return 1; }) <= 3 && staged_floats<M> < Slots<Varies::by_pair>::count ? 3
-                                                                                                                 : 2;
+inline constexpr bool is_light = sum_over_leaves<M>([](auto /*leaf*/) { return 1; }) <= 3 &&
+                                 staged_floats<M> < Slots<Varies::by_pair>::count && !reads_score<M>();
+
+/// The occupancy target, in blocks for each multiprocessor. Three leave a thread 168 registers, and two all 255.
+template <class M>
+inline constexpr int resident_tiles = is_light<M> ? 3 : 2;
 
 /// The mask with leaves of the kind `Staged`, which divide `staged_floats<M>` of shared memory among them.
 template <template <class> class Staged = StagedLeaf, class M>
