@@ -42,7 +42,11 @@ class Peer:
         """Saves a picture of one head's weights, darker where they are larger."""
         x = self.inputs.tensors
         heads, length = x["q"].shape[1:3]
-        weights = eager(x | {"v": torch.eye(x["k"].shape[2])}, self.inputs.mask)()[0, heads // 2, :, :length]
+        mask = self.inputs.mask
+        q = (
+            x["q"] if mask.rescore or mask.weigh else torch.zeros_like(x["q"])
+        )  # equal scores, unless they are the point
+        weights = eager(x | {"q": q, "v": torch.eye(x["k"].shape[2])}, mask)()[0, heads // 2, :, :length]
         cells = functional.avg_pool2d((weights / weights.amax(1, keepdim=True).clamp(min=1e-30))[None], length // 256)[
             0
         ]

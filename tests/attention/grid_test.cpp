@@ -53,7 +53,9 @@ TEST_CASE("shifted windows and their bias are those of Swin's rolled and masked 
     return std::exp(table.at({(t / 12 - s / 12 + 2) * 7 + t % 12 - s % 12 + 3}));
   };
   const Grid grid(9, 12);
-  const auto formula = [&](auto bias) { return mask::windows(grid, {3, 4}, {1, 2}) * mask::window_bias(bias, grid, {3, 4}); };
+  const auto formula = [&](auto bias) {
+    return mask::windows(grid, {3, 4}, {1, 2}) * mask::window_bias(bias, grid, {3, 4});
+  };
   CHECK(distance(mask_weights(formula(V(table)), 108), loop_weights(108, swin)) < 1e-12);
   const T x = noise({108, 2});
   CHECK(check_gradients([&](auto bias) { return attention(x, x, x, formula(bias)); }, table));
@@ -66,6 +68,13 @@ TEST_CASE("a grid's masks skip what they hide") {
   attention(x, x, x, mask::neighborhood(Grid(16, 64), {3, 5}), {.computed_pairs = &pairs});
   CHECK(pairs >= 1024 * 15);
   CHECK(pairs < 1024 * 1024 / 10);
+
+  // Where the cells are whole tiles, sums of coordinates have exact bounds, and no hidden pair is computed.
+  const Grid tiles(4, 4, 64);
+  pairs = 0;
+  attention(x, x, x, tiles.key(0) < tiles.query(0) + 1 && tiles.key(1) + 2 > tiles.query(1),
+            {.computed_pairs = &pairs});
+  CHECK(pairs == 10 * 13 * 64 * 64);
 }
 
 TEST_CASE("a grid refuses sizes that do not fit") {

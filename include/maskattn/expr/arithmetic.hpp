@@ -37,8 +37,11 @@ struct Add {
   static MASKATTN_INLINE auto value(auto a, auto b) { return a + b; }
   static MASKATTN_INLINE auto left(auto g, auto... /*a, b, y*/) { return g; }
   static MASKATTN_INLINE auto right(auto g, auto... /*a, b, y*/) { return g; }
+  /// Rounding cannot carry a sum past a bound that is a small whole number.
   static MASKATTN_HOST_DEVICE Interval bounds(Interval a, Interval b) {
-    return Interval::rounded(a.low + b.low, a.high + b.high);
+    const Interval sum{a.low + b.low, a.high + b.high};
+    const bool exact = a.has_whole_ends() && b.has_whole_ends() && std::max(-sum.low, sum.high) <= 0x1p24;
+    return exact ? sum : Interval::rounded(sum.low, sum.high);
   }
 };
 

@@ -39,8 +39,7 @@ struct FloorDivide {
   }
   /// Whether a has whole bounds, and b is one whole number above zero.
   static MASKATTN_HOST_DEVICE bool are_whole(Interval a, Interval b) {
-    const auto whole = [](double x) { return x == std::floor(x); };
-    return b.low == b.high && b.low > 0 && whole(b.low) && whole(a.low) && whole(a.high);
+    return b.low == b.high && b.low > 0 && b.has_whole_ends() && a.has_whole_ends();
   }
   /// Rounding cannot carry a quotient past those of whole bounds, so blocks of positions get exact bounds.
   static MASKATTN_HOST_DEVICE Interval bounds(Interval a, Interval b) {

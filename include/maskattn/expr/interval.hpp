@@ -28,6 +28,7 @@ struct Interval {
   }
 
   constexpr bool known() const { return low > -infinity && high < infinity; }
+  MASKATTN_HOST_DEVICE bool has_whole_ends() const { return low == std::floor(low) && high == std::floor(high); }
   constexpr bool contains(double x) const { return low <= x && x <= high; }
   constexpr bool always() const { return known() && !contains(0); }
   constexpr bool never() const { return low == 0 && high == 0; }

@@ -55,7 +55,11 @@ MASKATTN_HOST_DEVICE Interval extremes(const View<const S>& values, FourAxes a, 
   if (constexpr int width = 8; box.col_stride == 1 && box.cols >= width) {
     Extremes<S, width> all(*box.data);
     for (Index row = 0; row < box.rows; ++row) {
-      for (Index col = 0; col < box.cols; col += width) all.take(box.row(row) + std::min(col, box.cols - width));
+      for (Index col = 0; col < box.cols; col += width) {
+        // The tile to the right is usually next, and its rows lie too far apart for the hardware to foresee them.
+        if (box.rows > width) __builtin_prefetch(box.row(row) + col + box.cols, 0, 2);
+        all.take(box.row(row) + std::min(col, box.cols - width));
+      }
     }
     return all.interval();
   }
