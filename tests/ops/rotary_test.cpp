@@ -46,6 +46,9 @@ TEST_CASE("rotary positions turn each pair by its angle, in both pairings and on
       const Rotary rotary(8, options);
       CHECK(distance(rotary(x), turned_by_loop(x, options, 0)) < 1e-12);
       CHECK(distance(rotary(x, {}, 1000), turned_by_loop(x, options, 1000)) < 1e-11);
+      const T twin = T::empty({1, 150, 3, 8});
+      detail::turn_by_statements(twin, x.reshape(twin.shape()), rotary.turns<D>({150}, 0), 1);
+      CHECK(distance(twin, rotary(x)) < 1e-14);
       CHECK(check_gradients([&](auto a) { return rotary(a, {2, 3}, 7); }, noise({5, 16})));
     }
   }
@@ -62,13 +65,13 @@ TEST_CASE("rotary positions start again in each sequence, in every form of q") {
 }
 
 TEST_CASE("in single precision, rotary scores depend on the offset alone, a billion positions on") {
-  const Rotary rotary(64);
   const auto x = Tensor<>::normal({70, 64}, Rng(1));
-  const auto scores = [&](Index first) {
-    const Var<> y = rotary(x, {}, first);
-    return Var(matmul(y, transpose(y)) / 64);
-  };
-  CHECK(distance(scores(1'000'000'007), scores(0)) < 1e-6);
+  for (const RotaryPairing pairing : {RotaryPairing::halves, RotaryPairing::adjacent}) {
+    const Rotary rotary(64, {.pairing = pairing, .dim = 54});
+    const Var<> far = rotary(x, {}, 1'000'000'007);
+    const V near = rotary(T({70, 64}, support::numbers(x)));
+    CHECK(distance(Var(matmul(far, transpose(far)) / 64), V(matmul(near, transpose(near)) / 64)) < 1e-6);
+  }
 }
 
 TEST_CASE("the rotary scalings give the frequencies of transformers") {

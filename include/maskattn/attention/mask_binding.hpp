@@ -186,7 +186,7 @@ HeldMask<B> hold(const M& mask, const MaskKernels<B>& kernels) {
       held.tensors.push_back({leaf.source, per_key});
     }
   };
-  const auto weights = without_denominator(mask);
+  const auto& weights = without_denominator(mask);
   for_each_operand(weights, take);
   if constexpr (denominators<M>() > 0) {
     if constexpr (Applies<std::remove_cvref_t<decltype(denominator_of(mask))>, op::Sink>) {

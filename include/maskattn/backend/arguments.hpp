@@ -182,6 +182,15 @@ struct StepArguments : AttentionInputs<S> {
   bool bf16 = false;    ///< k and v are as `pack_bf16` writes them, and so have half their width.
 };
 
+/// The turns of rotary positions.
+template <class S>
+struct Rotation {
+  MatrixView<const S> cosines;  ///< [positions, pairs], or one row for all positions.
+  MatrixView<const S> sines;
+  bool adjacent;  ///< Whether the columns of a pair are neighbours, and not a half of those that turn apart.
+  S direction;    ///< 1, or -1 to turn back.
+};
+
 /// Per row: the smoothed loss, then the target's negative log-probability.
 template <class S>
 struct LossArguments {

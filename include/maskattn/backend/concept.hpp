@@ -81,8 +81,8 @@ concept HasIndexing = requires(View<S> out, View<const S> in, Indexing indexing,
 /// which backend it has. Kernels only evaluate: the operations that call them have checked every size.
 /// One that cannot reach all memory may add `check_borrowed(data)`, which throws for such a pointer.
 /// For speed it may add these, each of which has a plain twin made of the other kernels: `product_top_k`, with the bits
-/// of a product and then `top_k`; `fill_normal`, with the bits of `Rng::normal`; `pool`; `window_product`; and the
-/// type `FusedSoftmax`. One whose steps read keys and values in bf16 adds `pack_bf16`.
+/// of a product and then `top_k`; `fill_normal`, with the bits of `Rng::normal`; `pool`; `rotate`; `window_product`;
+/// and the type `FusedSoftmax`. One whose steps read keys and values in bf16 adds `pack_bf16`.
 template <class B>
 concept Backend =
     std::floating_point<typename B::Scalar> && detail::OwnsMemory<B> && detail::HasStatements<B> &&

@@ -35,9 +35,9 @@ constexpr int denominators() {
   }
 }
 
-/// The mask without its factor that sets the denominator.
+/// The mask without its factor that sets the denominator. One that has none is not copied.
 template <class M>
-auto without_denominator(const M& m) {
+decltype(auto) without_denominator(const M& m) {
   if constexpr (denominators<M>() == 0) {
     return m;
   } else if constexpr (SetsDenominator<M>) {

@@ -32,36 +32,46 @@ struct Turns {
   RotaryPairing pairing;
 };
 
-/// x is [..., positions, heads x width]. `direction` is 1, or -1 to turn back.
+/// The plain twin of a backend's `rotate`. Both tensors are contiguous, as [any, positions, heads, width].
 template <Backend B>
-Tensor<B> turned(const Tensor<B>& x, const Turns<B>& turns, double direction) {
-  using S = typename B::Scalar;
-  const Index width = turns.head_width;
+void turn_by_statements(const Tensor<B>& to, const Tensor<B>& from, const Turns<B>& turns, double direction) {
   const Index pairs = turns.table.cols();
-  const Index positions = x.shape()[-2];
-  const Shape heads{positions == 0 ? 0 : x.rows() / positions, positions, x.cols() / width, width};
-  const Tensor<B> from = x.reshape(heads);
-  const auto to = Tensor<B>::empty(heads);
-  const View<S> written = to_write(to);
-  if (heads.size() == 0) return to.reshape(x.shape());
-
   // The first or the second column of every pair.
   const auto member = [&]<class T>(const View<T>& all, Index which) {
     Axes strides = all.strides();
     const bool adjacent = turns.pairing == RotaryPairing::adjacent;
     strides[col_slot] = adjacent ? 2 : 1;
-    return View<T>(all.data() + which * (adjacent ? 1 : pairs), heads.with(-1, pairs), strides);
+    return View<T>(all.data() + which * (adjacent ? 1 : pairs), all.shape().with(-1, pairs), strides);
   };
   for (const Index which : {0, 1}) {
     const Tensor<B> own = restrided(from, member(from.view(), which));
     const Tensor<B> other = restrided(from, member(from.view(), 1 - which));
     const double sign = which == 0 ? -direction : direction;
     B::template evaluate<Reduce::sum>(
-        {member(written, which)}, own.shape(),
+        {member(to_write(to), which)}, own.shape(),
         bind<B>(own * turns.table.entry(0, 0) + other * (sign * turns.table.entry(0, 1))));
   }
-  if (const Index rest = width - 2 * pairs; rest > 0)
+  if (const Index rest = turns.head_width - 2 * pairs; rest > 0) {
     to.slice(-1, 2 * pairs, rest).assign(from.slice(-1, 2 * pairs, rest));
+  }
+}
+
+/// x is [..., positions, heads x width]. `direction` is 1, or -1 to turn back.
+template <Backend B>
+Tensor<B> turned(const Tensor<B>& x, const Turns<B>& turns, double direction) {
+  using S = typename B::Scalar;
+  if (x.size() == 0) return Tensor<B>::empty(x.shape());
+  const Index positions = x.shape()[-2];
+  const Tensor<B> from = x.reshape({x.rows() / positions, positions, x.cols() / turns.head_width, turns.head_width});
+  const auto to = Tensor<B>::empty(from.shape());
+  if constexpr (requires { &B::rotate; }) {
+    const MatrixView<const S> table = turns.table.view().matrix();
+    const auto half = [&](Index i) { return table.block(i * table.rows / 2, 0, table.rows / 2, table.cols); };
+    B::rotate(to_write(to), from.view(),
+              {half(0), half(1), turns.pairing == RotaryPairing::adjacent, static_cast<S>(direction)});
+  } else {
+    turn_by_statements(to, from, turns, direction);
+  }
   return to.reshape(x.shape());
 }
 
@@ -132,13 +142,15 @@ detail::Turns<B> Rotary::turns(const Sequences& sequences, Index first) const {
       longest[(sequences.longest() + t) * pairs + i] = static_cast<S>(turn.sine);
     }
   }
+  const Shape shape{2, rows, 1, pairs};
+  if (rows == sequences.longest()) return {Tensor<B>(shape, longest), head_width_, options_.pairing};
   detail::PoolVector<S> table;
   table.reserve(2 * rows * pairs);
   for (const Index half : {0, 1}) {
     const auto start = longest.begin() + half * sequences.longest() * pairs;
     for (Index i = 0; i < sequences.count(); ++i) table.insert(table.end(), start, start + sequences.length(i) * pairs);
   }
-  return {Tensor<B>({2, rows, 1, pairs}, table), head_width_, options_.pairing};
+  return {Tensor<B>(shape, table), head_width_, options_.pairing};
 }
 
 }  // namespace maskattn

@@ -17,6 +17,7 @@
 #include "maskattn/backend/cpu/order.hpp"
 #include "maskattn/backend/cpu/pooling.hpp"
 #include "maskattn/backend/cpu/product.hpp"
+#include "maskattn/backend/cpu/rotary.hpp"
 #include "maskattn/backend/cpu/scan.hpp"
 #include "maskattn/backend/cpu/statement.hpp"
 #include "maskattn/backend/cpu/top_k.hpp"
@@ -70,6 +71,10 @@ struct Cpu {
 
   static void pool(Out y, In x, const Sequences& sequences, detail::Reduce reduce) {
     detail::reduce_sequences(y, x, sequences, reduce);
+  }
+
+  static void rotate(const View<S>& y, const View<const S>& x, const detail::Rotation<S>& rotation) {
+    detail::turn_pairs(y, x, rotation);
   }
 
   static void pack(PackedMatrix& packed, In b) { detail::pack_matrix(packed, b); }

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "maskattn/backend/cpu/key_rows.hpp"
+#include "maskattn/backend/cpu/lone_softmax.hpp"
 #include "maskattn/backend/cpu/query_state.hpp"
 
 namespace maskattn::detail {
@@ -21,75 +22,6 @@ bool has_few_queries(const AttentionArguments<S>& call, Index sequence) {
   const Index queries = call.queries.length(sequence);
   return queries >= 1 && queries <= 4 && call.keys.length(sequence) >= queries * Lanes<S>::width;
 }
-
-/// The online softmax of one query.
-template <class S>
-struct LoneSoftmax {
-  S peak = -Lanes<S>::infinity;
-  S mass = 0;
-
-  /// Returns the factor for what has been summed relative to the old peak.
-  S raise_peak(S highest) {
-    if (highest <= peak) return 1;
-    const S rescale = mass == 0 ? 1 : std::exp(peak - highest);
-    peak = highest;
-    mass *= rescale;
-    return rescale;
-  }
-};
-
-/// All that the kernel sees of a mask. Its regions have one query.
-template <class S>
-class LoneMask {
- public:
-  /// A bit for each tile of the run that is not fully masked.
-  virtual std::uint32_t visible_tiles(const Region& run) const = 0;
-
-  /// Replaces a tile's scores by unnormalised weights, and returns the factor for the sums of earlier tiles.
-  virtual S weigh(S* scores, LoneSoftmax<S>& softmax, const Region& tile) const = 0;
-
- protected:
-  ~LoneMask() = default;
-};
-
-template <class S, class M>
-class LoneMaskOf final : public LoneMask<S> {
- public:
-  explicit LoneMaskOf(const M& mask) : mask_(mask) {}
-
-  std::uint32_t visible_tiles(const Region& run) const override {
-    std::uint32_t tiles = 0;
-    for_each_visible_tile(mask_, run, tile_size,
-                          [&](const Tile& tile) { tiles |= 1U << ((tile.first.key - run.first.key) / tile_size); });
-    return tiles;
-  }
-
-  S weigh(S* scores, LoneSoftmax<S>& softmax, const Region& tile) const override {
-    using L = Lanes<S>;
-    const auto mask = stage<S, LaneAxis::keys>(mask_, tile);
-    const Index keys = tile.keys;
-    L highest(softmax.peak);
-    for (Index j = 0; j < keys; j += L::width) {
-      const L score = masked_score(mask, InTile<S>{0, j}, L::load(scores + j));
-      const L inside = only_first(keys - j, score, -L::infinity);
-      inside.store(scores + j);
-      highest = larger(highest, inside);
-    }
-    const S rescale = softmax.raise_peak(highest.largest());
-    const L shift = finite_shift(L(softmax.peak));
-    L added(0);
-    for (Index j = 0; j < keys; j += L::width) {
-      const L weight = masked_weight(mask, InTile<S>{0, j}, L::load(scores + j) - shift);
-      weight.store(scores + j);
-      added = added + weight;
-    }
-    softmax.mass += added.sum();
-    return rescale;
-  }
-
- private:
-  const M& mask_;
-};
 
 /// A "bundle" is a sequence's queries in all the heads that share one head of keys, and a "row" one of those queries in
 /// one head. A row's bits depend on neither the other rows nor the threads.

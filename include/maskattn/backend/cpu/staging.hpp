@@ -37,7 +37,7 @@ struct InTile {
 template <class S, LaneAxis Axis, class M>
 MASKATTN_INLINE auto stage(const M& mask, const Region& tile, bool backward = false);
 
-/// A position at consecutive sites, of which the place counts the first.
+/// A position as a straight line over a tile's distinct sites. `InTile::query` is the number of a packet's first site.
 template <Kind K>
 struct Ramp {
   static constexpr Kind kind = K;
@@ -81,11 +81,17 @@ class LookedUpElements {
   MASKATTN_INLINE void for_each(const Region& tile, T* column, Index stride, const auto& found,
                                 const auto& missing) const {
     for (Index first = 0, end = tile.keys * tile_stride, queries = tile.queries; first < end; first += tile_stride) {
-      if (!has_negative_) {
-        MASKATTN_UNROLL for (Index n = first; n < first + queries; ++n) found(n, column[rows_[n] * stride]);
+      if (!has_negative_) {  // the usual case, without a branch for each pair
+        for (Index n = first; n < first + queries; ++n) found(n, column[rows_[n] * stride]);
+        continue;
       }
-      for (Index n = first; has_negative_ && n < first + queries; ++n)
-        rows_[n] < 0 ? missing(n) : found(n, column[rows_[n] * stride]);
+      for (Index n = first; n < first + queries; ++n) {
+        if (rows_[n] >= 0) {
+          found(n, column[rows_[n] * stride]);
+        } else {
+          missing(n);
+        }
+      }
     }
   }
 
@@ -130,7 +136,7 @@ class StagedLeaf {
         if (const MatrixView<S> to = pairs(leaf_.gradient); to.col_stride == 1) return add_transposed(to);
       }
       if constexpr (is_table) {
-        if (has_rows()) {
+        if (has_small_table()) {
           const auto& to = leaf_.table.gradient;
           const auto add = [&](Index n, auto& element) { element += gradients_[n]; };
           return elements_.for_each(tile_, &to[leaf_.locate(0, tile_.first)], to.row_stride(), add, [](Index /*n*/) {});
@@ -175,13 +181,14 @@ class StagedLeaf {
     return {&all[leaf_.locate(tile_.first)], tile_.queries, tile_.keys, all.row_stride(), all.col_stride()};
   }
 
-  bool has_rows() const { return leaf_.table.values.shape().rows() <= LookedUpElements::most; }
+  bool has_small_table() const { return leaf_.table.values.shape().rows() <= LookedUpElements::most; }
 
   /// A formula of positions, a packet at a time and in double precision.
   void evaluate_positions() {
     const Site first = distinct_site(varies, tile_, 0);
-    const Site second = distinct_site(
-        varies, {.first = tile_.first, .queries = tile_.queries, .keys = tile_.keys, .causal = tile_.causal}, 1);
+    Region unlisted = tile_;
+    unlisted.key_rows = nullptr;  // which may not reach to a second key
+    const Site second = distinct_site(varies, unlisted, 1);
     const auto formula = map_leaves(leaf_.formula, [&]<class Position>(const Position& position) {
       const auto value = [&](const Site& site) { return static_cast<double>(position.value(site)); };
       return Ramp<Position::kind>{value(first), value(second) - value(first)};
@@ -203,7 +210,7 @@ class StagedLeaf {
     }
     if constexpr (requires { leaf_.formula; } && varies != Varies::never) return evaluate_positions();
     if constexpr (is_table) {
-      if (has_rows()) {
+      if (has_small_table()) {
         const auto& from = leaf_.table.values;
         elements_.template find<S>(leaf_, tile_);
         return elements_.for_each(
