@@ -215,7 +215,8 @@ TEST_CASE("cached decoding steps equal the whole pass") {
     p.dk = 130;
     p.dv = 300;
   }
-  for (const Mask mask : {Mask::full, Mask::dman, Mask::mixed, Mask::tabled, Mask::narrow, Mask::scored, Mask::undivided}) {
+  for (const Mask mask :
+       {Mask::full, Mask::dman, Mask::mixed, Mask::tabled, Mask::narrow, Mask::scored, Mask::undivided}) {
     CAPTURE(static_cast<int>(mask));
     p.mask = mask;
     const Numbers whole = reference().attend.at(mask)(p).at("y");

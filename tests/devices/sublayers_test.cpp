@@ -32,7 +32,14 @@ std::vector<float> one_pass() {
 /// A causal pass with its gradients, and then the same rows as a stream.
 template <Backend B>
 std::vector<float> with_newer_forms() {
-  const ModelConfig config{.layers = 1, .dim = 8, .heads = 4, .positions = Positions::rotary, .reach = 2, .key_heads = 2, .qk_norm = true, .output_gate = true};
+  const ModelConfig config{.layers = 1,
+                           .dim = 8,
+                           .heads = 4,
+                           .positions = Positions::rotary,
+                           .reach = 2,
+                           .key_heads = 2,
+                           .qk_norm = true,
+                           .output_gate = true};
   const Encoder<Stack<FadingDMAN, ForgettingSAN, SublayerOf<support::NearAndFar>>, B> encoder(config, Rng(1));
   const auto x = Tensor<B>::normal({6, 8}, Rng(2));
   Tape tape;

@@ -52,7 +52,9 @@ TEST_CASE("grouped heads, QK-norm, rotary positions and the output gate follow t
   const T x = support::rows(9);
   const V h = built.norm(x);
   const Rotary rotary(6, {.pairing = RotaryPairing::adjacent, .dim = 4, .base = 100});
-  const auto heads = [&](const std::string& name, Index count) { return transpose(reshape(built.project(h, name), {9, count, 6}), 0, 1); };
+  const auto heads = [&](const std::string& name, Index count) {
+    return transpose(reshape(built.project(h, name), {9, count, 6}), 0, 1);
+  };
   const auto for_each_query_head = [](const V& two) { return take(two, Indices{0, 0, 1, 1}, 0); };
   const V q = rotary(rms_norm(heads("query", 4), built["query.norm.weight"], 1e-5));
   const V k = for_each_query_head(rotary(rms_norm(heads("key", 2), built["key.norm.weight"], 1e-5)));
@@ -62,7 +64,9 @@ TEST_CASE("grouped heads, QK-norm, rotary positions and the output gate follow t
   CHECK_ERROR((ModelConfig{.heads = 8, .key_heads = 3}.check()), "key_heads is 3, which does not divide heads 8");
 }
 
-TEST_CASE("those settings pass every check") { check_passes(check_mask<DMAN>({.config = with_every_setting(), .length = 140})); }
+TEST_CASE("those settings pass every check") {
+  check_passes(check_mask<DMAN>({.config = with_every_setting(), .length = 140}));
+}
 
 TEST_CASE("those settings work in every kind of sublayer of a translator, and in its search") {
   ModelConfig config = with_every_setting();
@@ -86,7 +90,8 @@ TEST_CASE("the fading DMAN is DMAN within its reach") {
   const Built<FadingDMAN> fading;
   const Built<DMAN> plain;
   const Index reach = plain.config.reach;
-  CHECK(distance(fading.layer({}, support::rows(reach + 1), {}), plain.layer({}, support::rows(reach + 1), {})) < 1e-12);
+  CHECK(distance(fading.layer({}, support::rows(reach + 1), {}), plain.layer({}, support::rows(reach + 1), {})) <
+        1e-12);
   CHECK(distance(fading.layer({}, support::rows(reach + 9), {}), plain.layer({}, support::rows(reach + 9), {})) > 1e-3);
 }
 
@@ -100,7 +105,8 @@ TEST_CASE("rotary positions and the forget gate stream in single precision, far 
   for (const auto& p : model.parameters()) {
     // Gates near exp(-90), but for the frames that are told apart by their first column.
     if (p.name().ends_with("mask.gate.bias")) p.assign(Tensor<>::full(p.shape(), -45));
-    if (p.name().ends_with("mask.gate.weight")) p.assign(Tensor<>::generate(p.shape(), [](Index i) { return i % 12 == 0 ? 14 : 0; }));
+    if (p.name().ends_with("mask.gate.weight"))
+      p.assign(Tensor<>::generate(p.shape(), [](Index i) { return i % 12 == 0 ? 14 : 0; }));
   }
   Tensor<> x = Tensor<>::normal({3000, 12}, Rng(2), 0.1);
   x.slice(1, 0, 1).assign(-5).slice(0, 2980, 20).assign(5);
@@ -110,7 +116,8 @@ TEST_CASE("rotary positions and the forget gate stream in single precision, far 
 
 TEST_CASE("a sublayer of one's own passes every check, streams, trains and generates") {
   using Own = SublayerOf<support::NearAndFar>;
-  const ModelConfig config{.layers = 1, .dim = 12, .heads = 3, .ffn_dim = 10, .vocabulary = 17, .positions = Positions::none, .dropout = 0};
+  const ModelConfig config{
+      .layers = 1, .dim = 12, .heads = 3, .ffn_dim = 10, .vocabulary = 17, .positions = Positions::none, .dropout = 0};
   check_passes(check_mask<Own>({.config = config, .length = 80}));
 
   const Encoder<Stack<Own, FFN>, D> encoder(config, Rng(1));

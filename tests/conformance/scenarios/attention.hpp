@@ -23,7 +23,9 @@ Results attend(const AttentionProblem& p) {
   const Var<B> k = fresh("k", p.k_shape(), {.storage = p.storage, .tracked = p.wanted.dk});
   const Var<B> v = fresh("v", p.v_shape(), {.storage = p.storage, .tracked = p.wanted.dv});
   const auto mask = MaskRecipe::make(fresh, p);
-  Results results = fresh.differentiate(p.wanted.lse ? with_lse_added(attention_with_lse(q, k, v, mask, p.options), p.dv) : attention(q, k, v, mask, p.options));
+  Results results =
+      fresh.differentiate(p.wanted.lse ? with_lse_added(attention_with_lse(q, k, v, mask, p.options), p.dv)
+                                       : attention(q, k, v, mask, p.options));
   if (p.wanted.weights) results["weights"] = numbers(attention_weights(q, k, mask, p.options));
   return results;
 }
