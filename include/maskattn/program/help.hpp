@@ -134,6 +134,10 @@ class HelpFormatter : public CLI::FormatterBase {
     std::istringstream lines(command.get_footer());
     for (std::string line; std::getline(lines, line);) {
       const std::size_t meaning = std::min(line.find(' ', 30), line.size());
+      // A long list of choices needs spaces, at which it can be wrapped.
+      if (const std::size_t last = line.rfind(' '); last != std::string::npos && line.size() - last > 50) {
+        line = line.substr(0, last) + replace_all(line.substr(last), "|", ", ");
+      }
       text += line.starts_with("  ")
                   ? entry(std::string(trimmed_end(line.substr(2, meaning - 2))), line.substr(meaning))
                   : wrapped("", line, 0);
