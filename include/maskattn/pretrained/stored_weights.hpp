@@ -21,10 +21,18 @@ struct TensorPlace {
   std::string name{};
   Index first_row = 0;  ///< Those before it are not ours.
   bool as_row = false;  ///< A vector that is stored as [1, n].
+  Index part = 0;       ///< Which of `parts` equal runs of rows it is, as where q, k and v are one matrix.
+  Index parts = 1;
+  bool transposed = false;  ///< A matrix that is stored as [in, out], so that the runs above are of columns.
+
+  /// The first of its `rows` rows.
+  Index start(Index rows) const { return first_row + part * rows; }
 
   Shape stored_shape(const Shape& ours) const {
     if (as_row) return {1, ours.size()};
-    return first_row == 0 ? ours : ours.with(0, first_row + ours[0]);
+    if (first_row == 0 && parts == 1 && !transposed) return ours;
+    const Index rows = first_row + parts * ours[0];
+    return transposed ? Shape{ours[1], rows} : ours.with(0, rows);
   }
 };
 
@@ -83,8 +91,10 @@ class StoredWeights {
   void fill(const Parameters<B>& parameters, const Names& names) const {
     const auto give = [&](std::size_t i, const Tensor<B>& stored) {
       const Shape& shape = parameters[i].shape();
-      const Index first_row = place_of(names[i]).first_row;
-      const Tensor<B> ours = first_row == 0 ? stored : stored.slice(0, first_row, shape[0]);
+      const TensorPlace place = place_of(names[i]);
+      Tensor<B> ours = place.transposed ? stored.transpose() : stored;
+      if (ours.shape().size() > shape.size()) ours = ours.slice(0, place.start(shape[0]), shape[0]);
+      if (place.transposed || place.parts > 1) ours = ours.clone();
       Access::state(parameters[i])->adopt(ours.reshape(shape));
     };
     std::vector<TensorFile::Wanted> unedited;

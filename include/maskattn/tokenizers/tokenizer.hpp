@@ -19,10 +19,27 @@
 namespace maskattn {
 
 /// The first two are learned from a corpus. The others come with a pretrained model of that family.
-enum class Subwords { bpe, unigram, t5, bart, marian };
+enum class Subwords {
+  bpe,
+  unigram,
+  t5,
+  bart,
+  marian,
+  bert,
+  distilbert,
+  roberta,
+  xlm_roberta,
+  mpnet,
+  modernbert,
+  gpt2,
+  llama,
+  mistral,
+  qwen2
+};
 
 constexpr auto names(Subwords /*tag*/) {
-  return std::to_array<std::string_view>({"bpe", "unigram", "t5", "bart", "marian"});
+  return std::to_array<std::string_view>({"bpe", "unigram", "t5", "bart", "marian", "bert", "distilbert", "roberta",
+                                          "xlm-roberta", "mpnet", "modernbert", "gpt2", "llama", "mistral", "qwen2"});
 }
 
 /// What a pretrained model's unknown token leaves in decoded text: nothing, as in transformers, or U+FFFD.
