@@ -92,7 +92,7 @@ class StoredWeights {
     const auto give = [&](std::size_t i, const Tensor<B>& stored) {
       const Shape& shape = parameters[i].shape();
       const TensorPlace place = place_of(names[i]);
-      Tensor<B> ours = place.transposed ? stored.transpose() : stored;
+      Tensor<B> ours = place.transposed ? stored.transposed() : stored;
       if (ours.shape().size() > shape.size()) ours = ours.slice(0, place.start(shape[0]), shape[0]);
       if (place.transposed || place.parts > 1) ours = ours.clone();
       Access::state(parameters[i])->adopt(ours.reshape(shape));
