@@ -22,7 +22,7 @@ install() {
   "$folder/bin/python" -m pip install --quiet --disable-pip-version-check torch sentencepiece protobuf "$@"
 }
 install 4 transformers==4.57.6 tokenizers==0.22.2
-install 5 transformers==5.27.1 tokenizers==0.23.3 peft==0.22.0
+install 5 transformers==5.27.1 tokenizers==0.23.3 peft==0.22.0 sentence-transformers==6.3.0
 
 choice=(--tests-regex "${1:-.}")
 if [[ ${1:-} == --quick ]]; then choice=(--label-regex '^quick-parity$'); fi
