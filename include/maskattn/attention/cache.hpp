@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <span>
 #include <utility>
 
@@ -18,6 +19,15 @@ struct CacheOptions {
   /// for `Cpu<float>`, on any processor, and for heads of an even width.
   bool bf16 = false;
 };
+
+namespace detail {
+
+/// A step asks a cache for the past of a layer that has left none there.
+struct MissingPast : Error {
+  MissingPast() : Error("KeyValueCache: a layer joined after the first step") {}
+};
+
+}  // namespace detail
 
 /// The state of a batch that is decoded one position at a time. Rows are only ever appended: when hypotheses fork, end
 /// or reorder, just a table of row numbers changes.
@@ -35,6 +45,19 @@ class KeyValueCache : public Memo<B> {
       past_.offsets.push_back(0);
       past_.sequences.push_back(i);
     }
+  }
+
+  /// In place of the first `length` steps, begins one pass over that many rows of each hypothesis. That pass is over
+  /// the sequences that this returns, and has the cache as its `Context::prompt_cache`.
+  Sequences begin_prompts(Index length) {
+    detail::require(position_ < 0, "KeyValueCache: prompts must come before the first step");
+    detail::require_at_least(1, length, "KeyValueCache: the prompts' length");
+    rows_ = new_rows_ = prompt_rows_ = hypotheses() * length;
+    past_.rows.resize(rows_);
+    std::iota(past_.rows.begin(), past_.rows.end(), 0);
+    for (Index i = 0; i <= hypotheses(); ++i) past_.offsets[i] = i * length;
+    position_ = length - 1;
+    return Sequences::uniform(hypotheses(), length);
   }
 
   /// Begins the next step, in which row i continues hypothesis `parents[i]` of the step before.
@@ -56,7 +79,8 @@ class KeyValueCache : public Memo<B> {
     memory.sequences = past.sequences;
     past_ = std::move(past);
     memory_ = std::move(memory);
-    rows_ += std::ssize(parents);
+    new_rows_ = std::ssize(parents);
+    rows_ += new_rows_;
     ++position_;
   }
 
@@ -77,30 +101,45 @@ class KeyValueCache : public Memo<B> {
   Var<B> attend_to_past(const void* owner, const Var<B>& q, const Var<B>& k, const Var<B>& v, detail::HeldMask<B> held,
                         const AttentionOptions& options) {
     detail::require_inference("KeyValueCache", q, k, v, held, options);
+    const Kept past = keep_keys(owner, k, v, std::move(held), options);
+    return attend(q.value(), past.keys, past.values, past.mask, options,
+                  {past_, sources_.count(), position_, position_ + 1, 0, bf16_});
+  }
+
+  /// One owner's rows of all steps so far.
+  struct Kept {
+    Tensor<B> keys;
+    Tensor<B> values;
+    detail::HeldMask<B> mask;
+  };
+
+  /// Adds the new rows of k, v and the mask's `per_key` tensors to those that are kept.
+  Kept keep_keys(const void* owner, const Var<B>& k, const Var<B>& v, detail::HeldMask<B> held,
+                 const AttentionOptions& options) {
     detail::require(options.causal, "KeyValueCache: self-attention must be causal to be decoded step by step");
     for (int item = 2; auto& leaf : held.tensors) {
       if (leaf.per_key) leaf.source = append(owner, item++, leaf.source.value());
     }
     const Index heads = options.key_heads.value_or(options.heads);
-    const Tensor<B> keys = append(owner, 0, bf16_ ? packed(k.value(), heads) : k.value(), bf16_);
-    const Tensor<B> values = append(owner, 1, bf16_ ? packed(v.value(), heads) : v.value(), bf16_);
-    return attend(q.value(), keys, values, held, options,
-                  {past_, sources_.count(), position_, position_ + 1, 0, bf16_});
+    return {append(owner, 0, bf16_ ? packed(k.value(), heads) : k.value(), bf16_),
+            append(owner, 1, bf16_ ? packed(v.value(), heads) : v.value(), bf16_), std::move(held)};
   }
+
+  /// Keeps the state after each of the new rows, for `carry` to go on from.
+  void keep_state(const void* owner, const Tensor<B>& state) { append(owner, state_item, state); }
 
   /// Keeps and returns `next(before)`, which is [hypotheses, columns]. `before` has the rows that this owner kept for
   /// their parents, and in the first step zeros.
   Tensor<B> carry(const void* owner, const Shape& shape, detail::FunctionRef<Tensor<B>(const Tensor<B>&)> next) {
-    constexpr int item = -1;
     Tensor<B> before = Tensor<B>::zeros(shape);
     check_step(before);
-    if (const Tensor<B>& kept = items_[{owner, item}].rows; position_ > 0 && kept.defined()) {
+    if (const Tensor<B>& kept = items_[{owner, state_item}].rows; position_ > 0 && kept.defined()) {
       detail::PoolVector<Token> rows;
       for (Index i = 0; i < hypotheses(); ++i) rows.push_back(static_cast<Token>(past_.of(i)[position_ - 1]));
       before = embedding(kept, rows).value();
     }
     Tensor<B> now = next(before);
-    append(owner, item, now);
+    keep_state(owner, now);
     return now;
   }
 
@@ -131,12 +170,14 @@ class KeyValueCache : public Memo<B> {
     Index position = -1;  ///< Of the latest step that is among them.
   };
 
+  static constexpr int state_item = -1;
+
   void check_begun() const { detail::require(position_ >= 0, "KeyValueCache: call advance() before each step"); }
 
   void check_step(const Tensor<B>& x) const {
     check_begun();
-    detail::require(x.shape().rank() > 0 && x.shape()[0] == hypotheses(), "KeyValueCache: a tensor of shape ",
-                    x.shape(), " for ", hypotheses(), " hypotheses; each step takes one row for each");
+    detail::require(x.shape().rank() > 0 && x.shape()[0] == new_rows_, "KeyValueCache: a tensor of shape ", x.shape(),
+                    " for ", hypotheses(), " hypotheses; each step takes one row for each");
   }
 
   static constexpr bool packs_bf16 = requires { B::pack_bf16({}, {}, 0); };
@@ -165,16 +206,18 @@ class KeyValueCache : public Memo<B> {
     };
     check_step(rows);
     auto& [all, position] = items_[{owner, item}];
-    const Index before = rows_ - hypotheses();
-    detail::require(all.defined() || before == 0, "KeyValueCache: a layer joined after the first step");
+    const Index before = rows_ - new_rows_;
+    if (!all.defined() && before > 0) throw detail::MissingPast();
     detail::require(position != position_, "KeyValueCache: a layer ran twice in step ", position_,
                     ". Call advance() before each step, and give each use of a layer its own owner");
     detail::require(position == position_ - 1 || before == 0, "KeyValueCache: a layer missed step ", position + 1);
     if (!all.defined() || all.shape()[0] < rows_) {
-      const Tensor<B> old = std::exchange(all, Tensor<B>::empty(rows.shape().with(0, std::max<Index>(4 * rows_, 64))));
+      // The spare room follows what the steps have added, so that a long prompt does not multiply it.
+      const Index capacity = prompt_rows_ + std::max<Index>(4 * (rows_ - prompt_rows_), 64);
+      const Tensor<B> old = std::exchange(all, Tensor<B>::empty(rows.shape().with(0, capacity)));
       if (old.defined()) copy(all.slice(0, 0, before), old.slice(0, 0, before));
     }
-    copy(all.slice(0, before, hypotheses()), rows);
+    copy(all.slice(0, before, new_rows_), rows);
     position = position_;
     return all.slice(0, 0, rows_);
   }
@@ -191,6 +234,8 @@ class KeyValueCache : public Memo<B> {
   detail::KeyTable memory_;
   Index position_ = -1;
   Index rows_ = 0;
+  Index new_rows_ = 0;  ///< Of the step or the pass that has begun.
+  Index prompt_rows_ = 0;
   std::map<std::pair<const void*, int>, Stored> items_;
 };
 

@@ -63,6 +63,18 @@ RunningSum<B> running_sum(const Context<B>& context, const void* owner, const Va
   return {sum, rest};
 }
 
+/// Of whole sequences. A cache that is reading prompts keeps it as a step would.
+template <Backend B>
+RunningSum<B> running_sum(const Context<B>& context, const void* owner, const Var<B>& x, const Sequences& sequences) {
+  RunningSum<B> sum = running_sum(x, sequences);
+  if (context.prompt_cache == nullptr) return sum;
+  auto both = Tensor<B>::empty({x.rows(), 2 * x.cols()});
+  both.slice(1, 0, x.cols()).assign(sum.rounded.value());
+  both.slice(1, x.cols(), x.cols()).assign(sum.rest);
+  context.prompt_cache->keep_state(owner, both);
+  return sum;
+}
+
 template <Backend B>
 auto forgetting(const RunningSum<B>& c) {
   const auto between = per_query(c.rounded) - per_key(c.rounded) + (per_query(c.rest) + per_key(Tensor<B>(-c.rest)));
@@ -86,7 +98,7 @@ auto forget(const Context<B>& context, const void* owner, const detail::AnyVar<B
             const Sequences& sequences) {
   const Var<B> x = detail::checked_log_gates(log_gates);
   return detail::forgetting(context.stepping() ? detail::running_sum(context, owner, x)
-                                               : detail::running_sum(x, sequences));
+                                               : detail::running_sum(context, owner, x, sequences));
 }
 
 }  // namespace mask

@@ -57,6 +57,7 @@ Var<B> attend_to_self(const Context<B>& context, const void* owner, Index window
                       const Var<B>& v, const HeldMask<B>& mask, const AttentionOptions& options) {
   if (context.cache != nullptr) return context.cache->attend_to_past(owner, q, k, v, mask, options);
   if (context.stream != nullptr) return context.stream->attend(owner, window, q, k, v, mask, options);
+  if (context.prompt_cache != nullptr) context.prompt_cache->keep_keys(owner, k, v, mask, options);
   return held_attention(q, k, v, mask, options);
 }
 

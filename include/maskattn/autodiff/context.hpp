@@ -29,6 +29,7 @@ struct Context {
   const AttentionObserver<B>* observer = nullptr;  ///< For passes over whole sequences only.
   Memo<B>* memo = nullptr;  ///< Keeps the keys and values of one memory between passes, as a cache does too.
   std::atomic<Index>* computed_pairs = nullptr;  ///< The counter of `AttentionOptions`, for all attention sublayers.
+  KeyValueCache<B>* prompt_cache = nullptr;      ///< Keeps what later steps need of this pass over whole prompts.
 
   /// Whether each row continues a sequence of its own.
   bool stepping() const { return cache != nullptr || stream != nullptr; }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 #include <span>
 #include <utility>
 #include <vector>
@@ -114,31 +115,55 @@ class TranslationProposer : public LogitProposer<Model> {
 template <class Model, class B = typename Model::backend_type>
 class ContinuationProposer : public LogitProposer<Model> {
  public:
-  ContinuationProposer(const Model& model, std::span<const Request> requests, std::span<const Index> chosen,
-                       const CacheOptions& options = {})
-      : LogitProposer<Model>(model),
-        cache_(Sequences::uniform(std::ssize(chosen), 0), options),
-        unread_(chosen.size(), token::end) {
-    const PoolVector<Index> rows = every_index(std::ssize(chosen));
-    for (std::size_t t = 0; t < requests[chosen.front()].source.size(); ++t) {
-      read(rows, unread_);
-      for (const Index i : rows) unread_[i] = requests[chosen[i]].source[t];
+  /// It borrows the prompts.
+  ContinuationProposer(const Model& model, std::span<const Tokens> prompts, const CacheOptions& options = {})
+      : LogitProposer<Model>(model), prompts_(prompts), options_(options) {}
+
+ private:
+  Var<B> step(std::span<const Index> parents, std::span<const Token> tokens) override {
+    if (!cache_) return read_prompts();
+    try {
+      return read(parents, tokens);
+    } catch (const MissingPast&) {  // A sublayer keeps state in steps, but has left none of the prompts.
+      if (cache_->position() > std::ssize(prompts_.front())) throw;
+      read_prompts_in_steps();
+      return read(parents, tokens);
     }
   }
 
- private:
+  /// In one pass. Returns the state after each one's last token.
+  Var<B> read_prompts() {
+    const Sequences sequences = new_cache().begin_prompts(std::ssize(prompts_.front()));
+    const TokenBatch batch(prompts_, TokenBatch::Marker::none);
+    const Var<B> states = this->model().decode({.prompt_cache = cache_.get()}, batch.tokens(), sequences);
+    Tokens last_rows;
+    for (Index i = 1; i <= sequences.count(); ++i) last_rows.push_back(static_cast<Token>(sequences.offset(i) - 1));
+    return embedding(states, last_rows);
+  }
+
+  void read_prompts_in_steps() {
+    new_cache();
+    const PoolVector<Index> rows = every_index(std::ssize(prompts_));
+    Tokens tokens(prompts_.size());
+    for (std::size_t t = 0; t < prompts_.front().size(); ++t) {
+      for (const Index i : rows) tokens[i] = prompts_[i][t];
+      read(rows, tokens);
+    }
+  }
+
   Var<B> read(std::span<const Index> parents, std::span<const Token> tokens) {
-    cache_.advance(parents);
-    return this->model().decode({.cache = &cache_}, tokens);
+    cache_->advance(parents);
+    return this->model().decode({.cache = cache_.get()}, tokens);
   }
 
-  Var<B> step(std::span<const Index> parents, std::span<const Token> tokens) override {
-    const Tokens last = std::exchange(unread_, {});
-    return read(parents, last.empty() ? tokens : last);
+  KeyValueCache<B>& new_cache() {
+    cache_ = std::make_unique<KeyValueCache<B>>(Sequences::uniform(std::ssize(prompts_), 0), options_);
+    return *cache_;
   }
 
-  KeyValueCache<B> cache_;
-  Tokens unread_;  ///< Each prompt's last token, which the first step takes in place of the start token.
+  std::span<const Tokens> prompts_;
+  CacheOptions options_;
+  std::unique_ptr<KeyValueCache<B>> cache_;
 };
 
 }  // namespace maskattn::detail

@@ -71,6 +71,8 @@ struct SearchOptions {
   Tokens banned_first{};
   Tokens end_tokens{};
   bool bf16_cache = false;
+  Index min_total = 0;
+  Index max_total = 0;
 
   static void describe(auto& self, auto&& visit) {
     visit(self.beam, Setting{"beam", "hypotheses kept for each sentence; 1 is greedy", 1, 1024});
@@ -78,6 +80,8 @@ struct SearchOptions {
     visit(self.length_penalty, Setting{"length_penalty", "divide by length^exponent, or ((5 + length) / 6)^exponent"});
     visit(self.min_length, Setting{"min_length", "output tokens before the end token may come"});
     visit(self.max_length, Setting{"max_length", "output tokens, with the end token; 0 follows the source's length"});
+    visit(self.min_total, Setting{"min_total", "as min_length, but counting a language model's prompt too"});
+    visit(self.max_total, Setting{"max_total", "the same for max_length, and used only if that is 0"});
     visit(self.no_repeat, Setting{"no_repeat", "no run of this many tokens comes twice; 0 allows any"});
     visit(self.no_copy, Setting{"no_copy", "no run of this many tokens of the source is copied; 0 allows any"});
     visit(self.repetition_penalty,
@@ -121,6 +125,12 @@ struct SearchOptions {
     return has_penalties() || no_copy > 0 || !banned.empty() || !banned_first.empty() || !end_tokens.empty();
   }
 
+  /// Whether a request without required terms has one output under way, whose tokens are final once they are chosen.
+  bool follows_one_output() const { return n_best == 1 && (sample || beam == 1); }
+
+  /// Whether `max_total` lets a token follow a prompt of this length.
+  bool leaves_room_after(Index prompt) const { return max_length > 0 || max_total == 0 || max_total > prompt + 1; }
+
   /// `length` counts the end token.
   double score(double log_probability, Index length) const {
     const auto n = static_cast<double>(length);
@@ -130,16 +140,21 @@ struct SearchOptions {
 
 namespace detail {
 
+inline bool counts_prompt(std::string_view setting) { return setting == "min_total" || setting == "max_total"; }
+
 /// Whether a member of `SearchOptions` means anything to a model of this kind.
 inline bool applies(std::string_view setting, Objective objective) {
+  if (counts_prompt(setting)) return objective == Objective::lm;
   constexpr auto to_all = std::to_array<std::string_view>({"min_length", "max_length", "n_best", "batch_size"});
   const bool of_mask_predict = setting == "passes" || setting == "length_beam";
   return std::ranges::count(to_all, setting) > 0 || of_mask_predict == (objective == Objective::cmlm);
 }
 
 inline void require_applies(std::string_view setting, Objective objective) {
+  const char* const others =
+      objective == Objective::cmlm ? "beam search or sampling. Use passes and length_beam" : "Mask-Predict";
   require(applies(setting, objective), "this is ", in_words(objective), ", but setting ", setting, " is for ",
-          objective == Objective::cmlm ? "beam search or sampling. Use passes and length_beam" : "Mask-Predict");
+          counts_prompt(setting) ? "a language model" : others);
 }
 
 /// Calls `visit(member, default, name)` for each setting that is not at its default.

@@ -33,6 +33,9 @@ struct Request {
   std::optional<std::uint64_t> id{};  ///< What its samples depend on. By default, its place among the requests.
   /// For a `Cmlm`: sees each pass over each length. Those of different requests may be called at the same time.
   std::function<void(const MaskPredictPass&)> on_pass{};
+  /// In greedy search, or for one sample: sees each token of the output that is no end token, as soon as it is chosen.
+  /// False ends the output there. Those of different requests may be called at the same time.
+  std::function<bool(Token)> on_token{};
 };
 
 struct Hypothesis {

@@ -16,9 +16,16 @@
 
 namespace maskattn::detail {
 
+/// All that a language model has read before its output. Other models have none.
+struct Prompt {
+  Tokens tokens{};
+  bool is_history = false;  ///< The rules on repeats take it for the start of the output.
+};
+
 /// The rules of one sentence. They keep no state, so a hypothesis is nothing but its tokens.
 ///
 /// As in transformers, the rules on repeats see an output after its start token, and a source with its end token.
+/// For a pretrained language model they see its prompt in the place of both.
 class Rules {
  public:
   /// `limit` counts the end token. The request and the options must outlive the rules.
@@ -27,16 +34,18 @@ class Rules {
 
   /// `banned` is the index of `options.banned`, which many sentences share.
   Rules(const Request& request, const SearchOptions& options, Index limit, std::uint64_t id, Markers markers,
-        std::shared_ptr<const BannedRuns> banned)
+        std::shared_ptr<const BannedRuns> banned, const Prompt& prompt = {})
       : request_(&request),
         options_(&options),
+        least_(std::max(options.min_length, options.min_total - std::ssize(prompt.tokens))),
         limit_(limit),
         id_(id),
         markers_(markers),
         banned_(std::move(banned)),
         terms_(request.terms),
-        source_(request.source) {
-    source_.push_back(end());
+        before_output_(prompt.is_history ? prompt.tokens : Tokens{start()}),
+        source_(prompt.is_history ? prompt.tokens : request.source) {
+    if (!prompt.is_history) source_.push_back(end());
   }
 
   const Request& request() const { return *request_; }
@@ -76,6 +85,12 @@ class Rules {
     return made;
   }
 
+  /// The finished hypothesis for an output that `Request::on_token` has ended. It has no end token to score.
+  Hypothesis stopped(Hypothesis live) const {
+    live.score = options_->score(live.log_probability, std::ssize(live.tokens));
+    return live;
+  }
+
   /// Whether an output has reached the length limit, and will end without a scored end token.
   bool is_cut(std::span<const Token> output) const {
     return at_limit(output) && options_->limit_end == LimitEnd::absent;
@@ -100,9 +115,9 @@ class Rules {
     if (length == 0 && options_->first_token >= 0) return {.listed = {options_->first_token}, .forced = true};
     if (request_->grammar) return {request_->grammar(output, limit_ - length - 1)};
 
-    Tokens history{start()};
+    Tokens history = before_output_;
     history.insert(history.end(), output.begin(), output.end());
-    const bool may_end = length >= options_->min_length && terms.missing() == 0;
+    const bool may_end = length >= least_ && terms.missing() == 0;
     Choices choices{.closed = false, .banned = bans(history, may_end), .penalties = penalties(history)};
     for (const Token token : terms.wanted()) {
       if (!choices.bans(token)) choices.listed.push_back(token);
@@ -110,9 +125,9 @@ class Rules {
     return choices;
   }
 
-  /// `history` is the start token and the output.
+  /// `history` ends with the output.
   Tokens bans(const Tokens& history, bool may_end) const {
-    const bool is_first = std::ssize(history) == (options_->first_token >= 0 ? 2 : 1);
+    const bool is_first = std::ssize(history) - std::ssize(before_output_) == (options_->first_token >= 0 ? 1 : 0);
     Tokens more = is_first ? options_->banned_first : Tokens();
     add_ngram_ends(more, history, history, options_->no_repeat);
     add_ngram_ends(more, history, source_, options_->no_copy);
@@ -142,12 +157,14 @@ class Rules {
 
   const Request* request_;
   const SearchOptions* options_;
+  Index least_;  ///< Tokens before the end token may come.
   Index limit_;
   std::uint64_t id_;
   Markers markers_;
   std::shared_ptr<const BannedRuns> banned_;
   RequiredTerms terms_;
-  Tokens source_;  ///< With its end token.
+  Tokens before_output_;
+  Tokens source_;
 };
 
 }  // namespace maskattn::detail

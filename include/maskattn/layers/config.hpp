@@ -114,6 +114,8 @@ struct ModelConfig {
   double rotary_slow_turns = 1;
   double rotary_fast_turns = 0;
 
+  bool end_before_prompt = true;  ///< False in a pretrained language model.
+
   static void describe(auto& self, auto&& visit) {
     using detail::below_one;
     visit(self.stack.text(), Setting{"stack", "the sublayers of a block"});
@@ -166,6 +168,8 @@ struct ModelConfig {
     visit(self.rotary_slow_turns, Setting{"rotary_slow_turns", "pairs with fewer turns in it are lowered in full"});
     visit(self.rotary_fast_turns,
           Setting{"rotary_fast_turns", "pairs with more turns in it stay; 0 is 32 for yarn and 4 for llama3"});
+    visit(self.end_before_prompt,
+          Setting{"end_before_prompt", "a language model reads the end token before each prompt"});
     visit(self.sublayer_settings, Setting{});
   }
 

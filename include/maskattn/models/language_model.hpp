@@ -13,7 +13,7 @@
 namespace maskattn {
 
 /// Examples as a `LanguageModel` learns from them. It reads the source and predicts the target, and adds no token to
-/// either. An empty source stands for the start of a line.
+/// either. An empty source stands for `token::end`, which starts a line unless the model is a pretrained one.
 struct TextBatch {
   detail::PoolVector<Token> target_rows{};
   detail::PoolVector<Token> target_tokens{};

@@ -101,7 +101,7 @@ class TokenModelOf final : public TokenModel {
   }
   std::vector<PairScore> score_pairs(std::span<const Example> pairs, const SearchOptions& options) const override {
     const PrecisionScope<B> scope(precision);
-    return pair_scores<B>(*model_, objective(), pairs, options);
+    return pair_scores<B>(*model_, examples_to_score(*model_, pairs), pairs, options);
   }
   double locality_entropy(std::span<const Example> examples) const override {
     const PrecisionScope<B> scope(precision);

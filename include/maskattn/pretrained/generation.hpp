@@ -13,15 +13,20 @@
 
 namespace maskattn::detail {
 
-/// Hugging Face's lengths include the start token. Without one, the limit is this library's.
-inline void read_lengths(SearchOptions& search, const ConfigFields& g) {
+/// Hugging Face's `min_length` and `max_length` count all that the decoder has read: the start token, or a language
+/// model's prompt. Without a length, the limit is this library's.
+inline void read_lengths(SearchOptions& search, const ConfigFields& g, Objective objective) {
   const bool forced_end = g.has("forced_eos_token_id");
   search.limit_end = forced_end ? LimitEnd::forced : LimitEnd::absent;
-  search.min_length = std::max<Index>(0, g.get("min_new_tokens", g.get<Index>("min_length", 0) - 1));
-  const Index new_tokens = g.get("max_new_tokens", g.get<Index>("max_length", 0) - 1);
-  if (new_tokens <= 0) return;
-  search.max_length = new_tokens + (forced_end ? 0 : 1);
-  search.min_length = std::min(search.min_length, search.max_length - 1);
+  const auto with_end = [&](Index tokens) { return tokens <= 0 ? 0 : tokens + (forced_end ? 0 : 1); };
+  const auto least = g.get<Index>("min_length", 0);
+  const auto most = g.get<Index>("max_length", 0);
+  const bool has_prompt = objective == Objective::lm;
+  if (has_prompt && !g.has("min_new_tokens")) search.min_total = std::max<Index>(0, least);
+  if (has_prompt && !g.has("max_new_tokens")) search.max_total = with_end(most);
+  search.min_length = std::max<Index>(0, g.get("min_new_tokens", has_prompt ? 0 : least - 1));
+  search.max_length = with_end(g.get("max_new_tokens", has_prompt ? 0 : most - 1));
+  if (search.max_length > 0) search.min_length = std::min(search.min_length, search.max_length - 1);
 }
 
 inline void read_sampling(SearchOptions& search, const ConfigFields& g) {
@@ -59,8 +64,8 @@ inline void read_token_lists(SearchOptions& search, const ConfigFields& g, Token
 }
 
 /// The default is greedy search. Throws for a key that would change the output and has no counterpart here.
-inline SearchOptions pretrained_search(const ConfigFields& g, Token start, Index vocabulary) {
-  refuse_lacking_generation_keys(g);
+inline SearchOptions pretrained_search(const ConfigFields& g, Token start, Index vocabulary, Objective objective) {
+  refuse_lacking_generation_keys(g, objective);
   SearchOptions search{.beam = g.get<Index>("num_beams", 1),
                        .length_exponent = g.get("length_penalty", 1.0),
                        .no_repeat = std::max<Index>(0, g.get<Index>("no_repeat_ngram_size", 0)),
@@ -74,7 +79,7 @@ inline SearchOptions pretrained_search(const ConfigFields& g, Token start, Index
                        .copy_bonus = g.get("encoder_repetition_penalty", 1.0),
                        .no_copy = std::max<Index>(0, g.get<Index>("encoder_no_repeat_ngram_size", 0))};
   if (g["early_stopping"] != "never") search.stop = g.get("early_stopping", false) ? Stop::full : Stop::beaten;
-  read_lengths(search, g);
+  read_lengths(search, g, objective);
   read_sampling(search, g);
   read_token_lists(search, g, start, vocabulary);
   return search;
@@ -82,8 +87,9 @@ inline SearchOptions pretrained_search(const ConfigFields& g, Token start, Index
 
 /// `vocabulary` is the number of the model's tokens.
 inline Json generation_settings(const ConfigFields& g, Token start,
-                                Index vocabulary = std::numeric_limits<Index>::max()) {
-  Json settings = settings_to_json(pretrained_search(g, start, vocabulary));
+                                Index vocabulary = std::numeric_limits<Index>::max(),
+                                Objective objective = Objective::autoregressive) {
+  Json settings = settings_to_json(pretrained_search(g, start, vocabulary, objective));
   const auto prefix = g.get<std::string>("prefix", "");
   settings["source_prefix"] = is_blank(prefix) ? "" : prefix;
   return settings;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "maskattn/models/objective.hpp"
 #include "maskattn/pretrained/family.hpp"
 
 namespace maskattn::detail {
@@ -17,7 +18,7 @@ inline Tokens listed_token_ids(const ConfigFields& g, const std::string& key) {
 }
 
 /// Those keys that have an effect with their values and in their kind of search, in transformers 4.57 or 5.
-inline std::vector<std::string> lacking_generation_keys(const ConfigFields& g) {
+inline std::vector<std::string> lacking_generation_keys(const ConfigFields& g, Objective objective) {
   const bool samples = g.get("do_sample", false);
   const bool has_beams = g.get<Index>("num_beams", 1) > 1;
   const auto top_k = g.get<Index>("top_k", 50);
@@ -40,6 +41,7 @@ inline std::vector<std::string> lacking_generation_keys(const ConfigFields& g) {
   lacks("exponential_decay_length_penalty", !decay.is_array() || decay.size() != 2 || decay[1] != 1);
   lacks("cache_implementation", g["cache_implementation"] == "quantized");
   lacks("forced_eos_token_id", !ends.empty() && forced_ends != Tokens{ends.front()});
+  lacks("forced_bos_token_id", objective == Objective::lm);  // There it would follow only a prompt of one token.
   if (has_beams) {
     lacks("num_beam_groups", g.get<Index>("num_beam_groups", 1) > 1);
     if (samples) keys.emplace_back("do_sample beside num_beams");
@@ -58,9 +60,9 @@ inline std::vector<std::string> lacking_generation_keys(const ConfigFields& g) {
 }
 
 /// Throws, with the names of all such keys.
-inline void refuse_lacking_generation_keys(const ConfigFields& g) {
+inline void refuse_lacking_generation_keys(const ConfigFields& g, Objective objective) {
   std::string names;
-  for (const std::string& key : lacking_generation_keys(g)) names += (names.empty() ? "" : ", ") + key;
+  for (const std::string& key : lacking_generation_keys(g, objective)) names += (names.empty() ? "" : ", ") + key;
   require(names.empty(), std::filesystem::path(g.file()).parent_path().string(),
           ": these generation settings change the output, and are not supported: ", names,
           ". To go on without them, copy the folder, and delete them from its generation_config.json or config.json");

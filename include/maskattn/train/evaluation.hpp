@@ -9,6 +9,7 @@
 #include "maskattn/decode/options.hpp"
 #include "maskattn/decode/request.hpp"
 #include "maskattn/models/loss.hpp"
+#include "maskattn/models/text_blocks.hpp"
 #include "maskattn/train/batching.hpp"
 #include "maskattn/train/shards.hpp"
 
@@ -46,18 +47,21 @@ double mean_loss(const ModelLoss<B>& model, std::span<const Example> examples, R
   return mean_of(map_shards<Tally>(model, examples, tally, place_of(ranks)), ranks);
 }
 
-template <Backend B>
-std::vector<PairScore> pair_scores(const ModelLoss<B>& model, Objective objective, std::span<const Example> pairs,
-                                   const SearchOptions& options) {
-  std::vector<Example> lines;
-  if (objective == Objective::lm) lines.assign(pairs.begin(), pairs.end());
-  for (Example& line : lines) {
-    line.source.insert(line.source.begin(), token::end);
-    line.target.push_back(token::end);
+/// What the model's loss takes for these pairs. The batches of all but a language model add the markers themselves.
+template <class Model>
+std::vector<Example> examples_to_score(const Model& model, std::span<const Example> pairs) {
+  std::vector<Example> examples(pairs.begin(), pairs.end());
+  if constexpr (objective_of<Model> == Objective::lm) {
+    for (Example& each : examples) each = with_markers(std::move(each), model.config());
   }
+  return examples;
+}
+
+template <Backend B>
+std::vector<PairScore> pair_scores(const ModelLoss<B>& model, std::span<const Example> examples,
+                                   std::span<const Example> pairs, const SearchOptions& options) {
   const auto shards = map_shards<std::vector<typename B::Scalar>>(
-      model, lines.empty() ? pairs : lines,
-      [](const BatchLoss<B>& loss) { return loss({}, {}).surprisals.to_vector(); });
+      model, examples, [](const BatchLoss<B>& loss) { return loss({}, {}).surprisals.to_vector(); });
   std::vector<double> all;
   for (const auto& shard : shards) {
     for (const double surprisal : shard) all.push_back(-surprisal);
@@ -94,7 +98,8 @@ template <class Model>
 std::vector<PairScore> score_pairs(const Model& model, std::span<const Example> pairs,
                                    const SearchOptions& options = {}) {
   static_assert(detail::objective_of<Model> != Objective::cmlm, "a Cmlm gives a target no probability");
-  return detail::pair_scores<typename Model::backend_type>(model, detail::objective_of<Model>, pairs, options);
+  return detail::pair_scores<typename Model::backend_type>(model, detail::examples_to_score(model, pairs), pairs,
+                                                           options);
 }
 
 }  // namespace maskattn
