@@ -171,8 +171,7 @@ TEST_CASE("what is not supported in a tokenizer is refused by name") {
   check("flan", steps, "normalizer", R"({"type": "Nmt"})", "the normalizer Nmt is not supported");
   check("flan", steps, "pre_tokenizer", R"({"type": "UnicodeScripts"})", "the pre_tokenizer UnicodeScripts is not");
   check("flan", steps, "decoder", R"({"type": "CTC"})", "the decoder CTC is not supported");
-  check("flan", steps, "model/type", R"("WordPiece")", "the model WordPiece is not supported");
-  check("flan", steps, "model/byte_fallback", "true", "byte_fallback is not supported");
+  check("flan", steps, "model/type", R"("WordLevel")", "the model WordLevel is not supported");
   check("flan", steps, "normalizer/normalizers/2/pattern/Regex", R"("(")", "ICU could not compile the pattern (");
   check("flan", steps, "normalizer/normalizers/0/precompiled_charsmap", R"("AAAA")", "precompiled_charsmap is damaged");
   const char* config = "tokenizer_config.json";

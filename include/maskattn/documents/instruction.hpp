@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "maskattn/text/unicode.hpp"
-#include "maskattn/tokenizers/tokenizer.hpp"
+#include "maskattn/tokenizers/subwords.hpp"
 
 namespace maskattn::detail {
 

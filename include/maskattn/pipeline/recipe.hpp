@@ -11,7 +11,7 @@
 #include "maskattn/decode/options.hpp"
 #include "maskattn/layers/sublayer_table.hpp"
 #include "maskattn/models/presets.hpp"
-#include "maskattn/tokenizers/tokenizer.hpp"
+#include "maskattn/tokenizers/subwords.hpp"
 #include "maskattn/train/config.hpp"
 
 namespace maskattn {

@@ -12,7 +12,7 @@
 #include "maskattn/layers/config.hpp"
 #include "maskattn/pretrained/stored_weights.hpp"
 #include "maskattn/text/settings.hpp"
-#include "maskattn/tokenizers/tokenizer.hpp"
+#include "maskattn/tokenizers/subwords.hpp"
 
 namespace maskattn::detail {
 

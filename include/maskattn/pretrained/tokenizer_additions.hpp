@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <initializer_list>
 #include <map>
 #include <set>
 #include <string>
@@ -64,10 +65,22 @@ struct SpecialTokens {
 
  private:
   static SortedJson defaults(const TokenizerFolder& folder) {
-    if (folder.type == TokenizerClass::generic) return SortedJson::object();
-    SortedJson roles{{"eos_token", "</s>"}, {"unk_token", "<unk>"}, {"pad_token", "<pad>"}};
-    if (folder.type != TokenizerClass::roberta) return roles;
-    roles.update({{"bos_token", "<s>"}, {"cls_token", "<s>"}, {"sep_token", "</s>"}, {"mask_token", "<mask>"}});
+    using enum TokenizerClass;
+    const auto is = [&](auto... types) { return ((folder.type == types) || ...); };
+    SortedJson roles = SortedJson::object();
+    const auto give = [&](const char* token, std::initializer_list<const char*> to) {
+      for (const char* role : to) roles[role] = token;
+    };
+    if (is(t5, marian, roberta, xlm_roberta, mpnet, llama)) roles = {{"eos_token", "</s>"}, {"unk_token", "<unk>"}};
+    if (is(t5, marian, roberta, xlm_roberta, mpnet)) roles["pad_token"] = "<pad>";
+    if (is(roberta, xlm_roberta, mpnet, llama)) roles["bos_token"] = "<s>";
+    if (is(roberta, xlm_roberta, mpnet))
+      roles.update({{"cls_token", "<s>"}, {"sep_token", "</s>"}, {"mask_token", "<mask>"}});
+    if (is(bert))
+      roles = {{"cls_token", "[CLS]"}, {"sep_token", "[SEP]"}, {"pad_token", "[PAD]"}, {"mask_token", "[MASK]"}};
+    if (is(bert, mpnet)) roles["unk_token"] = "[UNK]";
+    if (is(gpt2)) give("<|endoftext|>", {"unk_token", "eos_token", "bos_token"});
+    if (is(qwen2)) give("<|endoftext|>", {"unk_token", "eos_token", "pad_token"});
     return roles;
   }
 
@@ -78,9 +91,12 @@ struct SpecialTokens {
         for (const SortedJson& each : value) others.push_back(added_token_from(each, true));
       } else if (item.key().ends_with("_token") && (value.is_string() || value.is_object())) {
         by_role.insert_or_assign(item.key(), added_token_from(value, true));
+      } else if (value.is_null() && !folder.is_for_seq2seq()) {
+        by_role.erase(item.key());
       }
     }
-    const bool strips_mask = folder.type == TokenizerClass::roberta && folder.version == 4;
+    const bool strips_mask =
+        folder.type == TokenizerClass::mpnet || (folder.type == TokenizerClass::roberta && folder.version == 4);
     if (strips_mask && settings.value("mask_token", SortedJson()).is_string()) {
       by_role.at("mask_token").takes_space_before = true;
     }
@@ -108,7 +124,7 @@ class AddedTokenList {
       add_all(with_pieces);
     }
     for (const AddedToken& token : named.all()) {
-      if (!by_text_.contains(token.text)) add(token, pieces.contains(token.text) ? pieces.at(token.text) : next_id_);
+      if (!by_text_.contains(token.text)) add(token, pieces.find(token.text).value_or(next_id_));
     }
     for (const auto& [role, token] : named.by_role) {
       if (!folder.is_plain_copy && by_text_.contains(token.text)) by_text_.at(token.text).special = true;
@@ -163,7 +179,7 @@ class AddedTokenList {
 
   Token known_or_next_id(const std::string& text) const {
     if (by_text_.contains(text)) return by_text_.at(text).id;
-    return pieces_.contains(text) ? pieces_.at(text) : next_id_;
+    return pieces_.find(text).value_or(next_id_);
   }
 
   const PieceIds& pieces_;

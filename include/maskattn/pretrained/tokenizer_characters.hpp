@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "maskattn/pretrained/tokenizer_description.hpp"
+#include "maskattn/pretrained/tokenizer_completion.hpp"
 
 namespace maskattn::detail {
 
@@ -30,7 +30,7 @@ class CharacterAdder {
       SortedJson& map = step.at("precompiled_charsmap");
       map = to_base64(without_characters(from_base64(map.get<std::string>())));
     });
-    files = description_.complete_files(folder);
+    files = complete_files(folder, description_);
     if (description_.sentencepiece_files.empty()) files.erase("spiece.model");  // It would lack the new pieces.
     for (const std::string& name : description_.sentencepiece_files)
       extend_model(files[name], folder.sentencepiece(name));

@@ -1,13 +1,18 @@
 // The files of a pretrained tokenizer, and which class and version of transformers gives them their meaning.
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
+#include <initializer_list>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <utility>
 
 #include "maskattn/files/files.hpp"
+#include "maskattn/pretrained/tokenizer_class.hpp"
 #include "maskattn/tokenizers/sentencepiece.hpp"
 
 namespace maskattn::detail {
@@ -21,26 +26,35 @@ T value_or(const SortedJson& object, const std::string& key, T otherwise) {
   return object.contains(key) && !object[key].is_null() ? object[key].get<T>() : std::move(otherwise);
 }
 
-/// `generic` is PreTrainedTokenizerFast, which only follows tokenizer.json.
-enum class TokenizerClass { t5, roberta, marian, generic };
+inline constexpr const char* chat_template_file = "chat_template.jinja";
 
 /// In a tokenizer_config.json that this library has completed: the major version of transformers that it followed.
 inline constexpr const char* followed_version_key = "maskattn_follows_transformers";
 
 class TokenizerFolder {
  public:
-  TokenizerFolder(std::filesystem::path folder, Subwords of_family) : path(std::move(folder)), family(of_family) {
-    for (const char* name :
-         {"config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
-          "spiece.model", "vocab.json", "merges.txt", "source.spm", "target.spm"}) {
-      if (file_exists(path / name)) files[name] = read_file(path / name);
+  /// Without a family it takes the one that config.json names, if any. Then `place` may also be a tokenizer.json.
+  explicit TokenizerFolder(std::filesystem::path place, std::optional<Subwords> of_family = std::nullopt)
+      : path(std::move(place)), family(of_family) {
+    std::error_code ignored;
+    is_one_file_ = !family && !std::filesystem::is_directory(path, ignored);
+    if (is_one_file_) {
+      files["tokenizer.json"] = read_file(path);
+      return;
     }
+    read_any({"config.json"});
     model_config = json_or_empty("config.json");
-    files.erase("config.json");
-    config = json_or_empty("tokenizer_config.json");
+    files.clear();
     is_ours = model_config.contains("format_version");
-    blaming("config.json", [&] { version = followed_version(); });
-    choose_class(is_ours && !config.contains(followed_version_key));
+    if (!family) family = named_family();
+    read_any({"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
+              chat_template_file});
+    if (is_for_seq2seq() || !has("tokenizer.json")) {
+      read_any({"spiece.model", "vocab.json", "merges.txt", "source.spm", "target.spm", "vocab.txt"});
+    }
+    config = json_or_empty("tokenizer_config.json");
+    if (is_for_seq2seq()) blaming("config.json", [&] { version = followed_version(); });
+    choose_class(is_for_seq2seq() && is_ours && !config.contains(followed_version_key));
   }
 
   /// The same, as a folder of ours with these files.
@@ -53,26 +67,35 @@ class TokenizerFolder {
     return result;
   }
 
+  std::filesystem::path path_of(const std::string& name) const { return is_one_file_ ? path : path / name; }
+  bool is_for_seq2seq() const { return family && detail::is_for_seq2seq(*family); }
   bool has(const std::string& name) const { return files.contains(name); }
   bool is_set(const char* key) const { return config.value(key, SortedJson()) == true; }
 
   const std::string& bytes(const std::string& name) const {
-    require(has(name), (path / name).string(), ": no such file, and the tokenizer needs it");
-    refuse_lfs_pointer(files.at(name), path / name);
+    require(has(name), path_of(name).string(), ": no such file, and the tokenizer needs it");
+    refuse_lfs_pointer(files.at(name), path_of(name));
     return files.at(name);
   }
 
-  SentencePiece sentencepiece(const std::string& name) const { return {bytes(name), (path / name).string()}; }
+  /// As Python reads a text file, with a line feed for any end of a line.
+  std::string text(const std::string& name) const {
+    const std::size_t valid = valid_utf8_size(bytes(name));
+    require(valid == bytes(name).size(), path_of(name).string(), ": is damaged: byte ", valid, " is not UTF-8");
+    return replace_all(replace_all(bytes(name), "\r\n", "\n"), "\r", "\n");
+  }
+
+  SentencePiece sentencepiece(const std::string& name) const { return {bytes(name), path_of(name).string()}; }
 
   SortedJson json(const std::string& name) const {
-    const std::string& text = bytes(name);
+    const std::string& content = bytes(name);
     const auto shallow = [](int depth, SortedJson::parse_event_t /*event*/, const SortedJson& /*parsed*/) {
       require(depth <= 64, "is nested too deeply");
       return true;
     };
     SortedJson parsed;
     blaming(name, [&] {
-      parsed = SortedJson::parse(text, shallow, true, true);
+      parsed = SortedJson::parse(content, shallow, true, true);
       require(parsed.is_object(), "is damaged: it is not a JSON object");
     });
     return parsed;
@@ -87,19 +110,19 @@ class TokenizerFolder {
       work();
     } catch (const SortedJson::exception& error) {
       const std::string_view cause = error.what();
-      fail((path / name).string(), ": is damaged: ", replace_invalid_utf8(cause.substr(cause.find(' ') + 1, 200)));
+      fail(path_of(name).string(), ": is damaged: ", replace_invalid_utf8(cause.substr(cause.find(' ') + 1, 200)));
     } catch (const Error& error) {
-      fail((path / name).string(), ": ", error.what());
+      fail(path_of(name).string(), ": ", error.what());
     }
   }
 
   std::filesystem::path path;
-  Subwords family;
+  std::optional<Subwords> family;
   FileContents files;
-  SortedJson model_config;
-  SortedJson config;  ///< tokenizer_config.json
+  SortedJson model_config = SortedJson::object();
+  SortedJson config = SortedJson::object();  ///< tokenizer_config.json
   TokenizerClass type = TokenizerClass::generic;
-  int version = 5;  ///< Of transformers.
+  int version = 5;  ///< Of transformers. Only the families with an encoder and a decoder ever follow 4.
   bool is_ours = false;
 
   /// A folder of ours with plain copies of the files. Its model was trained on the family's usual steps, with the
@@ -114,33 +137,37 @@ class TokenizerFolder {
     return value_or(config, followed_version_key, is_ours || saved_by_4 ? 4 : 5);
   }
 
+  void read_any(std::initializer_list<const char*> wanted) {
+    for (const char* name : wanted) {
+      if (file_exists(path / name)) files[name] = read_file(path / name);
+    }
+  }
+
+  std::optional<Subwords> named_family() const {
+    const SortedJson name = model_config.value(is_ours ? "subwords" : "model_type", SortedJson());
+    const auto all = names(Subwords{});
+    const auto index = std::ranges::find(all, name.is_string() ? name.get<std::string>() : "") - all.begin();
+    return index < std::ssize(all) ? std::optional(static_cast<Subwords>(index)) : std::nullopt;
+  }
+
   void choose_class(bool plain_copy) {
     is_plain_copy = plain_copy;
-    type = family == Subwords::t5     ? TokenizerClass::t5
-           : family == Subwords::bart ? TokenizerClass::roberta
-                                      : TokenizerClass::marian;
+    type = tokenizer_class("", family);
     blaming("tokenizer_config.json", [&] {
       require(!is_set("separate_vocabs"), "separate_vocabs is true, and a vocabulary for each side is not supported");
       if (is_plain_copy) return;
       const auto name = value_or(config, "tokenizer_class", value_or<std::string>(model_config, "tokenizer_class", ""));
-      if (!name.empty()) type = class_named(name);
+      type = tokenizer_class(name, family);
       const auto refuse = [&](const char* key) {
         require(config.value(key, SortedJson()).empty(), key, " is not supported");
       };
       for (const char* key : {"auto_map", "fast_tokenizer_files", "init_inputs"}) refuse(key);
       if (type == TokenizerClass::marian) refuse("sp_model_kwargs");
+      require(!is_set("fix_mistral_regex"), "fix_mistral_regex is not supported");
     });
   }
 
-  static TokenizerClass class_named(const std::string& name) {
-    const auto is = [&](const std::string& known) { return name == known || name == known + "Fast"; };
-    if (is("T5Tokenizer")) return TokenizerClass::t5;
-    if (is("BartTokenizer") || is("RobertaTokenizer")) return TokenizerClass::roberta;
-    if (is("MarianTokenizer")) return TokenizerClass::marian;
-    require(is("PreTrainedTokenizer") || is("TokenizersBackend"), "the tokenizer_class ", name,
-            " is not supported. Those that are: T5's, BART's, RoBERTa's, Marian's and PreTrainedTokenizerFast");
-    return TokenizerClass::generic;
-  }
+  bool is_one_file_ = false;
 };
 
 }  // namespace maskattn::detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 #include <sstream>
 #include <string>
 #include <utility>
@@ -52,7 +53,7 @@ inline SortedJson from_spiece_model(const TokenizerFolder& folder, int size) {
 inline SortedJson read_merges(const TokenizerFolder& folder, const SortedJson& pieces) {
   const std::string name = (folder.path / "merges.txt").string();
   SortedJson merges = SortedJson::array();
-  std::istringstream lines(replace_all(replace_all(folder.bytes("merges.txt"), "\r\n", "\n"), "\r", "\n"));
+  std::istringstream lines(folder.text("merges.txt"));
   Index number = 0;
   for (std::string line; std::getline(lines, line);) {
     if ((++number == 1 && line.find("#version") != std::string::npos) || is_blank(line)) continue;
@@ -66,14 +67,28 @@ inline SortedJson read_merges(const TokenizerFolder& folder, const SortedJson& p
   return merges;
 }
 
+/// A piece's id is its line.
+inline SortedJson read_word_pieces(const TokenizerFolder& folder) {
+  SortedJson pieces = SortedJson::object();
+  std::istringstream lines(folder.text("vocab.txt"));
+  Token id = 0;
+  for (std::string line; std::getline(lines, line);) pieces[line.substr(0, before_last_white_space(line))] = id++;
+  return pieces;
+}
+
+/// Those from which a class can read its pieces, if there is no tokenizer.json.
+inline std::vector<std::string> own_files_of(TokenizerClass type) {
+  if (type == TokenizerClass::t5) return {"spiece.model"};
+  if (has_merges_file(type)) return {"vocab.json", "merges.txt"};
+  if (model_of_class(type) == "WordPiece") return {"vocab.txt"};
+  return {};
+}
+
 /// The name of the file that holds the pieces.
 inline std::string file_of_pieces(const TokenizerFolder& folder) {
   if (folder.type == TokenizerClass::marian) return "vocab.json";
-  if (folder.type == TokenizerClass::generic || (folder.has("tokenizer.json") && !folder.is_plain_copy)) {
-    return "tokenizer.json";
-  }
-  const auto own = folder.type == TokenizerClass::t5 ? std::vector<std::string>{"spiece.model"}
-                                                     : std::vector<std::string>{"vocab.json", "merges.txt"};
+  const std::vector<std::string> own = own_files_of(folder.type);
+  if (own.empty() || (folder.has("tokenizer.json") && !folder.is_plain_copy)) return "tokenizer.json";
   const auto missing = std::ranges::find_if_not(own, [&](const std::string& name) { return folder.has(name); });
   if (missing == own.end()) return own.front();
   require(folder.has("tokenizer.json"), folder.path.string(), ": has no tokenizer: neither ", *missing,
@@ -86,20 +101,21 @@ inline SortedJson read_pieces(const TokenizerFolder& folder, const std::string& 
   if (file == "spiece.model") return from_spiece_model(folder, size);
   if (file == "tokenizer.json") return folder.json(file);
   SortedJson json;
-  json["model"]["vocab"] = folder.json(file);
-  if (folder.type == TokenizerClass::roberta) json["model"]["merges"] = read_merges(folder, json["model"]["vocab"]);
+  json["model"]["vocab"] = file == "vocab.txt" ? read_word_pieces(folder) : folder.json(file);
+  if (has_merges_file(folder.type)) json["model"]["merges"] = read_merges(folder, json["model"]["vocab"]);
   return json;
 }
 
 /// A Unigram model's vocabulary is a list of pieces and scores. That of the others maps pieces to ids.
-inline PieceIds ids_of_pieces(const SortedJson& vocabulary) {
+inline std::shared_ptr<const PieceIds> ids_of_pieces(const SortedJson& vocabulary) {
   require(vocabulary.is_structured(), "the vocabulary is not an object of pieces and their ids");
-  PieceIds ids;
-  ids.reserve(vocabulary.size());
+  require(!vocabulary.empty(), "the vocabulary is empty");
+  const auto ids = std::make_shared<PieceIds>(vocabulary.size());
   if (vocabulary.is_array()) {
-    for (Token id = 0; id < std::ssize(vocabulary); ++id) ids[vocabulary[id].at(0)] = id;
+    for (Token id = 0; id < std::ssize(vocabulary); ++id)
+      ids->add(vocabulary[id].at(0).get_ref<const std::string&>(), id);
   } else {
-    for (auto each = vocabulary.begin(); each != vocabulary.end(); ++each) ids[each.key()] = token_id_from(*each);
+    for (auto each = vocabulary.begin(); each != vocabulary.end(); ++each) ids->add(each.key(), token_id_from(*each));
   }
   return ids;
 }

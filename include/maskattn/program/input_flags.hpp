@@ -13,7 +13,7 @@
 #include "maskattn/models/objective.hpp"
 #include "maskattn/program/usage.hpp"
 #include "maskattn/text/settings.hpp"
-#include "maskattn/tokenizers/tokenizer.hpp"
+#include "maskattn/tokenizers/subwords.hpp"
 
 namespace maskattn::detail::cli {
 

@@ -3,14 +3,15 @@
 
 #include <unicode/uchar.h>
 
+#include <algorithm>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include "maskattn/text/characters.hpp"
-#include "maskattn/tokenizers/pre_tokenizers.hpp"
-#include "maskattn/tokenizers/tokenizer.hpp"
+#include "maskattn/tokenizers/patterns.hpp"
+#include "maskattn/tokenizers/stretch.hpp"
 #include "maskattn/tokenizers/trie.hpp"
 
 namespace maskattn::detail {
@@ -35,8 +36,10 @@ class AddedTokenFinder {
     texts_ = Trie(std::move(entries));
   }
 
-  /// Appends the id of each, the leftmost and longest first, and calls `between` on any text round them.
-  void split(const Stretch& whole, Tokens& ids, OnStretch between) const {
+  /// Calls `found` on each, the leftmost and longest first, and `between` on any text round them. A special one does
+  /// not count if it overlaps any of the `plain` ranges of the caller's text, which are in order and apart.
+  void split(const Stretch& whole, std::span<const TextRange> plain, FunctionRef<void(Token, const Stretch&)> found,
+             OnStretch between) const {
     const std::string_view text = whole.text;
     std::size_t done = 0;
     for (std::size_t at = 0; at < text.size() && !tokens_.empty();) {
@@ -45,16 +48,22 @@ class AddedTokenFinder {
       std::size_t start = at;
       at += token != nullptr ? token->text.size() : 1;
       if (token == nullptr || token->is_ignored || (token->single_word && touches_word(text, start, at))) continue;
-      if (token->takes_space_before) start = done + trimmed_end(text.substr(done, start - done)).size();
-      if (token->takes_space_after) at = text.size() - trimmed_start(text.substr(at)).size();
+      if (token->special && overlaps(plain, whole.origin(start, at))) continue;
+      if (token->takes_space_before) start = done + before_last_white_space(text.substr(done, start - done));
+      if (token->takes_space_after) at = after_white_space(text, at);
       if (start > done) between(whole.part(done, start));
-      ids.push_back(token->id);
+      found(token->id, whole.part(start, at));
       done = at;
     }
     if (text.size() > done) between(whole.part(done, text.size()));
   }
 
  private:
+  static bool overlaps(std::span<const TextRange> ranges, const TextRange& range) {
+    const auto first = std::ranges::upper_bound(ranges, range.begin, {}, &TextRange::end);
+    return first != ranges.end() && first->begin < range.end;
+  }
+
   /// As \w in Unicode's regular expressions.
   static bool is_word_character(char32_t character) {
     const auto c = static_cast<UChar32>(character);

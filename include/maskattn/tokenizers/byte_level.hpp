@@ -1,10 +1,10 @@
 // GPT-2's view of a text (Radford et al. 2019), which BART shares: words of bytes, each written as a visible letter.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "maskattn/text/characters.hpp"
 #include "maskattn/tokenizers/pre_tokenizers.hpp"
@@ -21,6 +21,14 @@ inline constexpr std::array<char32_t, 256> byte_letters = [] {
   return letters;
 }();
 
+/// The inverse, with -1 for a character that is no such letter.
+inline constexpr std::array<int, 0x200> letter_bytes = [] {
+  std::array<int, 0x200> bytes{};
+  bytes.fill(-1);
+  for (int byte = 0; byte < 0x100; ++byte) bytes[byte_letters[byte]] = byte;
+  return bytes;
+}();
+
 inline std::string as_byte_letters(std::string_view bytes) {
   std::string letters;
   for (const unsigned char byte : bytes) append_utf8(letters, byte_letters[byte]);
@@ -31,9 +39,9 @@ inline std::string as_byte_letters(std::string_view bytes) {
 inline std::string from_byte_letters(std::string_view piece) {
   std::string bytes;
   for (std::size_t at = 0; at < piece.size();) {
-    const auto byte = std::ranges::find(byte_letters, next_character(piece, at)) - byte_letters.begin();
-    if (byte == std::ssize(byte_letters)) return std::string(piece);
-    bytes += static_cast<char>(byte);
+    const char32_t letter = next_character(piece, at);
+    if (letter >= letter_bytes.size() || letter_bytes[letter] < 0) return std::string(piece);
+    bytes += static_cast<char>(letter_bytes[letter]);
   }
   return bytes;
 }
@@ -41,6 +49,7 @@ inline std::string from_byte_letters(std::string_view piece) {
 enum class CharacterKind { letter, number, space, other };
 
 inline CharacterKind kind_of_character(char32_t c) {
+  if (c >= 'a' && c <= 'z') return CharacterKind::letter;  // spares most calls to ICU
   if (is_white_space(c)) return CharacterKind::space;
   if (is_letter(c)) return CharacterKind::letter;
   return is_numeral(c) ? CharacterKind::number : CharacterKind::other;
@@ -60,15 +69,31 @@ inline std::size_t first_pretoken_size(std::string_view text) {
   return kind == CharacterKind::space && end < text.size() && last > 0 ? last : end;
 }
 
-inline PreTokenizer to_byte_level(bool adds_space, bool splits) {
-  return [adds_space, splits](const Stretch& whole, OnStretch next) {
-    const std::string text = (adds_space && !whole.text.starts_with(' ') ? " " : "") + std::string(whole.text);
-    for (std::string_view rest = text; !rest.empty();) {
-      const std::size_t size = splits ? first_pretoken_size(rest) : rest.size();
-      next({as_byte_letters(rest.substr(0, size)), whole.starts_line && rest.size() == text.size()});
-      rest.remove_prefix(size);
-    }
-  };
+/// Matches each word.
+inline void find_pretokens(std::string_view text, OnMatch found) {
+  for (std::size_t start = 0; start < text.size();) {
+    const std::size_t end = start + first_pretoken_size(text.substr(start));
+    found(std::exchange(start, end), end);
+  }
+}
+
+inline void put_space_before(const Stretch& whole, OnStretch next) {
+  Rewrite rewrite(whole);
+  if (!whole.text.starts_with(' ')) rewrite.replace(0, 0, " ");
+  next(rewrite.finish());
+}
+
+inline void write_as_byte_letters(const Stretch& word, OnStretch next) {
+  Rewrite rewrite(word);
+  std::string letter;
+  for (std::size_t at = 0; at < word.text.size(); ++at) {
+    const auto byte = static_cast<unsigned char>(word.text[at]);
+    if (byte < 0x80 && byte_letters[byte] == byte) continue;
+    letter.clear();
+    append_utf8(letter, byte_letters[byte]);
+    rewrite.replace(at, at + 1, letter);
+  }
+  next(rewrite.finish());
 }
 
 }  // namespace maskattn::detail

@@ -12,6 +12,7 @@
 
 #include "maskattn/text/icu.hpp"
 #include "maskattn/text/unicode.hpp"
+#include "maskattn/tokenizers/stretch.hpp"
 
 namespace maskattn::detail {
 
@@ -28,8 +29,9 @@ class CharacterMap {
 
   /// A grapheme of up to five bytes is replaced as a whole, by the shortest key that it starts with. In a longer one
   /// each character is replaced by itself.
-  std::string operator()(std::string_view text) const {
-    std::string result;
+  void operator()(const Stretch& whole, OnStretch next) const {
+    const std::string_view text = whole.text;
+    Rewrite rewrite(whole);
     std::unique_ptr<icu::BreakIterator> graphemes;  // Few texts need it.
     for (std::size_t at = 0; at < text.size();) {
       const std::size_t start = at;
@@ -41,9 +43,9 @@ class CharacterMap {
         const std::size_t end = starts_one ? graphemes->next() : at;
         if (end - start <= longest_grapheme && match->size <= end - start) at = end;
       }
-      result += match && match->size <= at - start ? replacement(*match) : text.substr(start, at - start);
+      if (match && match->size <= at - start) rewrite.replace(start, at, replacement(*match));
     }
-    return result;
+    next(rewrite.finish());
   }
 
   /// From now on this character stays as it is.

@@ -33,7 +33,7 @@ inline constexpr std::string_view lossless_rules = "lossless";
 
 /// SentencePiece segments the runs of characters that have pieces. The others, among them U+2581, which it would take
 /// for a space, are spelled in `Digits`.
-class LosslessTokenizer final : public Tokenizer {
+class LosslessTokenizer final : public VocabularyModel {
  public:
   /// `model` is the content of its file, and `name` begins any error.
   LosslessTokenizer(const std::string& model, const std::string& name)
@@ -80,7 +80,7 @@ class LosslessTokenizer final : public Tokenizer {
   static constexpr char invalid_byte = '\xFF';
 
   LosslessTokenizer(const SentencePiece& model, const std::string& bytes, const std::string& name)
-      : Tokenizer({.size = model->GetPieceSize(), .used = model->GetPieceSize()}),
+      : VocabularyModel({.size = model->GetPieceSize(), .used = model->GetPieceSize()}),
         files_{{own_vocabulary_file, bytes}},
         model_(model),
         texts_(facts.size) {

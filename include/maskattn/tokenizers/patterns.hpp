@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "maskattn/core/function_ref.hpp"
+#include "maskattn/text/characters.hpp"
 #include "maskattn/text/regex.hpp"
-#include "maskattn/text/unicode.hpp"
 
 namespace maskattn::detail {
 
@@ -23,6 +23,24 @@ using Pattern = std::function<void(std::string_view, OnMatch)>;
 /// Unicode's list, which is shorter than Python's.
 inline bool is_white_space(char32_t c) { return is_space(c) && (c < 0x1C || c > 0x1F); }
 
+/// Where the white space that starts at `at` ends.
+inline std::size_t after_white_space(std::string_view text, std::size_t at) {
+  for (std::size_t next = at; next < text.size() && is_white_space(next_character(text, next));) at = next;
+  return at;
+}
+
+/// Where the white space at the end of the text starts.
+inline std::size_t before_last_white_space(std::string_view text) {
+  while (ends_with_such(text, is_white_space)) text.remove_suffix(last_bytes(text).size());
+  return text.size();
+}
+
+/// In `tokenizers`, every visible ASCII character but letters and digits counts, such as $ and +.
+inline bool is_punctuation_or_ascii_symbol(char32_t c) {
+  if (c >= 0x80) return has_category(c, U_GC_P_MASK);
+  return (c >= '!' && c <= '/') || (c >= ':' && c <= '@') || (c >= '[' && c <= '`') || (c >= '{' && c <= '~');
+}
+
 inline Pattern string_pattern(std::string wanted) {
   return [wanted = std::move(wanted)](std::string_view text, OnMatch found) {
     if (wanted.empty()) return;
@@ -33,11 +51,12 @@ inline Pattern string_pattern(std::string wanted) {
 }
 
 /// Matches single characters.
-inline Pattern character_pattern(bool (*is_wanted)(char32_t)) {
-  return [is_wanted](std::string_view text, OnMatch found) {
+template <bool (*IsWanted)(char32_t)>
+Pattern character_pattern() {
+  return [](std::string_view text, OnMatch found) {
     for (std::size_t at = 0; at < text.size();) {
       const std::size_t start = at;
-      if (is_wanted(next_character(text, at))) found(start, at);
+      if (IsWanted(next_character(text, at))) found(start, at);
     }
   };
 }

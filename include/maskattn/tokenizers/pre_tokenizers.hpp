@@ -1,34 +1,20 @@
 // The steps that cut a text into words, which no piece may span.
 #pragma once
 
-#include <functional>
 #include <string>
 #include <string_view>
 #include <utility>
 
 #include "maskattn/tokenizers/patterns.hpp"
+#include "maskattn/tokenizers/stretch.hpp"
 
 namespace maskattn::detail {
-
-struct Stretch {
-  std::string_view text;
-  bool starts_line = false;
-
-  Stretch part(std::size_t from, std::size_t to) const {
-    return {text.substr(from, to - from), starts_line && from == 0};
-  }
-};
-
-using OnStretch = FunctionRef<void(const Stretch&)>;
-
-/// Hands on each word as it is found, so that a long line needs no list of them.
-using PreTokenizer = std::function<void(const Stretch&, OnStretch)>;
 
 /// What becomes of the matches of a pattern.
 enum class Delimiters { removed, isolated, merged_with_previous, merged_with_next, contiguous };
 
 /// With `invert`, the delimiters are what lies between the matches.
-inline PreTokenizer splitting(Pattern pattern, Delimiters rule, bool invert = false) {
+inline TextStep splitting(Pattern pattern, Delimiters rule, bool invert = false) {
   return [pattern = std::move(pattern), rule, invert](const Stretch& whole, OnStretch next) {
     std::size_t start = 0;  // of the word that is growing
     std::size_t done = 0;
@@ -58,12 +44,15 @@ inline PreTokenizer splitting(Pattern pattern, Delimiters rule, bool invert = fa
 enum class PrependScheme { always, first, never };
 
 /// Writes each space as `mark`.
-inline PreTokenizer marking_spaces(std::string mark, PrependScheme scheme) {
+inline TextStep marking_spaces(std::string mark, PrependScheme scheme) {
   return [mark = std::move(mark), scheme](const Stretch& whole, OnStretch next) {
-    std::string marked = replace_all(whole.text, " ", mark);
-    const bool prepends = scheme == PrependScheme::always || (scheme == PrependScheme::first && whole.starts_line);
-    if (prepends && !marked.starts_with(mark)) marked.insert(0, mark);
-    next({marked, whole.starts_line});
+    const bool wants_mark = scheme == PrependScheme::always || (scheme == PrependScheme::first && whole.starts_line);
+    Rewrite rewrite(whole);
+    if (wants_mark && !whole.text.starts_with(' ') && !whole.text.starts_with(mark)) rewrite.replace(0, 0, mark);
+    for (auto at = whole.text.find(' '); at != std::string_view::npos; at = whole.text.find(' ', at + 1)) {
+      rewrite.replace(at, at + 1, mark);
+    }
+    next(rewrite.finish());
   };
 }
 

@@ -13,7 +13,7 @@
 #include "maskattn/core/error.hpp"
 #include "maskattn/text/unicode.hpp"
 #include "maskattn/tokenizers/protobuf.hpp"
-#include "maskattn/tokenizers/tokenizer.hpp"
+#include "maskattn/tokenizers/vocabulary_model.hpp"
 
 namespace maskattn::detail {
 
@@ -108,10 +108,10 @@ class SentencePiece {
 inline constexpr const char* own_vocabulary_file = "vocabulary.model";
 
 /// For a model with rules of its own, such as NFKC, by which it changes the text.
-class SentencePieceTokenizer final : public Tokenizer {
+class SentencePieceTokenizer final : public VocabularyModel {
  public:
   explicit SentencePieceTokenizer(SentencePiece model)
-      : Tokenizer({.size = model->GetPieceSize(), .used = model->GetPieceSize()}),
+      : VocabularyModel({.size = model->GetPieceSize(), .used = model->GetPieceSize()}),
         files_{{own_vocabulary_file, model->serialized_model_proto()}},
         model_(std::move(model)) {}
 

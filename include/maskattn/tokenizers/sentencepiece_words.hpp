@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "maskattn/tokenizers/piece_ids.hpp"
 #include "maskattn/tokenizers/sentencepiece.hpp"
 
 namespace maskattn::detail {
@@ -16,11 +17,9 @@ struct SentencePieceWords {
   Token unknown;
   bool language_codes;  ///< A leading ">>deu<<" is one piece.
 
-  void operator()(std::string_view text, TextSide side, Tokens& tokens) const {
-    const auto append = [&](const std::string& piece) {
-      const auto found = ids->find(piece);
-      tokens.push_back(found != ids->end() ? found->second : unknown);
-    };
+  /// Each piece is reported as the whole text, as transformers has no offsets for these either.
+  void operator()(std::string_view text, TextSide side, OnPiece found) const {
+    const auto append = [&](const std::string& piece) { found(ids->find(piece).value_or(unknown), 0, text.size()); };
     const std::size_t close = language_codes && text.starts_with(">>") ? text.find("<<") : std::string_view::npos;
     const std::size_t code = close == std::string_view::npos ? 0 : close + 2;
     if (code > 0) append(std::string(text.substr(0, code)));

@@ -25,7 +25,7 @@ class SubwordDropout {
   SubwordDropout(const Vocabulary& vocabulary, double rate, const Limits& limits)
       : rate_(rate), limits_(limits), halves_(vocabulary.size()) {
     detail::require(rate >= 0 && rate <= 1, "SubwordDropout: the rate is ", rate, ", but must be from 0 to 1");
-    const detail::Tokenizer& tokenizer = detail::Access::state(vocabulary);
+    const detail::VocabularyModel& tokenizer = detail::Access::state(vocabulary);
     std::unordered_map<std::string, Token> ids;
     for (Token id = 0; id < vocabulary.size(); ++id) ids.emplace(tokenizer.piece(id), id);
     for (const auto& [piece, id] : ids) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -33,27 +34,39 @@ class Trie {
       }
     }
     nodes_.push_back({.first_child = static_cast<int>(ranges.size())});
+    nodes_.shrink_to_fit();
+    for (int child = 1; child < nodes_[1].first_child; ++child)
+      first_[static_cast<unsigned char>(labels_[child])] = child;
   }
 
   /// Calls `found(size, value)` for each key that is not empty and begins `text`, the shortest first.
   template <class Found>
   void for_each_prefix(std::string_view text, const Found& found) const {
-    for (std::size_t node = 0, size = 0; size < text.size();) {
-      const std::size_t end = nodes_[node + 1].first_child;
-      node = std::string_view(labels_.data(), end).find(text[size++], nodes_[node].first_child);
-      if (node == std::string_view::npos) return;
+    if (text.empty()) return;
+    int node = first_[static_cast<unsigned char>(text.front())];
+    for (std::size_t size = 1; node != none; ++size) {
       if (nodes_[node].value >= 0) found(size, nodes_[node].value);
+      node = size < text.size() ? child_of(node, text[size]) : none;
     }
   }
 
  private:
+  static constexpr int none = 0;  ///< The root, which is no child.
+
   struct Node {
     int first_child = 0;  ///< Its children end where those of the next node begin.
     int value = -1;
   };
 
-  std::vector<Node> nodes_;      ///< Breadth first.
-  std::string labels_ = {'\0'};  ///< By node, the byte that leads to it.
+  int child_of(int node, char byte) const {
+    const std::string_view labels(labels_.data(), nodes_[node + 1].first_child);
+    const std::size_t child = labels.find(byte, nodes_[node].first_child);
+    return child == std::string_view::npos ? none : static_cast<int>(child);
+  }
+
+  std::array<int, 256> first_{};  ///< By byte, the root's children. Most searches end here.
+  std::vector<Node> nodes_;       ///< Breadth first.
+  std::string labels_ = {'\0'};   ///< By node, the byte that leads to it.
 };
 
 }  // namespace maskattn::detail

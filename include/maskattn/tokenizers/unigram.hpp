@@ -6,7 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "maskattn/tokenizers/tokenizer.hpp"
+#include "maskattn/text/unicode.hpp"
+#include "maskattn/tokenizers/piece_ids.hpp"
+#include "maskattn/tokenizers/subwords.hpp"
 #include "maskattn/tokenizers/trie.hpp"
 
 namespace maskattn::detail {
@@ -14,15 +16,42 @@ namespace maskattn::detail {
 class Unigram {
  public:
   /// `scores` are the log-probabilities by id, and are not empty.
-  Unigram(Trie pieces, std::vector<double> scores, Token unknown)
+  Unigram(Trie pieces, std::vector<double> scores, Token unknown, const BytePieces& bytes)
       : pieces_(std::move(pieces)),
         scores_(std::move(scores)),
+        bytes_(bytes),
         unknown_(unknown),
         unknown_score_(std::ranges::min(scores_) - 10) {}
 
-  /// A run of characters that have no pieces becomes one unknown token.
-  void operator()(std::string_view word, TextSide /*side*/, Tokens& tokens) const {
-    std::vector<Path> best(word.size() + 1);  // by the byte that it ends before
+  /// A run of characters that have no pieces becomes the pieces of its bytes, or else one unknown token.
+  void operator()(std::string_view word, TextSide /*side*/, OnPiece found) const {
+    std::vector<Path> best = best_paths(word);
+    for (std::size_t end = word.size(); end > 0; end -= best[end].last_size) {
+      best[end - best[end].last_size].next_end = end;
+    }
+    for (std::size_t end = 0; end < word.size();) {
+      const std::size_t start = std::exchange(end, best[end].next_end);
+      const Token id = best[end].last;
+      while (id == unknown_ && end < word.size() && best[best[end].next_end].last == unknown_) end = best[end].next_end;
+      if (id == unknown_ && bytes_.spell(word.substr(start, end - start))) {
+        for (std::size_t at = start; at < end; ++at) found(bytes_[word[at]], start, end);
+      } else {
+        found(id, start, end);
+      }
+    }
+  }
+
+ private:
+  struct Path {
+    double score = 0;
+    int last_size = 0;
+    Token last = 0;
+    std::size_t next_end = 0;  ///< If the best path through the whole word continues this one.
+  };
+
+  /// By the byte that each ends before.
+  std::vector<Path> best_paths(std::string_view word) const {
+    std::vector<Path> best(word.size() + 1);
     for (std::size_t next = 0; next < word.size();) {
       const std::size_t start = next;
       next_character(word, next);
@@ -38,23 +67,12 @@ class Unigram {
       });
       if (!is_known) offer(next - start, unknown_, unknown_score_);
     }
-    const Index first = std::ssize(tokens);
-    for (std::size_t end = word.size(); end > 0; end -= best[end].last_size) {
-      const bool extends_run = best[end].last == unknown_ && std::ssize(tokens) > first && tokens.back() == unknown_;
-      if (!extends_run) tokens.push_back(best[end].last);
-    }
-    std::reverse(tokens.begin() + first, tokens.end());
+    return best;
   }
-
- private:
-  struct Path {
-    double score = 0;
-    int last_size = 0;
-    Token last = 0;
-  };
 
   Trie pieces_;
   std::vector<double> scores_;
+  BytePieces bytes_;
   Token unknown_;
   double unknown_score_;
 };

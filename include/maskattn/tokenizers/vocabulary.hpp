@@ -70,8 +70,9 @@ class Vocabulary {
   bool spells(std::string_view text, detail::TextSide side) const { return model_->spells(text, side); }
 
   /// A pretrained vocabulary that also spells these characters, as far as its normaliser allows. All ids stay, and the
-  /// new ones start at `used()`. The size grows only if they need it.
+  /// new ones start at `used()`. The size grows only if they need it. Only those of T5, BART and Marian take any.
   Vocabulary with_characters(const std::set<char32_t>& characters) const {
+    if (const auto kind = family(); kind && !detail::is_for_seq2seq(*kind)) return *this;
     const std::set<char32_t> lacking = model_->lacking(characters);
     return lacking.empty() ? *this : Vocabulary(model_->with_characters(lacking));
   }
@@ -98,13 +99,18 @@ class Vocabulary {
   }
 
   int size() const { return model_->facts.size; }
+
+  /// -1 if it has none, as one whose pieces are bytes may not.
   Token unknown() const { return model_->facts.unknown; }
 
   /// One past the last id that has a piece. A pretrained model may have spare rows from here to `size()`.
   int used() const { return model_->facts.used; }
 
-  /// What the model expects before the tokens of every source and target. Only BART expects any.
+  /// What the model expects before the tokens of every source and target. As BART's <s>, or Llama's.
   const Tokens& opening() const { return model_->facts.opening; }
+
+  /// A pretrained model's whole tokenizer, with its special tokens and offsets. Throws for a learned vocabulary.
+  Tokenizer tokenizer() const { return model_->tokenizer(); }
 
   /// Nothing unless it is a pretrained model's.
   std::optional<Subwords> family() const { return model_->facts.family; }
@@ -133,7 +139,7 @@ class Vocabulary {
  private:
   friend detail::Access;
 
-  const detail::Tokenizer& state() const { return *model_; }
+  const detail::VocabularyModel& state() const { return *model_; }
 
   static constexpr std::string_view symbol_mark = "<symbol>";
 
@@ -142,7 +148,7 @@ class Vocabulary {
     return std::string(symbol_mark) + detail::replace_all(detail::replace_all(symbol, ",", "<comma>"), "\"", "<quote>");
   }
 
-  explicit Vocabulary(std::shared_ptr<const detail::Tokenizer> model) : model_(std::move(model)) {}
+  explicit Vocabulary(std::shared_ptr<const detail::VocabularyModel> model) : model_(std::move(model)) {}
 
   Vocabulary(const std::string& bytes, const std::string& name) {
     const detail::SentencePiece model(bytes, name);
@@ -178,7 +184,7 @@ class Vocabulary {
     return detail::learn_vocabulary(sample, options.algorithm, options.size, controls);
   }
 
-  std::shared_ptr<const detail::Tokenizer> model_;
+  std::shared_ptr<const detail::VocabularyModel> model_;
   std::map<std::string, Token> symbols_;
 };
 
