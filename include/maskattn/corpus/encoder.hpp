@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -106,21 +107,27 @@ class CorpusEncoder {
   using Sink = FunctionRef<void(Example&&)>;
 
   CorpusEncoder(TextCodec codec, Purpose purpose, ForEach for_each = run_serially)
-      : codec_(std::move(codec)), purpose_(purpose), for_each_(for_each) {}
+      : codec_(std::move(codec)), purpose_(purpose), for_each_(for_each), last_(codec_.config().end_token) {}
 
   void add_pairs(const ParallelText& text, Sink sink) {
     check_targets(text, codec_);
     std::vector<TextCodec::Source> sources(text.sources.size());
     std::vector<std::optional<Tokens>> targets(text.sources.size());
     for_each_(std::ssize(sources), [&](Index i) {
-      sources[i] = codec_.source(text.sources[i], text.source_trees.empty() ? DependencyTree() : text.source_trees[i]);
-      targets[i] = codec_.parses() ? codec_.target(text.target_trees.trees[i]) : codec_.target(text.targets[i]);
+      const Query pair{.text = text.sources[i],
+                       .prefix = codec_.parses() ? "" : text.targets[i],
+                       .tree = text.source_trees.empty() ? DependencyTree() : text.source_trees[i]};
+      std::tie(sources[i], targets[i]) = codec_.pair(pair);
+      if (codec_.parses()) targets[i] = codec_.target(text.target_trees.trees[i]);
     });
     for (std::size_t i = 0; i < sources.size(); ++i) {
       if (!admit(sources[i], targets[i],
                  [&](CorpusProblems::Kind kind, TextSide side) { problems.note(kind, text, i, side); }))
         continue;
-      sink({std::move(sources[i].tokens), std::move(*targets[i]), std::move(sources[i].tree)});
+      Example example{std::move(sources[i].tokens), std::move(*targets[i]), std::move(sources[i].tree)};
+      // A language model's batches add no markers. Its scorer does.
+      const bool needs_markers = codec_.objective() == Objective::lm && purpose_ == Purpose::training;
+      sink(needs_markers ? with_markers(std::move(example), codec_.config()) : std::move(example));
     }
   }
 
@@ -132,7 +139,7 @@ class CorpusEncoder {
     for (std::size_t i = 0; i < lines.size(); ++i) {
       if (!codec_.is_spelled(lines[i])) problems.note(CorpusProblems::unknown_characters, text, i, TextSide::source);
       pending_.insert(pending_.end(), lines[i].begin(), lines[i].end());
-      if (!lines[i].empty()) pending_.push_back(token::end);
+      if (!lines[i].empty()) pending_.push_back(codec_.config().end_token);
     }
     emit_blocks(std::ssize(pending_) / codec_.context() * codec_.context(), sink);
   }
@@ -166,9 +173,17 @@ class CorpusEncoder {
     return false;
   }
 
+  /// A model whose texts all open with a marker does badly without it, so a block that starts within a line has it too.
+  Tokens before_block(Token last) const {
+    Tokens source = codec_.vocabulary().opening();
+    if (last == codec_.config().end_token || std::ranges::count(source, last) > 0) source.clear();
+    source.push_back(last);
+    return source;
+  }
+
   void emit_blocks(Index tokens, Sink sink) {
     for (Example& block : text_blocks(std::span(pending_).first(tokens), codec_.context())) {
-      block.source = {std::exchange(last_, block.target.back())};
+      block.source = before_block(std::exchange(last_, block.target.back()));
       sink(std::move(block));
     }
     pending_.erase(pending_.begin(), pending_.begin() + tokens);
@@ -178,7 +193,7 @@ class CorpusEncoder {
   Purpose purpose_;
   ForEach for_each_;
   Tokens pending_;
-  Token last_ = token::end;
+  Token last_;
 };
 
 /// An example for each pair, or for sources alone the blocks of a language model's text.

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -33,6 +34,9 @@ struct TextOptions {
   Split split = Split::automatic;
   bool carry = true;
   bool truncate = false;
+  bool echo = true;
+  bool chat = false;
+  std::string system{};
 
   static void describe(auto& self, auto&& visit) {
     visit(self.max_source_length,
@@ -45,6 +49,14 @@ struct TextOptions {
     visit(self.split, Setting{"split", "translate each sentence of a line by itself"});
     visit(self.carry, Setting{"carry", "keep tags, placeholders, addresses and characters that the model would lose"});
     visit(self.truncate, Setting{"truncate", "cut a source that is too long for the model, rather than refuse it"});
+    visit(self.echo, Setting{"echo", "a language model's output starts with its prompt, except in a chat"});
+    visit(self.chat, Setting{"chat", "each source is a user's message to a pretrained language model"});
+    visit(self.system, Setting{"system", "a chat's system message; empty is the model's own"});
+  }
+
+  /// A source, after `source_prefix`.
+  std::string prefixed(const std::string& source) const {
+    return source_prefix + (source_prefix.empty() || source_prefix.ends_with(' ') ? "" : " ") + source;
   }
 
   void check(const ModelConfig& model) const {
@@ -54,6 +66,15 @@ struct TextOptions {
   }
 };
 
+/// One turn of a conversation.
+struct Message {
+  std::string role;  ///< "system", "user" or "assistant".
+  std::string content;
+};
+
+/// Gets an output piece by piece, in whole characters. The pieces add up to its text. False ends the output there.
+using OnText = std::function<bool(std::string_view piece)>;
+
 /// One line to translate, summarise, parse or continue.
 struct Query {
   std::string text{};
@@ -61,10 +82,14 @@ struct Query {
   std::vector<std::string> terms{};   ///< The output holds each of them, or is flagged.
   DependencyTree tree{};              ///< If it has words, they take the place of the text.
   std::optional<std::uint64_t> id{};  ///< What its samples depend on. By default, its place among the queries.
+  std::vector<Message> messages{};    ///< If there are any, a language model answers them, in place of the text.
+  /// Gets the first output: token by token from a language model's greedy search or one sample, and otherwise at its
+  /// end. Those of different queries may be called at the same time.
+  OnText on_text{};
 };
 
 struct Translation {
-  std::string text{};  ///< A parser's is a tree. A language model's starts with the query's text.
+  std::string text{};  ///< A parser's is a tree. A language model's starts with the prompt, as `echo` says.
   Hypothesis
       hypothesis{};  ///< Of several sentences: all their tokens, the sum of their log-probabilities, their mean score.
   Index dropped_tokens = 0;  ///< Cut as the settings ask: from the end of a source, or from the start of a prompt.

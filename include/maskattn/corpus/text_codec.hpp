@@ -11,10 +11,13 @@
 #include <utility>
 #include <vector>
 
+#include "maskattn/corpus/growing_text.hpp"
+#include "maskattn/corpus/prompt_codec.hpp"
 #include "maskattn/corpus/query.hpp"
 #include "maskattn/corpus/tree_codec.hpp"
 #include "maskattn/decode/options.hpp"
 #include "maskattn/models/objective.hpp"
+#include "maskattn/models/text_blocks.hpp"
 #include "maskattn/tokenizers/vocabulary.hpp"
 
 namespace maskattn::detail {
@@ -39,30 +42,34 @@ class TextCodec {
 
   TextCodec(const Vocabulary& vocabulary, const TextOptions& options, const ModelConfig& config, Objective objective,
             bool needs_trees)
-      : vocabulary_(vocabulary),
-        options_(options),
-        objective_(objective),
-        max_positions_(config.max_positions),
-        needs_trees_(needs_trees) {
+      : vocabulary_(vocabulary), options_(options), objective_(objective), config_(config), needs_trees_(needs_trees) {
     options.check(config);
     if (is_for_trees(vocabulary)) trees_.emplace(vocabulary);
     require(!trees_ || objective == Objective::autoregressive, "a parser needs an autoregressive model, not ",
             in_words(objective));
+    if (objective == Objective::lm && vocabulary.family()) prompts_.emplace(vocabulary, options);
+    if (options.chat) require_chat();
   }
 
   const Vocabulary& vocabulary() const { return vocabulary_; }
   const TextOptions& options() const { return options_; }
+  const ModelConfig& config() const { return config_; }
   Objective objective() const { return objective_; }
   bool is_spelled(const Tokens& tokens) const { return std::ranges::count(tokens, vocabulary_.unknown()) == 0; }
   bool needs_trees() const { return needs_trees_; }
   bool parses() const { return trees_.has_value(); }
-  Index max_positions() const { return max_positions_; }
-  Index context() const { return options_.context > 0 ? options_.context : std::min<Index>(128, max_positions_); }
+  bool is_pretrained_language_model() const { return prompts_.has_value(); }
+  Index max_positions() const { return config_.max_positions; }
+  Index context() const { return options_.context > 0 ? options_.context : std::min<Index>(128, max_positions()); }
+
+  void require_chat() const {
+    require(prompts_.has_value(), "chat: only a pretrained language model has a chat template");
+  }
 
   /// The most tokens that fit beside the model's own markers. In a language model the target takes its share.
   Index longest_source(Index target = 0) const {
-    if (objective_ == Objective::lm) return max_positions_ - 1 - target;
-    return max_positions_ - (objective_ == Objective::cmlm ? 2 : 1);
+    if (objective_ == Objective::lm) return max_positions() - 1 - target;
+    return max_positions() - (objective_ == Objective::cmlm ? 2 : 1);
   }
 
   /// Cut as the options ask. It may still be longer than the model can take.
@@ -79,14 +86,21 @@ class TextCodec {
       made.tokens.insert(made.tokens.end(), pieces.begin(), pieces.end());
       if (needs_trees_) made.tree.words.insert(made.tree.words.end(), pieces.size(), i);
     }
-    if (options_.max_source_length > 0) cut(made, options_.max_source_length);
-    if (options_.truncate) cut(made, longest_source());
-    return made;
+    return cut_as_asked(std::move(made));
+  }
+
+  /// A query's source, and its prefix as a target.
+  std::pair<Source, Tokens> pair(const Query& query) const {
+    if (!query.messages.empty()) require_chat();
+    if (!prompts_) return {source(query.text, query.tree), target(query.prefix)};
+    require(query.tree.words.empty(), "a pretrained language model reads plain text, not CoNLL-U");
+    Example both = prompts_->encode(query);
+    return {cut_as_asked({std::move(both.source)}), std::move(both.target)};
   }
 
   /// A line of a language model's text.
   Tokens line(const std::string& text) const {
-    return is_blank(text) ? Tokens() : vocabulary_.encode(without_stray_end(text));
+    return is_blank(text) ? Tokens() : opened(vocabulary_.encode(without_stray_end(text)));
   }
 
   Tokens target(const std::string& text) const {
@@ -105,7 +119,7 @@ class TextCodec {
 
   Prepared request(const Query& query, Index max_length) const {
     const bool continues = objective_ == Objective::lm;
-    const Index room = continues ? max_positions_ - 2 : longest_source();
+    const Index room = continues && !prompts_ ? max_positions() - 2 : longest_source();
     const auto too_long = [&](std::size_t size, const char* unit) {
       return concat("it has ", size, unit, ", but the model takes ", room, " tokens");
     };
@@ -113,16 +127,16 @@ class TextCodec {
     const bool may_cut = options_.truncate || options_.max_source_length > 0 || parses();
     if (!may_cut && std::ssize(query.text) > longest_token * room)
       return {.error = too_long(query.text.size(), " bytes")};
-    Source from = source(query.text, query.tree);
-    if (options_.truncate && continues) cut(from, max_positions_ * 3 / 4);
+    auto [from, prefix] = pair(query);
+    if (options_.truncate && continues) cut(from, max_positions() * 3 / 4);
     std::string error = std::ssize(from.tokens) > room ? too_long(from.tokens.size(), " tokens") : "";
     if (!error.empty() && !parses()) return {.error = std::move(error)};
     const Index dropped = from.dropped;
     cut(from, room);  // A parser's tree still has all the words.
     Request made{
-        .source = std::move(from.tokens), .prefix = target(query.prefix), .tree = std::move(from.tree), .id = query.id};
+        .source = std::move(from.tokens), .prefix = std::move(prefix), .tree = std::move(from.tree), .id = query.id};
     // Of a prefix that fills the output the model reads what fits, and `text` restores the rest.
-    const Index available = max_positions_ - 1 - (continues ? std::ssize(made.source) : 0);
+    const Index available = max_positions() - 1 - (continues ? std::ssize(made.source) : 0);
     made.prefix.resize(std::min(std::ssize(made.prefix), available));
     for (const std::string& term : query.terms) {
       if (Tokens tokens = encode_term(term); is_spelled(tokens)) made.terms.push_back(std::move(tokens));
@@ -130,14 +144,30 @@ class TextCodec {
     if (trees_) {
       require(query.prefix.empty() && query.terms.empty(),
               "this model is a parser, so it takes no prefix and no terms");
-      trees_->constrain(made, std::ssize(words(query)), max_length, max_positions_);
+      trees_->constrain(made, std::ssize(words(query)), max_length, max_positions());
     }
     return {std::move(made), dropped, std::move(error)};
   }
 
+  /// What a language model's output starts with. These words come back as they were given, even if the vocabulary
+  /// cannot spell them.
+  std::string given_text(const Query& query) const {
+    if (prompts_) return (options_.echo && !prompts_->is_chat(query) ? query.text : "") + prompts_->answer_text(query);
+    std::string given;
+    if (options_.echo) given = trimmed_end(query.tree.words.empty() ? query.text : join_words(words(query)));
+    if (!is_blank(query.prefix)) given.append(given.empty() ? "" : " ").append(trimmed_end(query.prefix));
+    return given;
+  }
+
+  /// For the tokens that follow those words. It borrows the codec.
+  GrowingText new_text(const Query& query, const Request& request) const {
+    Tokens before = prompts_ && prompts_->is_chat(query) ? Tokens() : request.source;
+    before.insert(before.end(), request.prefix.begin(), request.prefix.end());
+    return {[this](std::span<const Token> tokens) { return decode(tokens); }, std::move(before)};
+  }
+
   Translation translation(const Query& query, const Request& request, Hypothesis hypothesis) const {
-    Translation made{trees_ ? concat(trees_->tree(hypothesis.tokens, words(query)))
-                            : text(query, request, hypothesis.tokens)};
+    Translation made{text(query, request, hypothesis.tokens)};
     for (const std::string& term : query.terms) {
       const Tokens tokens = encode_term(term);
       const bool held = is_spelled(tokens)
@@ -145,7 +175,8 @@ class TextCodec {
                             : made.text.find(term) != std::string::npos;
       if (!held) made.missing_terms.push_back(term);
     }
-    if (vocabulary_.family() && options_.carry) made.text = std::string(trimmed_start(trimmed_end(made.text)));
+    if (vocabulary_.family() && options_.carry && !prompts_)
+      made.text = std::string(trimmed_start(trimmed_end(made.text)));
     made.read_unknown = !trees_ && !is_spelled(request.source);
     made.wrote_unknown = !is_spelled(hypothesis.tokens);
     made.hypothesis = std::move(hypothesis);
@@ -164,16 +195,16 @@ class TextCodec {
     return vocabulary_.family() ? line : line.substr(0, line.find_last_not_of(" \t") + 1);
   }
 
-  /// With U+FFFD for a pretrained model's unknown token, unless the text is to be as transformers gives it.
+  /// With U+FFFD for a pretrained model's unknown token, unless the text is to be as transformers gives it. Only a
+  /// pretrained language model's has line breaks.
   std::string decode(std::span<const Token> tokens) const {
+    if (prompts_) return vocabulary_.tokenizer().decode(tokens);
     return vocabulary_.decode(tokens, options_.carry ? UnknownToken::marked : UnknownToken::omitted);
   }
 
   /// The start of a source, with all that goes before it.
   Tokens first_tokens(const std::string& text) const {
-    const std::string& prefix = options_.source_prefix;
-    return opened(vocabulary_.encode(
-        without_stray_end(as_seen(prefix + (prefix.empty() || prefix.ends_with(' ') ? "" : " ") + text))));
+    return opened(vocabulary_.encode(without_stray_end(as_seen(options_.prefixed(text)))));
   }
 
   Tokens opened(Tokens tokens) const {
@@ -186,10 +217,18 @@ class TextCodec {
     return vocabulary_.encode_word(trimmed_end(trimmed_start(term)), TextSide::target);
   }
 
-  /// A prompt keeps its end, and any other source its start.
+  Source cut_as_asked(Source source) const {
+    if (options_.max_source_length > 0) cut(source, options_.max_source_length);
+    if (options_.truncate) cut(source, longest_source());
+    return source;
+  }
+
+  /// A prompt keeps its first marker and its end, and any other source its start.
   void cut(Source& source, Index length) const {
     const Index surplus = std::max<Index>(0, std::ssize(source.tokens) - length);
-    const auto first = objective_ == Objective::lm ? source.tokens.begin() : source.tokens.end() - surplus;
+    if (surplus == 0) return;
+    const auto first = source.tokens.begin() +
+                       (objective_ == Objective::lm ? std::min(length, std::ssize(vocabulary_.opening())) : length);
     source.tokens.erase(first, first + surplus);
     if (!source.tree.words.empty()) source.tree.words.resize(source.tokens.size());
     source.dropped += surplus;
@@ -203,26 +242,30 @@ class TextCodec {
 
   /// The words that were given come back as they were, even if the vocabulary cannot spell them.
   std::string text(const Query& query, const Request& request, const Tokens& output) const {
-    const bool continues = objective_ == Objective::lm;
-    if (output.empty() && !continues) return {};
-    Tokens all = continues ? request.source : Tokens();
-    const std::size_t given = all.size() + request.prefix.size();
-    all.insert(all.end(), output.begin(), output.end());
-    std::string head;
-    if (continues) head = trimmed_end(query.tree.words.empty() ? query.text : join_words(words(query)));
-    if (!is_blank(query.prefix)) head.append(head.empty() ? "" : " ").append(trimmed_end(query.prefix));
-    const std::string whole = decode(all);
-    const std::string start = decode(std::span(all).first(given));
+    if (trees_) return concat(trees_->tree(output, words(query)));
+    if (objective_ == Objective::lm) return continued(query, request, output);
+    if (output.empty()) return {};
+    const std::string head(is_blank(query.prefix) ? "" : trimmed_end(query.prefix));
+    const std::string whole = decode(output);
+    const std::string start = decode(std::span(output).first(request.prefix.size()));
     // A pretrained tokenizer may close a gap within the head once it sees what follows.
     return whole.starts_with(start) ? head + whole.substr(start.size()) : whole;
+  }
+
+  std::string continued(const Query& query, const Request& request, const Tokens& output) const {
+    std::string all = given_text(query);
+    GrowingText added = new_text(query, request);
+    for (std::size_t i = request.prefix.size(); i < output.size(); ++i) all += added.add(output[i]);
+    return all + added.rest();
   }
 
   Vocabulary vocabulary_;
   TextOptions options_;
   Objective objective_;
-  Index max_positions_;
+  ModelConfig config_;
   bool needs_trees_;
   std::optional<TreeCodec> trees_;
+  std::optional<PromptCodec> prompts_;
 };
 
 }  // namespace maskattn::detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <span>
 #include <string>
@@ -11,6 +12,7 @@
 #include "maskattn/core/function_ref.hpp"
 #include "maskattn/corpus/text_codec.hpp"
 #include "maskattn/documents/joining.hpp"
+#include "maskattn/documents/text_stream.hpp"
 
 namespace maskattn::detail {
 
@@ -40,27 +42,44 @@ class Answerer {
   const TextCodec& codec() const { return codec_; }
 
   /// Calls `take(i, translations)` for each query in turn. They are at most `most`, and differ unless they are samples.
+  /// Only a language model's queries may have an `on_text`.
   void answer(std::span<const Query> queries, Index most, FunctionRef<void(std::size_t, Translations)> take) const {
     constexpr std::size_t window = 2048;  // which bounds the memory for hypotheses
     for (std::size_t first = 0; first < queries.size(); first += window) {
       std::vector<TextCodec::Prepared> prepared;
       std::vector<Request> requests;
+      std::map<std::size_t, TextStream> streams;  // by query
       for (std::size_t i = first; i < std::min(first + window, queries.size()); ++i) {
-        prepared.push_back(codec_.request(queries[i], search_->max_length));
-        if (is_searched(prepared.back())) requests.push_back(prepared.back().request);
+        if (!is_searched(prepared.emplace_back(prepare(queries[i])))) continue;
+        Request& request = requests.emplace_back(prepared.back().request);
+        if (!queries[i].on_text) continue;
+        TextStream& stream = streams.try_emplace(i, codec_, queries[i], request).first->second;
+        if (search_->follows_one_output() && request.terms.empty()) {
+          request.on_token = [&stream](Token token) { return stream.add(token); };
+        }
       }
       std::vector<Outputs> found = search_to_the_end(std::move(requests));
       auto outputs = found.begin();
       for (std::size_t i = first; const TextCodec::Prepared& each : prepared) {
-        take(i, is_searched(each) ? in_words(queries[i], each, std::move(*outputs++), most)
-                                  : Translations{{.error = each.error}});
-        ++i;
+        Translations list = is_searched(each) ? in_words(queries[i], each, std::move(*outputs++), most)
+                                              : Translations{{.error = each.error}};
+        if (streams.contains(i)) streams.at(i).finish(list.front().text);
+        take(i++, std::move(list));
       }
     }
   }
 
  private:
   using Outputs = std::vector<Hypothesis>;
+
+  TextCodec::Prepared prepare(const Query& query) const {
+    TextCodec::Prepared prepared = codec_.request(query, search_->max_length);
+    if (codec_.objective() != Objective::lm || !prepared.error.empty()) return prepared;
+    const Index prompt = std::ssize(prompt_of(prepared.request.source, codec_.config()));
+    if (search_->leaves_room_after(prompt)) return prepared;
+    return {.error = concat("it has ", prompt, " tokens, which leave no room within setting max_total, ",
+                            search_->max_total, ". Setting max_length takes the place of that")};
+  }
 
   bool is_searched(const TextCodec::Prepared& query) const { return query.error.empty() || codec_.parses(); }
 

@@ -25,6 +25,27 @@ class LineTranslator {
         text_(&answerer.codec().options()) {}
 
   std::vector<Translations> translate(std::span<const Query> queries) {
+    if (answerer_->codec().objective() == Objective::lm) return continue_prompts(queries);
+    std::vector<Translations> results = translate_lines(queries);
+    for (std::size_t i = 0; i < queries.size(); ++i) {
+      const std::string& text = results[i].front().text;
+      if (queries[i].on_text && !text.empty()) queries[i].on_text(text);
+    }
+    return results;
+  }
+
+ private:
+  /// A prompt is neither split nor changed.
+  std::vector<Translations> continue_prompts(std::span<const Query> queries) const {
+    std::vector<Query> numbered(queries.begin(), queries.end());
+    for (std::size_t i = 0; i < numbered.size(); ++i) numbered[i].id = numbered[i].id.value_or(i);
+    std::vector<Translations> results(queries.size());
+    answerer_->answer(numbered, answerer_->search().n_best,
+                      [&](std::size_t i, Translations list) { results[i] = std::move(list); });
+    return results;
+  }
+
+  std::vector<Translations> translate_lines(std::span<const Query> queries) {
     std::vector<Translations> results(queries.size());
     std::vector<std::size_t> split_lines;
     std::vector<std::size_t> whole_lines;
@@ -33,6 +54,7 @@ class LineTranslator {
     std::vector<StandIns> stand_ins;
     for (std::size_t i = 0; i < queries.size(); ++i) {
       const Query& query = queries[i];
+      if (!query.messages.empty()) answerer_->codec().require_chat();
       const std::uint64_t id = query.id.value_or(i);
       if (splits(query)) {
         split_lines.push_back(i);
@@ -55,7 +77,6 @@ class LineTranslator {
     return results;
   }
 
- private:
   std::string_view instruction_of(const Query& query) const {
     return text_->source_prefix.empty() ? instruction_in(query.text, family_) : std::string_view();
   }
@@ -63,7 +84,7 @@ class LineTranslator {
   bool splits(const Query& query) const {
     const TextCodec& codec = answerer_->codec();
     const bool is_plain_text = query.tree.words.empty() && !codec.needs_trees() && !is_blank(query.text);
-    if (!is_plain_text || codec.objective() == Objective::lm || codec.parses()) return false;
+    if (!is_plain_text || codec.parses()) return false;
     if (text_->split != Split::automatic) return text_->split == Split::sentences;
     return is_pretrained_translator(family_, text_->source_prefix) || !instruction_of(query).empty();
   }

@@ -29,11 +29,12 @@ class InspectedText {
 
     std::vector<std::int64_t> cut;
     for (std::size_t i = 0; i < queries.size(); ++i) {
+      if (continues && has_targets) queries[i].prefix = text.targets.at(i);
       auto [request, dropped, error] = codec.request(queries[i], 0);
       auto [words, target] = has_targets ? given_target(text, i, codec) : own_target(outputs, i);
       Example example{std::move(request.source), std::move(target), std::move(request.tree)};
-      if (continues) join(example);
-      if (example.target.empty() || (example.source.empty() && !continues)) continue;
+      if (continues) example = as_one_line(std::move(example.source), request.prefix, codec.config());
+      if (example.target.empty() || example.source.empty()) continue;
       const Index surplus = std::max<Index>(0, std::ssize(example.target) - (codec.max_positions() - 1));
       example.target.resize(example.target.size() - surplus);
       if (dropped + surplus > 0) cut.push_back(text.source_line(i));
@@ -88,11 +89,13 @@ class InspectedText {
     return outputs.empty() ? Target() : Target(outputs[i].front().text, outputs[i].front().hypothesis.tokens);
   }
 
-  /// A language model reads both sides as one line.
-  static void join(Example& example) {
-    const Tokens start = std::exchange(example.source, {});
-    example.target.insert(example.target.begin(), start.begin(), start.end());
-    if (!example.target.empty()) example.target.push_back(token::end);
+  /// A language model reads both sides as one line, and predicts all of it but the first token.
+  static Example as_one_line(Tokens prompt, const Tokens& answer, const ModelConfig& config) {
+    if (prompt.empty() && answer.empty()) return {};
+    Example line = with_markers({std::move(prompt), answer}, config);
+    line.target.insert(line.target.begin(), line.source.begin() + 1, line.source.end());
+    line.source.resize(1);
+    return line;
   }
 
   std::string name_;

@@ -48,8 +48,11 @@ class AnyModel {
   /// A line that cannot be handled whole has an `error`, and the others are still answered.
   std::vector<Translation> translate(std::span<const std::string> lines) const;
 
-  /// Its text alone. Throws if the line cannot be handled whole.
-  std::string operator()(const std::string& line) const;
+  /// Its text alone. Throws if the line cannot be handled whole. `on_text` gets it as it is made.
+  std::string operator()(const std::string& line, const OnText& on_text = {}) const;
+
+  /// The same for a pretrained language model's next turn in a conversation.
+  std::string chat(const std::vector<Message>& messages, const OnText& on_text = {}) const;
 
   /// For the measures below: an example for each pair, or an Error that names one that cannot be. Sources alone are a
   /// language model's text, and give its blocks. `warn` hears of cuts and unknown characters.
@@ -70,6 +73,8 @@ class AnyModel {
         search(std::move(searching)),
         text(std::move(reading)),
         model_(std::move(model)) {}
+
+  std::string answer(const Query& query) const;
 
   detail::TokenModel& state() const { return *model_; }
 

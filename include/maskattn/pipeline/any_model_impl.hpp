@@ -55,8 +55,17 @@ MASKATTN_API std::vector<Translation> AnyModel::translate(std::span<const std::s
   return best;
 }
 
-MASKATTN_API std::string AnyModel::operator()(const std::string& line) const {
-  Translation best = std::move(translate({&line, 1}).front());
+MASKATTN_API std::string AnyModel::operator()(const std::string& line, const OnText& on_text) const {
+  return answer({.text = line, .on_text = on_text});
+}
+
+MASKATTN_API std::string AnyModel::chat(const std::vector<Message>& messages, const OnText& on_text) const {
+  detail::require(!messages.empty(), "chat: there is no message to answer");
+  return answer({.messages = messages, .on_text = on_text});
+}
+
+MASKATTN_API std::string AnyModel::answer(const Query& query) const {
+  Translation best = std::move(translate_n_best({&query, 1}).front().front());
   detail::require(best.error.empty(), "cannot answer this line whole: ", best.error);
   return std::move(best.text);
 }

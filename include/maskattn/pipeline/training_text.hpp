@@ -141,7 +141,8 @@ class TrainingText {
       CacheKey key;
       for_each_part([&](const ParallelText& part) {
         key.add_text(part);
-        if (recipe.objective == Objective::lm) {
+        const bool has_answers = codec.is_pretrained_language_model() && part.target_count() > 0;
+        if (recipe.objective == Objective::lm && !has_answers) {
           encoder.add_text(part, sink);
         } else {
           encoder.add_pairs(part, sink);
@@ -180,6 +181,7 @@ class TrainingText {
     CacheKey key;
     for (const auto& file : codec.vocabulary().files()) key.add(file.first, file.second);
     const TextOptions& text = recipe.text;
+    if (codec.is_pretrained_language_model()) key.add(text.chat, text.system, recipe.model.end_token);
     return key.add(text.max_source_length, text.context, text.tags, text.tree_neighbours, text.source_prefix,
                    text.truncate, recipe.model.max_positions, codec.needs_trees(), detail::in_words(recipe.objective));
   }

@@ -35,7 +35,10 @@ struct Translator {
 
   void use_task(const std::string& name) { detail::apply_task(tasks, name, search, text); }
   void save(const std::filesystem::path& path) const { state().save(path); }
-  std::string operator()(const std::string& line) const { return state()(line); }
+  std::string operator()(const std::string& line, const OnText& on_text = {}) const { return state()(line, on_text); }
+  std::string chat(const std::vector<Message>& messages, const OnText& on_text = {}) const {
+    return state().chat(messages, on_text);
+  }
   std::vector<Translation> translate(std::span<const std::string> lines) const { return state().translate(lines); }
   std::vector<std::vector<Translation>> translate_n_best(std::span<const Query> queries) const {
     return state().translate_n_best(queries);

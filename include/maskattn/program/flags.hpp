@@ -64,8 +64,9 @@ class SettingFlags {
     const Json of_search = settings_to_json(search);
     for (const std::string& key : keys()) {
       if (of_search.contains(key)) require_applies(key, objective);
-      require(key != "context" || objective == Objective::lm, "this is ", in_words(objective),
-              ", but setting context is for a language model");
+      const bool is_for_prompts = key == "context" || key == "echo" || key == "chat" || key == "system";
+      require(!is_for_prompts || objective == Objective::lm, "this is ", in_words(objective), ", but setting ", key,
+              " is for a language model");
       require(key != "beam" || !search.sample, "setting beam has no effect while sample is true");
     }
   }

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "maskattn/pipeline/recipe.hpp"
+#include "maskattn/pipeline/token_model.hpp"
 #include "maskattn/program/device_flags.hpp"
 #include "maskattn/program/flags.hpp"
 #include "maskattn/program/generate_output.hpp"
@@ -66,6 +67,7 @@ class Generate {
     settings_.add(command, "--min-length", "Fewest output tokens");
     settings_.add(command, "--max-source-length", "Cut longer sources to this many tokens");
     declare_text(command);
+    declare_prompts(command);
     settings_.add(command, "--n-best", "Outputs for each line, as its number, a score and the text");
     settings_.add(command, "--batch-size", "Sentences decoded together");
     command.add_flag("--json", json_, "One JSON object for each line, with its score");
@@ -97,6 +99,7 @@ class Generate {
     // A beam of 1 has no place for an output that is on its way to a term.
     if (has_terms() && model.search.beam == 1 && !settings_.gave("beam")) model.search.beam = 4;
     check_demands(model, demands);
+    from_flags([&] { codec_of(Access::state(model), model.vocabulary, model.text); });  // which checks a chat template
     answer(model, demands);
   }
 
@@ -110,6 +113,15 @@ class Generate {
         ->excludes(settings_.add_switch(command, "--no-split",
                                         "Give the model each line as it is, as transformers does",
                                         {"split=never", "carry=false"}));
+  }
+
+  void declare_prompts(CLI::App& command) {
+    const char* group = "Language models";
+    settings_.add_switch(command, "--chat", "Answer each line as a user's message", {"chat=true"})->group(group);
+    settings_.add(command, "--system", "Chat, with this system message", {"chat=true"})
+        ->type_name("TEXT")
+        ->group(group);
+    settings_.add_switch(command, "--no-echo", "Write the new text without its prompt", {"echo=false"})->group(group);
   }
 
   void check_output() const {
@@ -179,6 +191,21 @@ class Generate {
     return is_undecided && model.vocabulary.family() == Subwords::t5 && std::ranges::any_of(batch, names_none);
   }
 
+  /// A line that is streamed shares no batch, so a long input is streamed only to someone who is watching.
+  bool streams(const AnyModel& model, std::size_t lines) const {
+    constexpr std::size_t few_lines = 16;
+    if (model.objective() != Objective::lm || json_ || !model.search.follows_one_output()) return false;
+    return output_ == "-" && (lines <= few_lines || is_terminal(stdout));
+  }
+
+  static std::vector<Translation> stream(const AnyModel& model, Query query, GenerateOutput& output) {
+    query.on_text = [&](std::string_view piece) { return output.write_piece(piece); };
+    std::vector<Translation> list = std::move(model.translate_n_best({&query, 1}).front());
+    output.write_piece("\n");
+    output.finish();
+    return list;
+  }
+
   void answer(const AnyModel& model, const Demands& demands) const {
     QueryReader input(file_, input_, model.formats(), demands);
     GenerateOutput output(output_, json_, model.search.n_best > 1);
@@ -193,6 +220,12 @@ class Generate {
         report.erase_progress();
         print_note(concat(model_, ": no task is given. Choose one with --task: ", task_names(model.tasks),
                           ". Or begin each line with an instruction, as --source-prefix does"));
+      }
+      if (streams(model, batch.size())) {
+        report.erase_progress();
+        for (std::size_t i = 0; i < batch.size(); ++i)
+          report.add(input.line(i), batch[i], stream(model, batch[i], output));
+        continue;
       }
       const auto lists = model.translate_n_best(batch);
       report.erase_progress();

@@ -6,6 +6,7 @@
 #include <iostream>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -30,6 +31,9 @@ class GenerateOutput {
     }
     finish();
   }
+
+  /// A part of a line that is still being made. Returns whether it could be written.
+  bool write_piece(std::string_view piece) { return static_cast<bool>(stream() << piece << std::flush); }
 
   void finish() {
     if (stream().flush()) return;
