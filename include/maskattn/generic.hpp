@@ -26,6 +26,7 @@
 #include "maskattn/models/language_model.hpp"
 #include "maskattn/models/presets.hpp"
 #include "maskattn/models/seq2seq.hpp"
+#include "maskattn/models/text_encoder.hpp"
 #include "maskattn/ops/argmax.hpp"
 #include "maskattn/ops/concatenate.hpp"
 #include "maskattn/ops/cumsum.hpp"

@@ -61,8 +61,8 @@ std::vector<AttentionMap> record_maps(const std::type_identity_t<std::function<v
   return maps;
 }
 
-/// The maps of a `Seq2Seq`, a `Cmlm` or a `LanguageModel`, labelled with the tokens that it reads, as `spell` writes
-/// them. A `Cmlm` hides some of the target, as in `evaluate`; those tokens are in square brackets.
+/// The maps of a `Seq2Seq`, a `Cmlm`, a `LanguageModel` or a `TextEncoder`, labelled with the tokens that it reads, as
+/// `spell` writes them. A `Cmlm` hides some of the target, as in `evaluate`; those tokens are in square brackets.
 template <class Model>
 std::vector<AttentionMap> attention_maps(
     const Model& model, const Example& example, const MapOptions& options = {},
@@ -74,8 +74,8 @@ std::vector<AttentionMap> attention_maps(
     for (const Token id : side.tokens(detail::markers_of(model.config()))) labels.push_back(spell(id));
     return labels;
   };
-  std::vector<std::string> source;
   std::vector<std::string> input = spelled(batch.input);
+  std::vector<std::string> source = input;
   if constexpr (requires { batch.source; }) source = spelled(batch.source);
   if constexpr (requires { batch.hidden_rows; }) {
     for (std::size_t i = 0; i < batch.hidden_rows.size(); ++i) {

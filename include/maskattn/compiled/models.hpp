@@ -6,6 +6,7 @@
 #include "maskattn/decode/generate.hpp"
 #include "maskattn/models/language_model.hpp"
 #include "maskattn/models/seq2seq.hpp"
+#include "maskattn/models/text_encoder.hpp"
 #include "maskattn/train/trainer.hpp"
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are keywords and types
@@ -21,6 +22,8 @@
   KEYWORD class LanguageModelOn<B>;                               \
   KEYWORD MASKATTN_FUNCTION(make_batch_loss<LanguageModelOn<B>>); \
   KEYWORD MASKATTN_FUNCTION(search_all<LanguageModelOn<B>>);      \
+  KEYWORD class TextEncoderOn<B>;                                 \
+  KEYWORD MASKATTN_FUNCTION(make_batch_loss<TextEncoderOn<B>>);   \
   KEYWORD class TrainerOn<B>;                                     \
   KEYWORD MASKATTN_FUNCTION(mean_loss<B>);                        \
   KEYWORD MASKATTN_FUNCTION(pair_scores<B>);                      \

@@ -11,6 +11,7 @@
   KEYWORD MASKATTN_FUNCTION(token_model_of<Seq2SeqOn<B>>);       \
   KEYWORD MASKATTN_FUNCTION(token_model_of<CmlmOn<B>>);          \
   KEYWORD MASKATTN_FUNCTION(token_model_of<LanguageModelOn<B>>); \
+  KEYWORD MASKATTN_FUNCTION(token_model_of<TextEncoderOn<B>>);   \
   KEYWORD MASKATTN_FUNCTION(device_with<B>);                     \
   }
 // NOLINTEND(bugprone-macro-parentheses)

@@ -38,6 +38,11 @@ struct TextOptions {
   bool chat = false;
   std::string system{};
 
+  // For an encoder.
+  Index window = 0;
+  bool lower_case = false;
+  bool pool_prefix = true;
+
   static void describe(auto& self, auto&& visit) {
     visit(self.max_source_length,
           Setting{"max_source_length", "longer sources are cut to this many tokens; 0 is no limit"});
@@ -57,11 +62,16 @@ struct TextOptions {
   /// A source, after `source_prefix`.
   std::string prefixed(const std::string& source) const {
     return source_prefix + (source_prefix.empty() || source_prefix.ends_with(' ') ? "" : " ") + source;
+    visit(self.window, Setting{"window", "tokens that an encoder reads at once; 0 is max_positions"});
+    visit(self.lower_case, Setting{"lower_case", "an encoder's texts are put in lower case first"});
+    visit(self.pool_prefix, Setting{"pool_prefix", "an encoder pools the tokens of source_prefix too"});
   }
 
   void check(const ModelConfig& model) const {
     detail::check_ranges(*this);
     detail::require(context <= model.max_positions || !model.has_position_table(), "setting context is ", context,
+                    ", which is above the model's max_positions, ", model.max_positions);
+    detail::require(window <= model.max_positions || !model.has_position_table(), "setting window is ", window,
                     ", which is above the model's max_positions, ", model.max_positions);
   }
 };

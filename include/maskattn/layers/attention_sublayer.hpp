@@ -33,6 +33,8 @@ Var<B> activate(const Var<B>& x, Activation activation) {
       return silu(x);
     case Activation::gelu_tanh:  // as (1 + tanh(u)) / 2 is sigmoid(2 u)
       return x * sigmoid(2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi * (x + 0.044715 * x * square(x)));
+    case Activation::tanh:
+      return tanh(x);
     default:
       return x;
   }
@@ -45,6 +47,7 @@ struct SublayerForm {
   Index window;    ///< Or 0.
   bool pointwise;  ///< Under the diagonal mask each row's one weight is 1, so q, k and the softmax vanish.
   bool streams;    ///< As cross-attention, it is right in a stream, where every frame's query stands at position 0.
+  bool band;       ///< Its mask is a band of a fixed radius, which may have rotary positions of its own.
 };
 
 /// x + dropout(F(attention(x Wq, x Wk, x Wv, mask)) Wo), with a norm before or after.
@@ -81,9 +84,17 @@ class AttentionSublayer {
     return feeds_forward() ? setup.config.ffn_dim : setup.query_dim();
   }
 
-  Linear<B> inner_projection(const MaskSetup<B>& setup, Index width) const {
-    return {setup, setup.dim, width, init::xavier(feeds_forward() ? 1 : attention_gain), setup.config.biases};
+  Linear<B> inner_projection(const MaskSetup<B>& setup, Index width, bool biased) const {
+    return {setup, setup.dim, width, init::xavier(feeds_forward() ? 1 : attention_gain), biased};
   }
+
+  std::optional<ModelNorm<B>> own_norm(const MaskSetup<B>& setup) const {
+    const bool is_first = setup.depth == 0 && form_.role == Role::self && !setup.grafted;
+    if (is_first && !setup.config.first_norm) return std::nullopt;
+    return ModelNorm<B>(setup / "norm", setup.config);
+  }
+
+  Var<B> normed(const Context<B>& context, const Var<B>& x) const { return norm_ ? (*norm_)(context, x) : x; }
 
   std::optional<HeadProjection<B>> score_projection(const MaskSetup<B>& setup, Index width) const {
     if (form_.pointwise) return std::nullopt;
@@ -108,7 +119,7 @@ class AttentionSublayer {
   Dropout weight_dropout_;
   Dropout inner_dropout_;
   Dropout output_dropout_;
-  ModelNorm<B> norm_;
+  std::optional<ModelNorm<B>> norm_;
   std::optional<HeadProjection<B>> query_;
   std::optional<HeadProjection<B>> key_;
   Linear<B> value_;
@@ -129,25 +140,26 @@ AttentionSublayer<B>::AttentionSublayer(const MaskSetup<B>& setup, SublayerForm 
       weight_dropout_(setup.dropout("weights", feeds_forward() ? 0 : setup.config.attention_dropout)),
       inner_dropout_(setup.dropout("inner", feeds_forward() ? setup.config.inner_dropout : 0)),
       output_dropout_(setup.dropout("output", setup.config.dropout)),
-      norm_(setup / "norm", setup.config),
+      norm_(own_norm(setup)),
       query_(score_projection(setup / "query", with_own_heads(setup).query_dim())),
       key_(score_projection(setup / "key", with_own_heads(setup).key_dim())),
-      value_(inner_projection(setup / "value", feeds_forward() ? inner_width(setup) : setup.key_dim())),
+      value_(inner_projection(setup / "value", feeds_forward() ? inner_width(setup) : setup.key_dim(),
+                              setup.config.biases || (setup.config.qkv_biases && !feeds_forward()))),
       gate_((feeds_forward() ? setup.config.gated : setup.config.output_gate)
-                ? std::optional(inner_projection(setup / "gate", inner_width(setup)))
+                ? std::optional(inner_projection(setup / "gate", inner_width(setup), setup.config.biases))
                 : std::nullopt),
       output_(setup / "output", inner_width(setup), setup.dim, setup.grafted ? init::constant(0) : init::xavier(),
               setup.config.biases) {
   if (setup.config.has_rotary_positions() && form_.role != Role::cross && !form_.pointwise) {
-    rotary_.emplace(with_own_heads(setup).head_width(), setup.config.rotary_options());
+    rotary_.emplace(with_own_heads(setup).head_width(), setup.config.rotary_options(form_.band));
   }
 }
 
 template <Backend B>
 Var<B> AttentionSublayer<B>::operator()(const Context<B>& context, const Var<B>& x, const Flow<B>& flow) const {
-  const Var<B> inner = activated(context, norm_first_ ? norm_(context, x) : x, flow);
+  const Var<B> inner = activated(context, norm_first_ ? normed(context, x) : x, flow);
   Var<B> y = output_(context, inner, {.dropout = context(output_dropout_), .sequences = flow.sequences, .residual = x});
-  return norm_first_ ? y : norm_(context, y);
+  return norm_first_ ? y : normed(context, y);
 }
 
 /// F(S V), with the gate and the inner dropout.

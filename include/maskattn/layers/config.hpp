@@ -1,40 +1,18 @@
 // The sizes and choices that define a model.
 #pragma once
 
-#include <array>
 #include <cmath>
 #include <string>
-#include <string_view>
 #include <utility>
 
 #include "maskattn/core/settings.hpp"
 #include "maskattn/core/tokens.hpp"
+#include "maskattn/layers/choices.hpp"
+#include "maskattn/layers/head_config.hpp"
 #include "maskattn/layers/names.hpp"
 #include "maskattn/ops/rotary_options.hpp"
 
 namespace maskattn {
-
-enum class Norm { pre, post };
-enum class NormKind { layer, rms };
-enum class Positions {
-  sinusoid,  ///< Sines and cosines alternate.
-  learned,
-  none,
-  sinusoid_halves,  ///< The sines come before the cosines, as in Marian.
-  rotary,           ///< Nothing is added. Self-attention turns q and k, as `RotaryPairing::halves` says.
-  rotary_adjacent,  ///< The same with `RotaryPairing::adjacent`.
-};
-enum class Activation { none, relu, gelu, silu, gelu_tanh };
-
-constexpr auto names(Norm /*tag*/) { return std::to_array<std::string_view>({"pre", "post"}); }
-constexpr auto names(NormKind /*tag*/) { return std::to_array<std::string_view>({"layer", "rms"}); }
-constexpr auto names(Positions /*tag*/) {
-  return std::to_array<std::string_view>(
-      {"sinusoid", "learned", "none", "sinusoid_halves", "rotary", "rotary_adjacent"});
-}
-constexpr auto names(Activation /*tag*/) {
-  return std::to_array<std::string_view>({"none", "relu", "gelu", "silu", "gelu_tanh"});
-}
 
 namespace detail {
 
@@ -114,6 +92,14 @@ struct ModelConfig {
   double rotary_slow_turns = 1;
   double rotary_fast_turns = 0;
 
+  // Where BERT, ModernBERT and Qwen2 differ from all the above.
+  Index token_types = 0;
+  bool norm_bias = true;
+  bool first_norm = true;
+  bool qkv_biases = false;
+  double rotary_band_base = 0;
+  HeadConfig head{};
+
   bool end_before_prompt = true;  ///< False in a pretrained language model.
 
   static void describe(auto& self, auto&& visit) {
@@ -170,8 +156,16 @@ struct ModelConfig {
           Setting{"rotary_fast_turns", "pairs with more turns in it stay; 0 is 32 for yarn and 4 for llama3"});
     visit(self.end_before_prompt,
           Setting{"end_before_prompt", "a language model reads the end token before each prompt"});
+    visit(self.rotary_band_base, Setting{"rotary_band_base", "rotary_base for sman:N; 0 is the same", 0, 1e12});
+    visit(self.token_types, Setting{"token_types", "embeddings that tell the texts of a pair apart", 0, 1024});
+    visit(self.norm_bias, Setting{"norm_bias", "a layer norm adds a bias"});
+    visit(self.first_norm, Setting{"first_norm", "if false, attention in the first block has no norm"});
+    visit(self.qkv_biases, Setting{"qkv_biases", "q, k and v have biases even if biases is false"});
+    HeadConfig::describe(self.head, visit);
     visit(self.sublayer_settings, Setting{});
   }
+
+  Index head_width() const { return head_dim > 0 ? head_dim : dim / heads; }
 
   bool has_rotary_positions() const {
     return positions == Positions::rotary || positions == Positions::rotary_adjacent;
@@ -180,10 +174,11 @@ struct ModelConfig {
   /// Whether positions come from a table of `max_positions` rows.
   bool has_position_table() const { return positions != Positions::none && !has_rotary_positions(); }
 
-  RotaryOptions rotary_options() const {
+  /// Of all sublayers, or of those whose mask is a band.
+  RotaryOptions rotary_options(bool in_band = false) const {
     return {.pairing = positions == Positions::rotary_adjacent ? RotaryPairing::adjacent : RotaryPairing::halves,
             .dim = rotary_dim,
-            .base = rotary_base,
+            .base = in_band && rotary_band_base > 0 ? rotary_band_base : rotary_base,
             .scaling = rotary_scaling,
             .factor = rotary_factor,
             .original_length = rotary_original_length,
@@ -196,10 +191,10 @@ struct ModelConfig {
     detail::require(head_dim > 0 || dim % heads == 0, "setting heads is ", heads, ", which does not divide dim ", dim);
     detail::require(key_heads == 0 || heads % key_heads == 0, "setting key_heads is ", key_heads,
                     ", which does not divide heads ", heads);
-    if (has_rotary_positions())
-      detail::resolved(rotary_options(), head_dim > 0 ? head_dim : dim / heads, "setting rotary_");
+    if (has_rotary_positions()) detail::resolved(rotary_options(), head_width(), "setting rotary_");
     detail::require(start_token < vocabulary && end_token < vocabulary, "settings start_token and end_token are ",
                     start_token, " and ", end_token, ", but must be below the vocabulary's size, ", vocabulary);
+    head.check(dim);
     check_size();
   }
 

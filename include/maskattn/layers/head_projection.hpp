@@ -13,7 +13,8 @@ template <Backend B>
 class HeadProjection {
  public:
   HeadProjection(const MaskSetup<B>& setup, Index columns, const Initializer& initial)
-      : linear_(setup, setup.dim, columns, initial, setup.config.biases), width_(setup.head_width()) {
+      : linear_(setup, setup.dim, columns, initial, setup.config.biases || setup.config.qkv_biases),
+        width_(setup.head_width()) {
     if (setup.config.qk_norm) norm_.emplace(setup / "norm", width_, setup.config.norm_epsilon);
   }
 

@@ -101,16 +101,23 @@ class ModelNorm {
  public:
   ModelNorm(const Setup<B>& setup, const ModelConfig& config)
       : gain_(setup.parameter("weight", {config.dim}, init::constant(1))), epsilon_(config.norm_epsilon) {
-    if (config.norm_kind == NormKind::layer) bias_ = setup.parameter("bias", {config.dim}, init::constant(0));
+    if (config.norm_kind == NormKind::rms) return;
+    if (config.norm_bias) {
+      bias_ = setup.parameter("bias", {config.dim}, init::constant(0));
+    } else {
+      no_bias_ = Tensor<B>::zeros({config.dim});
+    }
   }
 
   Var<B> operator()(const Context<B>& context, const Var<B>& x) const {
-    return bias_ ? layer_norm(x, context(gain_), context(*bias_), epsilon_) : rms_norm(x, context(gain_), epsilon_);
+    const Var<B> bias = bias_ ? context(*bias_) : no_bias_;
+    return bias.defined() ? layer_norm(x, context(gain_), bias, epsilon_) : rms_norm(x, context(gain_), epsilon_);
   }
 
  private:
   Parameter<B> gain_;
   std::optional<Parameter<B>> bias_;
+  Var<B> no_bias_;  ///< Zeros, for a layer norm without one.
   double epsilon_;
 };
 

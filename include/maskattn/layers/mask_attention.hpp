@@ -65,6 +65,9 @@ auto formula_within(const Mask& mask, const MaskInput<B>& in) {
 template <class Mask>
 concept IgnoresQueryPosition = Mask::ignores_query_position;
 
+template <class Mask>
+concept IsBand = Mask::is_band;
+
 template <class Mask, Role R, Backend B>
 std::string sublayer_name() {
   std::string own = mask_name<Mask>();
@@ -91,7 +94,7 @@ class MaskAttentionLayer : public AttentionSublayer<B> {
   /// With the mask that `make(setup)` returns.
   MaskAttentionLayer(const MaskSetup<B>& setup, const auto& make)
       : AttentionSublayer<B>(setup, {with_number(sublayer_name<Mask, R, B>(), setup.number), R, Window,
-                                     Pointwise<Mask, R, B>, StreamsAcross<Mask, R, B>}),
+                                     Pointwise<Mask, R, B>, StreamsAcross<Mask, R, B>, IsBand<Mask>}),
         mask_(make(this->with_own_heads(setup / "mask"))) {}
 
  private:

@@ -31,6 +31,7 @@ struct Banded {
   template <class B>
   struct Mask {
     static std::string name() { return "sman:" + std::to_string(Radius); }
+    static constexpr bool is_band = true;
     auto operator()(const MaskInput<B>& /*in*/) const { return mask::band(Radius); }
   };
 };
@@ -39,6 +40,7 @@ struct Banded {
 template <Backend B>
 struct AnyBand {
   static std::string name() { return "sman:N"; }
+  static constexpr bool is_band = true;
   Index radius;
   explicit AnyBand(const MaskSetup<B>& setup) : radius(setup.number) {}
   auto operator()(const MaskInput<B>& /*in*/) const { return mask::band(radius); }

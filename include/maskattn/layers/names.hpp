@@ -49,31 +49,42 @@ inline std::string with_number(const std::string& name, Index number) {
 inline bool is_grafted(const std::string& name) { return name.starts_with('+'); }
 inline std::string ungrafted(const std::string& name) { return name.substr(is_grafted(name) ? 1 : 0); }
 
-/// "lower@count/upper": one sublayer in the first `count` blocks, and another above. `upper` may have this form again.
+/// "lower@count/upper": one sublayer in the first `count` blocks, and another above. With "%" for "@", the first is in
+/// every count-th block instead, from block 0 on. `upper` may have either form again.
 struct DepthChoice {
   std::string lower;
   Index count;
   std::string upper;
+  bool periodic = false;
+
+  static constexpr const char* marks = "@%";
 
   /// Nothing for a plain name.
   static std::optional<DepthChoice> parse(const std::string& name) {
-    const std::size_t at = name.find('@');
+    const std::size_t at = name.find_first_of(marks);
     if (at == std::string::npos) return std::nullopt;
+    const bool periodic = name[at] == '%';
     const std::size_t slash = name.find('/', at);
     const std::optional<Index> count = whole_number(name.substr(at + 1, slash - at - 1));
-    require(count && slash != std::string::npos, "stack: '", name,
-            "' is not of the form LOWER@N/UPPER, as in gaussian@3/san");
-    return DepthChoice{name.substr(0, at), *count, name.substr(slash + 1)};
+    require(count && slash != std::string::npos && (!periodic || *count > 0), "stack: '", name, "' is not of the form ",
+            periodic ? "FIRST%N/OTHERS with N above 0, as in san%3/sman:64" : "LOWER@N/UPPER, as in gaussian@3/san");
+    return DepthChoice{name.substr(0, at), *count, name.substr(slash + 1), periodic};
   }
 
-  std::string text() const { return concat(lower, '@', count, '/', upper); }
+  static constexpr bool takes_lower(Index depth, Index count, bool periodic) {
+    return periodic ? depth % count == 0 : depth < count;
+  }
+
+  const std::string& at(Index depth) const { return takes_lower(depth, count, periodic) ? lower : upper; }
+  std::string text() const { return concat(lower, periodic ? '%' : '@', count, '/', upper); }
 };
 
 /// A name with ccan spelled out, at any depth.
 inline std::string in_full(const std::string& name) {
   if (is_grafted(name)) return '+' + in_full(ungrafted(name));
   const auto choice = DepthChoice::parse(name);
-  if (choice) return DepthChoice{in_full(choice->lower), choice->count, in_full(choice->upper)}.text();
+  if (choice)
+    return DepthChoice{in_full(choice->lower), choice->count, in_full(choice->upper), choice->periodic}.text();
   return name == "ccan" ? "cross:ccan" : name;
 }
 

@@ -44,13 +44,11 @@ class SublayerRegistry : public SublayerTable {
     (add(detail::info_of<S, B>(), &detail::build_sublayer<S, B>), ...);
   }
 
-  /// The name "a@3/b" is `FirstLayers<3, A, B>`, and "+a" is `Grafted<A>`.
+  /// The name "a@3/b" is `FirstLayers<3, A, B>`, "a%3/b" is `EveryNth<3, A, B>`, and "+a" is `Grafted<A>`.
   AnySublayer<B> make(const std::string& name, MaskSetup<B> setup) const {
     check(name);
     std::string plain = detail::ungrafted(name);
-    while (const auto choice = detail::DepthChoice::parse(plain)) {
-      plain = setup.depth < choice->count ? choice->lower : choice->upper;
-    }
+    while (const auto choice = detail::DepthChoice::parse(plain)) plain = choice->at(setup.depth);
     const auto [known, number] = find(plain);
     setup.number = number;
     setup.grafted = detail::is_grafted(name);

@@ -20,37 +20,48 @@ concept NamesLayer = requires { typename AwaitsBackend<S::template Layer>; };
 template <class S>
 concept ChoosesByDepth = requires { S::lower_blocks; };
 
-}  // namespace detail
-
-/// The sublayer `Lower` in the first `Count` blocks and `Upper` in the rest, as in
-/// `Stack<FirstLayers<3, GaussianSAN<>, SAN>, FFN>`. It adds nothing to their parameters' names.
-template <Index Count, class Lower, class Upper>
-struct FirstLayers {
-  static_assert(Count >= 0, "FirstLayers' count must not be negative");
-  static_assert(detail::NamesLayer<Lower> && detail::NamesLayer<Upper>,
-                "FirstLayers takes sublayers such as SAN or FFN; wrap a mask in MaskAttention<...>");
-  static_assert(!detail::ChoosesByDepth<Lower>, "nest FirstLayers in its last argument only");
+/// A `DepthChoice` as a type.
+template <Index Count, class Lower, class Upper, bool Periodic>
+struct ByDepth {
+  static_assert(NamesLayer<Lower> && NamesLayer<Upper>,
+                "FirstLayers and EveryNth take sublayers such as SAN or FFN; wrap a mask in MaskAttention<...>");
+  static_assert(!ChoosesByDepth<Lower>, "nest FirstLayers in its last argument only, and EveryNth too");
 
   static constexpr Index lower_blocks = Count;
 
   template <Backend B>
   static std::string name() {
-    return detail::DepthChoice{Lower::template name<B>(), Count, Upper::template name<B>()}.text();
+    return DepthChoice{Lower::template name<B>(), Count, Upper::template name<B>(), Periodic}.text();
   }
 
   template <Backend B>
-  static detail::SublayerInfo info() {
-    detail::SublayerInfo both = detail::info_of<Lower, B>();
-    both.include(detail::info_of<Upper, B>());
+  static SublayerInfo info() {
+    SublayerInfo both = info_of<Lower, B>();
+    both.include(info_of<Upper, B>());
     return both;
   }
 
   template <Backend B>
   struct Layer : AnySublayer<B> {
     explicit Layer(const MaskSetup<B>& setup)
-        : AnySublayer<B>(setup.depth < Count ? detail::build_sublayer<Lower, B>(setup)
-                                             : detail::build_sublayer<Upper, B>(setup)) {}
+        : AnySublayer<B>(DepthChoice::takes_lower(setup.depth, Count, Periodic) ? build_sublayer<Lower, B>(setup)
+                                                                                : build_sublayer<Upper, B>(setup)) {}
   };
+};
+
+}  // namespace detail
+
+/// The sublayer `Lower` in the first `Count` blocks and `Upper` in the rest, as in
+/// `Stack<FirstLayers<3, GaussianSAN<>, SAN>, FFN>`. It adds nothing to their parameters' names.
+template <Index Count, class Lower, class Upper>
+struct FirstLayers : detail::ByDepth<Count, Lower, Upper, false> {
+  static_assert(Count >= 0, "FirstLayers' count must not be negative");
+};
+
+/// The same with `First` in blocks 0, N, 2 N and so on. ModernBERT is `Stack<EveryNth<3, SAN, SMAN<64>>, FFN>`.
+template <Index N, class First, class Others>
+struct EveryNth : detail::ByDepth<N, First, Others, true> {
+  static_assert(N > 0, "EveryNth's N must be above 0");
 };
 
 /// A sublayer that starts as the identity, so that it can join a trained model without changing what that computes.

@@ -49,7 +49,8 @@ class SublayerTable {
   /// Returns the name as lists have it.
   std::string insert(const detail::SublayerInfo& info) {
     const std::string name = detail::split_names(info.name).front();
-    detail::require(detail::split_stack(info.name) == detail::Names{name} && name.find('@') == std::string::npos,
+    detail::require(detail::split_stack(info.name) == detail::Names{name} &&
+                        name.find_first_of(detail::DepthChoice::marks) == std::string::npos,
                     "SublayerRegistry: the name '", info.name,
                     "' would be read as several sublayers; add each by itself");
     return infos_.emplace(name, info).first->first;
@@ -84,7 +85,8 @@ class SublayerTable {
   std::string in_decoder(const std::string& name) const {
     if (detail::is_grafted(name)) return '+' + in_decoder(detail::ungrafted(name));
     if (const auto choice = detail::DepthChoice::parse(name)) {
-      const detail::DepthChoice causal{in_decoder(choice->lower), choice->count, in_decoder(choice->upper)};
+      const detail::DepthChoice causal{in_decoder(choice->lower), choice->count, in_decoder(choice->upper),
+                                       choice->periodic};
       const bool changed = causal.lower != choice->lower || causal.upper != choice->upper;
       return changed && causal.lower == causal.upper ? causal.lower : causal.text();
     }

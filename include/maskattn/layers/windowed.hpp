@@ -61,6 +61,11 @@ struct AddWindow<Size, FirstLayers<Count, Lower, Upper>> {
   using type = FirstLayers<Count, typename AddWindow<Size, Lower>::type, typename AddWindow<Size, Upper>::type>;
 };
 
+template <Index Size, Index N, class First, class Others>
+struct AddWindow<Size, EveryNth<N, First, Others>> {
+  using type = EveryNth<N, typename AddWindow<Size, First>::type, typename AddWindow<Size, Others>::type>;
+};
+
 }  // namespace detail
 
 /// `S` with its mask times `mask::sliding_window(Size)`: a query sees itself and the `Size - 1` rows before it.

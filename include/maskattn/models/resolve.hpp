@@ -98,10 +98,21 @@ inline ResolvedConfig resolve_language_model(ModelConfig config, StackInfo stack
   return with_own_settings(std::move(config), used, known);
 }
 
-/// For a model that reads and writes tokens. A language model has only the `first` stack.
+inline ResolvedConfig resolve_text_encoder(ModelConfig config, StackInfo stack, const SublayerTable& known) {
+  config.decoder_stack.clear();
+  config.decoder_layers = 0;
+  ResolvedConfig resolved = resolve_encoder(std::move(config), stack, known);
+  const std::string& used = resolved.config.stack;
+  require(!has_cross(split_names(used)) && !resolved.needs_trees, "the stack ", used,
+          " has cross-attention or a tree mask, but an encoder of texts has no second input and no tree");
+  return resolved;
+}
+
+/// For a model that reads tokens. A language model and an encoder have only the `first` stack.
 inline ResolvedConfig resolve_model(Objective objective, ModelConfig config, StackInfo first, StackInfo second,
                                     const SublayerTable& known) {
-  if (objective != Objective::autoregressive) require_own_markers(config, objective);
+  if (is_encoder(objective)) return resolve_text_encoder(std::move(config), first, known);
+  if (objective == Objective::cmlm) require_own_markers(config, objective);
   if (objective == Objective::lm) return resolve_language_model(std::move(config), first, known);
 
   SublayerInfo encoder = info_of_stack(first, config.stack, known);

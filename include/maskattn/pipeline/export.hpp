@@ -7,9 +7,9 @@
 
 namespace maskattn {
 
-/// Writes the weights, the tokenizer, the search, the tasks and the source prefix of a T5, BART or Marian model, so
-/// that transformers 4 and 5 compute its logits. Throws, and writes nothing, if the model or its search has no equal
-/// there, or if the folder holds more than hidden files and Markdown.
+/// Writes the weights, the tokenizer, the search, the tasks and the source prefix of a model that began as a pretrained
+/// one, so that transformers 4 and 5 compute its logits, and sentence-transformers its embeddings. Throws, and writes
+/// nothing, if the model or its search has no equal there, or if the folder holds more than hidden files and Markdown.
 MASKATTN_API void export_model(const AnyModel& model, const std::filesystem::path& folder);
 
 template <class Model>

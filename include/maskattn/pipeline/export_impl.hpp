@@ -2,8 +2,7 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
-#include <ostream>
+#include <optional>
 #include <string>
 
 #include "maskattn/files/folder_writer.hpp"
@@ -11,6 +10,8 @@
 #include "maskattn/pipeline/token_model.hpp"
 #include "maskattn/pretrained/export_model.hpp"
 #include "maskattn/pretrained/export_search.hpp"
+#include "maskattn/pretrained/export_sentence_modules.hpp"
+#include "maskattn/pretrained/export_stack.hpp"
 
 // NOLINTBEGIN(misc-definitions-in-headers): inline, or else in one file only
 namespace maskattn {
@@ -22,10 +23,8 @@ inline Token padding_token(const AnyModel& model) {
   return padding.size() == 1 ? padding.front() : model.config().start_token;
 }
 
-/// By name, the content of each file but the weights.
-inline std::map<std::string, std::string> exported_files(const AnyModel& model, Subwords family) {
-  const Token padding = padding_token(model);
-  Json config = exported_config(family, model.config(), padding);
+/// Puts the source prefix and the tasks in `config`, and returns generation_config.json.
+inline Json export_search(const AnyModel& model, Json& config) {
   const std::string& prefix = model.text.source_prefix;
   if (!prefix.empty()) config["prefix"] = their_prefix(prefix);
   if (!model.tasks.empty()) {
@@ -33,12 +32,34 @@ inline std::map<std::string, std::string> exported_files(const AnyModel& model, 
   }
   model.search.check();
   Json generation = generation_config(model.search, model.config());
-  generation["pad_token_id"] = padding;
+  if (config.contains("pad_token_id")) generation["pad_token_id"] = config["pad_token_id"];
+  return generation;
+}
 
-  std::map<std::string, std::string> files = model.vocabulary.files();
-  files["config.json"] = config.dump(2) + '\n';
-  files["generation_config.json"] = generation.dump(2) + '\n';
-  return files;
+inline ExportedFolder exported_translator(const AnyModel& model, Subwords family, const SafetensorsWriter& parameters) {
+  ExportedFolder folder{.files = model.vocabulary.files()};
+  Json config = exported_config(family, model.config(), padding_token(model));
+  folder.add("generation_config.json", export_search(model, config));
+  folder.add("config.json", config);
+  folder.weights.emplace(weights_file, exported_weights(parameters, family, model.config()));
+  return folder;
+}
+
+inline ExportedFolder exported_stack(const AnyModel& model, const StackFamily& family,
+                                     const SafetensorsWriter& parameters) {
+  ExportedFolder folder{.files = model.vocabulary.files()};
+  Json config = exported_stack_config(family, model.config(), model.objective());
+  for (const std::string role : {"pad_token", "bos_token", "eos_token", "cls_token", "sep_token"}) {
+    const std::optional<Token> id = model.vocabulary.tokenizer().special(role);
+    if (!config.contains(role + "_id")) config[role + "_id"] = id ? Json(*id) : Json();
+  }
+  if (family.generates()) folder.add("generation_config.json", export_search(model, config));
+  if (model.objective() == Objective::embedder) {
+    export_sentence_modules(folder, model.config(), model.text, model.tasks, parameters);
+  }
+  folder.add("config.json", config);
+  folder.weights.emplace(weights_file, exported_stack_weights(parameters, family, model.config(), model.objective()));
+  return folder;
 }
 
 /// Any other file might be replaced, or be read as a part of the model. A fresh clone of a hub repository has none.
@@ -54,27 +75,22 @@ inline void require_unused(const std::filesystem::path& folder) {
 
 MASKATTN_API void export_model(const AnyModel& model, const std::filesystem::path& folder) {
   const auto family = model.vocabulary.family();
-  if (!family) {
-    detail::fail("cannot export: this model did not begin as T5, BART or Marian, and transformers has no equal of it");
-  }
-  std::map<std::string, std::string> files;
+  if (!family)
+    detail::fail("cannot export: this model did not begin as a pretrained one, so transformers has no equal of it");
+  SafetensorsWriter parameters;
+  detail::Access::state(model).add_weights(parameters);
+  detail::ExportedFolder exported;
   try {
-    files = detail::exported_files(model, *family);
+    const detail::StackFamily* stack = detail::find_stack_family(detail::setting_to_json(*family));
+    exported = stack != nullptr ? detail::exported_stack(model, *stack, parameters)
+                                : detail::exported_translator(model, *family, parameters);
   } catch (const Error& error) {
     detail::fail("cannot export: ", error.what());
   }
-  SafetensorsWriter parameters;
-  detail::Access::state(model).add_weights(parameters);
-  const SafetensorsWriter weights = detail::exported_weights(parameters, *family, model.config());
 
   const detail::FolderWriter writer(folder);
   detail::require_unused(folder);
-  writer.replace([&](const std::filesystem::path& staged) {
-    weights.save(staged / detail::weights_file);
-    for (const auto& file : files) {
-      detail::write_atomically(staged / file.first, [&](std::ostream& out) { out << file.second; });
-    }
-  });
+  writer.replace([&](const std::filesystem::path& staged) { exported.write(staged); });
 }
 
 }  // namespace maskattn

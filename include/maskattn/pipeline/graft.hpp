@@ -34,6 +34,17 @@ inline std::optional<std::vector<Index>> saved_places(const Names& wanted, const
   return std::nullopt;
 }
 
+/// A list in which the last "san" is spelled as a pretrained model's own self-attention, such as Mistral's band.
+inline std::string with_own_attention(const std::string& wanted, const std::string& saved) {
+  Names names = split_stack(wanted);
+  const Names old = split_names(saved);
+  const auto own = std::ranges::find_if_not(old, is_grafted);
+  const auto plain = std::find(names.rbegin(), names.rend(), "san");
+  if (own == old.end() || plain == names.rend() || std::ranges::count(names, *own) > 0) return wanted;
+  *plain = *own;
+  return join_names(names);
+}
+
 /// A list that holds a saved one, with its new sublayers marked as grafted. Any other list stays as it is.
 inline std::string with_grafts(const std::string& wanted, const std::string& saved) {
   Names names = split_names(wanted);

@@ -8,6 +8,7 @@
 #include "maskattn/models/cmlm.hpp"
 #include "maskattn/models/language_model.hpp"
 #include "maskattn/models/seq2seq.hpp"
+#include "maskattn/models/text_encoder.hpp"
 #include "maskattn/pipeline/device.hpp"
 #include "maskattn/pipeline/token_model_of.hpp"
 
@@ -39,6 +40,7 @@ ProgramDevice device_with(const SublayerRegistry<B>& known) {
     return resolve_model(objective, config, {}, {}, known).config;
   };
   const auto build = [known](Objective objective, const ModelConfig& config, std::optional<Rng> rng) {
+    if (is_encoder(objective)) return build_typed<TextEncoder<AnyStack, B>>(config, rng, known);
     if (objective == Objective::cmlm) return build_typed<AnyCmlm<B>>(config, rng, known);
     if (objective == Objective::lm) return build_typed<AnyLanguageModel<B>>(config, rng, known);
     return build_typed<AnySeq2Seq<B>>(config, rng, known);

@@ -72,7 +72,8 @@ class ModelFolder {
   static Objective kind_of(const Json& json, const std::filesystem::path& file) {
     const Json kind = json.value("kind", Json());
     const auto known = std::ranges::find(kinds, kind.is_string() ? kind.get<std::string>() : "") - kinds.begin();
-    require(known < std::ssize(kinds), file.string(), ": its kind is ", shown(kind), ", not seq2seq, cmlm or lm");
+    require(known < std::ssize(kinds), file.string(), ": its kind is ", shown(kind),
+            ", not seq2seq, cmlm, lm, embedder, classifier or tagger");
     return static_cast<Objective>(known);
   }
 
@@ -111,7 +112,9 @@ class ModelFolder {
     return tasks;
   }
 
-  static constexpr auto kinds = std::to_array<std::string_view>({"seq2seq", "cmlm", "lm"});  ///< By `Objective`.
+  /// By `Objective`.
+  static constexpr auto kinds =
+      std::to_array<std::string_view>({"seq2seq", "cmlm", "lm", "embedder", "classifier", "tagger"});
 
   std::filesystem::path path_;
 };

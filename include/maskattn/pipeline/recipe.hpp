@@ -98,8 +98,8 @@ struct Recipe {
 
   void check() const {
     detail::check_ranges(*this);
-    detail::require(!detail::is_pretrained(subwords) || objective == Objective::autoregressive,
-                    "a pretrained model is autoregressive, and cannot start ", detail::in_words(objective));
+    detail::require(!detail::is_pretrained(subwords) || objective != Objective::cmlm,
+                    "a pretrained model cannot start ", detail::in_words(objective));
     detail::require(valid_metric == ValidationMetric::none || objective != Objective::lm,
                     "setting valid_metric needs targets, which a language model's text lacks");
     model.check();

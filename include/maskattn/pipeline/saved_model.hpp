@@ -34,7 +34,7 @@ class SavedModel {
     const Json json = folder_.read_config();
     if (json.contains("model_type") && !json.contains("format_version")) {
       pretrained_ = read_pretrained_folder(json, folder_.path(), given_);
-      settings_ = {Objective::autoregressive, pretrained_->settings, pretrained_->tasks};
+      settings_ = {pretrained_->objective, pretrained_->settings, pretrained_->tasks};
     } else {
       settings_ = folder_.settings_of(json);
       Recipe all;
@@ -117,7 +117,7 @@ inline Names read_weights(TokenModel& model, const StoredWeights& weights, const
   const std::set<std::string> wanted(names.begin(), names.end());
   Names unmatched;
   for (const auto& [name, place] : weights.places()) {
-    if (wanted.contains(name)) continue;
+    if (wanted.contains(name) || !weights.files().contains(place.name)) continue;
     require(!how.all, weights.files().name(), ": tensor '", place.name, "' has no place in the model that ", how.model);
     unmatched.push_back(name);
   }

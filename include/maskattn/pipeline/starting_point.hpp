@@ -78,8 +78,12 @@ inline AnyModel new_model(Recipe& recipe, Vocabulary vocabulary, const ProgramDe
 /// Makes the recipe's stacks say what is grafted onto a saved model, and takes over that model's kind of vocabulary.
 inline void fit_to_saved(Recipe& recipe, const Recipe& saved, const std::filesystem::path& name,
                          const ProgramDevice& device) {
-  require((saved.objective == Objective::lm) == (recipe.objective == Objective::lm), name.string(), ": is ",
-          in_words(saved.objective), ", which cannot start ", in_words(recipe.objective));
+  const auto kind = [](Objective objective) { return std::pair(objective == Objective::lm, is_encoder(objective)); };
+  require(kind(saved.objective) == kind(recipe.objective), name.string(), ": is ", in_words(saved.objective),
+          ", which cannot start ", in_words(recipe.objective));
+  if (is_pretrained(saved.subwords) && saved.model.decoder_stack.empty()) {
+    recipe.model.stack.text() = with_own_attention(recipe.model.stack, saved.model.stack);
+  }
   require(
       markers_of(recipe.model) == markers_of(saved.model), name.string(),
       ": has other start and end tokens than the recipe. Begin with its settings, by saved_recipe or Recipe::inherit");

@@ -14,6 +14,7 @@
 #include "maskattn/backend/precision.hpp"
 #include "maskattn/corpus/encoder.hpp"
 #include "maskattn/distributed/ranks.hpp"
+#include "maskattn/models/encoder_text.hpp"
 #include "maskattn/train/config.hpp"
 #include "maskattn/train/example_source.hpp"
 #include "maskattn/train/step_report.hpp"
@@ -56,7 +57,8 @@ class AnyTrainer {
   virtual bool load_state(const std::filesystem::path& path, const StateBasis& basis) = 0;
 };
 
-/// A `Seq2Seq`, a `Cmlm` or a `LanguageModel`. The functions that compute are the library's of the same names.
+/// A `Seq2Seq`, a `Cmlm`, a `LanguageModel` or a `TextEncoder`. The functions that compute are the library's of the
+/// same names.
 class TokenModel {
  public:
   struct ParameterInfo {
@@ -82,6 +84,7 @@ class TokenModel {
 
   virtual std::vector<std::vector<Hypothesis>> search_all(std::span<const Request> requests,
                                                           const SearchOptions& options) const = 0;
+  virtual std::vector<std::vector<float>> encode(std::span<const EncoderText> texts) const = 0;
   virtual double evaluate(std::span<const Example> examples, Ranks* ranks) const = 0;
   virtual std::vector<PairScore> score_pairs(std::span<const Example> pairs, const SearchOptions& options) const = 0;
   virtual double locality_entropy(std::span<const Example> examples) const = 0;

@@ -1,6 +1,7 @@
 // Where a typed model becomes a `TokenModel`: the one template between the models and the plain code above them.
 #pragma once
 
+#include <concepts>
 #include <memory>
 #include <optional>
 #include <string>
@@ -12,6 +13,7 @@
 #include "maskattn/analysis/locality.hpp"
 #include "maskattn/autodiff/precision_scope.hpp"
 #include "maskattn/decode/generate.hpp"
+#include "maskattn/models/text_encoder.hpp"
 #include "maskattn/pipeline/state_file.hpp"
 #include "maskattn/pipeline/token_model.hpp"
 #include "maskattn/pretrained/stored_weights.hpp"
@@ -64,13 +66,14 @@ class TrainerOf final : public AnyTrainer {
 template <class Model>
 class TokenModelOf final : public TokenModel {
   using B = typename Model::backend_type;
+  static constexpr bool encodes = std::derived_from<Model, TextEncoderOn<B>>;
 
  public:
   explicit TokenModelOf(std::shared_ptr<Model> model) : model_(std::move(model)) {}
 
   Model& model() const { return *model_; }
 
-  Objective objective() const override { return objective_of<Model>; }
+  Objective objective() const override { return encodes ? objective_of_head(config().head) : objective_of<Model>; }
   const ModelConfig& config() const override { return model_->config(); }
   bool needs_trees() const override { return model_->needs_trees(); }
   ForEach for_each() const override {
@@ -92,8 +95,20 @@ class TokenModelOf final : public TokenModel {
   }
 
   std::vector<Hypotheses> search_all(std::span<const Request> requests, const SearchOptions& options) const override {
-    const PrecisionScope<B> scope(precision);
-    return detail::search_all(*model_, requests, options);
+    if constexpr (encodes) {
+      fail("this is ", in_words(objective()), ", which writes no text");
+    } else {
+      const PrecisionScope<B> scope(precision);
+      return detail::search_all(*model_, requests, options);
+    }
+  }
+  std::vector<std::vector<float>> encode(std::span<const EncoderText> texts) const override {
+    if constexpr (encodes) {
+      const PrecisionScope<B> scope(precision);
+      return model_->encode(texts);
+    } else {
+      fail("this is ", in_words(objective()), ", and no encoder of texts");
+    }
   }
   double evaluate(std::span<const Example> examples, Ranks* ranks) const override {
     const PrecisionScope<B> scope(precision);

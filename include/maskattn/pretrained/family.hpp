@@ -32,6 +32,9 @@ class ConfigFields {
   Json operator[](const std::string& key) const { return entries_.contains(key) ? entries_.at(key).first : Json(); }
   bool has(const std::string& key) const { return !(*this)[key].is_null(); }
 
+  /// For the few keys where null means something else than the default.
+  bool is_null(const std::string& key) const { return entries_.contains(key) && !has(key); }
+
   /// A list with one entry is read as that entry.
   template <class T>
   T get(const std::string& key) const {
@@ -80,6 +83,7 @@ inline constexpr auto activation_names =
                                                        {"gelu_fast", Activation::gelu_tanh},
                                                        {"silu", Activation::silu},
                                                        {"swish", Activation::silu},
+                                                       {"tanh", Activation::tanh},
                                                        {"linear", Activation::none}});
 
 inline Activation activation_named(const std::string& name, const std::string& file) {

@@ -4,27 +4,18 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
-#include <map>
-#include <optional>
 #include <string>
 #include <utility>
 
 #include "maskattn/pretrained/adapter.hpp"
 #include "maskattn/pretrained/config.hpp"
 #include "maskattn/pretrained/hub_cache.hpp"
+#include "maskattn/pretrained/stack_folder.hpp"
 #include "maskattn/pretrained/tasks.hpp"
 #include "maskattn/pretrained/tensor_names.hpp"
 #include "maskattn/pretrained/unstored_tensors.hpp"
 
 namespace maskattn::detail {
-
-struct PretrainedFolder {
-  Json settings;                             ///< In the format of this library's config.json.
-  std::map<std::string, std::string> tasks;  ///< The settings of each, as JSON.
-  StoredWeights weights;
-  std::filesystem::path tokenizer;  ///< The folder with its files.
-  std::string refusal_to_train;     ///< Empty if it can be trained.
-};
 
 /// The folder with a model's config.json and weights. That is the one given, unless it holds an adapter alone.
 inline std::filesystem::path base_folder(const std::filesystem::path& folder) {
@@ -48,12 +39,10 @@ inline bool has_tokenizer(const std::filesystem::path& folder) {
                              [&](const char* file) { return file_exists(folder / file); });
 }
 
-/// `json` is the config.json of `base`, which is the `base_folder` of the folder that was `given`. Of the weights it
-/// reads only what tells which tables are tied, and whether Marian's positions are its usual ones.
-inline PretrainedFolder read_pretrained_folder(const Json& json, const std::filesystem::path& base,
+/// Of the weights it reads only what tells which tables are tied, and whether Marian's positions are its usual ones.
+inline PretrainedFolder read_translator_folder(ConfigFields c, const std::filesystem::path& base,
                                                const std::filesystem::path& given) {
-  ConfigFields c(json, (base / "config.json").string());
-  const Subwords family = pretrained_family(c);
+  const Subwords family = translator_family(c);
   const ConfigFields g = generation_fields(c, base);
   if (g.has("decoder_start_token_id")) c.overlay({{"decoder_start_token_id", g["decoder_start_token_id"]}}, g.file());
   ModelConfig model = pretrained_model(c, family);
@@ -78,11 +67,23 @@ inline PretrainedFolder read_pretrained_folder(const Json& json, const std::file
   Json settings = settings_to_json(model);
   settings["subwords"] = setting_to_json(family);
   settings.update(search);
-  return {.settings = std::move(settings),
+  return {.objective = Objective::autoregressive,
+          .settings = std::move(settings),
           .tasks = named_tasks(c, g, model),
           .weights = {std::move(files), std::move(places)},
           .tokenizer = has_tokenizer(given) ? given : base,
           .refusal_to_train = refusal_to_train(c, family)};
+}
+
+/// `json` is the config.json of `base`, which is the `base_folder` of the folder that was `given`.
+inline PretrainedFolder read_pretrained_folder(const Json& json, const std::filesystem::path& base,
+                                               const std::filesystem::path& given) {
+  const ConfigFields c(json, (base / "config.json").string());
+  const StackFamily* family = find_stack_family(c.get<std::string>("model_type"));
+  if (family == nullptr) return read_translator_folder(c, base, given);
+  require(!file_exists(given / adapter_config_file), (given / adapter_config_file).string(), ": an adapter for ",
+          family->name(), " is not supported. In peft, merge_and_unload makes a plain model of it");
+  return read_stack_folder(*family, c, base);
 }
 
 }  // namespace maskattn::detail

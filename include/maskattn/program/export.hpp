@@ -20,10 +20,17 @@ class Export {
     AnyModel model = device.load(model_);
     apply_settings(settings_, model);
     export_model(model, out_);
-    print_note(concat("wrote ", out_, ", which AutoModelForSeq2SeqLM and AutoTokenizer load"));
+    print_note(concat("wrote ", out_, ", which ", loader_of(model.objective()), " and AutoTokenizer load"));
   }
 
  private:
+  static const char* loader_of(Objective objective) {
+    if (objective == Objective::embedder) return "SentenceTransformer, AutoModel";
+    if (objective == Objective::classifier) return "AutoModelForSequenceClassification";
+    if (objective == Objective::tagger) return "AutoModelForTokenClassification";
+    return objective == Objective::lm ? "AutoModelForCausalLM" : "AutoModelForSeq2SeqLM";
+  }
+
   std::string model_;
   std::string out_;
   SettingFlags settings_;

@@ -54,8 +54,8 @@ inline Json parse_json(std::string_view text, std::string_view where, std::strin
 }
 
 /// A file of settings, by the rules of `LineReader`.
-inline Json read_json_object(const std::filesystem::path& path, const ReadOptions& options = {},
-                             RepeatedKeys repeats = RepeatedKeys::take_last) {
+inline Json read_json(const std::filesystem::path& path, const ReadOptions& options = {},
+                      RepeatedKeys repeats = RepeatedKeys::take_last) {
   LineReader lines(path, options);
   std::string text;
   while (const auto line = lines.next()) {
@@ -64,8 +64,14 @@ inline Json read_json_object(const std::filesystem::path& path, const ReadOption
             " MiB, so it is no file of settings");
   }
   refuse_lfs_pointer(text, path);
-  Json json = parse_json(text, lines.name(), {}, repeats);
-  require(json.is_object(), lines.name(), ": must hold one JSON object, as in {\"dim\": 256}");
+  return parse_json(text, lines.name(), {}, repeats);
+}
+
+inline Json read_json_object(const std::filesystem::path& path, const ReadOptions& options = {},
+                             RepeatedKeys repeats = RepeatedKeys::take_last) {
+  Json json = read_json(path, options, repeats);
+  require(json.is_object(), options.name.empty() ? input_name(path) : options.name,
+          ": must hold one JSON object, as in {\"dim\": 256}");
   return json;
 }
 
