@@ -18,7 +18,7 @@ struct ModelOptions {
 
 inline namespace MASKATTN_ISA {
 
-/// From a folder of ours, from one of T5, BART or Marian, or by the hub name of such a model that is in the Hugging
+/// From a folder of ours, from a Hugging Face folder, or by the hub name of a model that is in the Hugging
 /// Face cache. The model is then in memory, and needs its files no longer.
 MASKATTN_API AnyModel load_model(const std::filesystem::path& path, const ModelOptions& options = {});
 

@@ -11,6 +11,7 @@
 #include "maskattn/metrics/chrf.hpp"
 #include "maskattn/metrics/rouge.hpp"
 #include "maskattn/model.hpp"
+#include "maskattn/pipeline/pretrained_encoder.hpp"
 #include "maskattn/pipeline/training_log.hpp"
 #include "maskattn/pipeline/typed_runs.hpp"
 #include "maskattn/tokenizers/subword_dropout.hpp"

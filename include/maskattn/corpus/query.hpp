@@ -57,14 +57,14 @@ struct TextOptions {
     visit(self.echo, Setting{"echo", "a language model's output starts with its prompt, except in a chat"});
     visit(self.chat, Setting{"chat", "each source is a user's message to a pretrained language model"});
     visit(self.system, Setting{"system", "a chat's system message; empty is the model's own"});
+    visit(self.window, Setting{"window", "tokens that an encoder reads at once; 0 is max_positions"});
+    visit(self.lower_case, Setting{"lower_case", "an encoder's texts are put in lower case first"});
+    visit(self.pool_prefix, Setting{"pool_prefix", "an encoder pools the tokens of source_prefix too"});
   }
 
   /// A source, after `source_prefix`.
   std::string prefixed(const std::string& source) const {
     return source_prefix + (source_prefix.empty() || source_prefix.ends_with(' ') ? "" : " ") + source;
-    visit(self.window, Setting{"window", "tokens that an encoder reads at once; 0 is max_positions"});
-    visit(self.lower_case, Setting{"lower_case", "an encoder's texts are put in lower case first"});
-    visit(self.pool_prefix, Setting{"pool_prefix", "an encoder pools the tokens of source_prefix too"});
   }
 
   void check(const ModelConfig& model) const {

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "maskattn/corpus/encoder_codec.hpp"
 #include "maskattn/inspect/inspect.hpp"
 #include "maskattn/models/resolve.hpp"
 #include "maskattn/pipeline/token_model.hpp"
@@ -41,8 +42,21 @@ class InspectedText {
       examples_.push_back(std::move(example));
       sentences_.push_back({static_cast<Index>(i) + 1, text.sources[i], std::move(words)});
     }
-    require(!examples_.empty(), name_, ": there is no sentence to inspect");
-    if (!cut.empty()) options.warn(concat(name_, ": cut ", name_lines(cut), " to what the model takes"));
+    report(cut, options);
+  }
+
+  /// For an encoder, which reads the sources alone.
+  InspectedText(const ParallelText& text, const EncoderCodec& codec, const InspectOptions& options)
+      : name_(text.name().empty() ? "inspect" : text.name()), count_(std::ssize(text.sources)) {
+    std::vector<std::int64_t> cut;
+    for (std::size_t i = 0; i < text.sources.size(); ++i) {
+      if (is_blank(text.sources[i])) continue;
+      EncoderCodec::Windows read = codec.windows(text.sources[i]);
+      if (read.dropped > 0) cut.push_back(text.source_line(i));
+      examples_.push_back(labelled(std::move(read.texts.front().tokens), no_label));
+      sentences_.push_back({static_cast<Index>(i) + 1, text.sources[i], ""});
+    }
+    report(cut, options);
   }
 
   const std::vector<Example>& examples() const { return examples_; }
@@ -65,6 +79,11 @@ class InspectedText {
   using Target = std::pair<std::string, Tokens>;
 
   static constexpr std::size_t drawn_by_default = 3;
+
+  void report(const std::vector<std::int64_t>& cut, const InspectOptions& options) const {
+    require(!examples_.empty(), name_, ": there is no sentence to inspect");
+    if (!cut.empty()) options.warn(concat(name_, ": cut ", name_lines(cut), " to what the model takes"));
+  }
 
   /// Makes the others blank, so that they are not translated. The first stay, so that a wrong number is named as such.
   static void keep_only_drawn(std::vector<Query>& queries, const std::vector<Index>& numbers, const TextCodec& codec) {
@@ -125,7 +144,10 @@ MASKATTN_API Inspection inspect(const AnyModel& model, const ParallelText& text,
   plain.text.split = Split::never;
   plain.text.carry = false;
   plain.text.truncate = true;
-  const detail::InspectedText read(text, detail::codec_of(tokens, plain.vocabulary, plain.text), plain, options);
+  const auto read =
+      detail::is_encoder(model.objective())
+          ? detail::InspectedText(text, {plain.vocabulary, plain.text, model.config()}, options)
+          : detail::InspectedText(text, detail::codec_of(tokens, plain.vocabulary, plain.text), plain, options);
   Inspection found{
       .description = detail::concat("This is ", detail::in_words(model.objective()), " of ", model.count_weights(),
                                     " parameters, with blocks of ", detail::stacks_in_words(model.config()), '.'),
@@ -141,7 +163,7 @@ MASKATTN_API Inspection inspect(const AnyModel& model, const ParallelText& text,
   detail::keep_chosen(found, options.maps.sublayers);
   if (!options.measure) {
     found.localness.clear();
-  } else if (model.objective() != Objective::lm) {
+  } else if (detail::has_two_sides(model.objective())) {
     found.locality_entropy = tokens.locality_entropy(read.examples());
   }
   return found;

@@ -25,6 +25,9 @@ namespace detail {
 /// Whether the model writes no tokens.
 constexpr bool is_encoder(Objective objective) { return objective >= Objective::embedder; }
 
+/// Whether it is an encoder with a decoder.
+constexpr bool has_two_sides(Objective objective) { return objective <= Objective::cmlm; }
+
 /// For a message.
 constexpr std::string_view in_words(Objective objective) {
   constexpr auto words = std::to_array<std::string_view>({"an autoregressive model", "a mask-predict model (cmlm)",

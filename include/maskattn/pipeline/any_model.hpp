@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <initializer_list>
 #include <map>
 #include <memory>
 #include <span>
@@ -12,6 +13,7 @@
 
 #include "maskattn/core/access.hpp"
 #include "maskattn/core/compiled.hpp"
+#include "maskattn/corpus/labels.hpp"
 #include "maskattn/corpus/query.hpp"
 #include "maskattn/decode/options.hpp"
 #include "maskattn/pipeline/device.hpp"
@@ -53,6 +55,34 @@ class AnyModel {
 
   /// The same for a pretrained language model's next turn in a conversation.
   std::string chat(const std::vector<Message>& messages, const OnText& on_text = {}) const;
+
+  // An encoder does one of the following three things. It reads a text that is too long in windows, unless
+  // `text.truncate` is set. A list in braces has overloads of its own, as two literals would also make a std::string.
+
+  /// `prompt` names one of `tasks`, whose words go before each text in place of `text.source_prefix`.
+  std::vector<std::vector<float>> embed(std::span<const std::string> texts, const std::string& prompt = {}) const;
+  std::vector<std::vector<float>> embed(std::initializer_list<std::string> texts,
+                                        const std::string& prompt = {}) const {
+    return embed(std::span(texts.begin(), texts.size()), prompt);
+  }
+  std::vector<float> embed(const std::string& one, const std::string& prompt = {}) const {
+    return embed(std::span(&one, 1), prompt).front();
+  }
+
+  std::vector<Classification> classify(std::span<const std::string> texts) const;
+  std::vector<Classification> classify(std::initializer_list<std::string> texts) const {
+    return classify(std::span(texts.begin(), texts.size()));
+  }
+  Classification classify(const std::string& one) const { return classify(std::span(&one, 1)).front(); }
+  std::vector<Classification> classify(std::span<const TextPair> pairs) const;
+  /// The pairs of one query with each passage, as a reranker scores them.
+  std::vector<Classification> classify(const std::string& query, const std::vector<std::string>& passages) const;
+
+  std::vector<TaggedText> tag(std::span<const std::string> texts) const;
+  std::vector<TaggedText> tag(std::initializer_list<std::string> texts) const {
+    return tag(std::span(texts.begin(), texts.size()));
+  }
+  TaggedText tag(const std::string& one) const { return tag(std::span(&one, 1)).front(); }
 
   /// For the measures below: an example for each pair, or an Error that names one that cannot be. Sources alone are a
   /// language model's text, and give its blocks. `warn` hears of cuts and unknown characters.

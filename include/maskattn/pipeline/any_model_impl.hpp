@@ -8,9 +8,11 @@
 #include <utility>
 #include <vector>
 
+#include "maskattn/corpus/labelled_text.hpp"
 #include "maskattn/documents/line_translator.hpp"
 #include "maskattn/models/resolve.hpp"
 #include "maskattn/pipeline/any_model.hpp"
+#include "maskattn/pipeline/encoding.hpp"
 #include "maskattn/pipeline/saved_model.hpp"
 
 // NOLINTBEGIN(misc-definitions-in-headers): inline, or else in one file only
@@ -41,6 +43,8 @@ MASKATTN_API void AnyModel::save(const std::filesystem::path& path) const {
 }
 
 MASKATTN_API std::vector<std::vector<Translation>> AnyModel::translate_n_best(std::span<const Query> queries) const {
+  detail::require(!detail::is_encoder(objective()), "this is ", detail::in_words(objective()),
+                  ", which writes no text");
   const auto search_all = [&](std::span<const Request> requests) { return model_->search_all(requests, search); };
   const detail::Answerer answerer(detail::codec_of(*model_, vocabulary, text), search_all, search);
   return detail::LineTranslator(answerer).translate(queries);
@@ -70,8 +74,41 @@ MASKATTN_API std::string AnyModel::answer(const Query& query) const {
   return std::move(best.text);
 }
 
+MASKATTN_API std::vector<std::vector<float>> AnyModel::embed(std::span<const std::string> texts,
+                                                             const std::string& prompt) const {
+  TextOptions options = text;
+  if (SearchOptions unused; !prompt.empty()) detail::apply_task(tasks, prompt, unused, options);
+  return detail::TextEncoding(*model_, Objective::embedder, vocabulary, options).embed(texts);
+}
+
+MASKATTN_API std::vector<Classification> AnyModel::classify(std::span<const std::string> texts) const {
+  return detail::TextEncoding(*model_, Objective::classifier, vocabulary, text).classify(texts);
+}
+
+MASKATTN_API std::vector<Classification> AnyModel::classify(std::span<const TextPair> pairs) const {
+  return detail::TextEncoding(*model_, Objective::classifier, vocabulary, text).classify(pairs);
+}
+
+MASKATTN_API std::vector<Classification> AnyModel::classify(const std::string& query,
+                                                            const std::vector<std::string>& passages) const {
+  std::vector<TextPair> pairs;
+  pairs.reserve(passages.size());
+  for (const std::string& passage : passages) pairs.push_back({query, passage});
+  return classify(pairs);
+}
+
+MASKATTN_API std::vector<TaggedText> AnyModel::tag(std::span<const std::string> texts) const {
+  return detail::TextEncoding(*model_, Objective::tagger, vocabulary, text).tag(texts);
+}
+
 MASKATTN_API std::vector<Example> AnyModel::examples(const ParallelText& corpus, const detail::Warn& warn) const {
-  return detail::encode_for_scoring(corpus, detail::codec_of(*model_, vocabulary, text), warn);
+  const detail::TextCodec codec = detail::codec_of(*model_, vocabulary, text);
+  if (!detail::is_encoder(objective())) return detail::encode_for_scoring(corpus, codec, warn);
+  std::vector<Example> all;
+  detail::LabelledText labelled({vocabulary, text, config()}, config().head);
+  labelled.add(corpus, [&](Example&& example) { all.push_back(std::move(example)); });
+  labelled.problems.report(corpus, codec, warn);
+  return all;
 }
 
 MASKATTN_API double AnyModel::evaluate(std::span<const Example> examples) const {
@@ -79,13 +116,13 @@ MASKATTN_API double AnyModel::evaluate(std::span<const Example> examples) const 
 }
 
 MASKATTN_API std::vector<PairScore> AnyModel::score_pairs(std::span<const Example> pairs) const {
-  detail::require(objective() != Objective::cmlm, "this is ", detail::in_words(objective()),
-                  ", which gives a target no probability");
+  detail::require(objective() != Objective::cmlm && !detail::is_encoder(objective()), "this is ",
+                  detail::in_words(objective()), ", which gives a target no probability");
   return model_->score_pairs(pairs, search);
 }
 
 MASKATTN_API double AnyModel::locality_entropy(std::span<const Example> examples) const {
-  detail::require(objective() != Objective::lm, "this is ", detail::in_words(objective()),
+  detail::require(detail::has_two_sides(objective()), "this is ", detail::in_words(objective()),
                   ", which has no cross-attention");
   return model_->locality_entropy(examples);
 }

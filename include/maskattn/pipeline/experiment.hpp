@@ -66,6 +66,7 @@ inline void check_variants(const std::vector<Variant>& variants) {
     const std::string where = concat("variant '", variant.name, "': ");
     require(variant.seeds >= 1 && variant.seeds <= 1000, where, "seeds is ", variant.seeds, ", but must be 1 to 1000");
     require(variant.recipe.objective != Objective::lm, where, "a language model has no output to score");
+    require(!is_encoder(variant.recipe.objective), where, "an encoder writes no text to score");
     const auto [other, is_new] = by_folder.emplace(folder_name(variant.name, 1), variant.name);
     require(other->first.size() <= 200, where, "that is too long for a folder; give it a short name");
     require(is_new, where, "would share its folders with '", other->second, "'; give it another name");

@@ -56,9 +56,16 @@ inline ExportedFolder exported_stack(const AnyModel& model, const StackFamily& f
   if (family.generates()) folder.add("generation_config.json", export_search(model, config));
   if (model.objective() == Objective::embedder) {
     export_sentence_modules(folder, model.config(), model.text, model.tasks, parameters);
+  } else if (!family.generates()) {
+    require(model.text.source_prefix.empty() && !model.text.lower_case,
+            "a classifier in transformers has no source_prefix and no lower_case. Clear them, and apply them to its "
+            "texts yourself");
   }
   folder.add("config.json", config);
-  folder.weights.emplace(weights_file, exported_stack_weights(parameters, family, model.config(), model.objective()));
+  Names names;
+  for (const auto& parameter : Access::state(model).parameters()) names.push_back(parameter.name);
+  folder.weights.emplace(weights_file,
+                         exported_stack_weights(parameters, names, family, model.config(), model.objective()));
   return folder;
 }
 

@@ -21,7 +21,7 @@ namespace maskattn::detail {
 inline Recipe recipe_for(Objective objective, Recipe recipe) {
   require(recipe.objective == objective || recipe.objective == Objective::autoregressive, "the recipe is for ",
           in_words(recipe.objective), ", but the model type is ", in_words(objective));
-  recipe.set_objective(objective);
+  recipe.set_objective(objective == Objective::embedder ? Objective::classifier : objective);  // it learns labels
   recipe.check();
   return recipe;
 }
@@ -32,7 +32,7 @@ inline void settle_split(Recipe& recipe, const PairFacts& facts, bool was_transl
   if (text.split != Split::automatic) return;
   was_translator = was_translator || is_pretrained_translator(recipe.subwords, text.source_prefix);
   const bool translates =
-      recipe.objective != Objective::lm && facts.parallel_sentences && (facts.punctuated || was_translator);
+      has_two_sides(recipe.objective) && facts.parallel_sentences && (facts.punctuated || was_translator);
   text.split = translates ? Split::sentences : Split::never;
   if (!translates) return;
   text.carry = text.carry && facts.keep_spans;
@@ -88,7 +88,7 @@ inline void warn_of_settings(const Recipe& recipe, Index steps, const PackedExam
   const Index least = recipe.search.min_length;
   Index too_short = 0;
   for (Index i = 0; i < examples.size(); ++i) too_short += examples.target_size(i) < least ? 1 : 0;
-  if (recipe.objective != Objective::lm && 2 * too_short > examples.size()) {
+  if (has_two_sides(recipe.objective) && 2 * too_short > examples.size()) {
     note(concat("setting min_length is ", least, ", so outputs will be longer than most targets are"));
   }
 }

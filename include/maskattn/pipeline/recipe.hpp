@@ -17,9 +17,23 @@
 namespace maskattn {
 
 /// What validation reports besides the loss.
-enum class ValidationMetric { none, bleu, chrf };
+enum class ValidationMetric { none, bleu, chrf, accuracy };
 
-constexpr auto names(ValidationMetric /*tag*/) { return std::to_array<std::string_view>({"none", "bleu", "chrf"}); }
+constexpr auto names(ValidationMetric /*tag*/) {
+  return std::to_array<std::string_view>({"none", "bleu", "chrf", "accuracy"});
+}
+
+namespace detail {
+
+/// Only targets that translate are smoothed. An encoder's batches are not sorted, as length may go with the label.
+inline void suit_training(TrainConfig& training, Objective before, Objective wanted) {
+  if (has_two_sides(before) != has_two_sides(wanted)) {
+    training.label_smoothing = has_two_sides(wanted) ? TrainConfig().label_smoothing : 0;
+  }
+  if (is_encoder(before) != is_encoder(wanted)) training.sort_batches = !is_encoder(wanted);
+}
+
+}  // namespace detail
 
 /// The default is the `tiny` preset.
 struct Recipe {
@@ -44,11 +58,8 @@ struct Recipe {
   /// Changes the objective, along with the settings that suit it: a language model samples, and has no smoothing.
   void set_objective(Objective wanted) {
     if (wanted == objective) return;
-    if (objective == Objective::lm) {
-      search = {};
-      training.label_smoothing = TrainConfig().label_smoothing;
-    }
-    if (wanted == Objective::lm) training.label_smoothing = 0;
+    if (objective == Objective::lm) search = {};
+    detail::suit_training(training, objective, wanted);
     search = detail::only_for(search, wanted);
     search.sample = search.sample || wanted == Objective::lm;
     objective = wanted;
@@ -56,7 +67,8 @@ struct Recipe {
 
   /// Puts a sublayer, such as "ccan", in the place of the decoder's cross-attention.
   void set_cross(const std::string& name) {
-    detail::require(objective != Objective::lm, "a language model has no cross-attention");
+    detail::require(detail::has_two_sides(objective), objective == Objective::lm ? "a language model" : "an encoder",
+                    " has no cross-attention");
     std::string& decoder = model.decoder_stack;
     const bool follows = decoder.empty() || detail::pending_cross(decoder);
     decoder = follows ? '=' + name : detail::replace_cross(detail::with_cross(detail::split_stack(decoder)), name);
@@ -102,6 +114,13 @@ struct Recipe {
                     "a pretrained model cannot start ", detail::in_words(objective));
     detail::require(valid_metric == ValidationMetric::none || objective != Objective::lm,
                     "setting valid_metric needs targets, which a language model's text lacks");
+    detail::require(valid_metric == ValidationMetric::none || objective != Objective::tagger,
+                    "setting valid_metric is not for a tagger");
+    detail::require(valid_metric == ValidationMetric::none ||
+                        (valid_metric == ValidationMetric::accuracy) == detail::is_encoder(objective),
+                    "setting valid_metric is accuracy for a classifier, and bleu or chrf for a model that writes");
+    detail::require(subword_dropout == 0 || !detail::is_encoder(objective), "setting subword_dropout is not for ",
+                    detail::in_words(objective));
     model.check();
     training.check();
     detail::check_for(search, objective);
@@ -112,10 +131,12 @@ struct Recipe {
 namespace detail {
 
 /// For a pretrained model, which needs small steps, and whose gradients are large to hold.
-inline TrainConfig fine_tuning(Subwords family, bool grafts_alone = false) {
+inline TrainConfig fine_tuning(Subwords family, Objective objective, bool grafts_alone = false) {
   const double rate = family == Subwords::t5 ? 3e-4 : 3e-5;
-  return {
+  TrainConfig training{
       .epochs = 3, .rate = grafts_alone ? 1e-3 : rate, .warmup_limit = 50, .batch_tokens = 512, .parallel_shards = 4};
+  suit_training(training, Objective::autoregressive, objective);
+  return training;
 }
 
 /// Updates of `batches` x 4096 target tokens, at a rate that falls with the inverse square root.

@@ -152,9 +152,11 @@ class Training {
       require(validation.given() && !codec.parses(),
               "setting valid_metric needs validation data whose targets are text");
       if (leads_) score_.emplace(recipe_.valid_metric, validation.whole());
+    } else if (recipe_.objective == Objective::classifier && validation.given() && leads_) {
+      score_.emplace(ValidationMetric::accuracy, validation.whole());
     }
     settle_split(recipe_, training.facts(), was_translator_, note_);
-    if (recipe_.objective != Objective::lm) fit_lengths(recipe_.search, inherited_searches_, training_.examples, note_);
+    if (has_two_sides(recipe_.objective)) fit_lengths(recipe_.search, inherited_searches_, training_.examples, note_);
     start.search = recipe_.search;
     start.text = recipe_.text;
     update_tuned_task(start.tasks, recipe_);
@@ -166,12 +168,17 @@ class Training {
 
   AnyModel first_model(TrainingText& text, const ProgramDevice& device) {
     require(!init_.empty() || !recipe_.freeze, "setting freeze needs an init, a trained model to graft onto");
+    const bool learns_labels = is_encoder(recipe_.objective);
+    if (learns_labels) {
+      const auto init = init_.empty() ? std::nullopt : std::optional(recipe_of(SavedModel(init_)));
+      fit_head(recipe_, text.labels(recipe_.objective), init);
+    }
     if (init_.empty()) return new_model(recipe_, text.vocabulary(recipe_), device);
     const SavedModel from(init_);
     from.check_size();
     const Vocabulary before = from.vocabulary();
     // Frozen embeddings could not learn a new token.
-    const bool may_grow = before.family() && !recipe_.freeze;
+    const bool may_grow = before.family() && !recipe_.freeze && !learns_labels;
     const Vocabulary words = may_grow ? before.with_characters(text.characters(recipe_.text.source_prefix)) : before;
     const int added = words.used() - before.used();
     if (added > 0)
@@ -193,6 +200,7 @@ class Training {
     const auto file = std::make_shared<const TensorFile>(ModelFolder(run_.out).training_state());
     const WeightFiles state(file);
     from.check_size(state);
+    recipe_.model.head = from.model_config().head;  // which the data settled when the run began
     AnyModel start = model_like(from, from.vocabulary(), run_.out, device);
     const Names edits = from.check_provenance(state, start.vocabulary);
     if (!edits.empty()) fail(edits.front(), ", so the run cannot resume");
@@ -212,7 +220,7 @@ class Training {
                       const ProgramDevice& device) {
     fit_to_saved(recipe_, recipe_of(from), name, device);
     AnyModel start = new_model(recipe_, words, device);
-    start.tasks = from.tasks();
+    if (!is_encoder(recipe_.objective)) start.tasks = from.tasks();  // Prompts are for embeddings.
     folder_.check_can_save(start.vocabulary);
     return start;
   }
@@ -249,8 +257,11 @@ class Training {
     Index learned = 0;
     for (const auto& parameter : model().parameters()) learned += parameter.frozen ? 0 : parameter.size;
     const int ranks = place_of(run_.ranks).count;
-    note_(concat(examples.size(), recipe_.objective == Objective::lm ? " blocks" : " pairs", ", a vocabulary of ",
-                 recipe_.model.vocabulary, ", ", result_.count_weights(), " parameters, ",
+    note_(concat(examples.size(),
+                 recipe_.objective == Objective::lm ? " blocks"
+                 : is_encoder(recipe_.objective)    ? " texts"
+                                                    : " pairs",
+                 ", a vocabulary of ", recipe_.model.vocabulary, ", ", result_.count_weights(), " parameters, ",
                  recipe_.freeze ? concat(learned, " of them not frozen, ") : "", trainer.total_steps(), " steps",
                  ranks > 1 ? concat(" on ", ranks, " ranks") : ""));
     if (continues_) {

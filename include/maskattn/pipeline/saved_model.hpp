@@ -25,6 +25,7 @@ struct WeightReading {
   std::function<std::optional<std::string>(const std::string&)> stored_name = [](const std::string& name) {
     return name;
   };
+  std::optional<std::string> replaced{};  ///< Tensors whose names begin so are left unread.
 };
 
 class SavedModel {
@@ -113,11 +114,14 @@ class SavedModel {
 inline Names read_weights(TokenModel& model, const StoredWeights& weights, const WeightReading& how = {}) {
   const auto parameters = model.parameters();
   Names names;
-  for (const auto& parameter : parameters) names.push_back(how.stored_name(parameter.name).value_or(""));
+  const auto is_replaced = [&](const std::string& name) { return how.replaced && name.starts_with(*how.replaced); };
+  for (const auto& parameter : parameters) {
+    names.push_back(is_replaced(parameter.name) ? "" : how.stored_name(parameter.name).value_or(""));
+  }
   const std::set<std::string> wanted(names.begin(), names.end());
   Names unmatched;
   for (const auto& [name, place] : weights.places()) {
-    if (wanted.contains(name) || !weights.files().contains(place.name)) continue;
+    if (wanted.contains(name) || is_replaced(name) || !weights.files().contains(place.name)) continue;
     require(!how.all, weights.files().name(), ": tensor '", place.name, "' has no place in the model that ", how.model);
     unmatched.push_back(name);
   }

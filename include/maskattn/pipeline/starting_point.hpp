@@ -10,6 +10,7 @@
 #include "maskattn/models/resolve.hpp"
 #include "maskattn/pipeline/any_model.hpp"
 #include "maskattn/pipeline/graft.hpp"
+#include "maskattn/pipeline/new_head.hpp"
 #include "maskattn/pipeline/recipe.hpp"
 #include "maskattn/pipeline/saved_model.hpp"
 
@@ -19,7 +20,7 @@ inline Recipe recipe_of(const SavedModel& model) {
   Recipe recipe;
   read_known_settings(recipe, model.settings(), model.where());
   recipe.objective = model.kind();
-  if (model.pretrained()) recipe.training = fine_tuning(recipe.subwords);
+  if (model.pretrained()) recipe.training = fine_tuning(recipe.subwords, recipe.objective);
   return recipe;
 }
 
@@ -62,7 +63,7 @@ inline bool is_sibling(const Recipe& saved, const Recipe& recipe) {
                       model.share_buckets, model.qk_norm, model.output_gate);
   };
   const ModelConfig model = without_new_grafts(recipe.model, saved.model);
-  return shape(saved.model) == shape(model) &&
+  return has_two_sides(saved.objective) && shape(saved.model) == shape(model) &&
          (saved.objective != recipe.objective || saved.model.decoder_stack != model.decoder_stack);
 }
 
@@ -115,11 +116,19 @@ inline void take_weights(const AnyModel& start, const Recipe& recipe, const Save
     weights.start_new_tokens(first_new_token, recipe.model.vocabulary, saved_words.unknown());
     saved.model.vocabulary = recipe.model.vocabulary;
   }
+  const auto replaced = is_encoder(saved.objective) ? replaced_part(saved.model.head, recipe.model.head) : std::nullopt;
+  if (replaced) {
+    note(concat("starting a new ", *replaced == "head." ? "head" : "output layer", " for ",
+                recipe.model.head.labels.size(), " labels"));
+    saved.model.head = recipe.model.head;
+  }
   Names unmatched;
   try {
-    unmatched =
-        read_weights(Access::state(start), weights,
-                     {.all = !is_sibling(saved, recipe), .model = "is to be trained", .stored_name = stored_name});
+    unmatched = read_weights(Access::state(start), weights,
+                             {.all = !is_sibling(saved, recipe),
+                              .model = "is to be trained",
+                              .stored_name = stored_name,
+                              .replaced = replaced});
   } catch (const Error& error) {
     if (stacks == stacks_in_words(saved.model)) throw;
     fail(error.what(), ". The saved stacks are ", stacks_in_words(saved.model), ", and the run's are ", stacks,
@@ -140,10 +149,12 @@ inline void take_weights(const AnyModel& start, const Recipe& recipe, const Save
   }
 }
 
+/// A classifier's head goes on learning too.
 inline void freeze_all_but_grafts(TokenModel& model) {
   const auto parameters = model.parameters();
   for (std::size_t i = 0; i < parameters.size(); ++i) {
-    if (!in_grafted_sublayer(parameters[i].name, model.config())) model.set_frozen(i, true);
+    const std::string& name = parameters[i].name;
+    if (!in_grafted_sublayer(name, model.config()) && !name.starts_with("head.")) model.set_frozen(i, true);
   }
   require(!std::ranges::all_of(model.parameters(), &TokenModel::ParameterInfo::frozen),
           "setting freeze leaves nothing to train, as no sublayer is grafted onto ", stacks_in_words(model.config()),

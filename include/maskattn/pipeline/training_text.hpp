@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "maskattn/corpus/cache_key.hpp"
+#include "maskattn/corpus/labelled_text.hpp"
 #include "maskattn/corpus/overlap.hpp"
 #include "maskattn/corpus/pair_survey.hpp"
 #include "maskattn/corpus/shift.hpp"
@@ -87,6 +88,23 @@ class TrainingText {
     return characters_;
   }
 
+  /// Every label in the targets. Throws if they cannot be a classifier's.
+  const std::set<std::string>& labels(Objective objective) {
+    if (follows_) return labels_;
+    survey();
+    for_each_part([&](const ParallelText& part) {
+      for (const std::string& target : part.targets) {
+        for (const std::string_view label : labels_in(target, objective)) labels_.emplace(label);
+      }
+    });
+    constexpr std::size_t plausible = 30;
+    require(labels_.size() > 1, names_.target_name, ": has ", labels_.empty() ? "no" : "one",
+            " label, but a classifier needs two or more");
+    require(labels_.size() <= std::max(plausible, pairs_ / 2), names_.target_name, ": has ", labels_.size(),
+            " different labels in ", pairs_, " rows, so these seem to be texts. The targets must be the labels");
+    return labels_;
+  }
+
   ParallelText whole() {
     ParallelText all;
     for_each_part([&](const ParallelText& part) {
@@ -100,11 +118,13 @@ class TrainingText {
 
   /// Rank 0 calls this once it has filled the cache, and the others before they begin. They then read only the cache.
   void share(Ranks& ranks) {
-    auto findings = std::tie(key_, facts_.parallel_sentences, facts_.punctuated, facts_.keep_spans, characters_);
+    auto findings =
+        std::tie(key_, facts_.parallel_sentences, facts_.punctuated, facts_.keep_spans, characters_, labels_);
     std::string message = cache_.empty() ? "" : Json(findings).dump();
     ranks.broadcast(message);
     if (ranks.place().rank == 0 || message.empty()) return;
-    findings = Json::parse(message).get<std::tuple<std::string, bool, bool, bool, std::set<char32_t>>>();
+    findings = Json::parse(message)
+                   .get<std::tuple<std::string, bool, bool, bool, std::set<char32_t>, std::set<std::string>>>();
     follows_ = true;
   }
 
@@ -138,11 +158,16 @@ class TrainingText {
     const auto encode = [&](CorpusEncoder::Sink sink) {
       if (is_large()) note_(concat("tokenising ", pairs_, " lines of ", names_.name()));
       CorpusEncoder encoder(codec, Purpose::training, for_each);
+      std::optional<LabelledText> labelled;
+      if (is_encoder(recipe.objective))
+        labelled.emplace(EncoderCodec(codec.vocabulary(), recipe.text, recipe.model), recipe.model.head);
       CacheKey key;
       for_each_part([&](const ParallelText& part) {
         key.add_text(part);
         const bool has_answers = codec.is_pretrained_language_model() && part.target_count() > 0;
-        if (recipe.objective == Objective::lm && !has_answers) {
+        if (labelled) {
+          labelled->add(part, sink, for_each);
+        } else if (recipe.objective == Objective::lm && !has_answers) {
           encoder.add_text(part, sink);
         } else {
           encoder.add_pairs(part, sink);
@@ -150,7 +175,7 @@ class TrainingText {
       });
       encoder.finish(sink);
       require(key.text() == key_, names_.name(), ": changed while it was being read");
-      return encoder.problems;
+      return labelled ? labelled->problems : encoder.problems;
     };
     EncodedCorpus corpus = cache_.empty() ? encode_in_memory(encode) : through_cache(key_of(codec, recipe), encode);
     corpus.problems.require_few_too_long(names_, codec, corpus.examples.size(), max_left_out);
@@ -182,6 +207,7 @@ class TrainingText {
     for (const auto& file : codec.vocabulary().files()) key.add(file.first, file.second);
     const TextOptions& text = recipe.text;
     if (codec.is_pretrained_language_model()) key.add(text.chat, text.system, recipe.model.end_token);
+    if (is_encoder(recipe.objective)) key.add(Json(recipe.model.head.labels).dump(), text.window, text.lower_case);
     return key.add(text.max_source_length, text.context, text.tags, text.tree_neighbours, text.source_prefix,
                    text.truncate, recipe.model.max_positions, codec.needs_trees(), detail::in_words(recipe.objective));
   }
@@ -241,6 +267,7 @@ class TrainingText {
   PairFacts facts_;
   CorpusOverlap overlap_;
   std::set<char32_t> characters_;
+  std::set<std::string> labels_;
 };
 
 }  // namespace maskattn::detail

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "maskattn/corpus/labelled_text.hpp"
 #include "maskattn/corpus/text_codec.hpp"
 #include "maskattn/metrics/bleu.hpp"
 #include "maskattn/metrics/chrf.hpp"
@@ -22,6 +23,7 @@ class ValidationScore {
   std::string_view name() const { return names(metric_).at(static_cast<std::size_t>(metric_)); }
 
   double of(const AnyModel& model) const {
+    if (metric_ == ValidationMetric::accuracy) return accuracy(model);
     std::vector<std::string> outputs;
     for (auto& list : model.translate_n_best(queries_)) outputs.push_back(std::move(list.front().text));
     if (metric_ == ValidationMetric::bleu) return corpus_bleu(outputs, {references_}).score;
@@ -29,6 +31,21 @@ class ValidationScore {
   }
 
  private:
+  /// In per cent, of the rows that have a text and a label.
+  double accuracy(const AnyModel& model) const {
+    std::vector<std::string> texts;
+    std::vector<std::string_view> labels;
+    for (std::size_t i = 0; i < queries_.size(); ++i) {
+      if (is_blank(queries_[i].text) || is_blank(references_[i])) continue;
+      texts.push_back(queries_[i].text);
+      labels.push_back(labels_in(references_[i], Objective::classifier).front());
+    }
+    const std::vector<Classification> found = model.classify(texts);
+    double right = 0;
+    for (std::size_t i = 0; i < found.size(); ++i) right += found[i].label == labels[i] ? 1 : 0;
+    return 100 * right / static_cast<double>(found.size());
+  }
+
   ValidationMetric metric_;
   std::vector<Query> queries_;
   std::vector<std::string> references_;

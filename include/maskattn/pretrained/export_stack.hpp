@@ -1,6 +1,7 @@
 // The settings and weights of an encoder or a language model, as transformers 4 and 5 read them alike.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <string>
 #include <vector>
@@ -19,13 +20,14 @@ inline Json exported_stack_config(const StackFamily& family, const ModelConfig& 
   return config;
 }
 
-/// `ours` holds the model's parameters.
-inline SafetensorsWriter exported_stack_weights(const SafetensorsWriter& ours, const StackFamily& family,
-                                                const ModelConfig& model, Objective objective) {
+/// `ours` holds the model's `parameters`.
+inline SafetensorsWriter exported_stack_weights(const SafetensorsWriter& ours, const Names& parameters,
+                                                const StackFamily& family, const ModelConfig& model,
+                                                Objective objective) {
   const std::string root = objective == Objective::embedder ? "" : family.root;
   std::map<std::string, TensorParts> tensors;
   for (const auto& [name, place] : stack_places(family, model, objective, root)) {
-    if (ours.contains(name)) tensors[place.name].emplace_back(name, place);
+    if (std::ranges::count(parameters, name) > 0) tensors[place.name].emplace_back(name, place);
   }
   SafetensorsWriter theirs;
   theirs.set_metadata("format", "pt");

@@ -11,7 +11,9 @@
 #include <utility>
 #include <vector>
 
+#include "maskattn/program/classify.hpp"
 #include "maskattn/program/demo.hpp"
+#include "maskattn/program/embed.hpp"
 #include "maskattn/program/entry.hpp"
 #include "maskattn/program/experiment.hpp"
 #include "maskattn/program/export.hpp"
@@ -34,7 +36,7 @@ class CommandLine {
   /// `hosts` gets the ranks, if a launcher has started several.
   CommandLine(std::string name, const std::string& version, const ProgramDevice& cpu, const ProgramOptions& options,
               std::unique_ptr<Ranks>& hosts)
-      : app_("Mask Attention Networks: train, generate, score and inspect.", std::move(name)),
+      : app_("Mask Attention Networks: train, generate, embed, classify, score and inspect.", std::move(name)),
         options_(options),
         hosts_(hosts),
         device_(cpu, options.cuda, hosts) {
@@ -48,6 +50,8 @@ class CommandLine {
         ->check(CLI::Range(1e-3, 1e9).description(""))
         ->capture_default_str();
     add<Generate>(app_, "generate", "Translate, summarise, parse or continue each line with a trained model");
+    add<Embed>(app_, "embed", "Turn each line into a vector, with an embedding model");
+    add<Classify>(app_, "classify", "Label each line, each pair of texts or each word, with a classifier");
     CLI::App& score = *app_.add_subcommand("score", "Compare output with references, or ask a model about a text");
     score.require_subcommand(1);
     add_metrics(score, action_);

@@ -95,7 +95,7 @@ class Inspect {
   }
 
   ParallelText read_text(const AnyModel& model) const {
-    const bool one_text = paths_.target.empty() && (paths_.table.empty() || model.objective() == Objective::lm);
+    const bool one_text = paths_.target.empty() && (paths_.table.empty() || !has_two_sides(model.objective()));
     CorpusFiles files = input_.corpus(paths_, "--", one_text, model.formats());
     files.formats.tree_targets = !one_text && model.formats().tree_targets;
     input_.check_used(!files.table.empty());

@@ -38,7 +38,12 @@ class ProgressDisplay {
     text << std::setprecision(3) << "  loss " << progress.loss;
     if (in_full && progress.validation_loss) text << "  validation " << *progress.validation_loss;
     if (in_full && progress.validation_score) {
-      text << (progress.metric == "bleu" ? "  BLEU " : "  chrF ") << std::setprecision(2) << *progress.validation_score;
+      const std::string_view metric = progress.metric;
+      text << "  "
+           << (metric == "bleu"   ? "BLEU"
+               : metric == "chrf" ? "chrF"
+                                  : metric)
+           << ' ' << std::setprecision(2) << *progress.validation_score;
     }
     text << "  " << std::lround(progress.tokens_per_second) << " tokens/s  " << clock_time(progress.seconds_left)
          << " left";

@@ -25,6 +25,7 @@ inline constexpr const char* stack_help = R"(A stack is a list such as dman,san,
   tree:learned                 dman with a learned term for those steps; the decoder gets dman
   cross, ccan                  the decoder's cross-attention, plain or context-aware
   LOWER@N/UPPER                LOWER in the first N blocks and UPPER above, as in gaussian@3/san
+  FIRST%N/OTHERS               FIRST in every N-th block, as in ModernBERT's san%3/sman:64
   +NAME                        a graft, which starts as the identity; --init marks new sublayers so itself
   c1, c2, c3, c4, c5           ffn,san,ffn; san,san,ffn; dman,dman,ffn; san,dman,ffn; dman,san,ffn
 )";
@@ -46,12 +47,13 @@ class RecipeFlags {
     path("--preset", preset_, "", "NAME")->description("One of " + listed_presets() + ". Default: tiny");
     path("--config", config_, "A JSON object of settings, which override the preset");
     settings_.add_set(command);
-    settings_.add(command, "--objective", "Predict the next token of a target, its hidden tokens, or a text's next")
-        ->type_name(choices<Objective>());
+    settings_.add(command, "--objective", "What to learn: autoregressive, cmlm, lm, classifier or tagger")
+        ->type_name("NAME");
     command.add_option("--cross", cross_, "The kind of cross-attention")->check(CLI::IsMember({"full", "ccan"}));
     settings_.add(command, "--stack", "Sublayers of both sides; see --help-all", {"decoder_stack="})->type_name("LIST");
     settings_.add(command, "--decoder-stack", "The decoder's; cross goes before the last")->type_name("LIST");
-    settings_.add_switch(command, "--freeze", "Train the grafted sublayers alone", {"freeze=true"});
+    settings_.add_switch(command, "--freeze", "Train only the grafted sublayers, and a classifier's head",
+                         {"freeze=true"});
     settings_.add(command, "--source-prefix", "Put this before every source, now and later")->type_name("TEXT");
     settings_.add_switch(command, "--truncate", "Cut sources that are too long, now and later", {"truncate=true"});
     settings_.add(command, "--valid-metric", "A score of the outputs that validation reports too")
@@ -108,7 +110,7 @@ class RecipeFlags {
     apply_config(asked, config_json_, config_);
     from_flags([&] { settings_.apply(asked); });
     if (!resumes_recipe && preset_.empty() && is_pretrained(made.subwords)) {
-      made.training = fine_tuning(made.subwords, asked.freeze);
+      made.training = fine_tuning(made.subwords, made.objective, asked.freeze);
     }
     made.set_objective(asked.objective);
     apply_config(made, config_json_, config_);
@@ -121,8 +123,9 @@ class RecipeFlags {
       }
       settings_.check_used(made.search, made.objective);
       for (const std::string& key : settings_.keys()) {
-        require(made.objective != Objective::lm || !key.starts_with("decoder_"),
-                "a language model has one stack, so it takes no ", key, "; set stack and layers");
+        require(has_two_sides(made.objective) || !key.starts_with("decoder_"),
+                made.objective == Objective::lm ? "a language model" : "an encoder", " has one stack, so it takes no ",
+                key, "; set stack and layers");
       }
       if (!cross_.empty()) made.set_cross(cross_ == "ccan" ? "cross:ccan" : "cross");
       made.spell_out_cross(device.sublayers);

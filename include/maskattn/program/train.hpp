@@ -24,7 +24,7 @@ class Train {
       return command.add_option(flag, value, help)->type_name(type);
     };
     path("--src", training_.source, "Source sentences, one on each line; or a language model's text");
-    path("--tgt", training_.target, "Their targets. Trees need no --src, as they hold their words");
+    path("--tgt", training_.target, "Their targets or labels. Trees need no --src, as they hold their words");
     path("--data", training_.table, "Both in one TSV, CSV or JSON Lines file");
     path("--valid-src", validation_.source, "Sources for validation");
     path("--valid-tgt", validation_.target, "Their targets");

@@ -18,7 +18,7 @@ inline bool is_among(std::string_view word, std::string_view list) {
 
 inline constexpr std::string_view source_names = " src source input article document prompt question ";
 inline constexpr std::string_view target_names =
-    " tgt trg target output translation reference summary highlights headline completion answer ";
+    " tgt trg target output translation reference summary highlights headline completion answer label labels tags ";
 /// Either of two such columns could be the source.
 inline constexpr std::string_view neutral_names = " text title content body abstract description ";
 
