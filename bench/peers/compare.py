@@ -10,6 +10,7 @@ import attention
 import cuda_attention
 import cuda_training
 import decoding
+import embedding
 import latency
 import operations
 import products
@@ -21,6 +22,7 @@ BENCHMARKS = {
     "cpu": {
         "attention": attention,
         "decode": decoding,
+        "embed": embedding,
         "latency": latency,
         "operations": operations,
         "products": products,

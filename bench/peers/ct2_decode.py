@@ -32,7 +32,7 @@ class Peer:
             sources = [[*self.pieces.encode(self.args.prefix + line, out_type=str), "</s>"] for line in group]
             results = self.model.translate_batch(sources, max_batch_size=self.args.batch, beam_size=self.args.beam)
             texts += [self.pieces.decode(result.hypotheses[0]) for result in results]
-        return {"seconds": time.perf_counter() - start, "texts": texts}
+        return {"seconds": time.perf_counter() - start, "outputs": texts}
 
 
 def main() -> None:

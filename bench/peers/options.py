@@ -7,6 +7,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parents[1] / "build"
+LLAMA = BUILD / "peers" / "llama"
 
 
 def positive(text: str) -> int:

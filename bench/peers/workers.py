@@ -52,12 +52,15 @@ class Worker:
             os.killpg(self.process.pid, signal.SIGKILL)  # with any compilers that it started
         self.process.communicate()
 
-    def read(self) -> Any:
+    def read_line(self) -> str:
         assert self.process.stdout is not None
-        line = self.process.stdout.readline()
+        line: str = self.process.stdout.readline()
         if not line:
             raise Failure(f"{self.program} failed with status {self.process.wait()}")
-        return json.loads(line)
+        return line
+
+    def read(self) -> Any:
+        return json.loads(self.read_line())
 
     def receive(self) -> Any:
         answer = self.read()
