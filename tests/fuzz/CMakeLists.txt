@@ -5,7 +5,7 @@ target_include_directories(fuzz_parsers PRIVATE ..)
 target_compile_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)
 target_link_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)
 
-foreach(parser text table conllu trees config safetensors npy)
+foreach(parser text table conllu trees config safetensors npy tokenizer)
   file(GLOB seeds CONFIGURE_DEPENDS seeds/${parser}/*)
   list(JOIN seeds "," seeds) # As files, since libFuzzer would add what it finds to a folder.
   add_test(NAME fuzz/${parser}

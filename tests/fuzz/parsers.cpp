@@ -8,6 +8,7 @@
 #include <maskattn/pipeline/saved_model.hpp>
 #include <maskattn/pipeline/starting_point.hpp>
 #include <maskattn/text/table.hpp>
+#include <maskattn/tokenizer.hpp>
 #include <stdexcept>
 
 #include "support/files.hpp"
@@ -94,14 +95,28 @@ void npy(const Path& file) {
   expect(read_npy_values<double>(file).size() <= std::filesystem::file_size(file), "an array fits its file");
 }
 
+void tokenizer(const Path& file) {
+  const std::string sample = " The cats<s> sat,  e\u0301 \u65e5\xFF 12\n";
+  const Tokenizer words = load_tokenizer(file);
+  const Encoding encoding = words.encode(sample);
+  expect_to_work("both ways give the same ids", [&] { return words.ids(sample) == encoding.ids; });
+  for (const TextRange& range : encoding.offsets) {
+    expect(range.begin <= range.end && range.end <= sample.size(), "offsets lie in the text");
+  }
+  const std::string decoded = words.decode(encoding.ids, {.special = true});
+  expect(detail::valid_utf8_size(decoded) == decoded.size(), "decoded text is UTF-8");
+}
+
 }  // namespace
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  static const auto parser = std::map<std::string, void (*)(const Path&)>{
-      {"text", text},   {"table", table},   {"conllu", conllu},
-      {"trees", trees}, {"config", config}, {"safetensors", safetensors},
-      {"npy", npy}}.at(detail::environment("PARSER"));
+  static const auto parser =
+      std::map<std::string, void (*)(const Path&)>{{"text", text},     {"table", table},
+                                                   {"conllu", conllu}, {"trees", trees},
+                                                   {"config", config}, {"safetensors", safetensors},
+                                                   {"npy", npy},       {"tokenizer", tokenizer}}
+          .at(detail::environment("PARSER"));
   static const support::TempDir folder;
   const Path file = folder / (parser == config ? "config.json" : "input");
   std::filesystem::remove(file);  // some file systems flush a file that is cut short and written again

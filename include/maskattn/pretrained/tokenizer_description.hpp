@@ -67,10 +67,8 @@ class TokenizerDescription {
     model.emplace("type", model["vocab"].is_array()                    ? "Unigram"
                           : model.contains("max_input_chars_per_word") ? "WordPiece"
                                                                        : "BPE");
-    const bool is_misnamed = folder.type == llama && has_step(json["pre_tokenizer"], "pretokenizers", "ByteLevel");
-    const bool follows_file =
-        folder.type == generic || is_misnamed ||
-        (file == "tokenizer.json" && folder.version == 4 && !folder.is_plain_copy && !converts_spiece_model(folder));
+    const bool follows_file = folder.type == generic || (file == "tokenizer.json" && folder.version == 4 &&
+                                                         !folder.is_plain_copy && !converts_spiece_model(folder));
     const SortedJson built_in = steps_of_class(folder, follows_file);
     for (const auto& stage : built_in.items()) {
       if (!follows_file || !json.contains(stage.key())) json[stage.key()] = stage.value();

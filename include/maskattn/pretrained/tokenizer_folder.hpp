@@ -89,13 +89,10 @@ class TokenizerFolder {
 
   SortedJson json(const std::string& name) const {
     const std::string& content = bytes(name);
-    const auto shallow = [](int depth, SortedJson::parse_event_t /*event*/, const SortedJson& /*parsed*/) {
-      require(depth <= 64, "is nested too deeply");
-      return true;
-    };
     SortedJson parsed;
     blaming(name, [&] {
-      parsed = SortedJson::parse(content, shallow, true, true);
+      parsed = SortedJson::parse(content, nullptr, true, true);
+      require(fits_depth(parsed, 64), "is nested too deeply");
       require(parsed.is_object(), "is damaged: it is not a JSON object");
     });
     return parsed;
@@ -130,6 +127,12 @@ class TokenizerFolder {
   bool is_plain_copy = false;
 
  private:
+  /// Copying and writing JSON are recursive, though parsing is not.
+  static bool fits_depth(const SortedJson& value, int depth) {
+    const auto fits = [depth](const SortedJson& member) { return fits_depth(member, depth - 1); };
+    return !value.is_structured() || (depth > 0 && std::all_of(value.begin(), value.end(), fits));
+  }
+
   int followed_version() const {
     const auto writer = value_or<std::string>(model_config, "transformers_version", "");
     if (!writer.empty()) return writer.find('.') == 1 && writer.front() < '5' ? 4 : 5;
@@ -165,6 +168,16 @@ class TokenizerFolder {
       if (type == TokenizerClass::marian) refuse("sp_model_kwargs");
       require(!is_set("fix_mistral_regex"), "fix_mistral_regex is not supported");
     });
+    if (type == TokenizerClass::llama && has_pieces_of_bytes()) type = TokenizerClass::generic;
+  }
+
+  /// Some folders name Llama 2's class for a tokenizer like Llama 3's. The search spares most others a second parse.
+  bool has_pieces_of_bytes() const {
+    const auto mentions = [](const std::string& content) {
+      return content.find(R"("ByteLevel")") != std::string::npos;
+    };
+    return has("tokenizer.json") && mentions(bytes("tokenizer.json")) &&
+           mentions(json("tokenizer.json")["pre_tokenizer"].dump());
   }
 
   bool is_one_file_ = false;

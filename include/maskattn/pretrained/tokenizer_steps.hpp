@@ -12,6 +12,7 @@
 #include "maskattn/pretrained/base64.hpp"
 #include "maskattn/pretrained/tokenizer_folder.hpp"
 #include "maskattn/tokenizers/character_map.hpp"
+#include "maskattn/tokenizers/normal_form.hpp"
 #include "maskattn/tokenizers/step_tokenizer.hpp"
 
 namespace maskattn::detail {
@@ -73,7 +74,7 @@ inline std::vector<TextStep> bert_normalizers(const SortedJson& step) {
   if (step.at("clean_text")) steps.emplace_back(clean_characters);
   if (step.at("handle_chinese_chars")) steps.emplace_back(set_ideographs_apart);
   if (value_or(step, "strip_accents", lowers)) {
-    steps.insert(steps.end(), {to_normal_form("NFD"), removing_marks(U_GC_MN_MASK)});
+    steps.insert(steps.end(), {NormalForm("NFD"), remove_accents});
   }
   if (lowers) steps.emplace_back(lower_case_characters);
   return steps;
@@ -86,11 +87,11 @@ inline std::vector<TextStep> normalizers_of(const std::string& type, const Sorte
   if (type == "Strip") return {stripping(step.at("strip_left"), step.at("strip_right"))};
   if (type == "Prepend") return {prepending(step.at("prepend"))};
   if (type == "Lowercase") return {lower_case_characters};
-  if (type == "StripAccents") return {removing_marks(U_GC_M_MASK)};
+  if (type == "StripAccents") return {remove_marks};
   if (type == "ByteLevel") return {write_as_byte_letters};
   require(type == "NFC" || type == "NFD" || type == "NFKC" || type == "NFKD", "the normalizer ", type,
           " is not supported");
-  return {to_normal_form(type)};
+  return {NormalForm(type)};
 }
 
 inline std::vector<TextStep> pre_tokenizers_of(const std::string& type, const SortedJson& step) {

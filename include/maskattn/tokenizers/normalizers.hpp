@@ -1,9 +1,6 @@
 // A pretrained tokenizer's first steps, each of which turns a text into another.
 #pragma once
 
-#include <unicode/edits.h>
-#include <unicode/normalizer2.h>
-#include <unicode/stringoptions.h>
 #include <unicode/uchar.h>
 
 #include <algorithm>
@@ -77,12 +74,16 @@ inline void lower_case_characters(const Stretch& whole, OnStretch next) {
   });
 }
 
-/// `categories` are a mask of ICU's, of combining marks.
-inline TextStep removing_marks(unsigned categories) {
-  return [categories](const Stretch& whole, OnStretch next) {
-    change_characters(whole, next,
-                      [&](char32_t c, std::string& /*bytes*/) { return c >= 0x80 && has_category(c, categories); });
-  };
+/// Accents, and marks that take up space too.
+inline void remove_marks(const Stretch& whole, OnStretch next) {
+  change_characters(whole, next,
+                    [](char32_t c, std::string& /*bytes*/) { return c >= 0x80 && had_category(c, U_GC_M_MASK, 9); });
+}
+
+/// BERT's: only the marks that take up no space.
+inline void remove_accents(const Stretch& whole, OnStretch next) {
+  change_characters(whole, next,
+                    [](char32_t c, std::string& /*bytes*/) { return c >= 0x80 && had_category(c, U_GC_MN_MASK); });
 }
 
 /// BERT's: drops control characters, and turns any white space into a space.
@@ -90,7 +91,7 @@ inline void clean_characters(const Stretch& whole, OnStretch next) {
   change_characters(whole, next, [](char32_t c, std::string& bytes) {
     if (c >= ' ' && c < 0x7F) return false;
     const bool is_layout = c == '\t' || c == '\n' || c == '\r';
-    if (!is_layout && (c == 0xFFFD || has_category(c, U_GC_CC_MASK | U_GC_CF_MASK | U_GC_CO_MASK))) return true;
+    if (!is_layout && (c == 0xFFFD || had_category(c, U_GC_CC_MASK | U_GC_CF_MASK | U_GC_CO_MASK))) return true;
     if (is_white_space(c)) bytes += ' ';
     return !bytes.empty();
   });
@@ -109,32 +110,6 @@ inline void set_ideographs_apart(const Stretch& whole, OnStretch next) {
     bytes += ' ';
     return true;
   });
-}
-
-/// `form` is NFC, NFD, NFKC or NFKD.
-inline TextStep to_normal_form(std::string_view form) {
-  UErrorCode loading = U_ZERO_ERROR;
-  const icu::Normalizer2* rules =
-      icu::Normalizer2::getInstance(nullptr, form.starts_with("NFK") ? "nfkc" : "nfc",
-                                    form.ends_with('C') ? UNORM2_COMPOSE : UNORM2_DECOMPOSE, loading);
-  require_success(loading, "load a normal form");
-  return [rules](const Stretch& whole, OnStretch next) {
-    if (std::ranges::all_of(whole.text, is_ascii)) return next(whole);
-    UErrorCode status = U_ZERO_ERROR;
-    std::string changes;
-    icu::StringByteSink<std::string> sink(&changes);
-    icu::Edits edits;
-    const icu::StringPiece text(whole.text.data(), static_cast<int>(whole.text.size()));
-    rules->normalizeUTF8(U_OMIT_UNCHANGED_TEXT, text, sink, &edits, status);
-    Rewrite rewrite(whole);
-    for (auto edit = edits.getFineChangesIterator(); edit.next(status) != 0;) {
-      const std::size_t start = edit.sourceIndex();
-      rewrite.replace(start, start + edit.oldLength(),
-                      std::string_view(changes).substr(edit.replacementIndex(), edit.newLength()));
-    }
-    require_success(status, "normalise a text");
-    next(rewrite.finish());
-  };
 }
 
 }  // namespace maskattn::detail

@@ -3,6 +3,8 @@
 
 #include <unicode/uchar.h>
 
+#include <array>
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -35,9 +37,21 @@ inline std::size_t before_last_white_space(std::string_view text) {
   return text.size();
 }
 
+/// Whether that version of Unicode lacks the character. Hugging Face's tokenizers has the categories of version 8 and
+/// the normal forms of 9, and a model has learned the ids that those give.
+inline bool is_newer_than(int version, char32_t c) {
+  std::array<std::uint8_t, U_MAX_VERSION_LENGTH> age{};
+  u_charAge(static_cast<UChar32>(c), age.data());
+  return age[0] > version;
+}
+
+inline bool had_category(char32_t c, unsigned mask, int version = 8) {
+  return has_category(c, mask) && !is_newer_than(version, c);
+}
+
 /// In `tokenizers`, every visible ASCII character but letters and digits counts, such as $ and +.
 inline bool is_punctuation_or_ascii_symbol(char32_t c) {
-  if (c >= 0x80) return has_category(c, U_GC_P_MASK);
+  if (c >= 0x80) return had_category(c, U_GC_P_MASK);
   return (c >= '!' && c <= '/') || (c >= ':' && c <= '@') || (c >= '[' && c <= '`') || (c >= '{' && c <= '~');
 }
 

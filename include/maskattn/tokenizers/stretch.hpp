@@ -17,6 +17,11 @@ namespace maskattn::detail {
 /// U+FFFD.
 inline constexpr std::string_view replacement_mark = "\xEF\xBF\xBD";
 
+/// Of UTF-8.
+inline Index count_characters(std::string_view text) {
+  return std::ssize(text) - std::ranges::count_if(text, is_continuation_byte);
+}
+
 struct Stretch {
   std::string_view text;
   std::span<const TextRange> origins{};  ///< By byte, its character in the caller's text. Empty if nobody asks.

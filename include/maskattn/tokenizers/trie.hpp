@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <queue>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -20,23 +21,24 @@ class Trie {
     struct Range {
       std::size_t begin, end, depth;  ///< The entries below a node, and the bytes that they share.
     };
-    std::vector<Range> ranges{{0, entries.size(), 0}};
-    for (std::size_t node = 0; node < ranges.size(); ++node) {
-      const Range range = ranges[node];
-      nodes_.push_back({.first_child = static_cast<int>(ranges.size())});
+    std::queue<Range> waiting;
+    for (waiting.push({0, entries.size(), 0}); !waiting.empty(); waiting.pop()) {
+      const Range range = waiting.front();
+      nodes_.push_back({.first_child = static_cast<int>(labels_.size())});
       std::size_t i = range.begin;
       for (; i < range.end && entries[i].first.size() == range.depth; ++i) nodes_.back().value = entries[i].second;
       while (i < range.end) {
         const std::size_t first = i;
         labels_ += entries[i].first[range.depth];
         while (i < range.end && entries[i].first[range.depth] == labels_.back()) ++i;
-        ranges.push_back({first, i, range.depth + 1});
+        waiting.push({first, i, range.depth + 1});
       }
     }
-    nodes_.push_back({.first_child = static_cast<int>(ranges.size())});
+    nodes_.push_back({.first_child = static_cast<int>(labels_.size())});
     nodes_.shrink_to_fit();
-    for (int child = 1; child < nodes_[1].first_child; ++child)
+    for (int child = 1; child < nodes_[1].first_child; ++child) {
       first_[static_cast<unsigned char>(labels_[child])] = child;
+    }
   }
 
   /// Calls `found(size, value)` for each key that is not empty and begins `text`, the shortest first.

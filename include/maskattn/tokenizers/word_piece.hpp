@@ -1,14 +1,13 @@
 // Cuts a word into BERT's pieces (Devlin et al. 2019), each the longest that matches.
 #pragma once
 
-#include <algorithm>
 #include <memory>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include "maskattn/text/unicode.hpp"
 #include "maskattn/tokenizers/piece_ids.hpp"
+#include "maskattn/tokenizers/stretch.hpp"
 #include "maskattn/tokenizers/subwords.hpp"
 #include "maskattn/tokenizers/trie.hpp"
 
@@ -31,7 +30,7 @@ class WordPiece {
 
   /// If any part of the word has no piece, the whole word is one unknown token.
   void operator()(std::string_view word, TextSide /*side*/, OnPiece found) const {
-    if (std::ssize(word) - std::ranges::count_if(word, is_continuation_byte) > longest_) {
+    if (std::ssize(word) > longest_ && count_characters(word) > longest_) {
       return found(unknown_, 0, word.size());
     }
     if (const auto whole = ids_->find(word)) return found(*whole, 0, word.size());
