@@ -306,6 +306,15 @@ MASKATTN_INLINE void for_each_leaf(E& e, const F& f) {
   }
 }
 
+/// The sum of `count(std::type_identity<Node>())` over all of a tree's nodes, leaves included.
+template <class E, class Count>
+constexpr int sum_over_nodes(Count count) {
+  int sum = count(std::type_identity<std::remove_const_t<E>>{});
+  if constexpr (UnaryNode<E> || BinaryNode<E>) sum += sum_over_nodes<decltype(E::a)>(count);
+  if constexpr (BinaryNode<E>) sum += sum_over_nodes<decltype(E::b)>(count);
+  return sum;
+}
+
 template <class T>
 concept Operand = Expression<T> || std::is_arithmetic_v<T>;
 

@@ -26,13 +26,7 @@ concept SetsDenominator = Applies<E, op::Sink, op::Undivided>;
 
 template <class E>
 constexpr int denominators() {
-  if constexpr (BinaryNode<E>) {
-    return denominators<decltype(E::a)>() + denominators<decltype(E::b)>();
-  } else if constexpr (UnaryNode<E>) {
-    return SetsDenominator<E> ? 1 : denominators<decltype(E::a)>();
-  } else {
-    return 0;
-  }
+  return sum_over_nodes<E>([]<class Node>(std::type_identity<Node>) { return SetsDenominator<Node>; });
 }
 
 /// The mask without its factor that sets the denominator. One that has none is not copied.

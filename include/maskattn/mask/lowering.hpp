@@ -23,13 +23,7 @@ struct OfPositions {
 
 template <class E>
 constexpr bool reads_tensors() {
-  if constexpr (BinaryNode<E>) {
-    return reads_tensors<decltype(E::a)>() || reads_tensors<decltype(E::b)>();
-  } else if constexpr (UnaryNode<E>) {
-    return reads_tensors<decltype(E::a)>();
-  } else {
-    return ReadsTensor<E> || LooksUp<E>;
-  }
+  return sum_over_nodes<E>([]<class Node>(std::type_identity<Node>) { return ReadsTensor<Node> || LooksUp<Node>; }) > 0;
 }
 
 /// A node with these operands.

@@ -36,13 +36,7 @@ namespace detail {
 
 template <class E>
 constexpr bool reads_score() {
-  if constexpr (BinaryNode<E>) {
-    return reads_score<decltype(E::a)>() || reads_score<decltype(E::b)>();
-  } else if constexpr (UnaryNode<E>) {
-    return reads_score<decltype(E::a)>();
-  } else {
-    return std::same_as<std::remove_const_t<E>, ScoreLeaf>;
-  }
+  return sum_over_nodes<E>([]<class Node>(std::type_identity<Node>) { return std::same_as<Node, ScoreLeaf>; }) > 0;
 }
 
 /// A kernel's place `At`, with the score there.

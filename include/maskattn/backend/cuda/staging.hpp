@@ -93,18 +93,16 @@ struct StagedLeaf {
   MASKATTN_INLINE void accumulate(const InTile& /*at*/, FastLane /*g*/) const {}
 };
 
-/// The sum of `count(leaf type)` over a mask's leaves.
+/// The sum of `count(leaf type)` over the leaves that a mask stages.
 template <class M, class Count>
 constexpr int sum_over_leaves(Count count) {
-  if constexpr (BinaryNode<M>) {
-    return sum_over_leaves<decltype(M::a)>(count) + sum_over_leaves<decltype(M::b)>(count);
-  } else if constexpr (UnaryNode<M>) {
-    return sum_over_leaves<decltype(M::a)>(count);
-  } else if constexpr (std::same_as<M, Constant> || FromKernel<M>) {
-    return 0;
-  } else {
-    return count(std::type_identity<M>{});
-  }
+  return sum_over_nodes<M>([count]<class Node>([[maybe_unused]] std::type_identity<Node> node) {
+    if constexpr (BinaryNode<Node> || UnaryNode<Node> || std::same_as<Node, Constant> || FromKernel<Node>) {
+      return 0;
+    } else {
+      return count(node);
+    }
+  });
 }
 
 /// At least one, as it is the size of an array.
