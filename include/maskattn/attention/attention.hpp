@@ -74,11 +74,9 @@ inline namespace MASKATTN_ISA {
 /// of q. A query that sees no key gives zeros, and a key whose mask is zero cannot leak, even if it is NaN.
 template <class Q, class K, class V, class M = detail::FullFormula>
 auto attention(Q&& q, K&& k, V&& v, const M& mask = {}, const AttentionOptions& options = {}) {
-  const auto queries = detail::as_input(std::forward<Q>(q));
-  using B = typename decltype(queries)::backend_type;
-  const Var<B> keys = detail::as_input(std::forward<K>(k));
-  const Var<B> values = detail::as_input(std::forward<V>(v));
-  return detail::held_attention(queries, keys, values, detail::hold_for_training<B>(detail::as_mask(mask)), options);
+  const auto in = detail::as_inputs(std::forward<Q>(q), std::forward<K>(k), std::forward<V>(v));
+  using B = typename decltype(in)::value_type::backend_type;
+  return detail::held_attention(in[0], in[1], in[2], detail::hold_for_training<B>(detail::as_mask(mask)), options);
 }
 
 /// The weights S that `attention` uses with the same arguments, as a tensor. It has the form of y with an axis for the

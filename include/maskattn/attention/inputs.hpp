@@ -1,6 +1,7 @@
 // What attention takes for its tensors and its mask, and how each becomes what the library works on.
 #pragma once
 
+#include <array>
 #include <type_traits>
 #include <utility>
 
@@ -70,6 +71,13 @@ auto as_input(X&& x) {
     }
     return Var(wide);
   }
+}
+
+/// q, k and v, as an array of variables on the backend of q.
+template <class Q, class K, class V>
+auto as_inputs(Q&& q, K&& k, V&& v) {
+  using Input = decltype(as_input(std::forward<Q>(q)));
+  return std::array<Input, 3>{as_input(std::forward<Q>(q)), as_input(std::forward<K>(k)), as_input(std::forward<V>(v))};
 }
 
 template <class X>

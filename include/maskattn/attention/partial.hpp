@@ -41,13 +41,11 @@ inline namespace MASKATTN_ISA {
 /// `attention`, with the log-sum-exp of each query's scores as a second output.
 template <class Q, class K, class V, class M = detail::FullFormula>
 auto attention_with_lse(Q&& q, K&& k, V&& v, const M& mask = {}, const AttentionOptions& options = {}) {
-  const auto queries = detail::as_input(std::forward<Q>(q));
-  using B = typename decltype(queries)::backend_type;
-  const Var<B> keys = detail::as_input(std::forward<K>(k));
-  const Var<B> values = detail::as_input(std::forward<V>(v));
+  const auto in = detail::as_inputs(std::forward<Q>(q), std::forward<K>(k), std::forward<V>(v));
+  using B = typename decltype(in)::value_type::backend_type;
   return detail::with_log_sum_exp(
-      {queries.shape(), keys.shape(), values.shape(), options}, detail::hold_for_training<B>(detail::as_mask(mask)),
-      [&](const detail::HeldMask<B>& held) { return detail::held_attention(queries, keys, values, held, options); });
+      {in[0].shape(), in[1].shape(), in[2].shape(), options}, detail::hold_for_training<B>(detail::as_mask(mask)),
+      [&](const detail::HeldMask<B>& held) { return detail::held_attention(in[0], in[1], in[2], held, options); });
 }
 
 }  // namespace MASKATTN_ISA
