@@ -14,6 +14,7 @@ namespace maskattn {
 struct ModelOptions {
   std::optional<Precision> precision{};  ///< By default, that of the scope in which the model is called.
   ProgramDevice device{};                ///< By default the CPU, with the standard sublayers.
+  Kept weights = Kept::exact;
 };
 
 inline namespace MASKATTN_ISA {

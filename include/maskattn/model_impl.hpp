@@ -16,7 +16,7 @@ MASKATTN_API AnyModel load_model(const std::filesystem::path& path, const ModelO
   ProgramDevice device = options.device ? options.device : cpu_device(SublayerRegistry<>::standard());
   device.precision = options.precision;
   const ProgramDevice::Opened opened = device.open(options.precision.value_or(Precision::fp32), nullptr);
-  AnyModel model = detail::load_on(device, path);
+  AnyModel model = detail::load_on(device, path, options.weights);
   if (!opened.warning.empty()) model.warnings.push_back(opened.warning);
   return model;
 }

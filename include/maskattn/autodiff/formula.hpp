@@ -55,7 +55,7 @@ const Buffer* bypass_in(const E& e) {
       if constexpr (BinaryNode<E>) found = found != nullptr ? found : bypass_in(e.b);
     }
   } else if constexpr (requires { e.tracked(); }) {
-    if (e.defined() && !e.tracked()) found = bypass_in(e.value());
+    if (e.defined() && !e.tracked()) found = bypass_in(Access::state(e).value);
   } else if constexpr (TensorExpression<E>) {
     if (Access::state(e).bypasses) found = Access::state(e).buffer.get();
   }

@@ -1,6 +1,7 @@
 // Tensors that are computed once for many passes, such as the keys and values of a source.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <utility>
@@ -25,14 +26,20 @@ class Memo {
     const Parameters<B> parameters = layer.parameters();
     Item& item = items_[detail::Access::state(parameters.at(0))];
     if (item.input.defined()) {
-      if (item.input.shape() == x.shape() && detail::same_elements(item.input, x.value()) && item.guards.intact()) {
+      if (item.input.shape() == x.shape() && detail::same_elements(item.input, x.value()) && item.intact()) {
         return item.output;
       }
       detail::require(refusal_ == nullptr, refusal_);
     }
     item = Item{x.value(), layer(context, x)};
     item.guards.add(item.input, "its input");
-    for (const Parameter<B>& parameter : parameters) item.guards.add(parameter.value(), "a parameter");
+    for (const Parameter<B>& parameter : parameters) {
+      if (is_held(parameter)) {
+        item.held.push_back(parameter);
+      } else {
+        item.guards.add(parameter.value(), "a parameter");
+      }
+    }
     return item.output;
   }
 
@@ -41,10 +48,15 @@ class Memo {
   explicit Memo(const char* refusal) : refusal_(refusal) {}
 
  private:
+  static bool is_held(const Parameter<B>& parameter) { return detail::Access::state(parameter)->is_held(); }
+
   struct Item {
     Tensor<B> input{};
     Var<B> output{};
     detail::Guards guards{};
+    Parameters<B> held{};  ///< As panels, so there is no tensor to guard. Any write ends that.
+
+    bool intact() const { return guards.intact() && std::ranges::all_of(held, is_held); }
   };
 
   std::map<std::shared_ptr<detail::Weights<B>>, Item> items_;  ///< By the layer's first parameter.

@@ -22,11 +22,11 @@ class Parameter {
   Parameter(std::string name, const Tensor<B>& value) : Parameter(std::move(name), value.shape()) { assign(value); }
 
   const std::string& name() const { return weights_->tag->name; }
-  const Shape& shape() const { return value().shape(); }
+  const Shape& shape() const { return weights_->shape(); }
 
   /// Read-only, and without a gradient: a pass reads `context(parameter)`. If this, or a result of it, enters a tape,
   /// the optimiser's next step is an error. `context(parameter).value()` or a `clone()` stops the gradient on purpose.
-  const Tensor<B>& value() const { return weights_->shown; }
+  const Tensor<B>& value() const { return weights_->shown(); }
 
   /// Calls `change(tensor)`, which edits the numbers in place, and refreshes the copies that are packed for products.
   /// Keeping the tensor beyond the call is an error. No other thread may use the parameter meanwhile.
@@ -37,7 +37,7 @@ class Parameter {
 
   template <detail::Operand E>
   void assign(const E& e) const {
-    weights_->tensor.assign(e);
+    Tensor<B>(weights_->tensor()).assign(e);
     weights_->repack();
   }
 
@@ -52,7 +52,7 @@ class Parameter {
   friend detail::Access;
 
   Parameter(std::string name, const Shape& shape)
-      : weights_(std::make_shared<detail::Weights<B>>(std::move(name), Tensor<B>::empty(shape))) {}
+      : weights_(std::make_shared<detail::Weights<B>>(std::move(name), shape)) {}
 
   /// Also the parameter's identity.
   const std::shared_ptr<detail::Weights<B>>& state() const { return weights_; }
@@ -146,7 +146,7 @@ class Gradients {
   const std::shared_ptr<detail::Gradient<B>>& state(const Key& weights) {
     auto& gradient = slots_[weights];
     if (gradient == nullptr)
-      gradient = std::make_shared<detail::Gradient<B>>(weights->tensor.shape(), detail::GradientOf::parameter);
+      gradient = std::make_shared<detail::Gradient<B>>(weights->shape(), detail::GradientOf::parameter);
     return gradient;
   }
 

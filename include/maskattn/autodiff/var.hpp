@@ -55,13 +55,13 @@ class Var {
   Var& operator/=(const detail::Operand auto& e) & { return *this = *this / e; }
 
   bool defined() const { return state_ != nullptr && state_->value.defined(); }
-  const Tensor<B>& value() const& { return state().value; }
+  const Tensor<B>& value() const& { return state().weights != nullptr ? state_->weights->value() : state_->value; }
   View<const Scalar> view() const& { return value().view(); }
-  const Shape& shape() const& { return value().shape(); }
+  const Shape& shape() const& { return state().value.shape(); }
 
   // A reference into a temporary would dangle.
-  Tensor<B> value() && { return state().value; }
-  SharedView<const Scalar> view() && { return Tensor<B>(state().value).view(); }
+  Tensor<B> value() && { return std::as_const(*this).value(); }
+  SharedView<const Scalar> view() && { return Tensor<B>(std::as_const(*this).value()).view(); }
   Shape shape() && { return state().value.shape(); }
 
   Index rows() const { return shape().rows(); }

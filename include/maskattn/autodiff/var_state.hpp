@@ -17,7 +17,7 @@ class Weights;
 
 template <Backend B>
 struct VarState {
-  Tensor<B> value{};
+  Tensor<B> value{};  ///< Of a parameter, only the shape: `weights` has the numbers.
   std::shared_ptr<History> history{};
   std::shared_ptr<Gradient<B>> gradient{};
   std::shared_ptr<const Weights<B>> weights{};  ///< If it is a parameter.

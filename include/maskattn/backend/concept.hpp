@@ -75,6 +75,10 @@ concept HasIndexing = requires(View<S> out, View<const S> in, Indexing indexing,
   B::order(places, in, Ranking{});  // to [before, k, after] on the host: the first k, with ties to the lower place
 };
 
+/// It can hold a loaded weight as the panels of its products alone, and read the numbers back from them.
+template <class B>
+concept HoldsPanels = requires { typename B::HeldMatrix; };
+
 }  // namespace detail
 
 /// A policy type that owns memory and a short list of kernels. Nothing above `backend/` reads that memory, or asks
@@ -82,7 +86,8 @@ concept HasIndexing = requires(View<S> out, View<const S> in, Indexing indexing,
 /// One that cannot reach all memory may add `check_borrowed(data)`, which throws for such a pointer.
 /// For speed it may add these, each of which has a plain twin made of the other kernels: `product_top_k`, with the bits
 /// of a product and then `top_k`; `fill_normal`, with the bits of `Rng::normal`; `pool`; `rotate`; `window_product`;
-/// and the type `FusedSoftmax`. One whose steps read keys and values in bf16 adds `pack_bf16`.
+/// and the type `FusedSoftmax`. One whose steps read keys and values in bf16 adds `pack_bf16`. To save memory
+/// it may add the type `HeldMatrix`, as the CPU's.
 template <class B>
 concept Backend =
     std::floating_point<typename B::Scalar> && detail::OwnsMemory<B> && detail::HasStatements<B> &&

@@ -16,6 +16,7 @@
   KEYWORD void find_best_keys(const AttentionArguments<S>&);                                                        \
   KEYWORD void find_best_keys(const StepArguments<S>&);                                                             \
   KEYWORD Rows<S> copy_rows(S*, Index, MatrixView<const S>);                                                        \
+  KEYWORD class HeldPanels<S>;                                                                                      \
   KEYWORD MASKATTN_FUNCTION(pack_matrix<S>);                                                                        \
   KEYWORD MASKATTN_FUNCTION(multiply_batches<S>);                                                                   \
   KEYWORD MASKATTN_FUNCTION(attend_tiles<S>);                                                                       \

@@ -63,7 +63,9 @@ class SafetensorsReader {
   std::vector<T> read(const std::string& name) const {
     std::vector<T> values(count(name));
     std::vector<std::uint64_t> hashes(count_pieces(name));
-    for (std::size_t i = 0; i < hashes.size(); ++i) hashes[i] = read_piece(name, i, values.data()).hash;
+    for (std::size_t i = 0; i < hashes.size(); ++i) {
+      hashes[i] = read_piece(name, i, values.data() + i * piece_numbers(name)).hash;
+    }
     verify(name, hashes);
     return values;
   }
@@ -79,30 +81,34 @@ class SafetensorsReader {
   std::uint64_t first_byte(const std::string& name) const { return header_.data_start + entry(name).begin; }
   std::size_t count_pieces(const std::string& name) const { return detail::Checksum::count_pieces(bytes(name)); }
 
+  /// In each piece but the last.
+  std::size_t piece_numbers(const std::string& name) const {
+    return 8 * detail::Checksum::piece_bytes / detail::dtype_bits(entry(name).dtype);
+  }
+
   const detail::TensorEntry& entry(const std::string& name) const {
     const auto found = header_.tensors.find(name);
     if (found == header_.tensors.end()) detail::fail(file_.name(), ": has no tensor '", name, "'");
     return found->second;
   }
 
-  /// Reads piece `i` of a tensor to its place in `all`, which has room for the whole tensor.
   template <detail::StoredNumber T>
-  Piece<T> read_piece(const std::string& name, std::size_t i, T* all) const {
+  Piece<T> read_piece(const std::string& name, std::size_t i, T* place) const {
     const std::string& dtype = entry(name).dtype;
     if constexpr (std::floating_point<T>) {
-      if (dtype == "F16") return convert<std::uint16_t>(name, i, all, detail::from_float16);
-      if (dtype == "BF16") return convert<std::uint16_t>(name, i, all, detail::from_bfloat16);
-      if (dtype == "F32") return convert<float>(name, i, all);
-      if (dtype == "F64") return convert<double>(name, i, all);
+      if (dtype == "F16") return convert<std::uint16_t>(name, i, place, detail::from_float16);
+      if (dtype == "BF16") return convert<std::uint16_t>(name, i, place, detail::from_bfloat16);
+      if (dtype == "F32") return convert<float>(name, i, place);
+      if (dtype == "F64") return convert<double>(name, i, place);
     } else {
-      if (dtype == "U8" || dtype == "BOOL") return convert<std::uint8_t>(name, i, all);
-      if (dtype == "I8") return convert<std::int8_t>(name, i, all);
-      if (dtype == "U16") return convert<std::uint16_t>(name, i, all);
-      if (dtype == "I16") return convert<std::int16_t>(name, i, all);
-      if (dtype == "U32") return convert<std::uint32_t>(name, i, all);
-      if (dtype == "I32") return convert<std::int32_t>(name, i, all);
-      if (dtype == "U64") return convert<std::uint64_t>(name, i, all);
-      if (dtype == "I64") return convert<std::int64_t>(name, i, all);
+      if (dtype == "U8" || dtype == "BOOL") return convert<std::uint8_t>(name, i, place);
+      if (dtype == "I8") return convert<std::int8_t>(name, i, place);
+      if (dtype == "U16") return convert<std::uint16_t>(name, i, place);
+      if (dtype == "I16") return convert<std::int16_t>(name, i, place);
+      if (dtype == "U32") return convert<std::uint32_t>(name, i, place);
+      if (dtype == "I32") return convert<std::int32_t>(name, i, place);
+      if (dtype == "U64") return convert<std::uint64_t>(name, i, place);
+      if (dtype == "I64") return convert<std::int64_t>(name, i, place);
     }
     detail::fail(file_.name(), ": tensor '", name, "' is ", dtype, " and cannot be read as ", detail::dtype_of<T>());
   }
@@ -119,10 +125,10 @@ class SafetensorsReader {
   std::size_t count(const std::string& name) const { return 8 * bytes(name) / detail::dtype_bits(entry(name).dtype); }
 
   template <class Stored, class T, class Decode = std::identity>
-  Piece<T> convert(const std::string& name, std::size_t i, T* all, Decode decode = {}) const {
-    constexpr std::size_t per_piece = detail::Checksum::piece_bytes / sizeof(Stored);
+  Piece<T> convert(const std::string& name, std::size_t i, T* place, Decode decode = {}) const {
+    const std::size_t per_piece = piece_numbers(name);
     const std::size_t first = i * per_piece;
-    const std::span<T> values(all + first, std::min(per_piece, count(name) - first));
+    const std::span<T> values(place, std::min(per_piece, count(name) - first));
     const auto read_and_hash = [&](std::span<Stored> to) {
       file_.read_at(first_byte(name) + first * sizeof(Stored), std::as_writable_bytes(to));
       return entry(name).checksum.empty() ? 0 : detail::hash_bytes(std::as_bytes(to));

@@ -59,6 +59,22 @@ inline void require_shape(const std::string& file, const std::string& tensor, co
           wanted);
 }
 
+/// Arrays of these sizes in one allocation, each aligned to a cache line.
+template <class S>
+std::vector<std::shared_ptr<S>> allocate_together(std::span<const Index> sizes) {
+  const auto bytes = [](Index size) { return round_up(size * Index{sizeof(S)}, 64); };
+  Index total = 0;
+  for (const Index size : sizes) total += bytes(size);
+  const std::shared_ptr<std::byte> memory = allocate_to_fill(total);
+  std::vector<std::shared_ptr<S>> arrays;
+  arrays.reserve(sizes.size());
+  for (std::byte* next = memory.get(); const Index size : sizes) {
+    arrays.emplace_back(memory, reinterpret_cast<S*>(next));
+    next += bytes(size);
+  }
+  return arrays;
+}
+
 /// A safetensors file whose tensors must be finite, and have the shapes that the caller expects.
 class TensorFile : public SafetensorsReader {
  public:
@@ -95,6 +111,32 @@ class TensorFile : public SafetensorsReader {
     }
   }
 
+  /// Reads a tensor from its first number to its last, without ever holding all. `take` is shown the numbers that have
+  /// arrived, and returns how many of the first it is done with. It leaves at most `most_left` for its next call.
+  template <class S>
+  void stream(const std::string& tensor, Index most_left, FunctionRef<Index(std::span<const S>)> take) const {
+    const Scratch<S> buffer(most_left + static_cast<Index>(piece_numbers(tensor)));
+    std::vector<std::uint64_t> hashes(count_pieces(tensor));
+    bool finite = true;
+    S* end = buffer.get();
+    for (std::size_t i = 0; i < hashes.size(); ++i) {
+      const Piece<S> piece = read_piece(tensor, i, end);
+      hashes[i] = piece.hash;
+      finite = finite && all_numbers(piece.values);
+      end += piece.values.size();
+      if (const Index used = take({buffer.get(), end}); used > 0)
+        end = std::copy(buffer.get() + used, end, buffer.get());
+    }
+    verify(tensor, hashes);
+    check_values(tensor, finite);
+  }
+
+  bool in_bf16(const std::string& tensor) const { return entry(tensor).dtype == "BF16"; }
+
+  void check_shape(const std::string& tensor, const Shape& wanted) const {
+    require_shape(name(), tensor, shape_of(tensor), wanted);
+  }
+
   template <class T>
   T number(const std::string& tensor) const {
     const std::vector<T> values = read<T>(tensor);
@@ -127,20 +169,12 @@ class TensorFile : public SafetensorsReader {
  private:
   template <class S>
   static std::vector<std::shared_ptr<S>> allocate(std::span<const Wanted> all) {
-    const auto bytes = [](const Wanted& each) { return round_up(each.shape.size() * Index{sizeof(S)}, 64); };
-    Index total = 0;
+    std::vector<Index> sizes;
     for (const Wanted& each : all) {
       each.file->check_shape(each.name, each.shape);  // before memory is taken for it
-      total += bytes(each);
+      sizes.push_back(each.shape.size());
     }
-    const std::shared_ptr<std::byte> memory = allocate_to_fill(total);
-    std::vector<std::shared_ptr<S>> numbers;
-    numbers.reserve(all.size());
-    for (std::byte* next = memory.get(); const Wanted& each : all) {
-      numbers.emplace_back(memory, reinterpret_cast<S*>(next));
-      next += bytes(each);
-    }
-    return numbers;
+    return allocate_together<S>(sizes);
   }
 
   /// Each piece is hashed and checked right after it is read, while it is in the cache.
@@ -152,7 +186,9 @@ class TensorFile : public SafetensorsReader {
     std::vector<std::uint8_t> finite(starts.back());
     B::for_each(starts.back(), [&](Index job) {
       const Index i = std::ranges::upper_bound(starts, job) - starts.begin() - 1;
-      const Piece<S> piece = all[i].file->read_piece(all[i].name, job - starts[i], numbers[i].get());
+      const Index number = job - starts[i];
+      S* place = numbers[i].get() + number * all[i].file->piece_numbers(all[i].name);
+      const Piece<S> piece = all[i].file->read_piece(all[i].name, number, place);
       hashes[job] = piece.hash;
       finite[job] = all_numbers(piece.values) ? 1 : 0;
     });
@@ -161,10 +197,6 @@ class TensorFile : public SafetensorsReader {
       all[i].file->verify(all[i].name, own(hashes));
       all[i].file->check_values(all[i].name, std::ranges::count(own(finite), 0) == 0);
     }
-  }
-
-  void check_shape(const std::string& tensor, const Shape& wanted) const {
-    require_shape(name(), tensor, shape_of(tensor), wanted);
   }
 
   /// Without checksums, only the file's time shows that another has been copied over it meanwhile.

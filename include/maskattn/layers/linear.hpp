@@ -21,6 +21,7 @@ class Linear {
  public:
   Linear(const Setup<B>& setup, Index in, Index out, const Initializer& initial = init::xavier(), bool biased = true)
       : weight_(setup.parameter("weight", {out, in}, initial)) {
+    detail::Access::state(weight_)->multiplied = true;
     if (biased) bias_ = setup.parameter("bias", {out}, init::constant(0));
   }
 

@@ -42,6 +42,7 @@ class OutputLayer {
   OutputLayer(const Setup<B>& setup, const ModelConfig& config, const TokenTable<B>& inputs)
       : scale_(config.scale_output ? 1 / TokenTable<B>::root(config) : 1),
         rows_(config.tie_embeddings && config.tie_output ? inputs.rows() : TokenTable<B>(setup, config).rows()) {
+    Access::state(rows_)->multiplied = true;
     if (config.output_bias) bias_ = setup.parameter("bias", {config.vocabulary}, init::constant(0));
   }
 

@@ -21,6 +21,12 @@
 
 namespace maskattn {
 
+/// What a model that is loaded on the CPU with a precision keeps of its matrices.
+enum class Kept {
+  exact,    ///< The stored numbers, beside their copies in that precision.
+  rounded,  ///< Only those copies. A tied embedding then reads the rounded numbers, and so do saving and exporting.
+};
+
 /// What `load_model` gives. Threads may share one. A copy shares the weights, and has settings of its own.
 class AnyModel {
  public:
@@ -121,7 +127,7 @@ inline std::string task_names(const std::map<std::string, std::string>& tasks) {
 
 MASKATTN_API void apply_task(const std::map<std::string, std::string>& tasks, const std::string& name,
                              SearchOptions& search, TextOptions& text);
-MASKATTN_API AnyModel load_on(const ProgramDevice& device, const std::filesystem::path& path);
+MASKATTN_API AnyModel load_on(const ProgramDevice& device, const std::filesystem::path& path, Kept kept = Kept::exact);
 
 }  // namespace detail
 }  // namespace maskattn

@@ -158,7 +158,7 @@ inline std::shared_ptr<TokenModel> build_to_load(const ProgramDevice& device, co
   }
 }
 
-MASKATTN_API AnyModel load_on(const ProgramDevice& device, const std::filesystem::path& path) {
+MASKATTN_API AnyModel load_on(const ProgramDevice& device, const std::filesystem::path& path, Kept kept) {
   const SavedModel saved(path);
   const Objective wanted = device.only.value_or(saved.kind());
   require(saved.kind() == wanted, saved.where(), ": this is ", in_words(saved.kind()), ", but it is being loaded as ",
@@ -166,11 +166,12 @@ MASKATTN_API AnyModel load_on(const ProgramDevice& device, const std::filesystem
   const std::shared_ptr<TokenModel> model = build_to_load(device, saved);
   model->precision = device.precision;
   const StoredWeights weights = saved.open_weights();
+  const Precision panels = kept == Kept::rounded ? device.precision.value_or(Precision::fp32) : Precision::fp32;
   std::optional<Vocabulary> words;
   // One thread parses the vocabulary while the others read the weights.
   model->for_each()(2, [&](Index job) {
     if (job == 0) words = saved.vocabulary();
-    if (job == 1) read_weights(*model, weights);
+    if (job == 1) read_weights(*model, weights, {.panels = panels});
   });
   auto loaded = Access::make<AnyModel>(model, std::move(words).value(), SearchOptions(), TextOptions());
   loaded.warnings = saved.check_provenance(weights.files(), loaded.vocabulary);

@@ -26,6 +26,7 @@ struct WeightReading {
     return name;
   };
   std::optional<std::string> replaced{};  ///< Tensors whose names begin so are left unread.
+  std::optional<Precision> panels{};      ///< As for `StoredWeights::fill`.
 };
 
 class SavedModel {
@@ -130,7 +131,7 @@ inline Names read_weights(TokenModel& model, const StoredWeights& weights, const
     unmatched.push_back(parameters[i].name);
     names[i].clear();
   }
-  model.read_weights(weights, names);
+  model.read_weights(weights, names, how.panels);
   return unmatched;
 }
 

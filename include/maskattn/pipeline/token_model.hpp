@@ -80,7 +80,8 @@ class TokenModel {
   virtual void set_frozen(std::size_t i, bool frozen) = 0;
   virtual void add_weights(SafetensorsWriter& file) const = 0;
   /// As `StoredWeights::fill`.
-  virtual void read_weights(const StoredWeights& weights, const std::vector<std::string>& names) = 0;
+  virtual void read_weights(const StoredWeights& weights, const std::vector<std::string>& names,
+                            std::optional<Precision> panels) = 0;
 
   virtual std::vector<std::vector<Hypothesis>> search_all(std::span<const Request> requests,
                                                           const SearchOptions& options) const = 0;

@@ -90,8 +90,9 @@ class TokenModelOf final : public TokenModel {
   void add_weights(SafetensorsWriter& file) const override {
     for (const Parameter<B>& each : model_->parameters()) add_tensor(file, each.name(), each.value());
   }
-  void read_weights(const StoredWeights& weights, const std::vector<std::string>& names) override {
-    weights.fill(model_->parameters(), names);
+  void read_weights(const StoredWeights& weights, const std::vector<std::string>& names,
+                    std::optional<Precision> panels) override {
+    weights.fill(model_->parameters(), names, panels);
   }
 
   std::vector<Hypotheses> search_all(std::span<const Request> requests, const SearchOptions& options) const override {

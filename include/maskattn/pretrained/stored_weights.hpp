@@ -3,8 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
-#include <span>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -12,31 +11,11 @@
 #include "maskattn/autodiff/parameter.hpp"
 #include "maskattn/core/random.hpp"
 #include "maskattn/core/tokens.hpp"
+#include "maskattn/pretrained/tensor_place.hpp"
 #include "maskattn/pretrained/weight_files.hpp"
+#include "maskattn/pretrained/weight_loader.hpp"
 
 namespace maskattn::detail {
-
-/// Where a parameter is stored.
-struct TensorPlace {
-  std::string name{};
-  Index first_row = 0;  ///< Those before it are not ours.
-  bool as_row = false;  ///< A vector that is stored as [1, n].
-  Index part = 0;       ///< Which of `parts` equal runs of rows it is, as where q, k and v are one matrix.
-  Index parts = 1;
-  bool transposed = false;  ///< A matrix that is stored as [in, out], so that the runs above are of columns.
-
-  /// The first of its `rows` rows.
-  Index start(Index rows) const { return first_row + part * rows; }
-
-  Shape stored_shape(const Shape& ours) const {
-    if (as_row) return {1, ours.size()};
-    if (first_row == 0 && parts == 1 && !transposed) return ours;
-    const Index rows = first_row + parts * ours[0];
-    return transposed ? Shape{ours[1], rows} : ours.with(0, rows);
-  }
-};
-
-using TensorPlaces = std::map<std::string, TensorPlace>;
 
 /// Extends a tensor that has tokens along `axis` to `count` of them, and starts each from `first` on near the unknown
 /// token, which is what the model read and wrote for such characters. Noise of half the old tokens' spread tells them
@@ -87,45 +66,21 @@ class StoredWeights {
 
   /// Gives each parameter the tensor whose name is at its place in `names`, or leaves it as it is for an empty name.
   /// The parameters take over the tensors' memory, so the model must be new.
+  ///
+  /// With `panels`, which is for inference, a backend that can holds matrices only in the form that products read.
+  /// For fp32 that is exact, and bf16 numbers stay bf16. For a lower precision, they are rounded to it for good.
   template <Backend B>
-  void fill(const Parameters<B>& parameters, const Names& names) const {
-    const auto give = [&](std::size_t i, const Tensor<B>& stored) {
-      const Shape& shape = parameters[i].shape();
-      const TensorPlace place = place_of(names[i]);
-      Tensor<B> ours = place.transposed ? stored.transposed() : stored;
-      if (ours.shape().size() > shape.size()) ours = ours.slice(0, place.start(shape[0]), shape[0]);
-      if (place.transposed || place.parts > 1) ours = ours.clone();
-      Access::state(parameters[i])->adopt(ours.reshape(shape));
-    };
-    std::vector<TensorFile::Wanted> unedited;
-    std::vector<std::size_t> owners;
+  void fill(const Parameters<B>& parameters, const Names& names, std::optional<Precision> panels = {}) const {
+    WeightLoader<B> loader(files_, panels);
     for (std::size_t i = 0; i < parameters.size(); ++i) {
-      if (names[i].empty()) continue;
-      const TensorPlace place = place_of(names[i]);
-      const StoredTensor& stored = files_.at(place.name);
-      const Shape shape = place.stored_shape(parameters[i].shape());
-      if (stored.edits.empty()) {
-        unedited.push_back({stored.file.get(), stored.name, shape});
-        owners.push_back(i);
-      } else {
-        give(i, Tensor<B>(shape, read_edited<typename B::Scalar>(place.name, shape)));
-      }
+      if (!names[i].empty()) loader.add(parameters[i], place_of(names[i]));
     }
-    TensorFile::read_tensors<B>(unedited, [&](std::size_t k, const Tensor<B>& stored) { give(owners[k], stored); });
+    loader.run();
   }
 
  private:
   TensorPlace place_of(const std::string& name) const {
     return places_.contains(name) ? places_.at(name) : TensorPlace{name};
-  }
-
-  template <class Scalar>
-  std::vector<Scalar> read_edited(const std::string& name, const Shape& wanted) const {
-    const HostTensor tensor = files_.at(name).read();
-    require_shape(files_.name(), name, tensor.shape, wanted);
-    std::vector<Scalar> values(tensor.values.begin(), tensor.values.end());
-    require(all_numbers<Scalar>(values), files_.name(), ": tensor '", name, "' comes to hold NaN or infinity");
-    return values;
   }
 
   WeightFiles files_;

@@ -35,6 +35,9 @@ struct StoredTensor {
   /// Before the edits.
   Shape shape() const { return file ? file->shape_of(name) : Shape(); }
 
+  /// Whether all its numbers are known to be bf16.
+  bool in_bf16() const { return edits.empty() && file->in_bf16(name); }
+
   HostTensor read() const {
     HostTensor tensor{shape(), file ? file->read<double>(name) : std::vector<double>()};
     for (const auto& edit : edits) edit(tensor);

@@ -62,8 +62,9 @@ class DeviceFlags {
   /// Once the device is open, the ranks that exchange its gradients. Null for a process that works alone.
   Ranks* ranks() const { return gpus_ ? gpus_.get() : hosts_.get(); }
 
-  AnyModel load(const std::string& folder) {
-    AnyModel model = load_on(open(), folder);
+  /// A command that only runs the model has no use for more than its precision.
+  AnyModel load(const std::string& folder, Kept kept = Kept::rounded) {
+    AnyModel model = load_on(open(), folder, kept);
     for (const std::string& warning : model.warnings) print_note(warning);
     return model;
   }

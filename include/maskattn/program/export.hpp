@@ -17,7 +17,7 @@ class Export {
   }
 
   void run(DeviceFlags& device) const {
-    AnyModel model = device.load(model_);
+    AnyModel model = device.load(model_, Kept::exact);
     apply_settings(settings_, model);
     export_model(model, out_);
     print_note(concat("wrote ", out_, ", which ", loader_of(model.objective()), " and AutoTokenizer load"));

@@ -131,7 +131,7 @@ class Update {
         total_(spoiled_by(loss, squared_norm(parameters, gradients))),
         clip_(minimum((clip_norm > 0 ? clip_norm : Interval::infinity) / sqrt(total_), 1)) {}
 
-  const Tensor<B>& weights(Index i) const { return Access::state(parameters_[i])->tensor; }
+  const Tensor<B>& weights(Index i) const { return Access::state(parameters_[i])->tensor(); }
   auto gradient(Index i) const { return clip_ * gradients_[parameters_[i]]; }
   double decay(Index i, double of_matrices) const { return weights(i).shape().rank() >= 2 ? of_matrices : 0; }
 

@@ -56,6 +56,8 @@ void multiply_block(MatrixView<S> c, const Blocks<F>& a, Index i, const Panels<S
       const Rows<S> so_far = k == 0 ? start.from(0, col) : start_from(part, Write::add);
       if constexpr (MatrixUnit<F>) {
         F::product(part, left, b[first + col].from(k), so_far, b.stride());
+      } else if constexpr (std::same_as<F, Widening>) {
+        widening_product(part, left, b[first + col].from(k / 2), so_far, b.stride());
       } else {
         tile_product<S, F>(part, left, b[first + col].from(k), so_far, nullptr, b.stride());
       }

@@ -34,6 +34,7 @@ struct Cpu {
 
   using Scalar = S;
   using PackedMatrix = detail::PackedPanels<S>;
+  using HeldMatrix = detail::HeldPanels<S>;
   using Scope = CpuScope;
   using FusedSoftmax = detail::AxisSoftmax<S>;
   using In = MatrixView<const S>;

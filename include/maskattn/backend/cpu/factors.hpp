@@ -154,15 +154,42 @@ class Panels {
       panel_stride_ = panel_width<S>;
       return;
     }
-    const Index stride = round_up(std::min(b.cols, panel_width<S>), Lanes<S>::width);
-    const Index count = ceil_div(b.cols, panel_width<S>);
-    panel_stride_ = cells_for<F>(b.rows) * stride;
-    if (count * panel_stride_ > capacity_ || storage_.get() == nullptr) {
-      storage_ = Scratch<S>(count * panel_stride_);
-      capacity_ = count * panel_stride_;
+    reserve<F>(b.rows, b.cols);
+    encode_groups<F>(memory_, first_.stride, panel_width<S>, b, Side::right);
+  }
+
+  /// How many numbers the packed panels of a matrix take.
+  template <class F>
+  static Index size(Index rows, Index cols) {
+    return ceil_div(cols, panel_width<S>) * cells_for<F>(rows) * row_stride(cols);
+  }
+
+  /// For `write`: lays the panels out in the caller's memory.
+  template <class F>
+  void place(S* memory, Index rows, Index cols) {
+    memory_ = memory;
+    first_ = {memory, row_stride(cols)};
+    panel_stride_ = cells_for<F>(rows) * first_.stride;
+  }
+
+  /// The same in memory of their own.
+  template <class F>
+  void reserve(Index rows, Index cols) {
+    if (size<F>(rows, cols) > capacity_ || storage_.get() == nullptr) {
+      storage_ = Scratch<S>(size<F>(rows, cols));
+      capacity_ = size<F>(rows, cols);
     }
-    first_ = {storage_.get(), stride};
-    encode_groups<F>(storage_.get(), stride, panel_width<S>, b, Side::right);
+    place<F>(storage_.get(), rows, cols);
+  }
+
+  /// Packs the block whose corner is at (row, col): the start of a run, and of a panel.
+  template <class F>
+  void write(Index row, Index col, MatrixView<const S> block) {
+    for (Index j = 0; j < block.cols; j += panel_width<S>) {
+      S* to = memory_ + (col + j) / panel_width<S> * panel_stride_ + cells_for<F>(row) * first_.stride;
+      encode_columns<F>(to, first_.stride, block.block(0, j, block.rows, std::min(panel_width<S>, block.cols - j)),
+                        Side::right);
+    }
   }
 
   Index stride() const { return panel_stride_; }
@@ -171,6 +198,9 @@ class Panels {
   Rows<S> operator[](Index col) const { return first_.from(0, col / panel_width<S> * panel_stride_); }
 
  private:
+  static Index row_stride(Index cols) { return round_up(std::min(cols, panel_width<S>), Lanes<S>::width); }
+
+  S* memory_ = nullptr;
   Rows<S> first_;
   Index panel_stride_ = 0;
   Scratch<S> storage_;

@@ -86,6 +86,13 @@ struct Int8 {
     cells[used + 1] = inputs ? centre - zero_point * step : step * total.sum();
   }
 
+  /// The numbers that one run of a weight stands for.
+  static void decode(float* x, const float* cells, Index count) {
+    const auto* bytes = reinterpret_cast<const signed char*>(cells);
+    const float step = cells[ceil_div(count, cell_numbers)];
+    for (Index i = 0; i < count; ++i) x[i] = step * static_cast<float>(bytes[i]);
+  }
+
  private:
   using Floats = VectorOf<float, L::width>::Type;
   using Int8s = VectorOf<std::int8_t, L::width>::Type;

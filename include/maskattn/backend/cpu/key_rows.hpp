@@ -9,6 +9,7 @@
 #include <numeric>
 #include <utility>
 
+#include "maskattn/backend/cpu/halves.hpp"
 #include "maskattn/backend/cpu/rows.hpp"
 #include "maskattn/backend/cpu/staging.hpp"
 #include "maskattn/backend/cpu/tile.hpp"
@@ -22,15 +23,6 @@ inline constexpr auto rows_in_order = [] {
   return rows;
 }();
 
-/// To the nearest bf16, whose bits are the upper half of a float's. NaN stays NaN.
-MASKATTN_INLINE Lanes<float> rounded_to_bf16(Lanes<float> x) {
-  using L = Lanes<float>;
-  const L::Bits rounded = x.bits() + 0x7FFFU + (x.bits() >> 16 & 1U);
-  return L::from_bits(
-      select(abs(x) <= L(L::infinity), L::from_bits(rounded), std::numeric_limits<float>::quiet_NaN()).bits() &
-      0xFFFF0000U);
-}
-
 /// Rounds each head of `width` columns to bf16, in half as many cells. Cell c holds columns c and c + width / 2, so
 /// that widening a packet takes no shuffle.
 inline void pack_bf16_halves(MatrixView<float> cells, MatrixView<const float> x, Index width) {
@@ -38,20 +30,10 @@ inline void pack_bf16_halves(MatrixView<float> cells, MatrixView<const float> x,
   for (Index row = 0; row < x.rows; ++row) {
     for (Index first = 0; first < x.cols; first += width) {
       for_each_packet<float>(width / 2, [&](Index c, Index n) {
-        const auto half = [&](Index from) { return rounded_to_bf16(L::load(&x(row, first + from + c), n)).bits(); };
-        L::from_bits(half(0) >> 16 | half(width / 2)).store(&cells(row, first / 2 + c), n);
+        const float* from = &x(row, first + c);
+        narrowed(L::load(from, n), L::load(from + width / 2, n)).store(&cells(row, first / 2 + c), n);
       });
     }
-  }
-}
-
-/// The numbers in a packet of cells. There are two `Parts` in bf16, and otherwise one.
-template <int Parts, class L>
-MASKATTN_INLINE L widened(L cells, [[maybe_unused]] int part) {
-  if constexpr (Parts == 1) {
-    return cells;
-  } else {
-    return L::from_bits(part == 0 ? cells.bits() << 16 : cells.bits() & 0xFFFF0000U);
   }
 }
 

@@ -6,33 +6,12 @@
 #include <concepts>
 #include <memory>
 #include <mutex>
+#include <utility>
 
-#include "maskattn/backend/cpu/amx.hpp"
-#include "maskattn/backend/cpu/bf16.hpp"
-#include "maskattn/backend/cpu/factors.hpp"
-#include "maskattn/backend/cpu/int8.hpp"
+#include "maskattn/backend/cpu/held.hpp"
 
 namespace maskattn::detail {
 inline namespace MASKATTN_ISA {
-
-/// Calls `use(format)` with the one that multiplies by `b` in this precision. A narrow `b` would gain nothing from a
-/// lower one. The left-hand side has no say, so a row's result does not depend on the rows beside it.
-template <class S, class Use>
-void with_format([[maybe_unused]] Precision precision, MatrixView<const S> b, const Use& use) {
-  if constexpr (std::same_as<S, float>) {
-    [[maybe_unused]] const bool wide = std::min(b.rows, b.cols) >= 16;
-#if MASKATTN_AMX
-    if (wide && precision == Precision::bf16 && Amx::permitted()) return use(Amx{});
-#endif
-#if MASKATTN_BF16
-    if (wide && precision == Precision::bf16) return use(Bf16{});
-#endif
-#if MASKATTN_INT8
-    if (wide && precision == Precision::int8) return use(Int8{});
-#endif
-  }
-  use(Plain<S>{});
-}
 
 /// A right-hand side that is used many times. Many threads may multiply by it at once, each in its own precision.
 template <class S>
@@ -41,6 +20,7 @@ class PackedPanels {
   /// b must outlive its use. The copies that have been used are made again at once.
   void assign(MatrixView<const S> b) {
     source_ = b;
+    held_ = nullptr;
     if (copies_ == nullptr) copies_ = std::make_unique<Copies>();
     for (const Precision precision : {Precision::fp32, Precision::bf16, Precision::int8}) {
       Copy& copy = copy_in(precision);
@@ -51,17 +31,36 @@ class PackedPanels {
     }
   }
 
+  /// In place of a matrix, until the next `assign`. Other precisions then get their copies from these panels.
+  void hold(std::shared_ptr<const HeldPanels<S>> held) {
+    held_ = std::move(held);
+    source_ = {nullptr, held_->rows(), held_->cols(), 1, held_->rows()};
+    copies_ = std::make_unique<Copies>();
+  }
+
+  const HeldPanels<S>* held() const { return held_.get(); }
+
+  /// Of held panels, only its size.
   MatrixView<const S> source() const { return source_; }
+
+  /// Calls `use(format)` with the one that multiplies by this in the thread's precision.
+  template <class Use>
+  void with_own_format(const Use& use) const {
+    with_format(wanted_cpu_precision(), source_, [&]<class F>(F format) {
+      if constexpr (std::same_as<F, Plain<float>>) {
+        if (is_held_in(Precision::bf16)) return use(Widening{});
+      }
+      use(format);
+    });
+  }
 
   template <class F>
   const Panels<S>& panels() const {
-    Copy& copy = copy_in(F::precision);
-    if (copy.used) return copy.panels;
-    std::call_once(copy.once, [&] {
-      copy.panels.template assign<F>(source_);
-      copy.used = true;
-    });
-    return copy.panels;
+    if constexpr (std::same_as<F, Widening>) {
+      return held_->panels();
+    } else {
+      return is_held_in(F::precision) ? held_->panels() : copy_for<F>();
+    }
   }
 
  private:
@@ -75,7 +74,37 @@ class PackedPanels {
 
   Copy& copy_in(Precision precision) const { return (*copies_)[static_cast<int>(precision)]; }
 
+  bool is_held_in(Precision precision) const { return held_ != nullptr && held_->format() == precision; }
+
+  template <class F>
+  const Panels<S>& copy_for() const {
+    Copy& copy = copy_in(F::precision);
+    if (copy.used) return copy.panels;
+    std::call_once(copy.once, [&] {
+      if (held_ != nullptr) {
+        convert<F>(copy.panels);
+      } else {
+        copy.panels.template assign<F>(source_);
+      }
+      copy.used = true;
+    });
+    return copy.panels;
+  }
+
+  template <class F>
+  void convert(Panels<S>& to) const {
+    const Index rows = source_.rows;
+    to.template reserve<F>(rows, source_.cols);
+    held_->for_each_panel([&](Index col, Index count) {
+      const Scratch<S> numbers(count * rows);
+      const MatrixView<S> columns{numbers.get(), count, rows, rows};
+      held_->read(columns, col);
+      to.template write<F>(0, col, columns.transposed());
+    });
+  }
+
   MatrixView<const S> source_;
+  std::shared_ptr<const HeldPanels<S>> held_;
   std::unique_ptr<Copies> copies_;
 };
 

@@ -111,15 +111,13 @@ void multiply(MatrixView<S> c, MatrixView<const S> a, const PackedPanels<S>& pac
     if (a.col_stride != 1) a = {copy_rows(copy.get(), stride, a).data, a.rows, a.cols, stride};
     return multiply_thin(c, a, b, epilogue, false);
   }
-  with_format(wanted_cpu_precision(), b, [&]<class F>(F /*format*/) {
+  packed.with_own_format([&]<class F>(F /*format*/) {
     // With this many rows, packing b for one product costs little, and the backward pass then keeps no packed copy of
     // the model. The bits are equal. Under a `Reservation` the lasting copy is made, for the smaller work that follows.
-    const bool copy_now = F::cell_numbers == 1 && b.col_stride == 1 && a.rows >= 256 && !Pool::reserved();
-    if (copy_now) {
-      multiply_in_slabs<F>(c, a, b, epilogue);
-    } else {
-      multiply(c, Blocks<F>(a), packed.template panels<F>(), epilogue);
+    if constexpr (std::same_as<F, Plain<S>>) {
+      if (b.col_stride == 1 && a.rows >= 256 && !Pool::reserved()) return multiply_in_slabs<F>(c, a, b, epilogue);
     }
+    multiply(c, Blocks<F>(a), packed.template panels<F>(), epilogue);
   });
 }
 

@@ -6,6 +6,7 @@
 #include <array>
 #include <utility>
 
+#include "maskattn/backend/cpu/halves.hpp"
 #include "maskattn/backend/cpu/lanes.hpp"
 #include "maskattn/backend/cpu/prefetcher.hpp"
 #include "maskattn/backend/precision.hpp"
@@ -44,7 +45,12 @@ struct Plain {
   static constexpr Index closing_cells = 0;  ///< After each run, for `close`.
 
   static MASKATTN_INLINE Lanes<S> add_products(Lanes<S> a, Lanes<S> b, Lanes<S> sum) { return mul_add(a, b, sum); }
+  static void decode(S* x, const S* cells, Index count) { std::copy_n(cells, count, x); }
 };
+
+/// How many cells of a meet each cell of b, which is then widened into as many parts.
+template <class F>
+inline constexpr int right_parts = 1;
 
 /// A format with a product of its own in the register tile's place. It reads the cells of each row of a side by side.
 template <class F>
@@ -60,7 +66,8 @@ template <class F, int Height, int Packets, class S>
 MASKATTN_INLINE void register_tile(MatrixView<S> c, MatrixView<const S> a, Rows<S> b, Rows<S> start, Index last) {
   using L = Lanes<S>;
   const auto count = [last](int p) { return p + 1 < Packets ? L::width : last; };
-  const Index depth = a.cols - F::closing_cells;
+  constexpr int parts = right_parts<F>;
+  const Index depth = a.cols / parts - F::closing_cells;
 
   std::array<std::array<typename F::Sum, Packets>, Height> sums;
   MASKATTN_UNROLL for (int i = 0; i < Height; ++i) {
@@ -71,11 +78,15 @@ MASKATTN_INLINE void register_tile(MatrixView<S> c, MatrixView<const S> a, Rows<
 #pragma GCC unroll 4  // With so few sums, the loop's own instructions count.
 #endif
   for (Index k = 0; k < depth; ++k) {
-    std::array<L, Packets> right;
-    MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) right[p] = L::load_once(b.data + k * b.stride + p * L::width);
-    MASKATTN_UNROLL for (int i = 0; i < Height; ++i) {
-      const L cell(a(i, k));
-      MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) sums[i][p] = F::add_products(cell, right[p], sums[i][p]);
+    MASKATTN_UNROLL for (int part = 0; part < parts; ++part) {
+      std::array<L, Packets> right;
+      MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) {
+        right[p] = widened<parts>(L::load_once(b.data + k * b.stride + p * L::width), part);
+      }
+      MASKATTN_UNROLL for (int i = 0; i < Height; ++i) {
+        const L cell(a(i, k * parts + part));
+        MASKATTN_UNROLL for (int p = 0; p < Packets; ++p) sums[i][p] = F::add_products(cell, right[p], sums[i][p]);
+      }
     }
   }
 

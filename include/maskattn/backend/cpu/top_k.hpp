@@ -117,7 +117,7 @@ void likeliest_tokens(std::span<Candidate> out, MatrixView<const S> logits, Inde
 template <class S>
 void likeliest_tokens(std::span<Candidate> out, MatrixView<const S> states, const PackedPanels<S>& weights,
                       const S* bias, Index k, Token also) {
-  with_format(wanted_cpu_precision(), weights.source(), [&]<class F>(F /*format*/) {
+  weights.with_own_format([&]<class F>(F /*format*/) {
     const Blocks<F> blocks(states);
     const Panels<S>& panels = weights.template panels<F>();
     const auto project = [&](Index i, Index col, Index count, S* spare) -> MatrixView<const S> {
