@@ -28,10 +28,11 @@ inline Json export_search(const AnyModel& model, Json& config) {
   const std::string& prefix = model.text.source_prefix;
   if (!prefix.empty()) config["prefix"] = their_prefix(prefix);
   if (!model.tasks.empty()) {
-    config["task_specific_params"] = task_specific_params(model.tasks, model.search, prefix, model.config());
+    config["task_specific_params"] =
+        task_specific_params(model.tasks, model.search, prefix, model.config(), model.objective());
   }
   model.search.check();
-  Json generation = generation_config(model.search, model.config());
+  Json generation = generation_config(model.search, model.config(), model.objective());
   if (config.contains("pad_token_id")) generation["pad_token_id"] = config["pad_token_id"];
   return generation;
 }

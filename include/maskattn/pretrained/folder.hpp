@@ -46,7 +46,7 @@ inline PretrainedFolder read_translator_folder(ConfigFields c, const std::filesy
   const ConfigFields g = generation_fields(c, base);
   if (g.has("decoder_start_token_id")) c.overlay({{"decoder_start_token_id", g["decoder_start_token_id"]}}, g.file());
   ModelConfig model = pretrained_model(c, family);
-  const Json search = search_settings(g, model, g.file());
+  const Json search = search_settings(g, model, Objective::autoregressive, g.file());
 
   WeightFiles files = pretrained_files(c, base);
   const std::string root = root_of(files);
@@ -69,7 +69,7 @@ inline PretrainedFolder read_translator_folder(ConfigFields c, const std::filesy
   settings.update(search);
   return {.objective = Objective::autoregressive,
           .settings = std::move(settings),
-          .tasks = named_tasks(c, g, model),
+          .tasks = named_tasks(c, g, model, Objective::autoregressive),
           .weights = {std::move(files), std::move(places)},
           .tokenizer = has_tokenizer(given) ? given : base,
           .refusal_to_train = refusal_to_train(c, family)};

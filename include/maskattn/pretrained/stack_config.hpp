@@ -96,6 +96,7 @@ inline ModelConfig stack_model(const StackFamily& family, ConfigFields c, Object
   if (family.generates()) {
     model.end_token = end_token_of(c, model.end_token);
     model.start_token = c.get("bos_token_id", model.end_token);
+    model.end_before_prompt = false;
   }
   if (family.read != nullptr) family.read(model, c);
   read_known_settings(model, settings_to_json(model), c.file());  // which checks their ranges

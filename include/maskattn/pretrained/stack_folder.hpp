@@ -102,8 +102,8 @@ inline PretrainedFolder read_stack_folder(const StackFamily& family, const Confi
     const ConfigFields g = generation_fields(c, folder);
     model.end_token = end_token_of(g, model.end_token);
     model.start_token = g.get("decoder_start_token_id", model.start_token);
-    use = search_settings(g, model, g.file());
-    tasks = named_tasks(c, g, model);
+    use = search_settings(g, model, objective, g.file());
+    tasks = named_tasks(c, g, model, objective);
   } else {
     TextOptions text{.window = tokenizer_length(folder, model.max_positions)};
     modules.read_head(model, text, files, places);

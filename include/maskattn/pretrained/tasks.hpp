@@ -28,7 +28,7 @@ inline ConfigFields generation_fields(const ConfigFields& c, const std::filesyst
 }
 
 /// Of the search and the text, in the format of this library's config.json. `where` begins an error about a range.
-inline Json search_settings(ConfigFields g, const ModelConfig& model, const std::string& where) {
+inline Json search_settings(ConfigFields g, const ModelConfig& model, Objective objective, const std::string& where) {
   const Token start = g.get("decoder_start_token_id", model.start_token);
   require(start == model.start_token, where, ": decoder_start_token_id is ", start, ", but the model's is ",
           model.start_token);
@@ -41,7 +41,7 @@ inline Json search_settings(ConfigFields g, const ModelConfig& model, const std:
   std::rotate(ends.begin(), own, std::next(own));
   g.overlay({{"eos_token_id", ends.size() == 1 ? ends[0] : ends}}, g.file());
 
-  Json settings = generation_settings(g, start, model.vocabulary);
+  Json settings = generation_settings(g, start, model.vocabulary, objective);
   SearchOptions search;
   read_known_settings(search, settings, where);  // which checks their ranges
   return settings;
@@ -49,7 +49,7 @@ inline Json search_settings(ConfigFields g, const ModelConfig& model, const std:
 
 /// The settings of each task, as JSON. One that cannot be followed does not keep the model from its others.
 inline std::map<std::string, std::string> named_tasks(const ConfigFields& c, const ConfigFields& g,
-                                                      const ModelConfig& model) {
+                                                      const ModelConfig& model, Objective objective) {
   std::map<std::string, std::string> tasks;
   const Json listed = c["task_specific_params"];
   for (const auto& task : listed.items()) {
@@ -58,7 +58,7 @@ inline std::map<std::string, std::string> named_tasks(const ConfigFields& c, con
     try {
       ConfigFields with_task = g;
       with_task.overlay(task.value(), where);
-      settings = search_settings(with_task, model, where);
+      settings = search_settings(with_task, model, objective, where);
     } catch (const Error& error) {
       settings = {{task_refusal_key, replace_invalid_utf8(error.what())}, {task_request_key, task.value()}};
     }

@@ -132,6 +132,12 @@ class InputFlags {
     return std::nullopt;
   }
 
+  /// Whether the flags name both a source and a target, as files or as columns.
+  bool names_pairs(const CorpusPaths& paths) const {
+    const bool two_files = !paths.source.empty() && !paths.target.empty() && paths.source != paths.target;
+    return two_files || (!source_column_.empty() && !target_column_.empty());
+  }
+
   /// `flag` begins the flags that gave the paths. `one_text` is for a language model.
   CorpusFiles corpus(CorpusPaths paths, const std::string& flag, bool one_text, const TextFormats& expected) const {
     if (one_text && (paths.source.empty() || paths.source == paths.target))

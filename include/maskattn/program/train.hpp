@@ -51,7 +51,8 @@ class Train {
                      .init = recipe_.init(),
                      .cache = cache_,
                      .overwrite = overwrite_};
-    const bool one_text = plan.recipe.objective == Objective::lm;
+    const bool has_answers = is_pretrained(plan.recipe.subwords) && input_.names_pairs(training_);
+    const bool one_text = plan.recipe.objective == Objective::lm && !has_answers;
     const bool conllu = device.chosen().sublayers.needs(plan.recipe.model.stack).tree;
     plan.training_files = input_.corpus(training_, "--", one_text, {conllu, recipe_.trains_parser(resumed)});
     const bool trees = plan.training_files.formats.tree_targets;
