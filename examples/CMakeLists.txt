@@ -37,6 +37,8 @@ endfunction()
 # Each other file is one small program, and a test that it runs. Those for CUDA get their tests in tests/.
 if(MASKATTN_BUILD_TESTS AND NOT "examples" IN_LIST MASKATTN_SKIP_TESTS)
   set(arguments_of_09_pretrained "${PROJECT_SOURCE_DIR}/tests/pipeline/pretrained/t5") # Small, with random weights.
+  set(arguments_of_semantic_search "${PROJECT_SOURCE_DIR}/tests/pipeline/pretrained/bert"
+      "${PROJECT_SOURCE_DIR}/tests/examples/notes" "Snow covers the roof.")
   file(GLOB examples CONFIGURE_DEPENDS *.cpp *.cu lessons/*.cpp lessons/*.cu kernels/*.cpp)
   list(FILTER examples EXCLUDE REGEX "/relations\\.cpp$")
   foreach(source IN LISTS examples)
@@ -47,13 +49,17 @@ if(MASKATTN_BUILD_TESTS AND NOT "examples" IN_LIST MASKATTN_SKIP_TESTS)
     endif()
     add_executable(example_${name} "${source}")
     target_link_libraries(example_${name} PRIVATE ${library} ${maskattn_compiled_once})
-    if(name MATCHES "^0[1239]_") # These compute little, so they are quicker to run than to optimise.
+    if(name MATCHES "^0[1239]_|semantic") # These compute little, so they are quicker to run than to optimise.
       target_compile_options(example_${name} PRIVATE -O0)
     endif()
     if(source MATCHES "\\.cpp$")
       add_test(NAME examples/${name} COMMAND example_${name} ${arguments_of_${name}})
     endif()
   endforeach()
+
+  if(TEST examples/semantic_search) # Even with random weights, a paragraph is closest to itself.
+    set_tests_properties(examples/semantic_search PROPERTIES PASS_REGULAR_EXPRESSION "^1  [^\n]*winter.txt:4\n")
+  endif()
 
   # This one reads files. Its test has sentences with two readings, which only the tree tells apart.
   if(TARGET maskattn::text)

@@ -141,6 +141,13 @@ void pretrained_page() {
   #include "pretrained_3.inc"
 }
 
+void encoders_page() {
+  #include "encoders_1.inc"
+  #include "encoders_2.inc"
+  #include "encoders_3.inc"
+  #include "encoders_4.inc"
+}
+
 void other_pages() {
   #include "experiments_1.inc"
   #include "long-runs_1.inc"

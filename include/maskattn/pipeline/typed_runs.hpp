@@ -15,6 +15,12 @@ Translator<Model> train_translator(
   return Translator<Model>::of(detail::train_on(detail::device_for<Model>(known), run));
 }
 
+/// The same for a model of any kind, classifiers included, whose stack the recipe names.
+template <Backend B = Cpu<float>>
+AnyModel train_model(const TrainingRun& run, const SublayerRegistry<B>& known = SublayerRegistry<B>::standard()) {
+  return detail::train_on(detail::device_with(known), run);
+}
+
 /// Call it again, after a stop or a crash or with more variants and seeds, and it does only what is left.
 template <class Model = AnySeq2Seq<>>
 ExperimentReport run_experiment(
