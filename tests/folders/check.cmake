@@ -94,6 +94,7 @@ must_not_reach(translation.hpp "^<(CLI/|mpi\\.h)|${for_cuda}")
 must_not_reach(program.hpp "^<mpi\\.h|${for_cuda}")
 must_not_reach(program_cuda.hpp "${for_cpu}")
 
+must_not_reach(tokenizer.hpp "${for_cpu}|${for_cuda}")
 must_not_reach(attention.hpp "maskattn/(layers|models)/")
 must_not_reach(layers.hpp "maskattn/(decode|files|text)/")
 # With maskattn::compiled, which leaves out the definitions, model.hpp is light.

@@ -5,6 +5,7 @@
 #include <iostream>
 #include <maskattn/program.hpp>
 #include <maskattn/storage.hpp>
+#include <maskattn/tokenizer.hpp>
 #include <maskattn/translation.hpp>
 #if __has_include(<dlpack/dlpack.h>)
 #include <maskattn/dlpack.hpp>
@@ -44,6 +45,10 @@ void fragments() {
   #include "library_6.inc"
   #include "library_7.inc"
 }
+}
+
+void vocabularies_page() {
+  #include "vocabularies_1.inc"
 }
 
 void attention_page() {

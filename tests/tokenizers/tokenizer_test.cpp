@@ -147,6 +147,7 @@ TEST_CASE("a step that is unknown or damaged is an error that names it and the f
   check("word_piece", "model/vocab/cat", "900000000", "is damaged: it has the id 900000000 but only 16 pieces");
   check("word_piece", "post_processor/sep/1", "16", "the post_processor adds a token that the model lacks");
   check("byte_level", "model/dropout", "0.1", "the model's dropout is not supported");
+  check("byte_level", "model/fuse_unk", "1", "is damaged: fuse_unk cannot be a value of the type number");
   check("byte_level", "model/merges/0", R"("t a")", "a merge needs the piece ta");
   check("byte_fallback", "post_processor/single/1/Sequence/id", R"("B")",
         "a post_processor whose template for a single");

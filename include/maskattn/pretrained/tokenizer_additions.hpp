@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "maskattn/pretrained/tokenizer_models.hpp"
+#include "maskattn/pretrained/tokenizer_pieces.hpp"
 
 namespace maskattn::detail {
 

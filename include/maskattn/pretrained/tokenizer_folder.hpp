@@ -23,7 +23,12 @@ using SortedJson = nlohmann::json;
 /// Null counts as absent.
 template <class T>
 T value_or(const SortedJson& object, const std::string& key, T otherwise) {
-  return object.contains(key) && !object[key].is_null() ? object[key].get<T>() : std::move(otherwise);
+  if (!object.contains(key) || object[key].is_null()) return otherwise;
+  try {
+    return object[key].get<T>();
+  } catch (const SortedJson::type_error&) {
+    fail("is damaged: ", key, " cannot be a value of the type ", object[key].type_name());
+  }
 }
 
 inline constexpr const char* chat_template_file = "chat_template.jinja";
@@ -130,6 +135,7 @@ class TokenizerFolder {
   /// Copying and writing JSON are recursive, though parsing is not.
   static bool fits_depth(const SortedJson& value, int depth) {
     const auto fits = [depth](const SortedJson& member) { return fits_depth(member, depth - 1); };
+    // NOLINTNEXTLINE(modernize-use-ranges): JSON is a range only from nlohmann/json 3.11 on
     return !value.is_structured() || (depth > 0 && std::all_of(value.begin(), value.end(), fits));
   }
 

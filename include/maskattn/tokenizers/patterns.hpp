@@ -42,7 +42,7 @@ inline std::size_t before_last_white_space(std::string_view text) {
 inline bool is_newer_than(int version, char32_t c) {
   std::array<std::uint8_t, U_MAX_VERSION_LENGTH> age{};
   u_charAge(static_cast<UChar32>(c), age.data());
-  return age[0] > version;
+  return std::cmp_greater(age[0], version);
 }
 
 inline bool had_category(char32_t c, unsigned mask, int version = 8) {
