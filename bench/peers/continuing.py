@@ -14,7 +14,7 @@ from workers import Worker
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # Rounding turns a close choice, after which two texts differ for good. So the peer scores our tokens instead, and each
-# may fall this far below the log-probability of its own choice. A token from a broken model falls by about 15.
+# may fall this far below the log-probability of its own choice.
 MOST_SHORTFALL = {"bf16": 0.25, "int8": 1.0}
 
 
@@ -34,7 +34,7 @@ CASES = {
 
 def our_worker(args: argparse.Namespace, case: Case) -> Program:
     command = [args.program, "generate", MODEL, "--json", "--no-split", "--beam", 1, "--threads", args.threads]
-    lengths = ["--min-length", case.new_tokens, "--max-length", case.new_tokens]
+    lengths = ["--min-length", case.new_tokens, "--max-length", case.new_tokens + 1]  # which counts the end token
     return Program([*command, *lengths, "--precision", case.precision])
 
 
