@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import torch
 from safetensors.torch import load
 from torch import Tensor
 
@@ -23,6 +24,14 @@ def program(*arguments: object, lines: Sequence[str] = ()) -> list[str]:
 def generate(model: str, lines: Sequence[str], *flags: object) -> list[dict[str, Any]]:
     """With each line given to the model as it is, as transformers gives it."""
     return [json.loads(line) for line in program("generate", model, "--json", "--no-split", *flags, lines=lines)]
+
+
+def embed(model: object, lines: Sequence[str], *flags: object) -> Tensor:
+    return torch.tensor([json.loads(line) for line in program("embed", model, "--truncate", *flags, lines=lines)])
+
+
+def classify(model: object, lines: Sequence[str], *flags: object) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in program("classify", model, "--json", "--truncate", *flags, lines=lines)]
 
 
 def probe(model: object, texts: Sequence[str] = (), pairs: Sequence[tuple[str, str]] = ()) -> dict[str, Tensor]:

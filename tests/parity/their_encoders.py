@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 import transformers
+from tokenizers.models import WordPiece
 from torch import Tensor
 
 
@@ -20,8 +21,21 @@ def randomize(model: Any) -> Any:
     return model
 
 
+class Encoder:
+    """The mean of the last states, by transformers alone."""
+
+    def __init__(self, name: object) -> None:
+        self.model = transformers.AutoModel.from_pretrained(name, dtype=torch.float32).eval()
+        self.tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+
+    @torch.inference_mode()
+    def embed(self, texts: Sequence[str]) -> Tensor:
+        batches = (self.tokenizer(text, truncation=True, return_tensors="pt") for text in texts)
+        return torch.cat([self.model(**batch).last_hidden_state.mean(1) for batch in batches])
+
+
 class Embedder:
-    """A folder with no modules.json gets the mean of its last states."""
+    """What sentence-transformers makes of a folder."""
 
     def __init__(self, name: object) -> None:
         from sentence_transformers import SentenceTransformer  # which only the environment of 5 has
@@ -44,10 +58,28 @@ class Classifier:
         batches = (self.tokenizer([each], truncation=True, return_tensors="pt") for each in inputs)
         return torch.cat([self.model(**batch).logits for batch in batches])
 
+    def scores(self, text: str) -> dict[str, float]:
+        pipeline = transformers.pipeline("text-classification", self.model, tokenizer=self.tokenizer, device="cpu")
+        return {each["label"]: each["score"] for each in pipeline(text, top_k=None, truncation=True)}
+
+
+class RealWords(transformers.TokenClassificationPipeline):
+    """The pipeline knows where a word goes on only with WordPiece. Otherwise it guesses, so this asks the tokenizer."""
+
+    def gather_pre_entities(self, sentence: str, *others: Any, **options: Any) -> Any:
+        tokens = super().gather_pre_entities(sentence, *others, **options)
+        if not isinstance(self.tokenizer.backend_tokenizer.model, WordPiece):
+            words = self.tokenizer(sentence).word_ids()
+            for token in tokens:
+                token["is_subword"] = words[token["index"]] == words[token["index"] - 1]
+                token["start"] = len(sentence) - len(sentence[token["start"] :].lstrip())
+        return tokens
+
 
 class Tagger:
     def __init__(self, name: object) -> None:
-        self.pipeline = transformers.pipeline("token-classification", str(name), dtype=torch.float32, device="cpu")
+        options = {"dtype": torch.float32, "device": "cpu", "pipeline_class": RealWords}
+        self.pipeline = transformers.pipeline("token-classification", str(name), **options)
 
     @torch.inference_mode()
     def logits(self, text: str) -> Tensor:
