@@ -1,6 +1,7 @@
 // Pretrained encoders: their outputs against those of transformers, long texts, and folders that cannot be followed.
 #include "support/encoders.hpp"
 
+#include <maskattn/corpus/windows.hpp>
 #include <thread>
 
 #include "support/threads.hpp"
