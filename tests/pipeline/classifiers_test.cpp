@@ -42,7 +42,9 @@ TEST_CASE("each family learns new labels, and can then be exported") {
     CHECK(labels_for(model, run.training.sources) == run.training.targets);
     const support::TempDir folder;
     export_model(model, folder / "theirs");
-    CHECK(some_outputs(load_model(folder / "theirs")) == some_outputs(model));
+    const AnyModel exported = load_model(folder / "theirs");
+    CHECK(some_outputs(exported) == some_outputs(model));
+    CHECK(exported.text.window == model.text.window);
   }
 }
 

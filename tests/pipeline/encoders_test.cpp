@@ -46,6 +46,15 @@ TEST_CASE("each encoder gives the embeddings or the logits of transformers") {
   }
 }
 
+TEST_CASE("RoBERTa's positions pass over a padding token that a text spells out") {
+  const std::vector<EncoderText> texts{{{0, 7, 1, 8, 2}}, {{0, 2}}};
+  CHECK(std::ranges::equal(EncoderBatch(texts).positions_after(1), Tokens{2, 3, 1, 4, 5, 2, 3}));
+  // So only the order of the other tokens counts.
+  const AnyModel model = load_model(tiny_model("roberta"));
+  CHECK(distance(model.classify("Good<pad> night").logits, model.classify("Good night<pad>").logits) < 1e-5);
+  CHECK(distance(model.classify("Good<mask> night").logits, model.classify("Good night<mask>").logits) > 1e-4);
+}
+
 TEST_CASE("a named prompt goes before each text") {
   const AnyModel model = load_model(tiny_model("bert"));
   const Rows found = model.embed(recorded<Texts>("bert", "texts"), "query");
@@ -186,7 +195,6 @@ TEST_CASE("a key that cannot be followed is refused by name") {
   check_holds(refused("bert", "pooling_mode", "median", "1_Pooling/config.json"), "pooling_mode \"median\"");
   check_holds(refused("bert", "use_residual", true, "2_Dense/config.json"), "use_residual");
   check_holds(refused("bert", "truncate_dim", 4, "config_sentence_transformers.json"), "truncate_dim");
-  check_holds(refused("roberta", "pad_token_id", 0), "pad_token_id is 0");
   check_holds(refused("roberta", "architectures", Json::array({"RobertaForQuestionAnswering"})),
               "ForQuestionAnswering");
   check_holds(refused("distilbert", "hidden_size", 32), "hidden_size is another name for dim");

@@ -174,7 +174,7 @@ TEST_CASE("a Hugging Face folder that cannot be used says why") {
   const auto lacking = [](const char* file) { return [=](const Copy& c) { std::filesystem::remove(c / file); }; };
   const char* pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n";
 
-  check("t5", setting("model_type", "llama"), "config.json: the architecture \"llama\" is not supported");
+  check("t5", setting("model_type", "gemma"), "config.json: the architecture \"gemma\" is not supported");
   check("bart", setting("architectures", {"BartForSequenceClassification"}), "does not turn one text into another");
   check("bart", setting("activation_function", "mish"), "the activation \"mish\" is not supported");
   check("t5", setting("d_model", nullptr), "config.json: has no d_model");

@@ -35,7 +35,7 @@ class EncoderCodec {
   EncoderCodec(Vocabulary vocabulary, TextOptions options, const ModelConfig& config)
       : vocabulary_(std::move(vocabulary)),
         options_(std::move(options)),
-        window_(options_.window > 0 ? options_.window : config.max_positions),
+        window_(options_.window > 0 ? options_.window : config.longest_text()),
         has_types_(config.token_types > 1),
         prompt_size_(std::ssize(ids(options_.source_prefix))) {
     options_.check(config);

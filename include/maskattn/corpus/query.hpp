@@ -57,7 +57,7 @@ struct TextOptions {
     visit(self.echo, Setting{"echo", "a language model's output starts with its prompt, except in a chat"});
     visit(self.chat, Setting{"chat", "each source is a user's message to a pretrained language model"});
     visit(self.system, Setting{"system", "a chat's system message; empty is the model's own"});
-    visit(self.window, Setting{"window", "tokens that an encoder reads at once; 0 is max_positions"});
+    visit(self.window, Setting{"window", "tokens that an encoder reads at once; 0 is all that it can"});
     visit(self.lower_case, Setting{"lower_case", "an encoder's texts are put in lower case first"});
     visit(self.pool_prefix, Setting{"pool_prefix", "an encoder pools the tokens of source_prefix too"});
   }
@@ -71,8 +71,8 @@ struct TextOptions {
     detail::check_ranges(*this);
     detail::require(context <= model.max_positions || !model.has_position_table(), "setting context is ", context,
                     ", which is above the model's max_positions, ", model.max_positions);
-    detail::require(window <= model.max_positions || !model.has_position_table(), "setting window is ", window,
-                    ", which is above the model's max_positions, ", model.max_positions);
+    detail::require(window <= model.longest_text() || !model.has_position_table(), "setting window is ", window,
+                    ", but the model has positions for ", model.longest_text(), " tokens");
   }
 };
 

@@ -92,8 +92,9 @@ struct ModelConfig {
   double rotary_slow_turns = 1;
   double rotary_fast_turns = 0;
 
-  // Where BERT, ModernBERT and Qwen2 differ from all the above.
+  // Where BERT, RoBERTa, ModernBERT and Qwen2 differ from all the above.
   Index token_types = 0;
+  Token padding_token = -1;
   bool norm_bias = true;
   bool first_norm = true;
   bool qkv_biases = false;
@@ -158,6 +159,8 @@ struct ModelConfig {
           Setting{"end_before_prompt", "a language model reads the end token before each prompt"});
     visit(self.rotary_band_base, Setting{"rotary_band_base", "rotary_base for sman:N; 0 is the same", 0, 1e12});
     visit(self.token_types, Setting{"token_types", "embeddings that tell the texts of a pair apart", 0, 1024});
+    visit(self.padding_token,
+          Setting{"padding_token", "as in RoBERTa: this id is its own position, and the others' follow it", -1, 1e6});
     visit(self.norm_bias, Setting{"norm_bias", "a layer norm adds a bias"});
     visit(self.first_norm, Setting{"first_norm", "if false, attention in the first block has no norm"});
     visit(self.qkv_biases, Setting{"qkv_biases", "q, k and v have biases even if biases is false"});
@@ -166,6 +169,9 @@ struct ModelConfig {
   }
 
   Index head_width() const { return head_dim > 0 ? head_dim : dim / heads; }
+
+  /// The most tokens that a `TextEncoder` can read at once.
+  Index longest_text() const { return max_positions - padding_token - 1; }
 
   bool has_rotary_positions() const {
     return positions == Positions::rotary || positions == Positions::rotary_adjacent;

@@ -1,6 +1,8 @@
 // What travels through a stack beside the rows themselves, and what a mask may look at.
 #pragma once
 
+#include <span>
+
 #include "maskattn/autodiff/context.hpp"
 #include "maskattn/layers/distances.hpp"
 #include "maskattn/layers/sublayer_info.hpp"
@@ -20,6 +22,8 @@ struct Flow {
   bool causal = false;       ///< No row sees a later one.
   Packed<B> memory{};        ///< What `Cross` attends to, with one sequence for each of the above.
   Distances<B> distances{};  ///< For masks that follow a tree, or any other structure of a sentence.
+  std::span<const Token>
+      positions{};  ///< Each row's entry in a table of positions. By default its place in its sequence.
 };
 
 /// In cached decoding and in a stream, x, q and the k of self-attention hold the newest position only. The cache keeps

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "maskattn/attention/in_context.hpp"
+#include "maskattn/layers/flow.hpp"
 #include "maskattn/layers/setup.hpp"
 #include "maskattn/ops/embedding.hpp"
 
@@ -38,10 +39,18 @@ class PositionEncoding {
     }
   }
 
-  Var<B> operator()(const Context<B>& context, const Var<B>& x, const Sequences& sequences) const {
+  Var<B> operator()(const Context<B>& context, const Var<B>& x, const Flow<B>& flow) const {
     if (!learned_ && !fixed_.defined()) return x;
-    const Index first = first_position(context);
     const Var<B> table = learned_ ? context(*learned_) : Var<B>(fixed_);
+    if (!flow.positions.empty()) {
+      require(std::ssize(flow.positions) == x.rows(), "Flow: ", flow.positions.size(), " positions for ", x.rows(),
+              " rows");
+      require(TokenRange(flow.positions).lies_below(table.rows()),
+              "a position lies outside the model's max_positions, ", table.rows());
+      return x + embedding(table, flow.positions);
+    }
+    const Sequences& sequences = flow.sequences;
+    const Index first = first_position(context);
     require(first + sequences.longest() <= table.rows(), "a sequence of ", first + sequences.longest(),
             " positions is longer than the model's max_positions, ", table.rows(),
             context.stream != nullptr ? ". An endless stream needs a model with Positions::none or rotary" : "");

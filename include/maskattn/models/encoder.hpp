@@ -62,7 +62,7 @@ Var<B> Tower<B>::operator()(const Context<B>& context, Var<B> x, Flow<B> flow) c
   require(context.stream == nullptr || flow.sequences.longest() <= 1,
           "Encoder: in a stream each row is a channel of its own, but a sequence has ", flow.sequences.longest());
   flow.sequences = flow.sequences.over(x.rows(), "Encoder");
-  x = positions_(context, x, flow.sequences);
+  x = positions_(context, x, flow);
   x = dropout(input_norm_ ? (*input_norm_)(context, x) : x, context(dropout_), flow.sequences);
   for (const Block<B>& block : blocks_) x = block(context, std::move(x), flow);
   return dropout(norm_ ? (*norm_)(context, x) : x, context(final_dropout_), flow.sequences);

@@ -1,6 +1,7 @@
 // Texts packed end to end for a `TextEncoder`, with their labels if it is to learn from them.
 #pragma once
 
+#include <algorithm>
 #include <span>
 
 #include "maskattn/models/batch.hpp"
@@ -49,6 +50,18 @@ struct EncoderBatch {
   }
 
   const Sequences& sequences() const { return input.sequences(); }
+
+  /// RoBERTa's position for each token. That of the padding token is its id, and the others count on from there.
+  detail::PoolVector<Token> positions_after(Token padding) const {
+    detail::PoolVector<Token> positions;
+    for (Index i = 0; i < texts.count(); ++i) {
+      Token last = padding;
+      for (const Token id : input.tokens().subspan(sequences().offset(i), sequences().length(i))) {
+        positions.push_back(id == padding ? padding : ++last);
+      }
+    }
+    return positions;
+  }
 
   /// How many labels the loss sums over.
   Index predicted() const { return std::ssize(labels); }

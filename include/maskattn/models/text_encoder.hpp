@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "maskattn/models/encoder_head.hpp"
@@ -59,7 +60,9 @@ template <Backend B>
 Var<B> TextEncoderOn<B>::states(const Context<B>& context, const EncoderBatch& batch) const {
   Var<B> x = table_.embed(context, batch.input.tokens());
   if (types_) x = x + (*types_)(context, batch.types);
-  return tower_(context, std::move(x), {batch.sequences()});
+  const Token padding = this->config().padding_token;
+  const PoolVector<Token> positions = padding >= 0 ? batch.positions_after(padding) : PoolVector<Token>();
+  return tower_(context, std::move(x), {.sequences = batch.sequences(), .positions = positions});
 }
 
 template <Backend B>

@@ -55,6 +55,11 @@ inline ExportedFolder exported_stack(const AnyModel& model, const StackFamily& f
     if (!config.contains(role + "_id")) config[role + "_id"] = id ? Json(*id) : Json();
   }
   if (family.generates()) folder.add("generation_config.json", export_search(model, config));
+  if (!family.generates() && model.text.window > 0) {
+    Json tokenizer = parse_json(folder.files["tokenizer_config.json"], "tokenizer_config.json");
+    tokenizer["model_max_length"] = model.text.window;
+    folder.add("tokenizer_config.json", tokenizer);
+  }
   if (model.objective() == Objective::embedder) {
     export_sentence_modules(folder, model.config(), model.text, model.tasks, parameters);
   } else if (!family.generates()) {

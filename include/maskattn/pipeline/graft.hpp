@@ -39,9 +39,11 @@ inline std::string with_own_attention(const std::string& wanted, const std::stri
   Names names = split_stack(wanted);
   const Names old = split_names(saved);
   const auto own = std::ranges::find_if_not(old, is_grafted);
-  const auto plain = std::find(names.rbegin(), names.rend(), "san");
-  if (own == old.end() || plain == names.rend() || std::ranges::count(names, *own) > 0) return wanted;
-  *plain = *own;
+  if (own == old.end() || std::ranges::count(names, *own) > 0) return wanted;
+  Index last = std::ssize(names) - 1;
+  while (last >= 0 && names[last] != "san") --last;
+  if (last < 0) return wanted;
+  names[last] = *own;
   return join_names(names);
 }
 

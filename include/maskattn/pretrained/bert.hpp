@@ -12,12 +12,12 @@ inline FamilyHead bert_head(const std::string& dense, const std::string& output)
   return {{.pooling = "first"}, true, {{"head.dense", {dense}}, {"head.output", {output}}}};
 }
 
-/// `attention` has their names for q, k, v, the output projection and the norm. Positions begin at `first_position`.
-inline LayerPlaces bert_layers(const Names& attention, Index first_position) {
+/// `attention` has their names for q, k, v, the output projection and the norm.
+inline LayerPlaces bert_layers(const Names& attention) {
   const std::string block = "encoder.layer.#.";
   return {{"embedding", {"embeddings.word_embeddings"}},
           {"types", {"embeddings.token_type_embeddings"}},
-          {"encoder.positions", {"embeddings.position_embeddings", first_position}},
+          {"encoder.positions", {"embeddings.position_embeddings"}},
           {"encoder.input_norm", {"embeddings.LayerNorm"}},
           {"encoder.layers.#.0.query", {block + "attention." + attention[0]}},
           {"encoder.layers.#.0.key", {block + "attention." + attention[1]}},
@@ -28,8 +28,6 @@ inline LayerPlaces bert_layers(const Names& attention, Index first_position) {
           {"encoder.layers.#.1.output", {block + "output.dense"}},
           {"encoder.layers.#.1.norm", {block + "output.LayerNorm"}}};
 }
-
-inline Names bert_attention() { return {"self.query", "self.key", "self.value", "output.dense", "output.LayerNorm"}; }
 
 inline StackFamily bert_family() {
   return {.id = Subwords::bert,
@@ -62,21 +60,18 @@ inline StackFamily bert_family() {
                    {"norm_epsilon", "layer_norm_eps"},
                    {"token_types", "type_vocab_size"}},
           .fixed = {{"position_embedding_type", "absolute"}, {"is_decoder", false}, {"add_cross_attention", false}},
-          .layers = bert_layers(bert_attention(), 0),
+          .layers = bert_layers({"self.query", "self.key", "self.value", "output.dense", "output.LayerNorm"}),
           .text_head = bert_head("bert.pooler.dense", "classifier")};
 }
 
-/// Its positions begin after the id of the padding token, and the config counts the two rows before them.
 inline StackFamily roberta_family() {
   StackFamily family = bert_family();
   family.id = Subwords::roberta;
   family.classes = "Roberta";
   family.root = "roberta.";
   family.model.vocabulary = 50265;
-  family.fixed["pad_token_id"] = 1;
-  family.read = [](ModelConfig& model, const ConfigFields& /*c*/) { model.max_positions -= 2; };
-  family.write = [](const ModelConfig& model) { return Json{{"max_position_embeddings", model.max_positions + 2}}; };
-  family.layers = bert_layers(bert_attention(), 2);
+  family.model.padding_token = 1;
+  family.keys.emplace_back("padding_token", "pad_token_id");
   family.text_head = bert_head("classifier.dense", "classifier.out_proj");
   return family;
 }
@@ -99,9 +94,10 @@ inline StackFamily mpnet_family() {
   family.model.stack = "t5,ffn";
   family.model.share_buckets = true;
   family.model.token_types = 0;
-  std::erase_if(family.keys, [](const auto& key) { return key.first == "token_types"; });
+  std::erase_if(family.keys,
+                [](const auto& key) { return key.first == "token_types" || key.first == "padding_token"; });
   family.fixed = {{"relative_attention_num_buckets", 32}};  // transformers uses 32, whatever the table's size
-  family.layers = bert_layers({"attn.q", "attn.k", "attn.v", "attn.o", "LayerNorm"}, 2);
+  family.layers = bert_layers({"attn.q", "attn.k", "attn.v", "attn.o", "LayerNorm"});
   family.layers.push_back({"encoder.bucket", {"encoder.relative_attention_bias.weight"}});
   return family;
 }

@@ -71,7 +71,7 @@ inline void export_sentence_modules(ExportedFolder& folder, const ModelConfig& m
   if (head.unit_length) add_module("Normalize");
 
   folder.add("modules.json", modules);
-  folder.add("sentence_bert_config.json", {{"max_seq_length", text.window > 0 ? text.window : model.max_positions},
+  folder.add("sentence_bert_config.json", {{"max_seq_length", text.window > 0 ? text.window : model.longest_text()},
                                            {"do_lower_case", text.lower_case}});
   folder.add("config_sentence_transformers.json", prompts_config(text, tasks));
 }

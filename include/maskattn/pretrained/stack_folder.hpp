@@ -73,9 +73,9 @@ inline bool has_tied_output(const ModelConfig& model, const ConfigFields& c, Wei
 }
 
 /// The most tokens that the tokenizer's files let an encoder read.
-inline Index tokenizer_length(const std::filesystem::path& folder, Index max_positions) {
+inline Index tokenizer_length(const std::filesystem::path& folder, Index most) {
   const Json length = fields_if_any(folder / "tokenizer_config.json")["model_max_length"];
-  return length.is_number() && length > 0 && length < max_positions ? length.get<Index>() : max_positions;
+  return length.is_number() && length > 0 && length < most ? length.get<Index>() : most;
 }
 
 inline PretrainedFolder read_stack_folder(const StackFamily& family, const ConfigFields& c,
@@ -105,10 +105,10 @@ inline PretrainedFolder read_stack_folder(const StackFamily& family, const Confi
     use = search_settings(g, model, objective, g.file());
     tasks = named_tasks(c, g, model, objective);
   } else {
-    TextOptions text{.window = tokenizer_length(folder, model.max_positions)};
+    TextOptions text{.window = tokenizer_length(folder, model.longest_text())};
     modules.read_head(model, text, files, places);
     tasks = modules.read_text_options(text);
-    if (model.has_position_table()) text.window = std::min(text.window, model.max_positions);
+    if (model.has_position_table()) text.window = std::min(text.window, model.longest_text());
     use = settings_to_json(text);
   }
   Json settings = settings_to_json(model);
