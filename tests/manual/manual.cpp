@@ -153,6 +153,11 @@ void encoders_page() {
   #include "encoders_4.inc"
 }
 
+void language_models_page() {
+  #include "language-models_1.inc"
+  #include "language-models_2.inc"
+}
+
 void other_pages() {
   #include "experiments_1.inc"
   #include "long-runs_1.inc"

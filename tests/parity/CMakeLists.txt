@@ -1,6 +1,8 @@
 # Parity with transformers. It needs Python and the hub, so its tests exist only once run.sh has named the interpreters.
 add_executable(maskattn_probe EXCLUDE_FROM_ALL probe.cpp)
 target_link_libraries(maskattn_probe PRIVATE maskattn::io ${maskattn_compiled_once})
+add_executable(maskattn_language_probe EXCLUDE_FROM_ALL language_probe.cpp)
+target_link_libraries(maskattn_language_probe PRIVATE maskattn::io ${maskattn_compiled_once})
 add_executable(maskattn_tokenizer_probe EXCLUDE_FROM_ALL tokenizer_probe.cpp)
 target_link_libraries(maskattn_tokenizer_probe PRIVATE maskattn::io)
 
@@ -10,6 +12,7 @@ if(NOT MASKATTN_PARITY_PYTHON OR NOT MASKATTN_PARITY_PYTHON_4)
   return()
 endif()
 set(environment "MASKATTN_PROGRAM=$<TARGET_FILE:maskattn_program>" "MASKATTN_PROBE=$<TARGET_FILE:maskattn_probe>"
+  "MASKATTN_LANGUAGE_PROBE=$<TARGET_FILE:maskattn_language_probe>"
   "MASKATTN_TOKENIZER_PROBE=$<TARGET_FILE:maskattn_tokenizer_probe>" "MASKATTN_TEST_DATA=${MASKATTN_TEST_DATA}")
 set(quick parity quick-parity)
 
@@ -31,9 +34,14 @@ foreach(case MpNet MultilingualMiniLm E5 Roberta XlmRoberta ModernBert Reranker 
   maskattn_parity_test(${case} parity "${MASKATTN_PARITY_PYTHON}" test_encoders.py ${case})
 endforeach()
 
+maskattn_parity_test(language_models/Exports "${quick}" "${MASKATTN_PARITY_PYTHON}" test_language_models.py Exports)
+foreach(case Gpt2 SmolLm2)
+  maskattn_parity_test(language_models/${case} parity "${MASKATTN_PARITY_PYTHON}" test_language_models.py ${case})
+endforeach()
+
 # The other files need only tiny models.
 file(GLOB files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" test_*.py)
-list(REMOVE_ITEM files test_encoders.py test_parity.py)
+list(REMOVE_ITEM files test_encoders.py test_language_models.py test_parity.py)
 foreach(file IN LISTS files)
   string(REGEX REPLACE "^test_|\\.py$" "" topic ${file})
   maskattn_parity_test(${topic} "${quick}" "${MASKATTN_PARITY_PYTHON}" ${file})

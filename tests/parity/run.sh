@@ -29,5 +29,5 @@ if [[ ${1:-} == --quick ]]; then choice=(--label-regex '^quick-parity$'); fi
 
 cmake --preset release --log-level=WARNING \
   "-DMASKATTN_PARITY_PYTHON=$prefix-5/bin/python" "-DMASKATTN_PARITY_PYTHON_4=$prefix-4/bin/python"
-cmake --build --preset release --target maskattn_program maskattn_probe maskattn_tokenizer_probe
+cmake --build --preset release --target maskattn_program maskattn_probe maskattn_language_probe maskattn_tokenizer_probe
 ctest --preset parity "${choice[@]}"
