@@ -87,10 +87,10 @@ TEST_CASE("a pretrained language model is tuned on text or pairs, grafted, measu
   CHECK(perplexity("grafted") < perplexity(tiny_lm("gpt2")));
   check_holds(output_of(shell, "maskattn inspect grafted --src en --html -"), "dman");
 
-  check_holds(shell.run(train + "--src en --tgt de --out pairs").err, "3 pairs");
+  check_holds(shell.run(train + "--src en --tgt de --out pairs").err, "3 examples");
   shell.write("pairs.jsonl", R"({"prompt": "Owls\n", "answer": "hunt\nmice"})");
   const std::string columns = "--data pairs.jsonl --src-column prompt --tgt-column answer ";
-  check_holds(shell.run(train + columns + "--out table").err, "1 pairs");
+  check_holds(shell.run(train + columns + "--out table").err, "1 examples");
   CHECK(std::stod(output_of(shell, "maskattn score pairs table " + columns)) >
         std::stod(output_of(shell, "maskattn score pairs " + tiny_lm("gpt2") + columns)));
 }

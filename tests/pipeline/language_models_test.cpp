@@ -168,6 +168,19 @@ TEST_CASE("a pretrained language model learns a text, or the answers to prompts"
   CHECK(tuned_by(chats)("Rain") == "fell");
 }
 
+TEST_CASE("a model with a start token reads it in each block of a text, and is never asked to predict it") {
+  AnyModel model = load_model(tiny_model("mistral"));
+  const Tokens line = model.vocabulary.encode("Owls hunt");
+  model.text.context = std::ssize(line);
+  const std::vector<Example> blocks = model.examples({.sources = {"Owls hunt", "", "Owls hunt"}});
+  const auto [start, end] = detail::markers_of(model.config());
+  REQUIRE(blocks.size() == 4);
+  CHECK(blocks[2].source == Tokens{start});
+  CHECK(blocks[2].target == line);
+  CHECK((blocks[3].source == Tokens{start, line.back()}));
+  CHECK(blocks[3].target == Tokens{end});
+}
+
 TEST_CASE("a graft leaves a language model's outputs as they were, until it learns") {
   for (const std::string family : support::language_families) {
     CAPTURE(family);

@@ -78,6 +78,8 @@ class TemplateMatcher {
 /// Nothing unless the template is, tag for tag, one whose output is known. Looking like ChatML is not enough: many
 /// such templates trim the messages, or add a date or a block for thoughts.
 inline std::optional<ChatForm> chat_form(std::string_view source) {
+  constexpr std::size_t longest = 16384;  // Far above the known ones. It bounds the time to look for unclosed tags.
+  if (source.size() > longest || source.find(turn_start) == std::string_view::npos) return std::nullopt;
   const std::string each_message = "{% for message in messages %}";
   const std::string turn = R"({{ '<|im_start|>' + message.role + '\n' + message.content + '<|im_end|>\n' }})";
   TemplateMatcher matcher(source);

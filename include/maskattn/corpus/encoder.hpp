@@ -138,8 +138,13 @@ class CorpusEncoder {
     for_each_(std::ssize(lines), [&](Index i) { lines[i] = codec_.line(text.sources[i]); });
     for (std::size_t i = 0; i < lines.size(); ++i) {
       if (!codec_.is_spelled(lines[i])) problems.note(CorpusProblems::unknown_characters, text, i, TextSide::source);
-      pending_.insert(pending_.end(), lines[i].begin(), lines[i].end());
-      if (!lines[i].empty()) pending_.push_back(codec_.config().end_token);
+      if (lines[i].empty()) continue;
+      if (codec_.vocabulary().opening().empty()) {
+        pending_.insert(pending_.end(), lines[i].begin(), lines[i].end());
+        pending_.push_back(codec_.config().end_token);
+      } else {
+        emit_opened_line(std::move(lines[i]), sink);
+      }
     }
     emit_blocks(std::ssize(pending_) / codec_.context() * codec_.context(), sink);
   }
@@ -173,17 +178,21 @@ class CorpusEncoder {
     return false;
   }
 
-  /// A model whose texts all open with a marker does badly without it, so a block that starts within a line has it too.
-  Tokens before_block(Token last) const {
-    Tokens source = codec_.vocabulary().opening();
-    if (last == codec_.config().end_token || std::ranges::count(source, last) > 0) source.clear();
-    source.push_back(last);
-    return source;
+  /// A model whose texts open with a marker does badly without it, and never predicts it. So lines share no block, and
+  /// each block of a line has the marker.
+  void emit_opened_line(Tokens line, Sink sink) const {
+    const Tokens& opening = codec_.vocabulary().opening();
+    line.push_back(codec_.config().end_token);
+    for (bool is_first = true; Example & block : text_blocks(line, codec_.context())) {
+      if (std::exchange(is_first, false)) block.source.clear();
+      block.source.insert(block.source.begin(), opening.begin(), opening.end());
+      sink(std::move(block));
+    }
   }
 
   void emit_blocks(Index tokens, Sink sink) {
     for (Example& block : text_blocks(std::span(pending_).first(tokens), codec_.context())) {
-      block.source = before_block(std::exchange(last_, block.target.back()));
+      block.source = {std::exchange(last_, block.target.back())};
       sink(std::move(block));
     }
     pending_.erase(pending_.begin(), pending_.begin() + tokens);

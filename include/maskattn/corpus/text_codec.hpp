@@ -100,7 +100,7 @@ class TextCodec {
 
   /// A line of a language model's text.
   Tokens line(const std::string& text) const {
-    return is_blank(text) ? Tokens() : opened(vocabulary_.encode(without_stray_end(text)));
+    return is_blank(text) ? Tokens() : vocabulary_.encode(without_stray_end(text));
   }
 
   Tokens target(const std::string& text) const {

@@ -123,6 +123,12 @@ class InspectedText {
   std::vector<InspectedSentence> sentences_;
 };
 
+/// A pretrained model's special tokens have no text, and are shown by their names.
+inline std::string label_of(Token id, const Vocabulary& vocabulary) {
+  const std::string spelling = vocabulary.spelling(id);
+  return spelling.empty() && vocabulary.family() ? vocabulary.tokenizer().piece(id) : spelling;
+}
+
 /// Throws unless each choice has picked a sublayer, and keeps only the curves of those.
 inline void keep_chosen(Inspection& found, const std::vector<std::string>& choices) {
   const std::vector<AttentionMap>& maps = found.sentences.front().maps;
@@ -155,8 +161,8 @@ MASKATTN_API Inspection inspect(const AnyModel& model, const ParallelText& text,
       .measured = options.measure ? std::ssize(read.examples()) : 0};
   for (const std::size_t i : read.find(options.sentences)) {
     found.sentences.push_back(read.sentence(i));
-    found.sentences.back().maps = tokens.attention_maps(read.examples()[i], options.maps,
-                                                        [&](Token id) { return model.vocabulary.spelling(id); });
+    found.sentences.back().maps = tokens.attention_maps(
+        read.examples()[i], options.maps, [&](Token id) { return detail::label_of(id, model.vocabulary); });
   }
   // One sentence is enough to name the sublayers in an error.
   found.localness = tokens.localness(std::span(read.examples()).first(std::max<Index>(found.measured, 1)));

@@ -252,16 +252,18 @@ class Training {
     }
   }
 
+  const char* name_of_examples() const {
+    if (recipe_.objective == Objective::lm) return is_pretrained(recipe_.subwords) ? "examples" : "blocks";
+    return is_encoder(recipe_.objective) ? "texts" : "pairs";
+  }
+
   void describe(const AnyTrainer& trainer) const {
     const PackedExamples& examples = training_.examples;
     Index learned = 0;
     for (const auto& parameter : model().parameters()) learned += parameter.frozen ? 0 : parameter.size;
     const int ranks = place_of(run_.ranks).count;
-    note_(concat(examples.size(),
-                 recipe_.objective == Objective::lm ? " blocks"
-                 : is_encoder(recipe_.objective)    ? " texts"
-                                                    : " pairs",
-                 ", a vocabulary of ", recipe_.model.vocabulary, ", ", result_.count_weights(), " parameters, ",
+    note_(concat(examples.size(), ' ', name_of_examples(), ", a vocabulary of ", recipe_.model.vocabulary, ", ",
+                 result_.count_weights(), " parameters, ",
                  recipe_.freeze ? concat(learned, " of them not frozen, ") : "", trainer.total_steps(), " steps",
                  ranks > 1 ? concat(" on ", ranks, " ranks") : ""));
     if (continues_) {
