@@ -52,6 +52,18 @@ def generate(model: object, prompts: Sequence[str], *flags: object) -> list[dict
     return ours.generate(str(model), rows, "--column", "prompt", "--no-echo", *flags)
 
 
+def logit_gap(found: Tensor, reference: LanguageReference, ids: Sequence[int]) -> Tensor:
+    """GPT-2's logits reach 300. Where transformers' own rounding exceeds the tolerance, its fp64 logits count."""
+    theirs = reference.logits(ids)
+    gap = (found - theirs).abs().max()
+    if gap < LOGIT_TOLERANCE:
+        return gap
+    exact = reference.exact_logits(ids)
+    their_error, our_error = ((each - exact).abs().max() for each in (theirs, found))
+    report(f"a gap of {gap:.1e}: from their fp64 logits theirs differ by {their_error:.1e}, ours by {our_error:.1e}")
+    return our_error if their_error >= LOGIT_TOLERANCE else gap
+
+
 class Comparison(unittest.TestCase):
     def check_logits(self, model: object, reference: LanguageReference, prompts: Sequence[Any]) -> None:
         found = probe(model, prompts)
@@ -59,7 +71,7 @@ class Comparison(unittest.TestCase):
         for i, prompt in enumerate(prompts):
             ids = reference.ids(prompt) if isinstance(prompt, str) else reference.chat_ids(prompt)
             self.assertEqual(found[f"ids.{i}"].tolist(), ids, prompt)
-            gaps.append((found[f"logits.{i}"] - reference.logits(ids)).abs().max())
+            gaps.append(logit_gap(found[f"logits.{i}"], reference, ids))
         worst = torch.stack(gaps).max()
         report(f"logits of {len(prompts)} prompts differ by at most {worst:.1e}")
         self.assertLess(worst, LOGIT_TOLERANCE)

@@ -1,5 +1,6 @@
 """A language model of transformers in fp32, as the parity suite calls it."""
 
+import copy
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -24,6 +25,11 @@ class LanguageReference:
     @torch.inference_mode()
     def logits(self, ids: Sequence[int]) -> Tensor:
         return self.model(torch.tensor([ids])).logits[0]
+
+    @torch.inference_mode()
+    def exact_logits(self, ids: Sequence[int]) -> Tensor:
+        """In double precision."""
+        return copy.deepcopy(self.model).double()(torch.tensor([ids])).logits[0]
 
     @torch.inference_mode()
     def generate(self, prompts: Sequence[list[int]], **settings: Any) -> list[dict[str, Any]]:
