@@ -151,7 +151,7 @@ TEST_CASE("a pretrained language model learns a text, or the answers to prompts"
     CAPTURE(family);
     const ParallelText text{.sources = std::vector<std::string>(6, "Owls hunt mice")};
     const AnyModel of_text = tuned_by(tuning_run(family, text));
-    CHECK(of_text("Owls") == "Owls hunt mice");
+    CHECK(of_text("") == "Owls hunt mice");
     CHECK(of_text.evaluate(of_text.examples(text)) < 0.5);
 
     const ParallelText pairs{.sources = {"Owls:", "Rain:\n"}, .targets = {"hunt\nmice", "fell"}};
