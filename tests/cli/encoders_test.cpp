@@ -98,6 +98,32 @@ TEST_CASE("a tagger's spans have offsets in characters") {
   shell.check_fails(classify + "text --query a", 2, "takes no pairs");
 }
 
+TEST_CASE("a classifier finds its two columns among others, and only a classifier looks for labels") {
+  const Shell shell;
+  const std::string train =
+      "maskattn train --data data.csv --out tuned --overwrite --steps 1 --init " + encoder_folder("bert");
+  for (const char* table :
+       {"source,label,text\nweb,b,Snow fell.\nnews,a,Rain fell.\n", "review,label\nSnow fell.,b\nRain fell.,a\n",
+        "text,label,label_text\nSnow fell.,b,bad\nRain fell.,a,apt\n"}) {
+    shell.write("data.csv", table);
+    const std::string notes = shell.run(train).err;
+    check_holds(notes, "has 2 labels: a (1), b (1)");
+    CHECK(notes.find("the sources are column \"source\"") == std::string::npos);
+  }
+  shell.write("data.csv", "text,label\nSnow fell.,bad\nRain fell.,Bad\n");
+  check_holds(shell.run(train + "--set pooling=mean").err, "'Bad' and 'bad' are learned as two labels");
+  CHECK(nlohmann::json::parse(shell.read("tuned/config.json"))["pooling"] == "mean");
+
+  shell.write("valid.csv", "text,label\nSnow fell.,odd\n");
+  const Result unknown = shell.run(train + "--valid-data valid.csv");
+  check_holds(unknown.err, "maskattn: valid.csv:2: the label 'odd'");
+  shell.check_fails(train + "--objective embedder", 2, "no loss for embeddings");
+  shell.check_fails("maskattn train --data data.csv --out new --objective tagger", 2, "needs a pretrained encoder");
+
+  shell.write("pairs.csv", "question,passage,label\nWhen?,At seven.,1\n");
+  shell.check_fails("maskattn classify --pairs pairs.csv " + encoder_folder("bert-rerank"), 1, "has 3 columns");
+}
+
 TEST_CASE("a classifier is trained from a table, inspected and exported") {
   const Shell shell;
   shell.write("data.csv", "label,text\nweather,Snow covers the roof.\ntravel,The ferry leaves.\n");

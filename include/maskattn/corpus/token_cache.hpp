@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <exception>
 #include <filesystem>
 #include <memory>
 #include <ostream>
@@ -42,7 +43,8 @@ inline EncodedCorpus encode_in_memory(Encode encode) {
 /// Streams the records to the file, after space reserved for the header, which is written last.
 inline void encode_to_file(const std::filesystem::path& path, Encode encode) {
   create_folder(path.parent_path());
-  write_atomically(path, [&](std::ostream& out) {
+  std::exception_ptr fault_in_text;
+  const auto write = [&](std::ostream& out) {
     const auto put = [&](const auto& values) {
       const auto raw = std::as_bytes(std::span(values));
       require_good(out.write(reinterpret_cast<const char*>(raw.data()), std::ssize(raw)));
@@ -61,11 +63,17 @@ inline void encode_to_file(const std::filesystem::path& path, Encode encode) {
       packer.records.clear();
     };
     Fingerprint fingerprint;
-    const CorpusProblems problems = encode([&](Example&& example) {
-      fingerprint.add(example);
-      packer.add(example);
-      put_records();
-    });
+    CorpusProblems problems;
+    try {
+      problems = encode([&](Example&& example) {
+        fingerprint.add(example);
+        packer.add(example);
+        put_records();
+      });
+    } catch (const Error&) {
+      if (out.good()) fault_in_text = std::current_exception();
+      throw;
+    }
     packer.records.resize((8 - bytes % 8) % 8);  // pads to a multiple of 8
     put_records();
     put(packer.sizes);
@@ -81,7 +89,13 @@ inline void encode_to_file(const std::filesystem::path& path, Encode encode) {
     const std::string json = header_text(contents);
     out.seekp(sizeof(std::uint64_t));
     put(header.replace(0, json.size(), json));
-  });
+  };
+  try {
+    write_atomically(path, write);
+  } catch (const Error&) {
+    if (fault_in_text) std::rethrow_exception(fault_in_text);  // which is no failure to write
+    throw;
+  }
 }
 
 /// The records stay in the file, and each is read when a batch needs it. The file may change during a long run, so a

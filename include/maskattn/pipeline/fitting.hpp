@@ -21,7 +21,7 @@ namespace maskattn::detail {
 inline Recipe recipe_for(Objective objective, Recipe recipe) {
   require(recipe.objective == objective || recipe.objective == Objective::autoregressive, "the recipe is for ",
           in_words(recipe.objective), ", but the model type is ", in_words(objective));
-  recipe.set_objective(objective == Objective::embedder ? Objective::classifier : objective);  // it learns labels
+  recipe.set_objective(objective);
   recipe.check();
   return recipe;
 }

@@ -11,14 +11,16 @@
 
 namespace maskattn::detail {
 
-/// `labels` are those of the training data. A pretrained encoder gets the head that transformers would give it, unless
-/// the recipe asks for another, so that it can be exported.
+/// Without labels. A pretrained encoder gets the head that transformers would give it, so that it can be exported.
+inline HeadConfig usual_head(const Recipe& recipe) {
+  const StackFamily* family = find_stack_family(setting_to_json(recipe.subwords));
+  return family != nullptr ? head_settings(*family, recipe.objective, recipe.model.dim) : HeadConfig();
+}
+
+/// `labels` are those of the training data.
 inline void fit_head(Recipe& recipe, const std::set<std::string>& labels, const std::optional<Recipe>& init) {
   HeadConfig& head = recipe.model.head;
-  if (init && init->objective != recipe.objective && head == init->model.head) {
-    const StackFamily* family = find_stack_family(setting_to_json(init->subwords));
-    head = family != nullptr ? head_settings(*family, recipe.objective, recipe.model.dim) : HeadConfig();
-  }
+  if (init && init->objective != recipe.objective && head == init->model.head) head = usual_head(recipe);
   if (recipe.objective == Objective::tagger) head.pooling = "none";
   require(recipe.objective == Objective::tagger || !head.poolings().empty(),
           "setting pooling is none, but a classifier of texts needs one. For tokens, the objective is tagger");

@@ -121,6 +121,10 @@ struct Recipe {
                     "setting valid_metric is accuracy for a classifier, and bleu or chrf for a model that writes");
     detail::require(subword_dropout == 0 || !detail::is_encoder(objective), "setting subword_dropout is not for ",
                     detail::in_words(objective));
+    detail::require(objective != Objective::embedder,
+                    "there is no loss for embeddings. An encoder learns as a classifier or a tagger");
+    detail::require(objective != Objective::tagger || detail::is_pretrained(subwords),
+                    "a tagger needs a pretrained encoder as its init");
     model.check();
     training.check();
     detail::check_for(search, objective);

@@ -130,8 +130,12 @@ class Training {
   AnyModel prepare(const ProgramDevice& device) {
     if (!continues_) begin();
     const auto cache = run_.cache.empty() && !run_.out.empty() ? ModelFolder(run_.out).cache() : run_.cache;
-    TrainingText training(run_.training, run_.training_files, cache, note_);
-    TrainingText validation(run_.validation, run_.validation_files, cache, note_);
+    const auto to_read = [&](CorpusFiles files) {
+      files.layout.labelled = is_encoder(recipe_.objective);
+      return files;
+    };
+    TrainingText training(run_.training, to_read(run_.training_files), cache, note_);
+    TrainingText validation(run_.validation, to_read(run_.validation_files), cache, note_);
     const auto share = [&] {
       if (run_.ranks == nullptr) return;
       training.share(*run_.ranks);
@@ -170,7 +174,8 @@ class Training {
     require(!init_.empty() || !recipe_.freeze, "setting freeze needs an init, a trained model to graft onto");
     const bool learns_labels = is_encoder(recipe_.objective);
     if (learns_labels) {
-      const auto init = init_.empty() ? std::nullopt : std::optional(recipe_of(SavedModel(init_)));
+      const auto init = init_.empty() ? std::nullopt : std::optional(tuning_recipe(SavedModel(init_)));
+      if (init) require_can_start(init->objective, recipe_.objective, init_);
       fit_head(recipe_, text.labels(recipe_.objective), init);
     }
     if (init_.empty()) return new_model(recipe_, text.vocabulary(recipe_), device);
@@ -316,7 +321,7 @@ MASKATTN_API AnyModel train_on(const ProgramDevice& device, const TrainingRun& r
 
 MASKATTN_API Recipe saved_recipe(const std::filesystem::path& model, const std::string& task) {
   const detail::SavedModel saved(model);
-  Recipe recipe = detail::recipe_of(saved);
+  Recipe recipe = detail::tuning_recipe(saved);
   if (!task.empty()) detail::apply_task(saved.tasks(), task, recipe.search, recipe.text);
   return recipe;
 }

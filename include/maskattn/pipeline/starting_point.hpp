@@ -24,6 +24,21 @@ inline Recipe recipe_of(const SavedModel& model) {
   return recipe;
 }
 
+/// The same, but an embedding model is trained as a classifier.
+inline Recipe tuning_recipe(const SavedModel& model) {
+  Recipe recipe = recipe_of(model);
+  if (recipe.objective != Objective::embedder) return recipe;
+  recipe.set_objective(Objective::classifier);
+  recipe.model.head = usual_head(recipe);
+  return recipe;
+}
+
+inline void require_can_start(Objective saved, Objective wanted, const std::filesystem::path& name) {
+  const auto kind = [](Objective objective) { return std::pair(objective == Objective::lm, is_encoder(objective)); };
+  require(kind(saved) == kind(wanted), name.string(), ": is ", in_words(saved), ", which cannot start ",
+          in_words(wanted));
+}
+
 /// Calls `visit(key, change in words)` for each setting that differs.
 template <class Options>
 void for_each_change(const Options& from, const Options& to, const auto& visit) {
@@ -79,9 +94,7 @@ inline AnyModel new_model(Recipe& recipe, Vocabulary vocabulary, const ProgramDe
 /// Makes the recipe's stacks say what is grafted onto a saved model, and takes over that model's kind of vocabulary.
 inline void fit_to_saved(Recipe& recipe, const Recipe& saved, const std::filesystem::path& name,
                          const ProgramDevice& device) {
-  const auto kind = [](Objective objective) { return std::pair(objective == Objective::lm, is_encoder(objective)); };
-  require(kind(saved.objective) == kind(recipe.objective), name.string(), ": is ", in_words(saved.objective),
-          ", which cannot start ", in_words(recipe.objective));
+  require_can_start(saved.objective, recipe.objective, name);
   if (is_pretrained(saved.subwords) && saved.model.decoder_stack.empty()) {
     recipe.model.stack.text() = with_own_attention(recipe.model.stack, saved.model.stack);
   }

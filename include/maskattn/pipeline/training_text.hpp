@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "maskattn/corpus/cache_key.hpp"
+#include "maskattn/corpus/label_counts.hpp"
 #include "maskattn/corpus/labelled_text.hpp"
 #include "maskattn/corpus/overlap.hpp"
 #include "maskattn/corpus/pair_survey.hpp"
@@ -92,17 +93,9 @@ class TrainingText {
   const std::set<std::string>& labels(Objective objective) {
     if (follows_) return labels_;
     survey();
-    for_each_part([&](const ParallelText& part) {
-      for (const std::string& target : part.targets) {
-        for (const std::string_view label : labels_in(target, objective)) labels_.emplace(label);
-      }
-    });
-    constexpr std::size_t plausible = 30;
-    require(labels_.size() > 1, names_.target_name, ": has ", labels_.empty() ? "no" : "one",
-            " label, but a classifier needs two or more");
-    require(labels_.size() <= std::max(plausible, pairs_ / 2), names_.target_name, ": has ", labels_.size(),
-            " different labels in ", pairs_, " rows, so these seem to be texts. The targets must be the labels");
-    return labels_;
+    LabelCounts counts(objective);
+    for_each_part([&](const ParallelText& part) { counts.add(part); });
+    return labels_ = counts.checked(names_.target_name, note_);
   }
 
   ParallelText whole() {

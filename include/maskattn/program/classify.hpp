@@ -59,11 +59,11 @@ inline std::string marked_up(const TaggedText& result, const std::string& text) 
 class Classify : EncoderCommand {
  public:
   void declare(CLI::App& command) {
-    declare_shared(command, "Write to this file (default: stdout)", "--second-column");
+    declare_shared(command, "Write to this file (default: stdout)", "--tgt-column");
     command.add_flag("--json", json_, "One JSON object for each line, with all scores and logits");
     command.add_flag("--pairs", pairs_, "FILE is a table with two texts in each row, such as a query and a passage")
         ->excludes(command.add_option("--query", query_, "Score each line as a passage for this")->type_name("TEXT"));
-    command.get_option("--second-column")->needs("--pairs");
+    command.get_option("--tgt-column")->needs("--pairs");
   }
 
   void run(DeviceFlags& device) const {

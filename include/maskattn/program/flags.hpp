@@ -67,6 +67,9 @@ class SettingFlags {
       const bool is_for_prompts = key == "context" || key == "echo" || key == "chat" || key == "system";
       require(!is_for_prompts || objective == Objective::lm, "this is ", in_words(objective), ", but setting ", key,
               " is for a language model");
+      const bool is_for_encoders = key == "window" || key == "lower_case" || key == "pool_prefix";
+      require(!is_for_encoders || is_encoder(objective), "this is ", in_words(objective), ", but setting ", key,
+              " is for an encoder of texts");
       require(key != "beam" || !search.sample, "setting beam has no effect while sample is true");
     }
   }

@@ -3,13 +3,11 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <filesystem>
 #include <iostream>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
-#include <system_error>
 #include <utility>
 #include <vector>
 
@@ -80,7 +78,7 @@ class Generate {
   }
 
   void run(DeviceFlags& device) const {
-    check_output();
+    refuse_to_overwrite(output_, {file_, demands_.prefix_file, demands_.terms_file});
     AnyModel model = device.load(model_);
     Demands demands = demands_;
     from_flags([&] {
@@ -122,15 +120,6 @@ class Generate {
         ->type_name("TEXT")
         ->group(group);
     settings_.add_switch(command, "--no-echo", "Write the new text without its prompt", {"echo=false"})->group(group);
-  }
-
-  void check_output() const {
-    for (const std::string& input : {file_ == "-" ? "/dev/stdin" : file_, demands_.prefix_file, demands_.terms_file}) {
-      std::error_code absent;
-      if (std::filesystem::is_regular_file(output_, absent) && std::filesystem::equivalent(output_, input, absent)) {
-        throw UsageError(output_ + ": is an input, and would be overwritten");
-      }
-    }
   }
 
   void declare_demands(CLI::App& command) {

@@ -1,9 +1,7 @@
 // What `maskattn generate` writes, as text or JSON, to stdout or a file.
 #pragma once
 
-#include <filesystem>
-#include <fstream>
-#include <iostream>
+#include <ostream>
 #include <span>
 #include <string>
 #include <string_view>
@@ -11,17 +9,17 @@
 #include <vector>
 
 #include "maskattn/corpus/query.hpp"
+#include "maskattn/program/output_file.hpp"
 #include "maskattn/text/json.hpp"
 
 namespace maskattn::detail::cli {
 
 class GenerateOutput {
  public:
-  /// A file is replaced only once there is something to write, so a run that fails at its start leaves it whole.
-  GenerateOutput(std::string path, bool json, bool several) : path_(std::move(path)), json_(json), several_(several) {}
+  GenerateOutput(std::string path, bool json, bool several) : file_(std::move(path)), json_(json), several_(several) {}
 
   void write(std::span<const Query> queries, std::span<const std::vector<Translation>> lists) {
-    std::ostream& out = stream();
+    std::ostream& out = file_.stream();
     for (std::size_t i = 0; i < queries.size(); ++i) {
       if (json_) {
         write_json(out, lists[i]);
@@ -33,21 +31,11 @@ class GenerateOutput {
   }
 
   /// A part of a line that is still being made. Returns whether it could be written.
-  bool write_piece(std::string_view piece) { return static_cast<bool>(stream() << piece << std::flush); }
+  bool write_piece(std::string_view piece) { return static_cast<bool>(file_.stream() << piece << std::flush); }
 
-  void finish() {
-    if (stream().flush()) return;
-    const std::string cause = last_os_error();
-    fail(path_ == "-" ? "stdout" : path_, ": cannot write: ", cause);
-  }
+  void finish() { file_.flush(); }
 
  private:
-  std::ostream& stream() {
-    if (path_ == "-") return std::cout;
-    if (!file_.is_open()) file_.open(path_, std::ios::binary);
-    return file_;
-  }
-
   static Json as_json(const Translation& result) {
     Json object{{"text", result.text},
                 {"score", result.hypothesis.score},
@@ -72,10 +60,9 @@ class GenerateOutput {
     }
   }
 
-  std::string path_;
+  OutputFile file_;
   bool json_;
   bool several_;
-  std::ofstream file_;
 };
 
 }  // namespace maskattn::detail::cli

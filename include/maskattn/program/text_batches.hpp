@@ -57,6 +57,7 @@ class EncoderCommand {
     from_flags([&] {
       if (!prompt.empty()) model.use_task(prompt);
       settings_.apply(model.text);
+      settings_.check_used(model.search, model.objective());
       model.text.check(model.config());
     });
     return model;

@@ -32,7 +32,7 @@ class Train {
     input_.add_encoding(command);
     input_.add_source_format(command);
     input_.add_target_format(command);
-    input_.add_table(command, "--src-column", "--tgt-column");
+    input_.add_table(command, "--src-column,--column", "--tgt-column");
     path("--out", out_, "The model's folder", "DIR")->required()->check([](const std::string& value) {
       return value.empty() ? "must not be empty" : "";
     });

@@ -18,14 +18,20 @@ inline bool is_among(std::string_view word, std::string_view list) {
 
 inline constexpr std::string_view source_names = " src source input article document prompt question ";
 inline constexpr std::string_view target_names =
-    " tgt trg target output translation reference summary highlights headline completion answer label labels tags ";
+    " tgt trg target output translation reference summary highlights headline completion answer ";
 /// Either of two such columns could be the source.
 inline constexpr std::string_view neutral_names = " text title content body abstract description ";
+
+/// In a table of texts and labels, from the likeliest name to the least.
+inline constexpr std::string_view text_names = "text sentence tokens review content";
+inline constexpr std::string_view label_names = "label labels class category tags";
+
+inline bool is_label_name(const std::string& cell) { return is_among(lower_case(cell), concat(' ', label_names, ' ')); }
 
 /// Such as "source", "en-GB", "tgt_text" or "German sentence".
 inline bool is_usual_name(const std::string& cell) {
   constexpr std::string_view others =
-      " sentence ref hyp id index ar cs de en es fi fr it ja ko nl pl pt ro ru sv tr uk zh deu eng fra spa "
+      " sentence label ref hyp id index ar cs de en es fi fr it ja ko nl pl pt ro ru sv tr uk zh deu eng fra spa "
       "arabic chinese czech dutch english french german italian japanese korean polish portuguese russian spanish "
       "deutsch englisch ";
   if (cell.size() > 40 || cell.find_first_of(",?!\n") != std::string::npos || cell.ends_with('.')) return false;
@@ -109,6 +115,17 @@ class ColumnChoice {
             ". Which is the source? Choose it with --src-column");
     for (auto next = left.begin(); std::size_t & place : found) place = place == none ? *next++ : place;
     return found;
+  }
+
+  /// Chooses by their usual names whichever of a text and a label has not been chosen.
+  Cells with_text_and_label(Cells wanted) const {
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      for (const std::string_view usual : split_words(i == 0 ? text_names : label_names)) {
+        const bool is_there = others({}, [&](const std::string& name) { return name == usual; }).size() == 1;
+        if (wanted[i].empty() && is_there && lower_case(wanted[wanted.size() - 1 - i]) != usual) wanted[i] = usual;
+      }
+    }
+    return wanted;
   }
 
   /// Its name in quotes, or else its number.

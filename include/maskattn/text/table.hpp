@@ -22,6 +22,7 @@ struct TableOptions {
   std::optional<TableFormat> format{};  ///< By default as the file's name says, or else its first line.
   std::optional<bool> header{};         ///< By default, if a column is chosen by name or the row has usual names.
   std::optional<char> delimiter{};      ///< Of CSV, which it implies. By default a comma, semicolon, tab or bar.
+  bool labelled = false;                ///< The columns are a text and its label, which have usual names of their own.
 };
 
 namespace detail {
@@ -49,7 +50,7 @@ class TableReader {
     find_format(table);
     if (!has_row(true)) return;
     while (ahead_.size() < 20 && read_row(false)) continue;
-    layout_.emplace(name(), format_, ahead_, detail::columns_in(table), table.header);
+    layout_.emplace(name(), format_, ahead_, detail::columns_in(table), table.header, table.labelled);
     note_ = layout_->note(titles_ > 0);
     if (layout_->has_header()) ahead_.pop_front();
   }

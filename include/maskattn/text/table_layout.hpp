@@ -16,7 +16,7 @@ class TableLayout {
  public:
   /// `sample` starts with the table's first row.
   TableLayout(std::string file, TableFormat format, const std::deque<Row>& sample, const Cells& columns,
-              std::optional<bool> header)
+              std::optional<bool> header, bool labelled)
       : file_(std::move(file)), format_(format), first_line_(sample.front().line) {
     // The first row may be the malformed one, so one of the commonest width stands for all.
     const Row& usual = *std::ranges::max_element(sample, {}, [&](const Row& row) {
@@ -28,7 +28,7 @@ class TableLayout {
     const bool keyed = !usual.keys.empty();
     const bool by_name = std::ranges::any_of(
         columns, [](const std::string& column) { return !column.empty() && !whole_number(column); });
-    has_header_ = !keyed && (header ? *header : by_name || guess_header(sample, usual));
+    has_header_ = !keyed && (header ? *header : by_name || guess_header(sample, usual, labelled));
     const Row& model = has_header_ ? sample.front() : usual;
     check_sound(model);
 
@@ -38,7 +38,7 @@ class TableLayout {
     Cells names = has_header_ ? model.cells : Cells(width_);
     if (!chosen) names.resize(least_width_);
     const ColumnChoice choice(keyed ? model.keys : names, concat(file_, ':', model.line));
-    places_ = choice.places(columns, keyed);
+    places_ = choice.places(labelled ? choice.with_text_and_label(columns) : columns, keyed);
     for (const std::size_t place : places_) {
       if (keyed) keys_.push_back(model.keys[place]);
     }
@@ -74,9 +74,10 @@ class TableLayout {
 
  private:
   /// Asks if the first row has no usual names, and yet is more like names than most of the rows below it.
-  bool guess_header(const std::deque<Row>& sample, const Row& usual) {
+  bool guess_header(const std::deque<Row>& sample, const Row& usual, bool labelled) {
     const Row& first = sample.front();
-    if (looks_like_header(first.cells)) {
+    if (looks_like_header(first.cells) ||
+        (labelled && could_be_header(first.cells) && std::ranges::any_of(first.cells, is_label_name))) {
       note_ = "; this row is taken for a header. If it is data, pass --no-header";
       return true;
     }
