@@ -47,12 +47,13 @@ def main() -> None:
     parser.add_argument("--command", default="generate", choices=["generate", "embed", "classify"])
     parser.add_argument("--precision", nargs="+", default=list(BYTES), choices=list(BYTES))
     args = parser.parse_args()
+    limit = ["--max-length", "32"] if args.command == "generate" else []  # or the cache of keys would count
 
     print("| Model | Precision | Weights, MB | Peak, MB | Ratio | Seconds |\n|---|---|---|---|---|---|")
     for folder in args.folders:
         for precision in args.precision:
             start = time.perf_counter()
-            peak = peak_bytes([args.program, args.command, str(folder), "--precision", precision])
+            peak = peak_bytes([args.program, args.command, str(folder), "--precision", precision, *limit])
             seconds = time.perf_counter() - start
             weights = weight_bytes(folder, precision)
             sizes = f"{weights / 1e6:.0f} | {peak / 1e6:.0f} | {peak / weights:.2f}"
