@@ -96,8 +96,8 @@ class SafetensorsReader {
   Piece<T> read_piece(const std::string& name, std::size_t i, T* place) const {
     const std::string& dtype = entry(name).dtype;
     if constexpr (std::floating_point<T>) {
-      if (dtype == "F16") return convert<std::uint16_t>(name, i, place, detail::from_float16);
-      if (dtype == "BF16") return convert<std::uint16_t>(name, i, place, detail::from_bfloat16);
+      if (dtype == "F16") return convert<std::uint16_t, detail::from_float16>(name, i, place);
+      if (dtype == "BF16") return convert<std::uint16_t, detail::from_bfloat16>(name, i, place);
       if (dtype == "F32") return convert<float>(name, i, place);
       if (dtype == "F64") return convert<double>(name, i, place);
     } else {
@@ -124,8 +124,8 @@ class SafetensorsReader {
   std::uint64_t bytes(const std::string& name) const { return entry(name).end - entry(name).begin; }
   std::size_t count(const std::string& name) const { return 8 * bytes(name) / detail::dtype_bits(entry(name).dtype); }
 
-  template <class Stored, class T, class Decode = std::identity>
-  Piece<T> convert(const std::string& name, std::size_t i, T* place, Decode decode = {}) const {
+  template <class Stored, auto Decode = std::identity{}, class T>
+  Piece<T> convert(const std::string& name, std::size_t i, T* place) const {
     const std::size_t per_piece = piece_numbers(name);
     const std::size_t first = i * per_piece;
     const std::span<T> values(place, std::min(per_piece, count(name) - first));
@@ -138,15 +138,21 @@ class SafetensorsReader {
     } else {
       std::vector<Stored> stored(values.size());
       const std::uint64_t hash = read_and_hash(stored);
-      std::ranges::transform(stored, values.begin(), [&](Stored value) {
+      const auto converted = [&](Stored value) {
         if constexpr (std::integral<T>) {
           if (!std::in_range<T>(value)) {
             detail::fail(file_.name(), ": tensor '", name, "' holds ", +value, ", outside the range of ",
                          detail::dtype_of<T>());
           }
         }
-        return static_cast<T>(decode(value));
-      });
+        return static_cast<T>(Decode(value));
+      };
+      constexpr std::size_t block = 256;  // Compilers vectorise a loop of a fixed length.
+      std::size_t done = 0;
+      for (; done + block <= stored.size(); done += block) {
+        for (std::size_t k = 0; k < block; ++k) place[done + k] = converted(stored[done + k]);
+      }
+      for (; done < stored.size(); ++done) place[done] = converted(stored[done]);
       return {values, hash};
     }
   }
