@@ -3,7 +3,7 @@
 
     bench/memory.py FOLDER... [--command embed] [--precision fp32 int8]
 
-The weights count as they are stored, or as the precision has them if that is less. F16 runs as fp32, and counts as such.
+The weights count as they are stored, or as the precision has them if that is less. F16 counts as fp32.
 """
 
 import argparse

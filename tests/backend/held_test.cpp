@@ -1,6 +1,5 @@
 // Weights that are held as panels alone, against the same numbers as a plain matrix.
 #include <bit>
-#include <cstring>
 #include <maskattn/backend/cpu/cpu.hpp>
 
 #include "backend/matrices.hpp"
@@ -65,10 +64,10 @@ void check_same_products(const Packed& held, const Matrix& b) {
 
 /// Sizes that leave a part of each kind of block over, in both layouts.
 void for_each_weight(const auto& check) {
-  for (const auto& [rows, cols] : {std::pair<Index, Index>{16, 16}, {34, 21}, {51, 70}, {530, 203}}) {
+  for (const Shape& size : {Shape{16, 16}, {34, 21}, {51, 70}, {530, 203}}) {
     for (const bool by_columns : {false, true}) {
-      INFO(detail::concat(rows, " x ", cols, by_columns ? ", by columns" : ""));
-      check(Matrix(rows, cols, 5, by_columns));
+      INFO(detail::concat(size, by_columns ? ", by columns" : ""));
+      check(Matrix(size.rows(), size.cols(), 5, by_columns));
     }
   }
 }
