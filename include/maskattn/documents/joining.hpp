@@ -16,7 +16,7 @@ namespace maskattn::detail {
 using Translations = std::vector<Translation>;
 
 /// `choose(i)` gives the translation of part i.
-Translation joined(const Passage& whole, std::span<const Passage> parts, const auto& choose) {
+Translation join_parts(const Passage& whole, std::span<const Passage> parts, const auto& choose) {
   Translation all{
       with_parts_replaced(whole, parts, [&](std::size_t i) -> const std::string& { return choose(i).text; })};
   Hypothesis& sum = all.hypothesis;
@@ -44,7 +44,7 @@ inline Translations joined_samples(const Passage& whole, std::span<const Passage
   Translations samples;
   for (Index k = 0; k < count; ++k) {
     const auto choose = [&](std::size_t i) -> const Translation& { return lists[i][k % std::ssize(lists[i])]; };
-    samples.push_back(joined(whole, parts, choose));
+    samples.push_back(join_parts(whole, parts, choose));
   }
   return samples;
 }
@@ -71,7 +71,7 @@ inline Translations joined_n_best(const Passage& whole, std::span<const Passage>
     const auto choose = [&](std::size_t i) -> const Translation& {
       return lists[i][i == change.part ? change.rank : 0];
     };
-    best.push_back(joined(whole, parts, choose));
+    best.push_back(join_parts(whole, parts, choose));
   }
   return best;
 }
