@@ -6,6 +6,7 @@
 #include <concepts>
 #include <memory>
 #include <mutex>
+#include <type_traits>
 #include <utility>
 
 #include "maskattn/backend/cpu/held.hpp"
@@ -47,9 +48,8 @@ class PackedPanels {
   template <class Use>
   void with_own_format(const Use& use) const {
     with_format(wanted_cpu_precision(), source_, [&]<class F>(F format) {
-      if constexpr (std::same_as<F, Plain<float>>) {
-        if (is_held_in(Precision::bf16)) return use(Widening{});
-      }
+      using OnBf16 = std::conditional_t<std::same_as<F, Plain<float>>, Widening, F>;
+      if (is_held_in(Precision::bf16)) return use(OnBf16{});
       use(format);
     });
   }
