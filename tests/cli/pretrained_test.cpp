@@ -115,7 +115,7 @@ TEST_CASE("a graft keeps the saved cross-attention, and a change to the saved mo
   check_holds(start("--set activation=gelu --init " + tiny_t5), R"(activation changes from "relu" to "gelu")");
 
   const std::string train = "maskattn train --src en --tgt de --out runs/a ";
-  shell.check_fails(train + "--objective cmlm --init " + tiny_t5, 2, "a pretrained model is autoregressive");
+  shell.check_fails(train + "--objective cmlm --init " + tiny_t5, 2, "a pretrained model cannot start");
   shell.check_fails(train + "--freeze", 1, "setting freeze needs an init");
   shell.check_fails(train + "--resume", 1, "runs/a: no such folder, so there is no checkpoint");
   shell.check_fails("maskattn generate new/config.json", 1, "new/config.json: is a file");

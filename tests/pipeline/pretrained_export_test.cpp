@@ -91,7 +91,8 @@ TEST_CASE("what transformers has no equal of is not exported") {
   CHECK_ERROR(changed([](ModelConfig& c) { c.stack = "+dman,t5,ffn"; }), "setting stack is \"+dman,t5,ffn\"");
   CHECK_ERROR(changed([](ModelConfig& c) { c.scale_scores = true; }), "setting scale_scores is true");
   CHECK_ERROR(changed([](ModelConfig& c) { c.tie_embeddings = false; }), "setting tie_embeddings is false");
-  CHECK_ERROR(export_model(load_model(support::test_file("cli/format-1")), dir / "out"), "did not begin as T5");
+  CHECK_ERROR(export_model(load_model(support::test_file("cli/format-1")), dir / "out"),
+              "did not begin as a pretrained one");
   CHECK_FALSE(std::filesystem::exists(dir / "out"));
 }
 

@@ -38,7 +38,7 @@ class TextEncoding {
  public:
   /// Throws unless the model is of the `wanted` kind.
   TextEncoding(const TokenModel& model, Objective wanted, const Vocabulary& vocabulary, const TextOptions& options)
-      : model_(checked(model, wanted)), head_(model.config().head), codec_(vocabulary, options, model.config()) {}
+      : model_(model), head_(head_of(model, wanted)), codec_(vocabulary, options, model.config()) {}
 
   std::vector<Numbers> embed(std::span<const std::string> texts) const {
     require(!head_.poolings().empty(), "setting pooling is none, so this model gives a text no embedding");
@@ -77,9 +77,9 @@ class TextEncoding {
   using Windows = EncoderCodec::Windows;
   using Outputs = std::span<const Numbers>;
 
-  static const TokenModel& checked(const TokenModel& model, Objective wanted) {
+  static HeadConfig head_of(const TokenModel& model, Objective wanted) {
     require(model.objective() == wanted, "this is ", in_words(model.objective()), ", not ", in_words(wanted));
-    return model;
+    return model.config().head;
   }
 
   /// `join(i, cut(i), the outputs of those windows)` for each i below the count.
@@ -120,7 +120,7 @@ class TextEncoding {
   }
 
   const TokenModel& model_;
-  const HeadConfig& head_;
+  HeadConfig head_;
   EncoderCodec codec_;
 };
 
