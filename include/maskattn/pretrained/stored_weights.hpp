@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "maskattn/autodiff/parameter.hpp"
+#include "maskattn/backend/precision.hpp"
 #include "maskattn/core/random.hpp"
 #include "maskattn/core/tokens.hpp"
 #include "maskattn/pretrained/tensor_place.hpp"

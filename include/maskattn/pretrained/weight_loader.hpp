@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "maskattn/autodiff/parameter.hpp"
+#include "maskattn/backend/precision.hpp"
 #include "maskattn/pretrained/tensor_place.hpp"
 #include "maskattn/pretrained/weight_files.hpp"
 
