@@ -20,7 +20,8 @@ class LanguageReference:
         return self.tokenizer(text).input_ids or [self.model.generation_config.bos_token_id]
 
     def chat_ids(self, messages: Sequence[dict[str, str]]) -> list[int]:
-        return self.tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_dict=True)["input_ids"]
+        encoded = self.tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_dict=True)
+        return list(encoded["input_ids"])
 
     @torch.inference_mode()
     def logits(self, ids: Sequence[int]) -> Tensor:
@@ -59,7 +60,7 @@ class LanguageReference:
         return [results[i] for i in range(len(prompts))]
 
     def text(self, ids: Sequence[int]) -> str:
-        return self.tokenizer.decode(ids, skip_special_tokens=True)
+        return str(self.tokenizer.decode(ids, skip_special_tokens=True))
 
     def until_end(self, ids: list[int], settings: dict[str, Any]) -> list[int]:
         """Any end token but the model's own stays in the output."""
