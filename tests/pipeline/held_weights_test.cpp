@@ -169,3 +169,19 @@ TEST_CASE("a model that keeps only rounded weights answers almost as one that ke
     CHECK((load_model(dir / "rounded").evaluate(pair) != stored) == CpuScope::supports(Precision::int8));
   }
 }
+
+TEST_CASE("an encoder that keeps only rounded weights rounds its table of tokens, but not its positions") {
+  const support::TempDir dir;
+  const std::filesystem::path folder = support::tiny_model("xlm-roberta");
+  const AnyModel exact = load_model(folder);
+  const AnyModel rounded = load_model(folder, {.precision = Precision::int8, .weights = Kept::rounded});
+  CHECK(support::distance(rounded.embed("Good night!"), exact.embed("Good night!")) < 0.05);
+  exact.save(dir / "exact");
+  rounded.save(dir / "rounded");
+  const auto differ = [&](const char* name) {
+    return SafetensorsReader(dir / "exact" / "model.safetensors").read<float>(name) !=
+           SafetensorsReader(dir / "rounded" / "model.safetensors").read<float>(name);
+  };
+  CHECK(differ("embedding.weight") == CpuScope::supports(Precision::int8));
+  CHECK_FALSE(differ("encoder.positions.weight"));
+}

@@ -112,6 +112,7 @@ class Weights {
   VarState<B> constant{{}, {}, {}, {std::shared_ptr<void>(), this}};
   bool frozen = false;
   bool multiplied = false;  ///< A layer multiplies by its transpose, so a loader may as well pack it at once.
+  bool of_tokens = false;   ///< It has a row for each token, so a lower precision saves much memory here too.
 
  private:
   struct Copy {

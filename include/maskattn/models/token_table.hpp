@@ -20,7 +20,9 @@ class TokenTable {
  public:
   TokenTable(const Setup<B>& setup, const ModelConfig& config)
       : scale_(config.scale_embeddings ? root(config) : 1),
-        rows_(setup.parameter("weight", {config.vocabulary, config.dim}, init::normal(1 / root(config)))) {}
+        rows_(setup.parameter("weight", {config.vocabulary, config.dim}, init::normal(1 / root(config)))) {
+    Access::state(rows_)->of_tokens = true;
+  }
 
   static double root(const ModelConfig& config) { return std::sqrt(static_cast<double>(config.dim)); }
 

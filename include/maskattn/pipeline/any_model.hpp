@@ -24,7 +24,7 @@ namespace maskattn {
 /// What a model that is loaded on the CPU with a precision keeps of its matrices.
 enum class Kept {
   exact,    ///< The stored numbers, beside their copies in that precision.
-  rounded,  ///< Only those copies. A tied embedding then reads the rounded numbers, and so do saving and exporting.
+  rounded,  ///< Only those copies. The tokens' embeddings are then rounded too, and so is what is saved or exported.
 };
 
 /// What `load_model` gives. Threads may share one. A copy shares the weights, and has settings of its own.

@@ -62,12 +62,18 @@ class WeightLoader {
     const TensorPlace& place() const { return owners.front().place; }
   };
 
+  /// Small tables, such as those of positions, stay exact.
+  Precision precision_of(const Weights<B>& weights) const {
+    return weights.multiplied || weights.of_tokens ? panels_.value_or(Precision::fp32) : Precision::fp32;
+  }
+
   /// A table that is only looked up is best left as rows, unless panels save memory.
   bool is_held([[maybe_unused]] const Weights<B>& weights, [[maybe_unused]] const StoredTensor& stored) const {
     if constexpr (HoldsPanels<B>) {
       const Shape& shape = weights.shape();
       return panels_ && !weights.has_tensor() && shape.rank() == 2 &&
-             B::HeldMatrix::takes(shape.cols(), shape.rows()) && (weights.multiplied || stored.in_bf16());
+             B::HeldMatrix::takes(shape.cols(), shape.rows()) &&
+             (weights.multiplied || stored.in_bf16() || precision_of(weights) != Precision::fp32);
     } else {
       return false;
     }
@@ -118,7 +124,7 @@ class WeightLoader {
     for (const Job& job : panel_jobs_) {
       firsts.push_back(matrices.size());
       for (const Owner& owner : job.owners) {
-        const Precision precision = owner.weights->multiplied ? *panels_ : Precision::fp32;
+        const Precision precision = precision_of(*owner.weights);
         matrices.push_back(
             std::make_shared<Matrix>(owner.weights->shape().cols(), owner.rows(), precision, job.stored->in_bf16()));
         sizes.push_back(matrices.back()->size());
