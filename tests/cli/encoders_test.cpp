@@ -121,7 +121,7 @@ TEST_CASE("a classifier finds its two columns among others, and only a classifie
   shell.check_fails("maskattn train --data data.csv --out new --objective tagger", 2, "needs a pretrained encoder");
 
   shell.write("pairs.csv", "question,passage,label\nWhen?,At seven.,1\n");
-  shell.check_fails("maskattn classify --pairs pairs.csv " + encoder_folder("bert-rerank"), 1, "has 3 columns");
+  shell.check_fails("maskattn classify " + encoder_folder("bert-rerank") + "pairs.csv --pairs", 1, "has 3 columns");
 }
 
 TEST_CASE("a classifier is trained from a table, inspected and exported") {

@@ -255,7 +255,7 @@ TEST_CASE("a damaged folder is refused, with the file and the cause") {
   };
   SUBCASE("newer") { support::check_holds(with_config("format_version", 2), "has format version 2"); }
   SUBCASE("another kind") { support::check_holds(with_config("kind", "cmlm"), "this is a mask-predict model"); }
-  SUBCASE("no kind") { support::check_holds(with_config("kind", "tagger"), "its kind is \"tagger\""); }
+  SUBCASE("no kind") { support::check_holds(with_config("kind", "painter"), "its kind is \"painter\""); }
   SUBCASE("wider") {
     support::check_holds(with_config("ffn_dim", 21), "has shape [20, 12], but the model's settings need [21, 12]");
   }

@@ -21,7 +21,7 @@ class PackedPanels {
   /// b must outlive its use. The copies that have been used are made again at once.
   void assign(MatrixView<const S> b) {
     source_ = b;
-    held_ = nullptr;
+    if (held_ != nullptr) held_ = nullptr;  // A first use packs while other threads may be reading this.
     if (copies_ == nullptr) copies_ = std::make_unique<Copies>();
     for (const Precision precision : {Precision::fp32, Precision::bf16, Precision::int8}) {
       Copy& copy = copy_in(precision);
