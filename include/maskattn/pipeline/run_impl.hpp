@@ -173,13 +173,15 @@ class Training {
   AnyModel first_model(TrainingText& text, const ProgramDevice& device) {
     require(!init_.empty() || !recipe_.freeze, "setting freeze needs an init, a trained model to graft onto");
     const bool learns_labels = is_encoder(recipe_.objective);
-    if (learns_labels) {
-      const auto init = init_.empty() ? std::nullopt : std::optional(tuning_recipe(SavedModel(init_)));
-      if (init) require_can_start(init->objective, recipe_.objective, init_);
-      fit_head(recipe_, text.labels(recipe_.objective), init);
+    if (init_.empty()) {
+      if (learns_labels) fit_head(recipe_, text.labels(recipe_.objective), std::nullopt);
+      return new_model(recipe_, text.vocabulary(recipe_), device);
     }
-    if (init_.empty()) return new_model(recipe_, text.vocabulary(recipe_), device);
     const SavedModel from(init_);
+    if (learns_labels) {
+      require_can_start(from.kind(), recipe_.objective, init_);
+      fit_head(recipe_, text.labels(recipe_.objective), tuning_recipe(from));
+    }
     from.check_size();
     const Vocabulary before = from.vocabulary();
     // Frozen embeddings could not learn a new token.

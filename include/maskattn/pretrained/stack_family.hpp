@@ -44,6 +44,15 @@ struct StackFamily {
   bool generates() const { return !lm_class.empty(); }
 };
 
+/// The keys that most families have for their sizes, followed by a family's `own`.
+inline NamePairs with_usual_sizes(const NamePairs& own) {
+  NamePairs keys{{"layers", "num_hidden_layers"},  {"dim", "hidden_size"},
+                 {"heads", "num_attention_heads"}, {"ffn_dim", "intermediate_size"},
+                 {"vocabulary", "vocab_size"},     {"max_positions", "max_position_embeddings"}};
+  keys.insert(keys.end(), own.begin(), own.end());
+  return keys;
+}
+
 /// The sublayer under which a query sees the keys within this distance, and the way back.
 inline std::string band_named(Index radius) { return with_number("sman:N", radius); }
 inline Index radius_of_band(const std::string& name) {
